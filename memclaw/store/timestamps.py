@@ -1,0 +1,240 @@
+"""Read the timestamps that people and programs put in frontmatter and in file names.
+
+Patterns stay strings until their first use, when `re` compiles and caches them.
+"""
+
+import re
+from datetime import UTC, datetime, time, timedelta, timezone
+from typing import NamedTuple
+
+from memclaw.core.months import MONTH_NAMES, MONTHS, WEEKDAYS
+
+
+class Timestamp(NamedTuple):
+    when: datetime  # aware if the text gave a zone; midnight when only a day is given
+    doubt: str | None  # set when day and month could be swapped
+
+
+_YEARS = range(1900, 3000)
+_LONGEST_TIMESTAMP = 120
+
+_FOREIGN_MONTHS = (
+    "januar jänner janvier janv enero ene", "februar février fevrier févr febrero",
+    "märz maerz mär mrz mars marzo", "avril avr abril abr", "mai mayo", "juni juin junio",
+    "juli juillet juil julio", "août aout agosto", "septembre septiembre",
+    "oktober okt octobre octubre", "novembre noviembre",
+    "dezember dez décembre decembre déc diciembre dic",
+)  # fmt: skip
+_MONTHS = MONTHS | {
+    name: number for number, names in enumerate(_FOREIGN_MONTHS, 1) for name in names.split()
+}
+_FILLERS = frozenset((
+    *WEEKDAYS, "at", "on", "of", "the", "st", "nd", "rd", "th", "t",
+    "montag", "dienstag", "mittwoch", "donnerstag", "freitag", "samstag", "sonntag", "den", "um",
+    "lundi", "mardi", "mercredi", "jeudi", "vendredi", "samedi", "dimanche", "le", "er", "à",
+    "lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo", "de", "del", "a",
+    "las", "uhr",
+))  # fmt: skip
+_ZONE_HOURS = {
+    "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1,
+    "mesz": 2, "eet": 2, "eest": 3, "msk": 3, "sgt": 8, "hkt": 8, "awst": 8, "jst": 9, "kst": 9,
+    "acst": 9.5, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13, "est": -5, "edt": -4, "cdt": -5,
+    "mst": -7, "mdt": -6, "pst": -8, "pdt": -7, "akst": -9, "akdt": -8, "hst": -10,
+}  # fmt: skip
+# Each stands for several offsets, or changes with the season, so the time stays naive.
+_AMBIGUOUS_ZONES = ("ast", "bst", "cst", "gst", "ist", "et", "ct", "mt", "pt")
+
+_TIME = (
+    r"(?<![\d:+])(?P<hour>\d\d?)"
+    r"(?::(?P<minute>\d\d)(?::(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?|(?=\s*[ap]\.?m\b))"
+    r"(?:\s*(?P<half>[ap])\.?m\b\.?)?"
+    r"(?:\s*(?:gmt|utc)?\s*(?P<sign>[+-])(?P<hours>\d\d?)(?::?(?P<minutes>\d\d))?(?![\d/.-]))?"
+)
+_NUMERIC_DAY = r"(\d{1,4}) ?([-/._]) ?(\d\d?) ?\2 ?(\d{1,4})"
+_EAST_ASIAN_DAY = r"(\d{4})\s*[年년]\s*(\d\d?)\s*[月월](?:\s*(\d\d?)\s*[日号일])?"
+
+_UUID = r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_NAME_DAY = (
+    r"(?<![a-z0-9])(?<!\d\.)(?P<year>(?:19|2\d)\d\d)(?P<mark>[-_./ ]?)(?P<month>\d\d)"
+    r"(?:(?P=mark)|/)(?P<day>\d\d)"
+    r"(?:(?P<gap>t|[-_ ]|[-_ ]at[-_ ]|)(?P<hour>[01]\d|2[0-3])(?P<colon>[-_.:]?)(?P<minute>[0-5]\d)"
+    r"(?:(?P=colon)(?P<second>[0-5]\d)(?:[-.]\d{3}(?=z))?)?(?P<utc>z)?)?(?![a-z0-9]|\.\d)"
+)
+_NAME_OTHER_DAY = (
+    r"(?<![a-z0-9])(?<!\d\.)(?=("
+    r"\d\d\.\d\d\.\d{4}|\d\d-\d\d-\d{4}|\d\d_\d\d_\d{4}|\d{4}-\d\d?-\d\d?"
+    r"|\d\d?(?:st|nd|rd|th|\.)?[-_ ]?[^\W\d_]{3,10}[-_ ]?\d{4}"
+    r"|[^\W\d_]{3,10}[-_ ]\d\d?(?:st|nd|rd|th)?,?[-_ ]\d{4}"
+    r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
+    r")(?![a-z0-9]|\.\d))"
+)
+_ID_WORDS = (
+    "build", "bug", "commit", "id", "invoice", "issue", "order", "pr", "rev", "sha", "ticket",
+    "v", "ver", "version",
+)  # fmt: skip
+
+
+def parse_timestamp(text: str) -> Timestamp | None:
+    """The moment a frontmatter value names, or None if it names none in 1900..2999."""
+    text = text.strip()
+    try:
+        stamp = _parse_iso(text) or _parse_written(text)
+    except (ValueError, OverflowError):
+        return None
+    return stamp if stamp and stamp.when.year in _YEARS else None
+
+
+def _parse_iso(text: str) -> Timestamp | None:
+    # fromisoformat takes any character, even a digit or "+", as the one before the time.
+    if text[10:11] == "+" or (len(text) > 8 and text[:9].isdigit()):
+        return None
+    try:
+        return Timestamp(datetime.fromisoformat(text), None)
+    except ValueError:
+        return None
+
+
+def _parse_written(text: str) -> Timestamp | None:
+    if len(text) > _LONGEST_TIMESTAMP:
+        return None
+    text = text.strip("[]\"' ").partition("|")[0]
+    if stamp := _parse_iso(text):
+        return stamp
+    if text.replace(".", "", 1).isdecimal():
+        return _parse_number(text)
+
+    rest = text.lower()
+    if "(" in rest:  # JavaScript's "(Central European Time)", or a weekday
+        rest = re.sub(r"\([^()]*\)", " ", rest)
+    clock = time()
+    if (":" in rest or "m" in rest) and (match := re.search(_TIME, rest)):
+        clock, rest = _clock(match), f"{rest[: match.start()]} {rest[match.end() :]}"
+    elif match := re.search(r"(?<=-\d\d-\d\d)\+(\d\d):?(\d\d)$", rest):
+        clock = time(tzinfo=timezone(timedelta(hours=int(match[1]), minutes=int(match[2]))))
+        rest = rest[: match.start()]
+
+    month = None
+    if not rest.isascii():
+        rest = re.sub(_EAST_ASIAN_DAY, lambda day: f" {day[1]}-{day[2]}-{day[3] or 1} ", rest)
+        rest = re.sub(r"星期\w|\w曜日|\w요일", " ", rest)
+    for word in re.findall(r"[^\W\d_]+", rest):
+        if word in _MONTHS and month is None:
+            month = _MONTHS[word]
+        elif word in _ZONE_HOURS:
+            if clock.tzinfo is None:
+                clock = clock.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[word])))
+        elif word not in _FILLERS and word not in _AMBIGUOUS_ZONES:
+            return None
+    stamp = _day_in_month(rest, month) if month else _numeric_day(rest)
+    return Timestamp(datetime.combine(stamp.when, clock), stamp.doubt) if stamp else None
+
+
+def _parse_number(text: str) -> Timestamp | None:
+    digits = len(text.partition(".")[0])
+    if digits in (12, 14) and text.startswith(("19", "20")):
+        return _parse_iso(f"{text[:8]}T{text[8:]}")
+    if digits not in (9, 10, 12, 13):
+        return None
+    since_epoch = (
+        timedelta(seconds=float(text)) if digits <= 10 else timedelta(milliseconds=float(text))
+    )
+    return Timestamp(datetime(1970, 1, 1, tzinfo=UTC) + since_epoch, None)
+
+
+def _clock(match: re.Match[str]) -> time:
+    hour = int(match["hour"])
+    if match["half"] and hour <= 12:
+        hour = hour % 12 + (12 if match["half"] == "p" else 0)
+    zone = None
+    if match["sign"]:
+        offset = timedelta(hours=int(match["hours"]), minutes=int(match["minutes"] or 0))
+        zone = timezone(-offset if match["sign"] == "-" else offset)
+    microsecond = int((match["fraction"] or "")[:6].ljust(6, "0"))
+    return time(hour, int(match["minute"] or 0), int(match["second"] or 0), microsecond, zone)
+
+
+def _full_year(digits: str) -> int:
+    year = int(digits)
+    if len(digits) != 2:
+        return year
+    return year + (1900 if year >= 69 else 2000)  # the POSIX rule
+
+
+def _day_in_month(text: str, month: int) -> Timestamp | None:
+    match re.findall(r"\d+", text):
+        case [year] if len(year) == 4:
+            day = "1"
+        case [year, day] if len(year) == 4:
+            pass
+        case [day, year]:
+            pass
+        case _:
+            return None
+    return Timestamp(datetime(_full_year(year), month, int(day)), None)
+
+
+def _numeric_day(text: str) -> Timestamp | None:
+    text = re.sub(r"^\D+|\D+$", "", text)
+    if match := re.fullmatch(r"(\d{4})(?:[-/](\d\d)|(\d\d)(\d\d))", text):
+        year, month, day = int(match[1]), int(match[2] or match[3]), int(match[4] or 1)
+        return Timestamp(datetime(year, month, day), None)
+    match = re.fullmatch(_NUMERIC_DAY, text)
+    if match is None:
+        return None
+    first, second = int(match[1]), int(match[3])
+    if len(match[1]) == 4:
+        return Timestamp(datetime(first, second, int(match[4])), None)
+    year = _full_year(match[4])
+    if match[2] == "." or first > 12:
+        return Timestamp(datetime(year, second, first), None)
+    when = datetime(year, first, second)
+    if second > 12 or first == second:
+        return Timestamp(when, None)
+    reading = f"{second} {MONTH_NAMES[first - 1].title()} {year}"
+    return Timestamp(when, f"{text} was read month first, as {reading}; write it as YYYY-MM-DD")
+
+
+def timestamp_in_name(name: str) -> Timestamp | None:
+    """The date in a relative path with "/"; one in the file's name wins over its folders'."""
+    if "19" not in name and "2" not in name:
+        return None
+    path = name.lower()
+    if path.count("-") >= 4:
+        path = re.sub(_UUID, "", path)
+    file_name = path.rpartition("/")[2]
+    stamp = _find_in_name(file_name)
+    return stamp or (_find_in_name(path) if path != file_name else None)
+
+
+def _find_in_name(name: str) -> Timestamp | None:
+    for match in re.finditer(_NAME_DAY, name):
+        if stamp := _year_first(match):
+            return stamp
+    for match in re.finditer(_NAME_OTHER_DAY, name):
+        if match[1].count(".") == 2 and _follows_id_word(match):
+            continue
+        if stamp := parse_timestamp(match[1]):
+            return stamp
+    return None
+
+
+def _follows_id_word(match: re.Match[str]) -> bool:
+    before = match.string[max(0, match.start() - 12) : match.start()].rstrip("-_ ")
+    return before.endswith("#") or re.split(r"[^a-z]", before)[-1] in _ID_WORDS
+
+
+def _year_first(match: re.Match[str]) -> Timestamp | None:
+    year = int(match["year"])
+    # Bare digits may be an id, and dotted ones a version.
+    if match["mark"] in ("", ".") and (not 1970 <= year <= 2099 or _follows_id_word(match)):
+        return None
+    try:
+        when = datetime(year, int(match["month"]), int(match["day"]))
+    except ValueError:
+        return None
+    # In "2026-12-15_2027-plan" the four digits are a year.
+    may_be_year = match["gap"] not in ("", "t") and not (match["colon"] or match["second"])
+    if match["hour"] and not (may_be_year and match["hour"] == "20"):
+        clock = time(int(match["hour"]), int(match["minute"]), int(match["second"] or 0))
+        when = datetime.combine(when, clock, UTC if match["utc"] else None)
+    return Timestamp(when, None)
