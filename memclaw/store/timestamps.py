@@ -191,7 +191,7 @@ def _numeric_day(text: str) -> Timestamp | None:
     if second > 12 or first == second:
         return Timestamp(when, None)
     reading = f"{second} {MONTH_NAMES[first - 1].title()} {year}"
-    return Timestamp(when, f"{text} was read month first, as {reading}; write it as YYYY-MM-DD")
+    return Timestamp(when, f"{text} was read as {reading}; write it as YYYY-MM-DD.")
 
 
 def timestamp_in_name(name: str) -> Timestamp | None:

@@ -1,0 +1,57 @@
+# memclaw's settings, each at its default. To change one, remove the "# " before it and before
+# its section. Lines with "##" are explanations.
+
+## The store, when this file is named by --config or MEMCLAW_CONFIG. Relative to this file.
+# path: ""
+
+## The zone of "yesterday", and of dates written without one, such as Europe/Berlin.
+## Empty means the system's.
+# timezone: ""
+
+## Further markdown folders or files, searched but never written. For example:
+##   sources: [~/vault, {path: ~/clients/acme, scope: "client:acme"}]
+# sources: []
+
+## The shipped alias packs. Your own aliases are in semantic/aliases.yaml.
+# aliasPacks: [english, software]
+
+# retrieval:
+#   primary: keyword
+#   maxResults: 5
+#   minCoverage: 0.35       ## the share of the query that makes a hit confident
+#   candidates: 60          ## memories scored in full for each query
+#   minPrimaryResults: 1    ## with fewer confident hits, the fallback runs
+#   fallback: none          ## or vector
+#   blendStrategy: weighted ## or primary_first
+
+## What each signal is worth. `memclaw retrieve --weight NAME=N` tries a value out.
+# weights:
+#   tags: 1.2               ## a keyword among the tags
+#   summary: 0.7            ## in the summary or title
+#   fileName: 0.5           ## only in the file name
+#   file: 0.35              ## anywhere in the text
+#   window: 0.4             ## in the best three passages
+#   paragraph: 0.35         ## in the best passage
+#   proximity: 0.25         ## neighbours in the query are neighbours there
+#   speaker: 0.15           ## extra when the query names the speaker
+#   assistant: 0.4          ## what the assistant's words count for
+#   common: 0.5             ## what an everyday word counts for
+#   alias: 0.5              ## trust in an alias; the typed word is 1
+#   typo: 0.8               ## in a repaired typo
+#   compound: 0.9           ## in "road trip" for "roadtrip"
+#   related: 0.35           ## in "painter" for "paint"
+#   date: 1.0               ## boost for a named date, such as "8 May"
+#   relativeDate: 2.0       ## boost for "yesterday" or "last week"
+#   recency: 0.02           ## the most that being new or lately used adds
+#   frequency: 0.05         ## the most that being often used adds
+#   confidence: 0.1         ## the most that low confidence takes away
+#   duplicate: 0.5          ## factor for repeating a better result
+#   superseded: 0.5         ## factor for having a successor
+
+## Each type's base weight, and the days in which its recency boost halves.
+# types:
+#   feedback: {weight: 1.2, halfLifeDays: 365}
+#   user: {weight: 1.1, halfLifeDays: 3650}
+#   reference: {weight: 1.05, halfLifeDays: 3650}
+#   project: {weight: 1.05, halfLifeDays: 60}
+#   episode: {weight: 1.0, halfLifeDays: 30}

@@ -1,0 +1,1 @@
+"""Values, settings and errors that every layer shares. No I/O."""

@@ -1,0 +1,40 @@
+"""Failures that a user can act on. Anything else is a bug and keeps its traceback."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+
+class MemclawError(Exception):
+    """Says where, what and how to fix it. Only front ends turn it into an exit status."""
+
+
+class FileError(MemclawError):
+    """A file cannot be read, understood or written."""
+
+    def __init__(self, path: object, problem: str, *, fix: str, line: int | None = None) -> None:
+        super().__init__(describe_problem(path, problem, fix=fix, line=line))
+
+
+class NotFoundError(MemclawError):
+    """No memory, fact or alias has the given name."""
+
+
+class InvalidValueError(MemclawError, ValueError):
+    """An argument is outside its legal range."""
+
+
+def describe_problem(path: object, problem: str, *, fix: str, line: int | None = None) -> str:
+    """The one wording of errors and warnings about files."""
+    where = f"{path}:{line}" if line else str(path)
+    return f"{where}: {problem}. {fix}"
+
+
+def did_you_mean(given: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or nothing when none is near."""
+    from rapidfuzz import fuzz, process
+
+    nearest = process.extractOne(
+        given, list(choices), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=60
+    )
+    return f"Did you mean {nearest[0]}? " if nearest else ""

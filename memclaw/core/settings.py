@@ -1,0 +1,140 @@
+"""Every setting and its default. config.yaml spells these names in camelCase."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from memclaw.core.errors import InvalidValueError, did_you_mean
+
+
+class Weights(NamedTuple):
+    """What each signal is worth. Zero turns one off."""
+
+    tags: float = 1.2
+    summary: float = 0.7
+    file_name: float = 0.5
+    file: float = 0.35
+    window: float = 0.4
+    paragraph: float = 0.35
+    proximity: float = 0.25
+    speaker: float = 0.15
+    assistant: float = 0.4
+    common: float = 0.5
+    alias: float = 0.5
+    typo: float = 0.8
+    compound: float = 0.9
+    related: float = 0.35
+    date: float = 1.0
+    relative_date: float = 2.0
+    recency: float = 0.02
+    frequency: float = 0.05
+    confidence: float = 0.1
+    duplicate: float = 0.5
+    superseded: float = 0.5
+
+    def overridden(self, changes: Mapping[str, float]) -> Weights:
+        names = {camel_case(name): name for name in self._fields}
+        values = self._asdict()
+        for given, value in changes.items():
+            if (key := camel_case(given)) not in names:
+                raise InvalidValueError(
+                    f"There is no weight {given!r}. {did_you_mean(key, names)}"
+                    f"The weights are {', '.join(names)}."
+                )
+            low, high = LIMITS.get(f"weights.{key}", LIMITS["weights"])
+            if not low <= value <= high:
+                raise InvalidValueError(f"Weight {key} is {value}; use {low} to {high}.")
+            values[names[key]] = float(value)
+        return Weights(**values)
+
+
+class TypeProfile(NamedTuple):
+    weight: float
+    half_life_days: float
+
+
+class Types(NamedTuple):
+    feedback: TypeProfile = TypeProfile(1.2, 365.0)
+    user: TypeProfile = TypeProfile(1.1, 3650.0)
+    reference: TypeProfile = TypeProfile(1.05, 3650.0)
+    project: TypeProfile = TypeProfile(1.05, 60.0)
+    episode: TypeProfile = TypeProfile(1.0, 30.0)
+
+
+class Retrieval(NamedTuple):
+    primary: str = "keyword"
+    min_primary_results: int = 1
+    fallback: str = "none"
+    max_results: int = 5
+    blend_strategy: str = "weighted"
+    min_coverage: float = 0.35
+    candidates: int = 60
+
+
+class Llm(NamedTuple):
+    provider: str = "none"
+    base_url: str = ""
+    model: str = ""
+    embedding_model: str = ""
+    api_key: str = ""
+
+
+class Consolidation(NamedTuple):
+    interval: float = 60.0
+    skill_threshold: int = 7
+    fact_validation: bool = True
+    pending_review: bool = True
+
+
+class Semantic(NamedTuple):
+    files: tuple[str, ...] = ()
+
+
+class SourceFolder(NamedTuple):
+    path: str = ""
+    scope: str = "global"
+
+
+class Settings(NamedTuple):
+    path: str = ""
+    timezone: str = ""
+    disable_default_memory: bool = False
+    alias_packs: tuple[str, ...] = ("english", "software")
+    sources: tuple[SourceFolder, ...] = ()
+    retrieval: Retrieval = Retrieval()
+    weights: Weights = Weights()
+    types: Types = Types()
+    llm: Llm = Llm()
+    consolidation: Consolidation = Consolidation()
+    semantic: Semantic = Semantic()
+
+
+MAX_RESULTS = 1000
+
+CHOICES: Mapping[str, tuple[str, ...]] = {
+    "aliasPacks": ("english", "software"),
+    "retrieval.primary": ("keyword",),
+    "retrieval.fallback": ("none", "vector"),
+    "retrieval.blendStrategy": ("primary_first", "weighted"),
+    "llm.provider": ("none", "ollama", "openai-compatible", "openai"),
+}
+
+# By key or by section. Any other number lies between 0 and a billion.
+LIMITS: Mapping[str, tuple[float, float]] = {
+    "retrieval.maxResults": (1, MAX_RESULTS),
+    "retrieval.minCoverage": (0, 1),
+    "retrieval.candidates": (1, 10_000_000),
+    "weights": (0, 100),
+    "weights.confidence": (0, 1),
+    "weights.duplicate": (0, 1),
+    "weights.superseded": (0, 1),
+    "types": (0.01, 1_000_000),
+    "consolidation.interval": (0.01, 525_600),
+    "consolidation.skillThreshold": (2, 1_000_000),
+}
+
+
+def camel_case(name: str) -> str:
+    first, *others = name.split("_")
+    return first + "".join(word.capitalize() for word in others)

@@ -1,0 +1,1 @@
+"""The markdown files: reading, locking and atomic writes."""

@@ -1,0 +1,91 @@
+"""Reads the shipped alias packs, and reads and edits the user's semantic/aliases.yaml."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
+from memclaw.store.config import load_yaml_file
+from memclaw.store.layout import ALIASES_FILE
+from memclaw.store.notes import as_items
+from memclaw.store.writing import edit_text, locked
+from memclaw.store.yaml_text import yaml_value
+
+MAX_ALIAS_CHARS = 200
+
+_HEADER = "# word: [its aliases]. They work in both directions, and may have several words.\n"
+
+
+def parse_aliases(text: str, shown_as: str) -> dict[str, tuple[str, ...]]:
+    document = load_yaml_file(text, shown_as) or {}
+    if not isinstance(document, dict):
+        raise FileError(shown_as, "is not a mapping", fix="Write `budget: [finance, spending]`.")
+    return {word: as_items(aliases) for word, aliases in document.items()}
+
+
+def add_aliases(root: Path, word: str, aliases: Sequence[str]) -> tuple[str, ...]:
+    word, *aliases = (" ".join(entry.split()) for entry in (word, *aliases))
+    if not aliases or not all(0 < len(entry) <= MAX_ALIAS_CHARS for entry in (word, *aliases)):
+        raise InvalidValueError(
+            f"Give a word and at least one alias, each of 1 to {MAX_ALIAS_CHARS} characters."
+        )
+    merged: dict[str, str] = {}
+
+    def add(text: str) -> str:
+        entries = parse_aliases(text, ALIASES_FILE)
+        key = next((key for key in entries if key.casefold() == word.casefold()), word)
+        for alias in (*entries.get(key, ()), *aliases):
+            merged.setdefault(alias.casefold(), alias)
+        return _with_entry(text or _HEADER, key, tuple(merged.values()))
+
+    with locked(root):
+        edit_text(root / ALIASES_FILE, add)
+    return tuple(merged.values())
+
+
+def remove_aliases(root: Path, word: str, aliases: Sequence[str]) -> None:
+    """Without `aliases`, the word goes from every entry."""
+    target, unwanted = word.casefold(), {alias.casefold() for alias in aliases}
+
+    def remove(text: str) -> str:
+        entries, edited = parse_aliases(text, ALIASES_FILE), text
+        for key, members in entries.items():
+            if key.casefold() == target:
+                kept = tuple(m for m in members if unwanted and m.casefold() not in unwanted)
+            elif not unwanted or key.casefold() in unwanted:
+                kept = tuple(member for member in members if member.casefold() != target)
+            else:
+                continue
+            edited = edited if kept == members else _with_entry(edited, key, kept)
+        if edited == text:
+            raise NotFoundError(
+                f"{ALIASES_FILE} has no such alias of {word!r}. {did_you_mean(word, entries)}"
+                "A shipped pack is turned off with `aliasPacks` in config.yaml."
+            )
+        return edited
+
+    with locked(root):
+        edit_text(root / ALIASES_FILE, remove)
+
+
+def _with_entry(text: str, key: str, members: tuple[str, ...]) -> str:
+    """Rewrites one entry, and keeps the comments in it and every other line."""
+    text = text if text.endswith("\n") else text + "\n"
+    rest_of_entry = r".*\n(?:(?:[ \t]*(?:#.*)?\n)*(?:[ \t]+[^\s#]|- |\]).*\n)*"
+    found = re.search(rf"(?m)^[\"']?{re.escape(key)}[\"']?[ \t]*:{rest_of_entry}", text)
+    start, end = found.span() if found else (len(text), len(text))
+    comments = re.findall(r"(?m)(?:^|[ \t])(#[^\"'\n]*|# .*)$", text[start:end])
+    entry = f"{yaml_value(key)}: {yaml_value(members)}" if members else ""
+    lines = "".join(f"{line}\n" for line in (*comments, entry) if line)
+    edited = text[:start] + lines + text[end:]
+    expected = parse_aliases(text, ALIASES_FILE) | {key: members}
+    try:
+        is_right = {key: ()} | parse_aliases(edited, ALIASES_FILE) == expected
+    except FileError:
+        is_right = False
+    if not is_right:
+        fix = "Edit it by hand, or write each entry as `word: [alias, alias]` on a line of its own."
+        raise FileError(ALIASES_FILE, f"the entry {key!r} cannot be edited safely", fix=fix)
+    return edited

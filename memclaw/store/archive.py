@@ -1,0 +1,106 @@
+"""Moves memories to archive/ and back, or removes them for good.
+
+An episode and its source are one memory, so the source goes along: a whole log is moved, and a
+range of lines is blanked in the log, which keeps the other episodes' line numbers true.
+"""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+
+from memclaw.core.errors import FileError, NotFoundError, did_you_mean
+from memclaw.core.notes import Header, Source
+from memclaw.core.scopes import View
+from memclaw.store.layout import find_log, id_of, is_markdown
+from memclaw.store.notes import parse_note
+from memclaw.store.text import read_text
+from memclaw.store.writing import edit_text, move, remove, unused_path, write_atomically
+
+ARCHIVE = "archive"
+
+
+def archive_memory(root: Path, id: str, source: Source | None) -> str:
+    """Returns the path in the archive. The caller holds the store's lock."""
+    if not id.startswith(("episodes/", "logs/")):
+        fix = "Edit the file yourself; facts go with `memclaw delete-fact`."
+        raise FileError(id, "only episodes and logs can be deleted", fix=fix)
+    target = unused_path(root / ARCHIVE / id)
+    log = find_log(root, source.log_name) if source else None
+    if source and log and source.last_line is None:
+        move(root / log, unused_path(root / ARCHIVE / log))
+    elif source and log:
+        lines = read_text(root / log).text.split("\n")[source.first_line - 1 : source.last_line]
+        if any(lines):
+            write_atomically(
+                _cut_lines_file(target), json.dumps(lines, ensure_ascii=False, indent=0)
+            )
+            _put_lines(root / log, source, [""] * len(lines))
+    move(root / id, target)
+    return id_of(target, root)
+
+
+def find_archived(root: Path, name: str, view: View) -> Header:
+    """The header's id is the one that the memory had, and gets back."""
+    plain = name.replace("\\", "/").removeprefix(f"{ARCHIVE}/")
+    folder = root / ARCHIVE
+    ids = sorted(id_of(path, folder) for path in folder.rglob("*") if is_markdown(path.name))
+    fitting = [id for id in ids if f"/{id}".endswith((f"/{plain}", f"/{plain}.md"))]
+    headers = [header for id in fitting if view.sees((header := _header(root, id)).scope)]
+    if not headers:
+        visible = [id for id in ids[:2000] if view.sees(_header(root, id).scope)]
+        raise NotFoundError(
+            f"Nothing in the archive is called {name!r}. {did_you_mean(plain, visible)}"
+        )
+    if len(headers) > 1:
+        raise NotFoundError(
+            f"{name!r} could be {' or '.join(h.id for h in headers[:5])}. Say which."
+        )
+    return headers[0]
+
+
+def restore_memory(root: Path, header: Header) -> None:
+    archived, source = root / ARCHIVE / header.id, header.source
+    if (root / header.id).exists():
+        raise FileError(header.id, "exists already", fix="Rename it, then restore again.")
+    if source:
+        if not find_log(root, source.log_name) and (
+            log := find_log(root / ARCHIVE, source.log_name)
+        ):
+            move(root / ARCHIVE / log, root / log)
+        cut = _cut_lines_file(archived)
+        if cut.exists() and (log := find_log(root, source.log_name)):
+            _put_lines(root / log, source, json.loads(read_text(cut).text))
+            remove(cut)
+    move(archived, root / header.id)
+
+
+def purge_archived(root: Path, header: Header) -> list[str]:
+    """Returns the ids that are gone."""
+    gone = [header.id]
+    if header.source and header.source.last_line is None:
+        gone += filter(None, [find_log(root / ARCHIVE, header.source.log_name)])
+    remove(_cut_lines_file(root / ARCHIVE / header.id))
+    for id in reversed(gone):
+        remove(root / ARCHIVE / id)
+    return gone
+
+
+def _header(root: Path, id: str) -> Header:
+    try:
+        return parse_note(id, read_text(root / ARCHIVE / id).text, modified=0).header
+    except FileError:
+        return parse_note(id, "", modified=0).header
+
+
+def _cut_lines_file(archived: Path) -> Path:
+    return archived.with_name(f"{archived.name}.source.json")
+
+
+def _put_lines(log: Path, source: Source, lines: list[str]) -> None:
+    def put(text: str) -> str:
+        all_lines = text.split("\n")
+        all_lines[source.first_line - 1 : source.first_line - 1 + len(lines)] = lines
+        return "\n".join(all_lines)
+
+    edit_text(log, put)

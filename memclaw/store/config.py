@@ -1,0 +1,189 @@
+"""Finds the store, and reads config.yaml into Settings."""
+
+from __future__ import annotations
+
+import os
+from datetime import tzinfo
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+from memclaw.core.errors import FileError, describe_problem, did_you_mean
+from memclaw.core.scopes import SCOPE_FORMS, is_valid_scope, normal_scope
+from memclaw.core.settings import CHOICES, LIMITS, Settings, SourceFolder, camel_case
+from memclaw.store.cache import cached
+from memclaw.store.text import read_text
+
+_WRAPPERS = ("memoryclaw", "memclaw")
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+PathLike = str | os.PathLike[str]
+
+
+class Configuration(NamedTuple):
+    root: Path
+    settings: Settings
+    file: Path
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def zone(self) -> tzinfo | None:
+        return _zone(self.settings.timezone) if self.settings.timezone else None
+
+
+def load_configuration(store: PathLike | None, config: PathLike | None = None) -> Configuration:
+    """The working directory is never consulted: a cloned repository must not set the LLM."""
+    named = config or os.environ.get("MEMCLAW_CONFIG") or os.environ.get("MEMORYCLAW_CONFIG")
+    if not named:
+        root = find_store(store)
+        file = root / "config.yaml"
+        if not file.exists():
+            return Configuration(root, Settings(), file)
+        settings, warnings = _read_settings(file, root)
+        return Configuration(root, settings, file, warnings)
+    file = absolute(named)
+    settings, warnings = _read_settings(file, None)
+    root = find_store(store, _configured_store(settings.path, file) if settings.path else None)
+    return Configuration(root, settings, file, warnings)
+
+
+def find_store(store: PathLike | None, configured: Path | None = None) -> Path:
+    if chosen := store or os.environ.get("MEMCLAW_STORE") or configured:
+        return absolute(chosen)
+    inherited = absolute("~/.openclaw/memoryclaw")
+    return inherited if inherited.is_dir() else absolute("~/.memclaw")
+
+
+def absolute(path: PathLike, base: PathLike = "") -> Path:
+    return Path(os.path.abspath(os.path.join(base, os.path.expanduser(path))))
+
+
+def _configured_store(path: str, file: Path) -> Path:
+    # MemoryClaw's own file says ./memoryclaw while lying inside that folder.
+    places = [absolute(path, file.parent), absolute(path, absolute("~/.openclaw"))]
+    if absolute(path, file.parent.parent) == file.parent:
+        places.append(file.parent)
+    return next((place for place in places if place.is_dir()), places[0])
+
+
+def load_yaml_file(text: str, shown_as: object) -> Any:
+    from memclaw.store.yaml_text import YamlSyntaxError, load_yaml
+
+    try:
+        return load_yaml(text)
+    except YamlSyntaxError as error:
+        fix = "Check the quotes, and indent with spaces."
+        raise FileError(shown_as, f"not valid YAML ({error})", fix=fix, line=error.line) from error
+
+
+def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, ...]]:
+    text = read_text(file).text
+    document = cached(root, "config", text, lambda: load_yaml_file(text, file))
+    if isinstance(document, dict):
+        for wrapper in _WRAPPERS:
+            if isinstance(document.get(wrapper, ""), dict | None):
+                inner = document.pop(wrapper) or {}
+                document = document | inner
+    reader = _SettingsReader(file, text)
+    settings: Settings = reader.read("", document, Settings())
+    return settings, tuple(reader.warnings)
+
+
+class _SettingsReader:
+    """Checks each value against the type of its default."""
+
+    def __init__(self, file: Path, text: str) -> None:
+        self._file, self._text = file, text
+        self.warnings: list[str] = []
+
+    def read(self, key: str, value: Any, default: Any) -> Any:
+        if value is None:
+            return default
+        if hasattr(default, "_fields"):
+            return self._section(key, value, default)
+        if isinstance(default, tuple):
+            items = value if isinstance(value, list) else [value]
+            return tuple(self._item(key, item) for item in items if item is not None)
+        if not isinstance(value, str):
+            self._refuse(key, value, "Give a single value.")
+        if isinstance(default, bool):
+            if value.lower() not in _BOOLEANS:
+                self._refuse(key, value, "Use true or false.")
+            return _BOOLEANS[value.lower()]
+        if isinstance(default, int | float):
+            return self._number(key, value, type(default))
+        return self._string(key, value)
+
+    def _section(self, key: str, value: Any, default: Any) -> Any:
+        if not isinstance(value, dict):
+            self._refuse(key, value, "Write indented `name: value` lines.")
+        names = {camel_case(name): name for name in default._fields}
+        changes = {}
+        for name, item in value.items():
+            path = f"{key}.{name}" if key else name
+            if name in names:
+                changes[names[name]] = self.read(path, item, getattr(default, names[name]))
+            else:
+                fix = f"{did_you_mean(name, names) or _elsewhere(name)}It is ignored."
+                problem = f"unknown key {path}"
+                line = self._line(path)
+                self.warnings.append(describe_problem(self._file, problem, fix=fix, line=line))
+        return default._replace(**changes)
+
+    def _item(self, key: str, item: Any) -> Any:
+        if key != "sources":
+            return self.read(key, item, "")
+        source = self.read(key, {"path": item} if isinstance(item, str) else item, SourceFolder())
+        if not source.path:
+            self._refuse(key, item, "Give each source a path.")
+        return source
+
+    def _number(self, key: str, value: str, kind: type[int] | type[float]) -> float:
+        low, high = LIMITS.get(key) or LIMITS.get(key.partition(".")[0]) or (0, 10**9)
+        try:
+            number = kind(value)
+        except ValueError:
+            number = low - 1
+        if not low <= number <= high:
+            wanted = "a whole number" if kind is int else "a number"
+            self._refuse(key, value, f"Use {wanted} from {low:,} to {high:,}.")
+        return number
+
+    def _string(self, key: str, value: str) -> str:
+        if key in CHOICES and value not in CHOICES[key]:
+            self._refuse(key, value, f"Use one of: {', '.join(CHOICES[key])}.")
+        if key.endswith(".scope") and not is_valid_scope(value := normal_scope(value)):
+            self._refuse(key, value, f"Use {SCOPE_FORMS}.")
+        if key.endswith("Url") and value and not value.startswith(("http://", "https://")):
+            self._refuse(key, value, "Begin it with http:// or https://.")
+        if key == "timezone" and value:
+            try:
+                _zone(value)
+            except (KeyError, ValueError, OSError):
+                self._refuse(key, value, "Use a name such as Europe/Berlin.")
+        return value
+
+    def _refuse(self, key: str, value: object, fix: str) -> NoReturn:
+        problem = f"{key or 'the config'} cannot be {str(value)[:60]!r}"
+        raise FileError(self._file, problem, fix=fix, line=self._line(key))
+
+    def _line(self, key: str) -> int | None:
+        lines = [line.lstrip(" -") for line in self._text.split("\n")]
+        found = None
+        for name in key.split("."):
+            later = range(found or 0, len(lines))
+            found = next((at + 1 for at in later if lines[at].startswith(f"{name}:")), found)
+        return found
+
+
+def _elsewhere(name: str) -> str:
+    """Points to a key of another section, for one that was indented wrongly."""
+    for section, default in Settings()._asdict().items():
+        if name in map(camel_case, getattr(default, "_fields", ())):
+            return f"Did you mean {camel_case(section)}.{name}? "
+    return ""
+
+
+def _zone(name: str) -> tzinfo:
+    from zoneinfo import ZoneInfo
+
+    return ZoneInfo(name)

@@ -1,0 +1,37 @@
+"""Where things lie in a store, and the files that ship with the package."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+MARKDOWN_SUFFIXES = (".md", ".markdown")
+MEMORY_FOLDERS = ("episodes", "logs", "semantic")
+SEARCHED_SNAPSHOT_FILES = ("USER.md", "MEMORY.md")
+ALIASES_FILE = "semantic/aliases.yaml"
+PENDING_FILE = "semantic/_pending.md"
+
+
+def shipped_file(name: str) -> Path:
+    """aliases/ and config.yaml lie in the package once installed, and beside it in a checkout."""
+    package = Path(__file__).parent.parent
+    installed = package / "shipped"
+    return (installed if installed.is_dir() else package.parent) / name
+
+
+def is_markdown(name: str) -> bool:
+    return name.lower().endswith(MARKDOWN_SUFFIXES) and not name.startswith((".", "~$"))
+
+
+def id_of(path: str | Path, root: Path) -> str:
+    """Relative to the store with "/", also for a source outside it."""
+    try:
+        return os.path.relpath(path, root).replace(os.sep, "/")
+    except ValueError:  # another Windows drive
+        return Path(path).as_posix()
+
+
+def find_log(root: Path, name: str) -> str | None:
+    """The id of a log, which keeps its name when it is moved."""
+    ids = (f"logs/processed/{name}", f"logs/{name}")
+    return next((id for id in ids if (root / id).is_file()), None)

@@ -1,0 +1,62 @@
+"""Creates a store, and writes new memories into it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.notes import iso_utc
+from memclaw.store.frontmatter import compose, read_frontmatter
+from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
+from memclaw.store.text import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
+from memclaw.store.writing import failing_clearly, locked, make_folder, write_atomically
+
+
+def create_store(root: Path) -> list[str]:
+    """Adds what is missing and changes nothing else. Returns what it added."""
+    created = [f"{name}/" for name in MEMORY_FOLDERS if not (root / name).is_dir()]
+    with failing_clearly(root):
+        for name in created:
+            make_folder(root / name)
+    if not (root / "config.yaml").exists():
+        write_atomically(root / "config.yaml", shipped_file("config.yaml").read_bytes())
+        created.append("config.yaml")
+    return created
+
+
+def checked_body(text: str) -> str:
+    body = unix_newlines(well_formed(text)).replace("\0", "").strip("\n").rstrip()
+    if not body:
+        raise InvalidValueError("There is nothing to remember: the text is empty.")
+    if len(body.encode()) > MAX_FILE_BYTES - 2**20:
+        raise InvalidValueError("The text is over the limit of 19 MB. Save it in several parts.")
+    return body
+
+
+def write_memory(root: Path, body: str, when: datetime, fields: Mapping[str, object]) -> str:
+    """Returns the id. Saving the same memory twice on one day gives the same id."""
+    markdown = compose({"timestamp": iso_utc(when), **fields}, body)
+    stem = f"{when:%Y-%m-%d}_{slug(str(fields.get('summary') or body))}"
+    with locked(root):
+        path, number = root / "episodes" / f"{stem}.md", 1
+        while path.exists():
+            if _apart_from_time(read_text(path).text) == _apart_from_time(markdown):
+                return id_of(path, root)
+            number += 1
+            path = path.with_name(f"{stem}-{number}.md")
+        write_atomically(path, markdown)
+    return id_of(path, root)
+
+
+def slug(text: str) -> str:
+    """Short enough, in bytes too, for every file system."""
+    words = re.findall(r"[^\W_]+", text[:200].lower().replace("'", ""))
+    return "-".join(words[:7])[:48].strip("-") or "memory"
+
+
+def _apart_from_time(markdown: str) -> tuple[object, str]:
+    frontmatter = read_frontmatter(markdown, "")
+    return frontmatter.fields | {"timestamp": None}, markdown[frontmatter.body_start :]

@@ -1,0 +1,221 @@
+"""Reads a markdown file, as people save it, into a Note."""
+
+from __future__ import annotations
+
+import math
+import re
+from typing import Any
+
+from memclaw.core.errors import describe_problem
+from memclaw.core.notes import ASSISTANT, NOTE_TYPES, Header, Moment, Note, Passage, Source
+from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope, normal_scope
+from memclaw.store.frontmatter import line_of_key, plain_key, read_frontmatter
+from memclaw.store.passages import split_passages
+from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
+
+MAX_SUMMARY_CHARS = 1000
+MAX_LIST_ITEMS = 200
+
+_DATE_KEYS = ("timestamp", "date", "created", "createdat", "datecreated", "modified", "updated")
+_SUMMARY_KEYS = ("summary", "title", "description", "name", "subject")
+_CONFIDENCE_WORDS = {"high": 1.0, "medium": 0.7, "low": 0.3}
+_SNAPSHOT_TYPES = {"USER.md": "user", "MEMORY.md": "reference"}
+
+
+def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> Note:
+    """`modified` and `scope` stand in when the file names no date or scope of its own."""
+    frontmatter = read_frontmatter(text, id)
+    fields = _Fields(id, text, frontmatter.fields)
+    passages = split_passages(text, frontmatter.body_start)
+    summary = fields.summary() or _title(text, passages)
+    header = Header(
+        id=id,
+        moment=fields.moment() or Moment(float(int(modified))),
+        summary=(summary or _opening_words(text, passages))[:MAX_SUMMARY_CHARS],
+        tags=_unique(*fields.tags(), *_hashtags(text, frontmatter.body_start, id)),
+        participants=fields.items("participants", "people", "attendees"),
+        clues=fields.items("clues", "clue"),
+        type=fields.type(),
+        scope=fields.scope() or scope,
+        confidence=fields.confidence(),
+        supersedes=fields.items("supersedes"),
+        source=parse_source(fields.text("source")),
+        weight=fields.positive_number("weight"),
+        half_life_days=fields.positive_number("halflifedays", "halflife"),
+        has_summary=bool(summary),
+    )
+    if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
+        passages = (*fields.summary_passages(frontmatter.body_start), *passages)
+    warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
+    return Note(header, text, frontmatter.body_start, passages, tuple(warnings))
+
+
+def parse_source(text: str) -> Source | None:
+    """Reads `logs/processed/NAME_raw.md#L10-L40`; a source that is no log gives None."""
+    if "_raw.md" not in text:
+        return None
+    found = re.search(r"([^/\\]+_raw\.md)(?:[#:]L?(\d{1,9})(?:-L?(\d{1,9}))?)?$", text)
+    if not found:
+        return None
+    name, first, last = found.groups()
+    return Source(name, int(first), int(last or first)) if first else Source(name)
+
+
+def as_items(value: Any) -> tuple[str, ...]:
+    """A YAML list, or a string with commas or semicolons."""
+    if isinstance(value, str):
+        items = value.replace(";", ",").split(",")
+    elif isinstance(value, list):
+        # An unquoted [[wiki link]] arrives as a list in a list.
+        items = [text for item in value for text in _strings(item)]
+    else:
+        return ()
+    return _unique(*(" ".join(item.strip("[]\"' ").split()) for item in items))
+
+
+def _strings(value: Any) -> list[str]:
+    if isinstance(value, list):
+        return [text for item in value for text in _strings(item)]
+    if isinstance(value, dict):
+        return _strings(list(value.values()))
+    return [value] if value else []
+
+
+def _unique(*items: str) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item[:300] for item in items if item))[:MAX_LIST_ITEMS]
+
+
+class _Fields:
+    """Typed access to frontmatter. A value that cannot be read is a warning, never an error."""
+
+    def __init__(self, id: str, text: str, fields: dict[str, Any]) -> None:
+        nested = fields.get("metadata")
+        inherited = nested if isinstance(nested, dict) else {}
+        self._fields = {plain_key(key): value for key, value in inherited.items()} | fields
+        self._id, self._text = id, text
+        self.warnings: list[str] = []
+
+    def text(self, key: str) -> str:
+        value = self._fields.get(key)
+        return " ".join(" ".join(_strings(value)).split()) if value else ""
+
+    def items(self, *keys: str) -> tuple[str, ...]:
+        return next((as_items(self._fields[key]) for key in keys if self._fields.get(key)), ())
+
+    def summary(self) -> str:
+        texts = [self.text(key) for key in _SUMMARY_KEYS if key in self._fields]
+        texts = [text for text in dict.fromkeys(texts) if text]
+        return " — ".join(texts[:2])
+
+    def summary_passages(self, body_start: int) -> tuple[Passage, ...]:
+        """The summary's own lines, for a memory that has nothing else to quote."""
+        keys = "|".join(_SUMMARY_KEYS)
+        entry = rf"(?im)^(?:{keys})[ \t]*:[ \t]*(.*(?:\n[ \t]+\S.*)*)"
+        found = re.finditer(entry, self._text[:body_start])
+        return tuple(p for at in found for p in split_passages(at.string[: at.end()], at.start(1)))
+
+    def tags(self) -> list[str]:
+        key = next((key for key in ("tags", "tag", "keywords") if key in self._fields), None)
+        if key is None:
+            return []
+        value = self._fields[key]
+        if value is None or (isinstance(value, list) and None in value) or "#" in self._line(key):
+            # To YAML an unquoted #tag is a comment.
+            entry = re.search(rf"(?im)^{key}[ \t]*:.*(?:\n[ \t]*- .*)*", self._text)
+            value = [*_strings(value), *re.findall(r"#([^\s,#\]\"']+)", entry[0] if entry else "")]
+        if isinstance(value, str) and "," not in value and ";" not in value:
+            value = value.split()
+        return [tag.strip() for item in as_items(value) for tag in f" {item}".split(" #")]
+
+    def moment(self) -> Moment | None:
+        for key in _DATE_KEYS:
+            if not (value := self.text(key)):
+                continue
+            if stamp := parse_timestamp(value):
+                if stamp.doubt:
+                    self._warn(key, "the date is ambiguous", stamp.doubt)
+                return Moment.of(stamp.when)
+            self._warn(key, f"{value[:60]!r} is not a date", "Write it as 2026-12-15T10:00:00Z.")
+        if stamp := timestamp_in_name(self._id):
+            if stamp.doubt:
+                self._warn("", "the date in the file name is ambiguous", stamp.doubt)
+            return Moment.of(stamp.when)
+        return None
+
+    def type(self) -> str:
+        """Other tools use `type` for their own ends, so an unknown one is no mistake."""
+        if (named := self.text("type").lower()) in NOTE_TYPES:
+            return named
+        name = self._id.rpartition("/")[2].lower()
+        prefix = name.replace("-", "_").partition("_")[0]
+        return prefix if prefix in NOTE_TYPES else _SNAPSHOT_TYPES.get(self._id, "episode")
+
+    def scope(self) -> str:
+        value = self._fields.get("scope")
+        if isinstance(value, dict) and len(value) == 1:
+            scope = normal_scope(f"{next(iter(value))}:{self.text('scope')}")
+        else:
+            scope = normal_scope(self.text("scope"))
+        if scope and not is_valid_scope(scope):
+            problem = f"{scope[:60]!r} is not a scope, so only --all-scopes finds this memory"
+            self._warn("scope", problem, f"Use {SCOPE_FORMS}.")
+        return scope
+
+    def confidence(self) -> float:
+        value = self.text("confidence").lower()
+        if not value or value in _CONFIDENCE_WORDS:
+            return _CONFIDENCE_WORDS.get(value, 1.0)
+        number = _number(value.removesuffix("%"))
+        share = number / 100 if value.endswith("%") or number > 1 else number
+        if 0 <= share <= 1:
+            return share
+        self._warn("confidence", f"{value[:60]!r} is no confidence", "Use high, medium or low.")
+        return 1.0
+
+    def positive_number(self, *keys: str) -> float | None:
+        key = next((key for key in keys if self._fields.get(key)), None)
+        if key is None:
+            return None
+        if 0 < (number := _number(self.text(key).removesuffix("days").removesuffix("d"))) < 1e6:
+            return number
+        self._warn(key, f"{self.text(key)[:60]!r} is not a number above 0", "It is ignored.")
+        return None
+
+    def _line(self, key: str) -> str:
+        start = self._text.find(f"\n{key}:") if "#" in self._text else -1
+        return self._text[start : self._text.find("\n", start + 1)] if start >= 0 else ""
+
+    def _warn(self, key: str, problem: str, fix: str) -> None:
+        line = line_of_key(self._text, key) if key else None
+        self.warnings.append(describe_problem(self._id, problem, fix=fix, line=line))
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text.replace(",", "."))
+    except ValueError:
+        return math.nan
+
+
+def _title(text: str, passages: tuple[Passage, ...]) -> str:
+    if passages and text.startswith("# ", passages[0].start):
+        return text[passages[0].start + 2 : passages[0].end].partition("\n")[0].strip()
+    return ""
+
+
+def _opening_words(text: str, passages: tuple[Passage, ...]) -> str:
+    spoken = [passage for passage in passages[:8] if passage.speaker != ASSISTANT] or passages
+    words = " ".join(text[spoken[0].start : spoken[0].end].split()) if spoken else ""
+    words = words.lstrip("#>*- ")
+    return words if len(words) <= 100 else (words[:100].rpartition(" ")[0] or words[:100]) + "…"
+
+
+def _hashtags(text: str, start: int, id: str) -> list[str]:
+    """Inline #tags outside code. In a verbatim log they are only words."""
+    if id.startswith("logs/") or text.find("#", start) < 0:
+        return []
+    prose = "".join(
+        part for block in text[start:].split("```")[::2] for part in block.split("`")[::2]
+    )
+    tags = re.findall(r"(?<!\S)#([^\W\d][\w/-]*)", prose)
+    return [tag for tag in tags if not re.fullmatch(r"[0-9a-fA-F]{6}|[0-9a-fA-F]{3}", tag)]

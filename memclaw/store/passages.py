@@ -1,0 +1,69 @@
+"""Cuts a note's body into passages, and says who speaks in each."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from memclaw.core.notes import ASSISTANT, USER, Passage
+
+MAX_PASSAGE_CHARS = 900
+
+_PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
+_TURN_HEADING = re.compile(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
+_SPEAKER_LABEL = re.compile(r"(?:\*\*)?(\w{2,20}(?: [A-Z]\w{1,20})?)(?:\*\*)?:(?:\*\*)?\s")
+_ROLES = {
+    "user": USER, "human": USER, "assistant": ASSISTANT, "ai": ASSISTANT,
+    "claude": ASSISTANT, "chatgpt": ASSISTANT,
+}  # fmt: skip
+# Where to cut a long paragraph, from the best place to the worst.
+_BREAKS = ("\n- ", "\n", ". ", "? ", "! ", "。", "; ", ", ", " ")
+
+
+def split_passages(text: str, start: int) -> tuple[Passage, ...]:
+    """A role (user, assistant) lasts until the next one; a name labels only its paragraph."""
+    passages: list[Passage] = []
+    role = ""
+    under_heading = False
+    for begin, end in _paragraphs(text, start):
+        speaker = role
+        if heading := _TURN_HEADING.match(text, begin, end):
+            name = heading[1].lower()
+            speaker = role = _ROLES.get(name, name)
+            under_heading = True
+            begin = text.find("\n", begin, end) + 1
+            if not begin:
+                continue
+        if not under_heading and (label := _SPEAKER_LABEL.match(text, begin, end)):
+            name = label[1].lower()
+            role = _ROLES.get(name, role)
+            speaker = role or name
+        if end - begin <= MAX_PASSAGE_CHARS:
+            passages.append(Passage(begin, end, speaker))
+        else:
+            passages.extend(Passage(*span, speaker) for span in _cut(text, begin, end))
+    return tuple(passages)
+
+
+def _paragraphs(text: str, start: int) -> Iterator[tuple[int, int]]:
+    """Blank lines end a paragraph, and so does the next turn of a tightly written dialogue."""
+    for paragraph in _PARAGRAPH.finditer(text, start):
+        begin, end = paragraph.span()
+        newline = text.find("\n", begin, end)
+        while newline >= 0:
+            line = newline + 1
+            if _TURN_HEADING.match(text, line, end) or _SPEAKER_LABEL.match(text, line, end):
+                yield begin, newline
+                begin = line
+            newline = text.find("\n", line, end)
+        yield begin, end
+
+
+def _cut(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
+    while end - begin > MAX_PASSAGE_CHARS:
+        earliest, latest = begin + MAX_PASSAGE_CHARS // 3, begin + MAX_PASSAGE_CHARS * 2 // 3
+        places = (text.rfind(mark, earliest, latest) for mark in _BREAKS)
+        cut = next((place + 1 for place in places if place >= 0), latest)
+        yield begin, cut
+        begin = cut
+    yield begin, end

@@ -1,0 +1,123 @@
+"""Lists the markdown files of a store and its sources, with a signature of each."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from stat import S_ISDIR
+from typing import NamedTuple
+
+from memclaw.core.errors import describe_problem
+from memclaw.core.scopes import GLOBAL
+from memclaw.core.settings import SourceFolder
+from memclaw.store.config import absolute
+from memclaw.store.layout import MEMORY_FOLDERS, SEARCHED_SNAPSHOT_FILES, id_of, is_markdown
+
+MAX_FOLDER_DEPTH = 40
+# The signature of a file that is absent, and of one too new for its clock to be trusted.
+ABSENT, UNSETTLED = 0, 1
+
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
+
+
+class Listing(NamedTuple):
+    signature: int
+    files: dict[str, int]
+    folders: list[str]
+    problems: list[str]
+
+
+def signature(status: os.stat_result, now_ns: int) -> int:
+    """Changes with every edit. Two edits in one clock tick look alike, so a new file has none."""
+    tick = 30_000_000 if status.st_mtime_ns % 1_000_000_000 else 2_100_000_000
+    if -tick < now_ns - status.st_mtime_ns < tick:
+        return UNSETTLED
+    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
+
+
+class Scanner:
+    def __init__(self, root: Path, sources: Iterable[SourceFolder], config_folder: Path) -> None:
+        self.root = root
+        self._prefix = os.path.join(root, "")
+        self.sources = {
+            id_of(absolute(source.path, config_folder), root): source.scope for source in sources
+        }
+
+    def path(self, id: str) -> str:
+        if id.startswith("..") or os.path.isabs(id):
+            return os.path.normpath(os.path.join(self._prefix, id))
+        return self._prefix + id
+
+    def default_scope(self, id: str) -> str:
+        """The scope of the innermost source that holds this file."""
+        holders = [top for top in self.sources if id == top or id.startswith(f"{top}/")]
+        return self.sources[max(holders, key=len)] if holders else GLOBAL
+
+    def signature(self, id: str) -> int:
+        try:
+            return signature(os.stat(self.path(id)), time.time_ns())
+        except OSError:
+            return ABSENT
+
+    def top(self) -> Listing:
+        """The searched parts of the store and the sources, listed as if they were one folder."""
+        listing = Listing(UNSETTLED, {}, [], [])
+        for id in dict.fromkeys((*MEMORY_FOLDERS, *SEARCHED_SNAPSHOT_FILES, *self.sources)):
+            try:
+                status = os.stat(self.path(id))
+            except OSError as error:
+                if id in self.sources:
+                    problem = f"this source cannot be read ({error.strerror})"
+                    fix = "Mount it, or remove it from `sources` in config.yaml."
+                    listing.problems.append(describe_problem(self.path(id), problem, fix=fix))
+                continue
+            if S_ISDIR(status.st_mode):
+                listing.folders.append(id)
+            else:
+                listing.files[id] = signature(status, time.time_ns())
+        return listing
+
+    def list(self, folder: str) -> Listing:
+        listing = Listing(self.signature(folder), {}, [], [])
+        if folder.count("/") > MAX_FOLDER_DEPTH:
+            problem = f"lies more than {MAX_FOLDER_DEPTH} folders deep"
+            listing.problems.append(describe_problem(folder, problem, fix="Move it up."))
+            return listing
+        now_ns = time.time_ns()
+        try:
+            with os.scandir(self.path(folder)) as entries:
+                for entry in entries:
+                    self._add(listing, f"{folder}/{entry.name}", entry, now_ns)
+        except OSError as error:
+            problem = f"cannot be listed ({error.strerror})"
+            listing.problems.append(describe_problem(folder, problem, fix="Check its permissions."))
+            return listing._replace(signature=UNSETTLED)
+        return listing
+
+    def _add(self, listing: Listing, id: str, entry: os.DirEntry[str], now_ns: int) -> None:
+        name = entry.name
+        if name[0] == "." or id in self.sources:
+            return
+        if not name.isascii() and any("\ud800" <= char <= "\udfff" for char in name):
+            shown = id.encode("utf-8", "replace").decode()
+            listing.problems.append(describe_problem(shown, "name is not UTF-8", fix="Rename it."))
+            return
+        try:
+            if entry.is_dir():
+                if name not in _SKIPPED_FOLDERS and not self._leads_back(entry):
+                    listing.folders.append(id)
+            elif is_markdown(name):
+                listing.files[id] = signature(entry.stat(), now_ns)
+        except OSError as error:
+            if entry.is_symlink():
+                problem = f"the link cannot be followed ({error.strerror})"
+                listing.problems.append(describe_problem(id, problem, fix="Repair or remove it."))
+
+    def _leads_back(self, entry: os.DirEntry[str]) -> bool:
+        """A link to a folder above it would loop, and a source may contain the store itself."""
+        if entry.is_symlink():
+            target = Path(entry.path).resolve()
+            return any(above.resolve().is_relative_to(target) for above in Path(entry.path).parents)
+        return entry.name == self.root.name and os.path.samefile(entry.path, self.root)
