@@ -1,0 +1,1 @@
+"""Text to terms, and a query to keywords, aliases, typo repairs and dates."""

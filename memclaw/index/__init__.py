@@ -1,0 +1,1 @@
+"""The disposable search index. It returns candidates and counts, never a score."""

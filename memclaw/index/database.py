@@ -1,0 +1,201 @@
+"""Opens index/memclaw.db, and starts it anew when it is outdated, damaged or unwritable."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from memclaw.analysis.terms import ANALYZER_VERSION, TERM_PUNCTUATION
+from memclaw.core.chunks import FACT_MARK
+from memclaw.store.writing import make_folder
+
+# Raise the number whenever the tables, or what is read from a file, change.
+VERSION = f"schema 1, analyzer {ANALYZER_VERSION}"
+
+_TABLES = {
+    "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
+    "scopes": "(id INTEGER PRIMARY KEY, name TEXT UNIQUE, chunks INT, passages INT, terms INT)",
+    "folders": "(id TEXT PRIMARY KEY, parent TEXT, signature INT, problems TEXT) WITHOUT ROWID",
+    "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT,
+                 PRIMARY KEY (folder, id)) WITHOUT ROWID""",
+    "chunks": """(key INTEGER PRIMARY KEY, id TEXT, number INT, scope INT, kind TEXT,
+                  seconds REAL, floating INT, source TEXT)""",
+    "payloads": "(key INTEGER PRIMARY KEY, payload TEXT)",
+    "vocabulary": "(term TEXT, scope INT, passages INT, PRIMARY KEY (term, scope)) WITHOUT ROWID",
+    "supersessions": "(name TEXT, key INT, PRIMARY KEY (name, key)) WITHOUT ROWID",
+    "usage": "(id TEXT PRIMARY KEY, uses INT, last REAL) WITHOUT ROWID",
+}
+_INDEXES = (
+    "CREATE INDEX chunks_by_id ON chunks (id)",
+    "CREATE INDEX chunks_by_time ON chunks (seconds)",
+    "CREATE INDEX chunks_by_source ON chunks (source) WHERE source IS NOT NULL",
+    "CREATE INDEX files_with_problems ON files (id) WHERE problems IS NOT NULL",
+    f"""CREATE VIRTUAL TABLE postings USING fts5(tokens, content='', detail=none, columnsize=0,
+        tokenize="ascii tokenchars '{TERM_PUNCTUATION}{FACT_MARK}'")""",
+)
+
+
+def token_prefix(scope: int, tier: int) -> str:
+    """Postings are kept by scope, so a hidden memory never takes a candidate's place."""
+    return f"{scope}:{tier}"
+
+
+def error_name(error: sqlite3.Error) -> str:
+    """The primary result code, such as BUSY or CORRUPT."""
+    return f"{getattr(error, 'sqlite_errorname', '')}_".partition("_")[2].partition("_")[0]
+
+
+def is_busy(error: sqlite3.Error) -> bool:
+    return error_name(error) in ("BUSY", "LOCKED", "PROTOCOL")
+
+
+def is_unwritable(error: sqlite3.Error) -> bool:
+    return error_name(error) in ("READONLY", "CANTOPEN", "FULL", "IOERR", "PERM")
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.notices: list[str] = []
+        self._connection: sqlite3.Connection | None = None
+        self._inode: int | None = None
+        self._in_memory = False
+
+    def connect(self, patience: float) -> sqlite3.Connection:
+        """The open connection, unless the file was deleted or outdated behind its back."""
+        if self._connection and not self._in_memory and self._inode != self._current_inode():
+            self.close()
+        if self._connection is None:
+            self._connection = self._open(patience)
+        self._connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
+        if _version(self._connection) != VERSION:
+            with transaction(self._connection, "IMMEDIATE"):
+                if _version(self._connection) != VERSION:
+                    create_tables(self._connection)
+        return self._connection
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+        self._connection, self._in_memory = None, False
+
+    def discard(self, cause: object) -> None:
+        is_same_file = self._inode == self._current_inode()
+        self.close()
+        # Another process may have replaced the damaged file already.
+        for suffix in ("-wal", "-shm", "-journal", "") if is_same_file else ():
+            with suppress(OSError):
+                os.unlink(f"{self.path}{suffix}")
+        self.notices.append(f"{self.path}: the index was damaged ({cause}) and has been rebuilt.")
+
+    def move_to_memory(self, cause: object) -> None:
+        """Starts from a copy of the file where one can be read."""
+        self.close()
+        self._connection, self._in_memory = _connect(":memory:", 0), True
+        if self.path.is_file():
+            address = f"{self.path.as_uri()}?immutable=1"
+            with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as stored:
+                stored.backup(self._connection)
+        self.notices.append(
+            f"{self.path}: cannot be written ({cause}), so a slower index in memory is used. "
+            "Check the free disk space and the folder's permissions."
+        )
+
+    def _open(self, patience: float) -> sqlite3.Connection:
+        if self._current_inode() is None:
+            make_folder(self.path.parent)
+            os.close(os.open(self.path, os.O_CREAT | os.O_RDWR, 0o600))
+        self._inode = self._current_inode()
+        connection = _connect(str(self.path), patience)
+        try:
+            self._choose_journal(connection, patience)
+            connection.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.Error:
+            connection.close()
+            raise
+        return connection
+
+    def _choose_journal(self, connection: sqlite3.Connection, patience: float) -> None:
+        """In WAL mode readers never wait for a writer, but network drives may refuse it."""
+        give_up = time.monotonic() + patience
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode = WAL")
+                return None
+            except sqlite3.OperationalError as error:
+                if "locking protocol" in str(error) or "SHM" in getattr(
+                    error, "sqlite_errorname", ""
+                ):
+                    return self._use_rollback_journal(connection, error)
+                # Changing the mode ignores the busy time-out.
+                if not is_busy(error) or time.monotonic() > give_up:
+                    raise
+                time.sleep(0.01)
+
+    def _use_rollback_journal(self, connection: sqlite3.Connection, cause: object) -> None:
+        connection.execute("PRAGMA journal_mode = TRUNCATE")
+        told = self.path.with_name("no-wal")
+        if not told.exists():
+            told.touch(0o600)
+            self.notices.append(
+                f"{self.path}: this drive refuses WAL mode ({cause}), so a rollback journal is "
+                "used and searches may wait for indexing. A local drive is faster."
+            )
+
+    def _current_inode(self) -> int | None:
+        try:
+            return os.stat(self.path).st_ino
+        except OSError:
+            return None
+
+
+@contextmanager
+def transaction(connection: sqlite3.Connection, mode: str = "DEFERRED") -> Iterator[None]:
+    if connection.in_transaction:
+        yield
+        return
+    connection.execute(f"BEGIN {mode}")
+    try:
+        yield
+        connection.commit()
+    finally:
+        connection.rollback()
+
+
+def create_tables(connection: sqlite3.Connection) -> None:
+    connection.execute("DROP TABLE IF EXISTS postings")
+    names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
+    for (name,) in connection.execute(names).fetchall():
+        connection.execute('DROP TABLE IF EXISTS "{}"'.format(name.replace('"', '""')))
+    for name, columns in _TABLES.items():
+        connection.execute(f"CREATE TABLE {name} {columns}")
+    for statement in _INDEXES:
+        connection.execute(statement)
+    connection.execute("INSERT INTO postings (postings, rank) VALUES ('hashsize', 8000000)")
+    write_meta(connection, "version", VERSION)
+
+
+def read_meta(connection: sqlite3.Connection, key: str) -> str | None:
+    row = connection.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return row[0] if row else None
+
+
+def write_meta(connection: sqlite3.Connection, key: str, value: str) -> None:
+    connection.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+
+
+def _connect(address: str, patience: float) -> sqlite3.Connection:
+    return sqlite3.connect(address, patience, isolation_level=None, check_same_thread=False)
+
+
+def _version(connection: sqlite3.Connection) -> str | None:
+    try:
+        return read_meta(connection, "version")
+    except sqlite3.OperationalError as error:
+        if error_name(error) == "ERROR":  # no such table
+            return None
+        raise

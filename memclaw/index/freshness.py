@@ -1,0 +1,85 @@
+"""Finds what the index is behind on. It only reads.
+
+Every query sees files added, removed, renamed or saved by replacement, because those change
+their folder's time. Edits in place show only in a sweep, which looks at every file.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from memclaw.store.scanning import ABSENT, UNSETTLED, Listing, Scanner
+
+# Up to this many files, every query is a sweep.
+ALWAYS_SWEPT_FILES = 2000
+
+TOP = ""
+
+
+class Backlog(NamedTuple):
+    """Files are pairs of folder and id. Folders are rows to store once their files are done."""
+
+    changed: list[tuple[str, str]]
+    gone: list[tuple[str, str]]
+    folders: list[tuple[str, str | None, int, str | None]]
+    gone_folders: list[str]
+    was_sweep: bool = False
+
+
+def find_backlog(connection: sqlite3.Connection, scanner: Scanner, *, sweep: bool) -> Backlog:
+    counting = "SELECT count(*) FROM (SELECT 1 FROM files LIMIT ?)"
+    (files,) = connection.execute(counting, (ALWAYS_SWEPT_FILES + 1,)).fetchone()
+    backlog = Backlog([], [], [], [], sweep or files <= ALWAYS_SWEPT_FILES)
+    known = {row[0]: row for row in connection.execute("SELECT * FROM folders")}
+    children: dict[str | None, list[str]] = {}
+    for id, parent, _, _ in known.values():
+        children.setdefault(parent, []).append(id)
+
+    pending: list[tuple[str, str | None]] = [(TOP, None)]
+    while pending:
+        folder, parent = pending.pop()
+        stored = known.pop(folder, None)
+        settled = stored is not None and stored[2] not in (ABSENT, UNSETTLED)
+        if stored and settled and not backlog.was_sweep and stored[2] == scanner.signature(folder):
+            pending.extend((child, folder) for child in children.get(folder, ()))
+            continue
+        listing = scanner.top() if folder == TOP else scanner.list(folder)
+        _compare(connection, folder, listing, backlog)
+        row = (folder, parent, listing.signature, problems_column(listing.problems))
+        if row != stored:
+            backlog.folders.append(row)
+        pending.extend((child, folder) for child in listing.folders)
+    for folder in known:
+        _compare(connection, folder, Listing(ABSENT, {}, [], []), backlog)
+        backlog.gone_folders.append(folder)
+    return backlog
+
+
+def backlog_among(connection: sqlite3.Connection, scanner: Scanner, ids: Iterable[str]) -> Backlog:
+    backlog = Backlog([], [], [], [])
+    for id in ids:
+        rows = connection.execute(
+            "SELECT folder, signature FROM files WHERE folder IN (?, ?) AND id = ?",
+            (TOP, id.rpartition("/")[0], id),
+        )
+        for folder, stored in rows:
+            if stored == UNSETTLED or stored != scanner.signature(id):
+                backlog.changed.append((folder, id))
+    return backlog
+
+
+def problems_column(problems: Iterable[str]) -> str | None:
+    return json.dumps(listed) if (listed := sorted(problems)) else None
+
+
+def _compare(connection: sqlite3.Connection, folder: str, now: Listing, backlog: Backlog) -> None:
+    known = dict(connection.execute("SELECT id, signature FROM files WHERE folder = ?", (folder,)))
+    if known == now.files and UNSETTLED not in known.values():
+        return
+    for id, signature in now.files.items():
+        if known.pop(id, None) != signature or signature == UNSETTLED:
+            backlog.changed.append((folder, id))
+    backlog.gone.extend((folder, id) for id in known)

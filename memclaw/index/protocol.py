@@ -1,0 +1,40 @@
+"""What retrieval needs of an index. Each reader sees one state of it, and only one view."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import Protocol
+
+from memclaw.analysis.variants import Vocabulary
+from memclaw.core.chunks import Chunk, Totals, Usage
+from memclaw.core.query import Span
+
+# A term is posted once for each chunk, under the strongest way in which the chunk holds it.
+BY_ASSISTANT, ONCE, REPEATED, IN_SUMMARY, IN_TAGS = TIERS = range(5)
+
+
+class IndexReader(Vocabulary, Protocol):
+    def totals(self) -> Totals: ...
+
+    def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
+        """Term, tier and the keys of the chunks posted under both."""
+
+    def dated(self, span: Span | None, limit: int | None = None) -> list[int]:
+        """The keys of the memories within `span`, newest first."""
+
+    def newest(self, keys: Collection[int], limit: int) -> list[int]:
+        """Breaks ties by date and id, never by key: keys depend on the order of indexing."""
+
+    def chunks(self, keys: Collection[int]) -> list[Chunk]: ...
+
+    def chunks_of(self, ids: Collection[str]) -> list[Chunk]: ...
+
+    def episodes_from(self, log_names: Collection[str]) -> list[Chunk]: ...
+
+    def superseding(self, ids: Collection[str]) -> list[Chunk]:
+        """The memories whose `supersedes` names the file name of one of `ids`."""
+
+    def usage(self, ids: Collection[str]) -> dict[str, Usage]: ...
+
+    def text(self, id: str) -> str | None:
+        """The memory's markdown as it is now."""

@@ -1,0 +1,128 @@
+"""The IndexReader on SQLite. Lists travel as one JSON argument, so no text becomes SQL."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from memclaw.core.chunks import FACT_MARK, Chunk, Totals, Usage
+from memclaw.core.errors import FileError
+from memclaw.core.query import Span
+from memclaw.core.scopes import View
+from memclaw.index.chunking import short_name
+from memclaw.index.database import token_prefix
+from memclaw.index.protocol import TIERS
+from memclaw.store.scanning import Scanner
+from memclaw.store.text import read_text
+
+_LISTED = "(SELECT value FROM json_each(?))"
+_NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
+
+
+class SqliteReader:
+    def __init__(self, connection: sqlite3.Connection, scanner: Scanner, view: View) -> None:
+        self._sql, self._scanner = connection.execute, scanner
+        rows = self._sql("SELECT name, id, chunks, passages, terms FROM scopes").fetchall()
+        seen = [row[1:] for row in rows if view.sees(row[0])]
+        self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3)))
+        self._in_view = f"+scope IN ({', '.join(str(int(row[0])) for row in seen)})"
+
+    def totals(self) -> Totals:
+        return self._totals
+
+    def counts(self, terms: Iterable[str]) -> dict[str, int]:
+        return self._vocabulary(f"term IN {_LISTED}", _listed(terms))
+
+    def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]:
+        condition = "term >= ? AND term < ? AND length(term) BETWEEN ? AND ?"
+        return self._vocabulary(condition, prefix, prefix + "\U0010ffff", shortest, longest)
+
+    def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
+        holders = f"SELECT term, scope FROM vocabulary WHERE term IN {_LISTED} AND {self._in_view}"
+        scopes: dict[str, list[int]] = {}
+        for term, scope in self._sql(holders, (_listed(t.lstrip(FACT_MARK) for t in terms),)):
+            scopes.setdefault(term, []).append(scope)
+        wanted = [
+            (term, tier, '"{}"'.format((token_prefix(scope, tier) + term).replace('"', '""')))
+            for term in terms
+            for scope in scopes.get(term.lstrip(FACT_MARK), ())
+            for tier in TIERS
+        ]
+        rows = self._sql(
+            "SELECT (SELECT group_concat(rowid) FROM postings WHERE postings MATCH value) "
+            "FROM json_each(?)",
+            (_listed(token for _, _, token in wanted),),
+        )
+        found = zip(wanted, rows, strict=True)
+        return [(term, tier, json.loads(f"[{keys}]")) for (term, tier, _), (keys,) in found if keys]
+
+    def dated(self, span: Span | None, limit: int | None = None) -> list[int]:
+        span = span or Span.between(None, None, None)
+        rows = self._sql(
+            f"""SELECT key FROM chunks WHERE seconds >= min(?1, ?3) AND seconds < max(?2, ?4)
+                AND CASE WHEN floating THEN seconds >= ?3 AND seconds < ?4
+                         ELSE seconds >= ?1 AND seconds < ?2 END
+                AND kind != 'facts' AND {self._in_view}
+                {_NEWEST_FIRST if limit else ""} LIMIT ?5""",
+            (*span, limit or -1),
+        )
+        return [key for (key,) in rows]
+
+    def newest(self, keys: Collection[int], limit: int) -> list[int]:
+        ordered = f"SELECT key FROM chunks WHERE key IN {_LISTED} {_NEWEST_FIRST} LIMIT ?"
+        return [key for (key,) in self._sql(ordered, (_listed(keys), limit))]
+
+    def chunks(self, keys: Collection[int]) -> list[Chunk]:
+        return self._chunks(f"key IN {_LISTED}", keys)
+
+    def chunks_of(self, ids: Collection[str]) -> list[Chunk]:
+        return self._chunks(f"id IN {_LISTED}", ids)
+
+    def episodes_from(self, log_names: Collection[str]) -> list[Chunk]:
+        return self._chunks(f"source IN {_LISTED} AND number = 0", log_names)
+
+    def superseding(self, ids: Collection[str]) -> list[Chunk]:
+        successors = f"SELECT key FROM supersessions WHERE name IN {_LISTED}"
+        return self._chunks(f"key IN ({successors}) AND number = 0", set(map(short_name, ids)))
+
+    def usage(self, ids: Collection[str]) -> dict[str, Usage]:
+        rows = self._sql(f"SELECT id, uses, last FROM usage WHERE id IN {_LISTED}", (_listed(ids),))
+        return {id: Usage(uses, last) for id, uses, last in rows}
+
+    def text(self, id: str) -> str | None:
+        try:
+            return read_text(self._scanner.path(id), id).text
+        except FileError:
+            return None
+
+    def ids(self, kind: str | None = None) -> list[str]:
+        rows = self._sql(
+            f"SELECT DISTINCT id FROM chunks WHERE kind = coalesce(?, kind) AND {self._in_view} "
+            "ORDER BY id",
+            (kind,),
+        )
+        return [id for (id,) in rows]
+
+    def _vocabulary(self, condition: str, *arguments: Any) -> dict[str, int]:
+        select = f"SELECT term, sum(passages) FROM vocabulary WHERE {condition}"
+        return dict(self._sql(f"{select} AND {self._in_view} GROUP BY term", arguments))
+
+    def _chunks(self, condition: str, values: Collection[Any]) -> list[Chunk]:
+        if not values:
+            return []
+        rows = self._sql(
+            f"SELECT payload FROM chunks JOIN payloads USING (key) "
+            f"WHERE {condition} AND {self._in_view}",
+            (_listed(values),),
+        )
+        try:
+            chunks = [Chunk.from_json(payload) for (payload,) in rows]
+        except (ValueError, TypeError, LookupError) as error:
+            raise sqlite3.DatabaseError("a stored chunk is unreadable") from error
+        return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
+
+
+def _listed(values: Iterable[Any]) -> str:
+    return json.dumps(list(values))

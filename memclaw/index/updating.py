@@ -1,0 +1,105 @@
+"""Brings the index level with the files, in short transactions that each leave it consistent."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable
+
+from memclaw.core.chunks import Chunk
+from memclaw.core.errors import FileError
+from memclaw.index.chunking import chunk_facts, chunk_note
+from memclaw.index.database import transaction
+from memclaw.index.freshness import Backlog, problems_column
+from memclaw.index.sqlite_writer import ChunkWriter
+from memclaw.store.facts import parse_facts
+from memclaw.store.layout import PENDING_FILE
+from memclaw.store.notes import parse_note
+from memclaw.store.scanning import ABSENT, Scanner, signature
+from memclaw.store.text import decode, read_bytes
+
+_BATCH_SECONDS = 1.0
+_CHANGES_WORTH_COMPACTING = 1000
+
+
+class Updater:
+    def __init__(self, connection: sqlite3.Connection, scanner: Scanner, backlog: Backlog) -> None:
+        self._connection, self._scanner, self._backlog = connection, scanner, backlog
+        # Popped from the end: removals first, then the names that sort last, mostly the newest.
+        self._work = [(*file, False) for file in sorted(backlog.changed)]
+        self._work += [(*file, True) for file in backlog.gone]
+        self.indexed = self.removed = 0
+
+    @property
+    def remaining(self) -> int:
+        return len(self._work)
+
+    def run(self, deadline: float | None, progress: Callable[[int, int], None] | None) -> None:
+        total = len(self._work)
+        while True:
+            with transaction(self._connection, "IMMEDIATE"):
+                stop = min(time.monotonic() + _BATCH_SECONDS, deadline or float("inf"))
+                writer = ChunkWriter(self._connection)
+                while self._work:
+                    self._update(writer, *self._work[-1])
+                    self._work.pop()
+                    if progress:
+                        progress(total - len(self._work), total)
+                    if time.monotonic() > stop:
+                        break
+                writer.flush()
+                if not self._work:
+                    return self._finish(compact=deadline is None)
+            if deadline and time.monotonic() > deadline:
+                return None
+
+    def _finish(self, *, compact: bool) -> None:
+        sql = self._connection
+        sql.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", self._backlog.folders)
+        sql.executemany("DELETE FROM folders WHERE id = ?", zip(self._backlog.gone_folders))
+        if compact and self.indexed + self.removed >= _CHANGES_WORTH_COMPACTING:
+            sql.execute("INSERT INTO postings (postings) VALUES ('optimize')")
+
+    def _update(self, writer: ChunkWriter, folder: str, id: str, is_gone: bool) -> None:
+        """Reads the file under the write lock, so that an older reading never replaces a newer."""
+        sql, key = self._connection.execute, (folder, id)
+        stored = sql("SELECT digest FROM files WHERE folder = ? AND id = ?", key).fetchone()
+        path = self._scanner.path(id)
+        try:
+            status = None if is_gone else os.stat(path)
+        except OSError:
+            status = None
+        if status is None:
+            writer.remove(id)
+            self.removed += sql("DELETE FROM files WHERE folder = ? AND id = ?", key).rowcount
+            return
+        now, digest = signature(status, time.time_ns()), ABSENT
+        try:
+            raw = read_bytes(path, id)
+            # The time belongs to the digest, because it dates a file that names no date.
+            digest = zlib.crc32(raw) + (int(status.st_mtime) % 2**30 << 32)
+            if stored and stored[0] == digest:
+                sql("UPDATE files SET signature = ? WHERE folder = ? AND id = ?", (now, *key))
+                return
+            chunks, problems = self._read(id, raw, status.st_mtime)
+        except FileError as error:
+            chunks, problems = [], (f"{error} The file is skipped.",)
+        writer.remove(id)
+        for chunk in chunks:
+            writer.add(chunk)
+        row = (*key, now, digest, problems_column(problems))
+        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+        self.indexed += 1
+
+    def _read(self, id: str, raw: bytes, modified: float) -> tuple[list[Chunk], tuple[str, ...]]:
+        if id == PENDING_FILE:
+            return [], ()
+        text = decode(raw, id).text
+        note = parse_note(id, text, modified=modified, scope=self._scanner.default_scope(id))
+        if id.startswith("semantic/"):
+            facts, _, aliases = parse_facts(note)
+            return list(chunk_facts(note.header, facts, aliases)), note.warnings
+        is_empty = not (note.passages or note.header.tags)
+        return [] if is_empty else list(chunk_note(note)), note.warnings

@@ -1,0 +1,1 @@
+"""The score tree and the rules that build it. No I/O."""
