@@ -1,0 +1,27 @@
+# Each target sets up .venv first. EXTRAS picks what goes into it.
+PYTHON ?= python3
+EXTRAS ?= dev
+BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
+
+.PHONY: demo test lint bench
+
+demo: .venv/has-core
+	@$(BIN)/memclaw --store fixtures/store-v1 retrieve --explain --no-record --limit 2 \
+		--now 2026-12-23T09:00:00Z "what did I discuss with Mahes last week"
+
+test: .venv/has-$(EXTRAS)
+	$(BIN)/python -m pytest
+
+lint: .venv/has-$(EXTRAS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict
+
+# DATA is a folder with LoCoMo and BEAM; see docs/benchmarks.md.
+bench: .venv/has-bench
+	$(BIN)/python -m benchmarks.recall $(DATA)
+
+.venv/has-%: pyproject.toml
+	test -d .venv || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".$(if $(filter core,$*),,[$*])"
+	@touch $@

@@ -1,0 +1,3 @@
+from memclaw.cli import main
+
+main()

@@ -1,0 +1,133 @@
+"""remember, delete, restore, delete-fact and aliases."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import Any
+
+import click
+
+from memclaw.cli.options import (
+    TextCommand,
+    json_option,
+    open_memory,
+    parse_time,
+    text_of,
+    view_options,
+)
+from memclaw.cli.terminal import report
+from memclaw.core.notes import NOTE_TYPES
+from memclaw.store.layout import ALIASES_FILE
+
+
+@click.command(cls=TextCommand)
+@click.argument("text", nargs=-1, required=True)
+@click.option("--summary", help="One line that says what it is about.")
+@click.option("--tag", "--tags", "tags", multiple=True, help="A tag, or several with commas.")
+@click.option("--type", type=click.Choice(NOTE_TYPES), help="Default: episode.")
+@click.option(
+    "--scope", default="global", help='Such as client:NAME; "project" is the current one.'
+)
+@click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces.")
+@click.option("--timestamp", metavar="ISO", callback=parse_time, help="When it happened.")
+@json_option
+def remember(
+    text: tuple[str, ...],
+    tags: tuple[str, ...],
+    timestamp: datetime | None,
+    as_json: bool,
+    **fields: Any,
+) -> None:
+    """Save TEXT as a memory.
+
+    "-" reads it from standard input.
+    """
+    each_tag = [tag.strip() for tag in ",".join(tags).split(",") if tag.strip()]
+    id = open_memory(all_scopes=True).remember(
+        text_of(text), tags=each_tag, timestamp=timestamp, **fields
+    )
+    report(as_json, {"id": id}, f"Saved {id}")
+
+
+@click.command()
+@click.argument("id")
+@click.option("--purge", is_flag=True, help="Remove every trace, for good.")
+@view_options
+@json_option
+def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
+    """Move a memory to archive/."""
+    path = open_memory(**view).delete(id, purge=purge)
+    if purge:
+        report(as_json, {"purged": path}, f"Purged {path}")
+    else:
+        report(as_json, {"archived": path}, f"Moved to {path}; `memclaw restore` brings it back.")
+
+
+@click.command()
+@click.argument("id")
+@view_options
+@json_option
+def restore(id: str, as_json: bool, **view: Any) -> None:
+    """Bring a memory back from archive/."""
+    restored = open_memory(**view).restore(id)
+    report(as_json, {"id": restored}, f"Restored {restored}")
+
+
+@click.command("delete-fact")
+@click.argument("file")
+@click.argument("key")
+@view_options
+@json_option
+def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
+    """Remove a fact from a file in semantic/.
+
+    KEY is an entity ("John") or one of its fields ("projectX deadline").
+    """
+    facts = open_memory(**view).delete_fact(file, key)
+    lines = (f"Deleted {f'{fact.entity} {fact.field}'.strip()}: {fact.value}" for fact in facts)
+    report(as_json, {"deleted": [fact._asdict() for fact in facts]}, *lines)
+
+
+@click.group()
+def aliases() -> None:
+    """List, add and remove words that mean the same."""
+
+
+@aliases.command("list")
+@click.argument("word", required=False)
+@click.option("--all", "with_packs", is_flag=True, help="Include the shipped packs.")
+@json_option
+def list_aliases(word: str | None, with_packs: bool, as_json: bool) -> None:
+    """List your aliases, or all those of WORD."""
+    groups = open_memory().aliases()
+    if word:
+        groups = [
+            g for g in groups if word.casefold() in map(str.casefold, (g["word"], *g["aliases"]))
+        ]
+    shown = [g for g in groups if word or with_packs or g["source"] == ALIASES_FILE]
+    lines = [f"{g['word']}: {', '.join(g['aliases'])}  ({g['source']})" for g in shown]
+    if hidden := len(groups) - len(shown):
+        lines.append(f"{hidden} groups come from the shipped packs; --all lists them.")
+    report(as_json, {"aliases": groups}, *lines or ["There are no such aliases."])
+
+
+@aliases.command("add")
+@click.argument("word")
+@click.argument("others", metavar="ALIAS...", nargs=-1, required=True)
+@json_option
+def add_aliases(word: str, others: tuple[str, ...], as_json: bool) -> None:
+    """Make WORD and each ALIAS find one another."""
+    open_memory().add_aliases(word, *others)
+    report(as_json, {"word": word, "added": others}, f"Added {word}: {', '.join(others)}")
+
+
+@aliases.command("remove")
+@click.argument("word")
+@click.argument("others", metavar="[ALIAS]...", nargs=-1)
+@json_option
+def remove_aliases(word: str, others: tuple[str, ...], as_json: bool) -> None:
+    """Remove the given aliases of WORD, or all of them."""
+    open_memory().remove_aliases(word, *others)
+    report(
+        as_json, {"word": word, "removed": others}, f"Removed {word}: {', '.join(others) or 'all'}"
+    )

@@ -1,0 +1,130 @@
+"""What the commands share: their options, and opening the store."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from datetime import date, datetime
+from typing import Any, NamedTuple, TypeVar
+
+import click
+
+from memclaw.cli.terminal import ProgressBar
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.settings import Weights
+from memclaw.engine import Memory
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_TEXT_MARK = "\0"  # no real argument can hold it
+
+
+class Location(NamedTuple):
+    store: str | None
+    config: str | None
+
+
+class TextCommand(click.Command):
+    """Takes an argument such as "- buy milk" for text, not for an unknown option."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        marked = [
+            _TEXT_MARK + arg if arg[:1] == "-" and len(arg.partition("=")[0].split()) > 1 else arg
+            for arg in args
+        ]
+        rest = super().parse_args(ctx, marked)
+        ctx.params = {name: _unmarked(value) for name, value in ctx.params.items()}
+        return rest
+
+
+def _unmarked(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_unmarked, value))
+    return value.removeprefix(_TEXT_MARK) if isinstance(value, str) else value
+
+
+def open_memory(**view: Any) -> Memory:
+    ctx = click.get_current_context()
+    location: Location = ctx.obj
+    bar = ProgressBar()
+    ctx.call_on_close(bar.close)
+    return ctx.with_resource(Memory(location.store, config=location.config, progress=bar, **view))
+
+
+def text_of(words: tuple[str, ...]) -> str:
+    """The arguments joined, or standard input for "-"."""
+    if words != ("-",):
+        return " ".join(words)
+    from memclaw.store.text import MAX_FILE_BYTES, decode
+
+    return decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "standard input").text
+
+
+def together(*options: Callable[[_Function], _Function]) -> Callable[[_Function], _Function]:
+    def apply(function: _Function) -> _Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return apply
+
+
+def parse_time(ctx: click.Context, param: click.Parameter, text: str | None) -> datetime | None:
+    try:
+        when = None if text is None else datetime.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a time such as 2026-12-15T10:00:00Z.") from None
+    if when and not 1900 <= when.year <= 2999:
+        raise click.BadParameter("the year must be from 1900 to 2999.")
+    return when
+
+
+def _parse_bound(ctx: click.Context, param: click.Parameter, text: str | None) -> date | None:
+    """A day, a time, or a phrase such as "last week"."""
+    from memclaw.analysis.dates import find_date_phrase
+
+    if text is None or (":" in text and text[:4].isdigit()):
+        return parse_time(ctx, param, text)
+    today = (ctx.params.get("now") or datetime.now()).date()
+    if phrase := find_date_phrase(text, today) or find_date_phrase(f"in {text}", today):
+        return phrase.first if param.name == "since" else phrase.last
+    raise click.BadParameter(f'{text!r} is not a date such as 2026-12-15 or "last week".')
+
+
+def _parse_weights(
+    ctx: click.Context, param: click.Parameter, pairs: tuple[str, ...]
+) -> dict[str, float]:
+    try:
+        weights = {name: float(value) for name, _, value in (p.partition("=") for p in pairs)}
+        Weights().overridden(weights)
+    except InvalidValueError as error:
+        raise click.BadParameter(str(error)) from None
+    except ValueError:
+        raise click.BadParameter("write it as NAME=NUMBER, such as tags=2.") from None
+    return weights
+
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+view_options = together(
+    click.option("--project", metavar="NAME", help="Look from this project, not the current one."),
+    click.option("--agent", metavar="NAME", help="Also see this agent's memories."),
+    click.option("--client", metavar="NAME", help="Also see this client's memories."),
+    click.option("--all-scopes", is_flag=True, help="See the memories of every scope."),
+)
+
+query_options = together(
+    click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most N results."),
+    click.option(
+        "--now", metavar="ISO", callback=parse_time, is_eager=True, help="Ask as of then."
+    ),
+    click.option("--since", metavar="DATE", callback=_parse_bound, help="Nothing from before."),
+    click.option("--until", metavar="DATE", callback=_parse_bound, help="Nothing from after."),
+    click.option(
+        "--weight",
+        "weights",
+        metavar="NAME=N",
+        multiple=True,
+        callback=_parse_weights,
+        help="Change a weight for this query.",
+    ),
+)

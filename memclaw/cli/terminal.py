@@ -1,0 +1,121 @@
+"""Writes to the terminal: colour, widths, progress, and stored text made harmless."""
+
+from __future__ import annotations
+
+import json
+import os
+import re
+import sys
+import time
+import unicodedata
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import click
+
+MAX_WIDTH = 100
+
+# Controls that could move the cursor, set the title or reorder the line.
+_UNSAFE = dict.fromkeys(
+    (*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)),
+    "\ufffd",
+) | {9: " ", 0x2028: " ", 0x2029: " "}
+_STYLE_CODE = re.compile(r"\x1b\[[\d;]*m")
+
+
+def printable(text: str) -> str:
+    """Of the same length, so that offsets into it still hold."""
+    return text.translate(_UNSAFE)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def say(*lines: str) -> None:
+    forced = bool(os.environ.get("FORCE_COLOR")) or None
+    click.echo("\n".join(lines), color=False if os.environ.get("NO_COLOR") else forced)
+
+
+def warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        click.echo(f"warning: {one_line(warning)}", err=True)
+
+
+def say_json(value: Any) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
+    click.echo(text.translate({code: f"\\u{code:04x}" for code in _UNSAFE}))
+
+
+def report(as_json: bool, value: Any, *lines: str) -> None:
+    """The outcome of a command, for a program or for a person."""
+    if as_json:
+        say_json(value)
+    else:
+        say(*map(printable, lines))
+
+
+def dim(text: str) -> str:
+    return click.style(text, dim=True)
+
+
+def bold(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def screen_width() -> int:
+    try:
+        return max(40, min(MAX_WIDTH, os.get_terminal_size().columns or 80))
+    except (OSError, ValueError):
+        return 80
+
+
+def width_of(text: str) -> int:
+    bare = _STYLE_CODE.sub("", text)
+    return len(bare) if bare.isascii() else sum(map(_cells, bare))
+
+
+def _cells(char: str) -> int:
+    return 0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+
+
+def line_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
+    """Where to break plain text: at line ends, at spaces, and inside words that are too long."""
+    start = cells = 0
+    for at, char in enumerate(text):
+        cells += 1 if char < "\u0300" else _cells(char)
+        if char == "\n" or cells > width:
+            space = at if char == "\n" else text.rfind(" ", start + 1, at + 1)
+            yield start, space if space >= 0 else at
+            start = space + 1 if space >= 0 else at
+            cells = width_of(text[start : at + 1])
+    yield start, len(text)
+
+
+def wrapped(text: str, first: str = "", rest: str | None = None, **style: Any) -> list[str]:
+    """Stored text, broken to the screen's width behind the given margins."""
+    text, rest = one_line(text), " " * width_of(first) if rest is None else rest
+    spans = line_spans(text, max(20, screen_width() - max(width_of(first), width_of(rest))))
+    lines = [click.style(text[a:b], **style) if style else text[a:b] for a, b in spans]
+    return [first + lines[0], *(rest + line for line in lines[1:])]
+
+
+class ProgressBar:
+    """On standard error, if that is a terminal, once work has taken half a second."""
+
+    def __init__(self) -> None:
+        self._next_draw = time.monotonic() + 0.5
+        self._is_drawn = False
+
+    def __call__(self, done: int, total: int) -> None:
+        if done >= total:
+            self.close()
+        elif time.monotonic() >= self._next_draw and sys.stderr.isatty():
+            self._next_draw, self._is_drawn = time.monotonic() + 0.1, True
+            bar = ("█" * (30 * done // total)).ljust(30, "░")
+            click.echo(f"\r{bar} {done / total:4.0%}  {done:,} of {total:,}", err=True, nl=False)
+
+    def close(self) -> None:
+        if self._is_drawn:
+            self._is_drawn = False
+            click.echo("\r" + " " * 70 + "\r", err=True, nl=False)

@@ -1,0 +1,255 @@
+"""The public Memory class. What only some calls need is imported by those calls."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
+from memclaw.core.notes import NOTE_TYPES, Fact, localize
+from memclaw.core.scopes import GLOBAL, View, checked_scope
+from memclaw.recall.library import Library
+from memclaw.recall.results import Retrieval
+from memclaw.store.config import PathLike, load_configuration
+from memclaw.store.projects import claim_project, project_of
+from memclaw.store.usage import record_use
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS
+
+if TYPE_CHECKING:
+    from memclaw.recall.browsing import Entry, Excerpt
+    from memclaw.recall.why_not import Diagnosis
+
+
+class Memory:
+    """One store, seen from one project, agent and client. Threads may share it.
+
+    The project is the one that `cwd` lies in (by default the working directory) unless `project`
+    names it. `progress(done, total)` is called during long work.
+    """
+
+    def __init__(
+        self,
+        store: PathLike | None = None,
+        *,
+        config: PathLike | None = None,
+        cwd: PathLike | None = None,
+        project: str | None = None,
+        agent: str | None = None,
+        client: str | None = None,
+        all_scopes: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self._library = Library(load_configuration(store, config))
+        self._library.index.progress = progress
+        self._cwd = os.path.abspath(cwd) if cwd else _working_directory()
+        self._project = project or os.environ.get("MEMCLAW_PROJECT")
+        self._agent = agent or os.environ.get("MEMCLAW_AGENT")
+        self._client = client or os.environ.get("MEMCLAW_CLIENT")
+        self._all_scopes = all_scopes
+
+    @property
+    def path(self) -> Path:
+        """The store's folder."""
+        return self._library.root
+
+    def init(self) -> list[str]:
+        """Creates the store, or what it lacks, and returns what was added."""
+        from memclaw.store.memories import create_store
+
+        return create_store(self.path)
+
+    def retrieve(
+        self,
+        query: str,
+        limit: int | None = None,
+        now: datetime | None = None,
+        record: bool = True,
+        *,
+        since: date | None = None,
+        until: date | None = None,
+        weights: Mapping[str, float] | None = None,
+        all_scopes: bool = False,
+        thorough: bool = False,
+    ) -> Retrieval:
+        """Finds memories and facts. `record` counts the confident results as used.
+
+        In a store of over 2,000 files, `thorough` checks every file before reporting a miss.
+        """
+        library = self._library
+        request = library.request(
+            query, limit=limit, now=now, since=since, until=until, weights=weights
+        )
+        view = View() if all_scopes else self._view()
+        retrieval = library.retrieve(request, view, sweep_on_miss=thorough)
+        if record and (used := [result.id for result in retrieval.results if result.confident]):
+            try:
+                record_use(self.path, used, request.now)
+            except FileError as error:
+                return retrieval._replace(warnings=(*retrieval.warnings, str(error)))
+        return retrieval
+
+    def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
+        """A longer list that records no use. `literal` takes only the words as typed."""
+        off = dict.fromkeys(("alias", "typo", "compound", "related"), 0.0) if literal else None
+        return self.retrieve(query, limit, record=False, weights=off, thorough=True)
+
+    def why_not(
+        self,
+        query: str,
+        id: str,
+        *,
+        limit: int | None = None,
+        now: datetime | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Diagnosis:
+        """Says why `retrieve`, with the same arguments, misses a memory or ranks it low."""
+        from memclaw.recall.why_not import why_not
+
+        library = self._library
+        request = library.request(
+            query, limit=limit, now=now, since=since, until=until, weights=weights
+        )
+        return why_not(library, self._view(), request, id)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        summary: str | None = None,
+        tags: Sequence[str] = (),
+        type: str | None = None,
+        scope: str = GLOBAL,
+        supersedes: Sequence[str] = (),
+        timestamp: datetime | None = None,
+    ) -> str:
+        """Saves a memory and returns its id. The scope "project" stands for the current one."""
+        from memclaw.store.memories import checked_body, write_memory
+
+        body = checked_body(text)
+        if type is not None and type not in NOTE_TYPES:
+            raise InvalidValueError(f"{type!r} is not a type. Use one of: {', '.join(NOTE_TYPES)}.")
+        scope = self._scope(scope)
+        fields = {
+            "summary": summary,
+            "tags": _listed(tags),
+            "type": type,
+            "scope": None if scope == GLOBAL else scope,
+            "supersedes": [self._library.resolve(old, self._view()) for old in _listed(supersedes)],
+        }
+        when = localize(timestamp or datetime.now(UTC), self._library.zone)
+        return write_memory(self.path, body, when, fields)
+
+    def show(
+        self, id: str, *, line: int | None = None, context: int = 5, log: bool = False
+    ) -> Excerpt:
+        """A memory, the lines around `line`, or with `log` the raw dialogue behind it."""
+        from memclaw.recall.browsing import show
+
+        return show(self._library, self._view(), id, line=line, context=context, log=log)
+
+    def audit(self, count: int = 10) -> list[Entry]:
+        """The newest memories."""
+        from memclaw.recall.browsing import latest
+
+        return latest(self._library, self._view(), count)
+
+    def delete(self, id: str, *, purge: bool = False) -> str:
+        """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
+        from memclaw.recall import forgetting
+
+        return (forgetting.purge if purge else forgetting.delete)(self._library, self._view(), id)
+
+    def restore(self, id: str) -> str:
+        """Brings a memory back from archive/ and returns its id."""
+        from memclaw.recall.forgetting import restore
+
+        return restore(self._library, self._view(), id)
+
+    def delete_fact(self, file: str, key: str) -> list[Fact]:
+        """Removes an entity ("John") or one field ("projectX deadline") from a file of facts."""
+        from memclaw.store.fact_editing import delete_facts
+
+        self._library.require_store()
+        return delete_facts(self.path, file, key, self._view())
+
+    def aliases(self) -> list[dict[str, Any]]:
+        """Every group in force: its `word`, its `aliases` and their `source`."""
+        book, warnings = self._library.aliases.load()
+        if warnings:
+            raise InvalidValueError(warnings[0])
+        return [
+            {"word": word, "aliases": rest, "source": source} for source, word, *rest in book.groups
+        ]
+
+    def add_aliases(self, word: str, *aliases: str) -> None:
+        from memclaw.store.aliases import add_aliases
+
+        add_aliases(self.path, word, aliases)
+
+    def remove_aliases(self, word: str, *aliases: str) -> None:
+        """Removes the given aliases of `word`, or all of them."""
+        from memclaw.store.aliases import remove_aliases
+
+        self._library.require_store()
+        remove_aliases(self.path, word, aliases)
+
+    def index(self, *, rebuild: bool = False) -> dict[str, Any]:
+        """Checks every file and updates the index. Searching does this by itself."""
+        library = self._library
+        library.require_store()
+        if rebuild:
+            done = library.index.rebuild(LOCK_TIMEOUT_SECONDS)
+        else:
+            done = library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
+        warnings = library.warnings(View(), done)
+        return {
+            "indexed": done.indexed,
+            "removed": done.removed,
+            "behind": done.behind,
+            "warnings": warnings,
+        }
+
+    def status(self) -> dict[str, Any]:
+        """Counts over all scopes, unreadable files, and what is behind."""
+        from memclaw.recall.browsing import status
+
+        return status(self._library)
+
+    def close(self) -> None:
+        """Releases the index file. A later call opens it again."""
+        self._library.index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _view(self) -> View:
+        if self._all_scopes:
+            return View()
+        project = self._project or project_of(self.path, self._cwd)
+        return View.of(project=project, agent=self._agent, client=self._client)
+
+    def _scope(self, scope: str) -> str:
+        if scope != "project":
+            return checked_scope(scope)
+        if project := self._project or claim_project(self.path, self._cwd):
+            return checked_scope(f"project:{project}")
+        raise NotFoundError(f"{self._cwd} is in no project. Use the scope project:NAME.")
+
+
+def _listed(values: Sequence[str]) -> list[str]:
+    return [values] if isinstance(values, str) else list(values)
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it has been deleted
+        return os.path.expanduser("~")

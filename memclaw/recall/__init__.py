@@ -1,0 +1,1 @@
+"""The retrieval pipeline: analyse, fetch, score, judge."""

@@ -1,0 +1,134 @@
+"""Looking at memories without a query: one in full, the latest ones, the store's state."""
+
+from __future__ import annotations
+
+from datetime import datetime, tzinfo
+from typing import Any, NamedTuple
+
+from memclaw.core.chunks import Chunk
+from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
+from memclaw.core.notes import Header, iso_utc
+from memclaw.core.scopes import View
+from memclaw.index.sqlite_reader import SqliteReader
+from memclaw.recall.library import Library
+from memclaw.store.layout import PENDING_FILE, find_log, is_markdown
+from memclaw.store.text import read_text
+
+
+class Excerpt(NamedTuple):
+    """Lines of a memory or of its raw log, counted from 1."""
+
+    id: str
+    path: str
+    lines: tuple[int, int]
+    text: str
+    source: str | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"lines": list(self.lines)}
+
+
+class Entry(NamedTuple):
+    id: str
+    timestamp: datetime
+    summary: str
+    tags: tuple[str, ...]
+    type: str
+    scope: str
+    confidence: float
+
+    @classmethod
+    def of(cls, header: Header, zone: tzinfo | None) -> Entry:
+        when, tags = header.moment.in_zone(zone), tuple(header.tags)
+        return cls(
+            header.id, when, header.summary, tags, header.type, header.scope, header.confidence
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"timestamp": iso_utc(self.timestamp), "tags": list(self.tags)}
+
+
+def chunks_with_source(library: Library, reader: SqliteReader, id: str) -> list[Chunk]:
+    chunks = reader.chunks_of([id])
+    source = chunks[0].header.source if chunks else None
+    log = find_log(library.root, source.log_name) if source else None
+    return chunks + reader.chunks_of([log] if log else [])
+
+
+def show(
+    library: Library, view: View, name: str, *, line: int | None, context: int, log: bool
+) -> Excerpt:
+    id = library.resolve(name, view)
+    chunks = library.index.read(view, lambda reader: chunks_with_source(library, reader, id))
+    source_log = chunks[-1].header.id if chunks and chunks[-1].header.id != id else None
+    path, first, last = id, 1, None
+    if log and not id.startswith("logs/"):
+        if source_log is None or (source := chunks[0].header.source) is None:
+            raise NotFoundError(f"{id} has no raw log: its `source` names none that is in logs/.")
+        path, first, last = source_log, source.first_line, source.last_line
+    lines = read_text(library.scanner.path(path), path).text.removesuffix("\n").split("\n")
+    if line is not None:
+        if not 1 <= line <= len(lines) or context < 0:
+            raise InvalidValueError(
+                f"{path} has lines 1 to {len(lines)}; line {line} was asked for."
+            )
+        first, last = max(1, line - context), line + context
+    last = min(last or len(lines), len(lines))
+    return Excerpt(id, path, (first, last), "\n".join(lines[first - 1 : last]), source_log)
+
+
+def latest(library: Library, view: View, count: int) -> list[Entry]:
+    if count < 1:
+        raise InvalidValueError(f"The count is {count}; use 1 or more.")
+
+    def newest(reader: SqliteReader) -> list[Header]:
+        wanted = count
+        while True:
+            keys = reader.dated(None, limit=wanted)
+            headers = {chunk.header.id: chunk.header for chunk in reader.chunks(keys)}
+            if len(headers) >= count or len(keys) < wanted:
+                return sorted(headers.values(), key=lambda h: (-h.moment.seconds, h.id))[:count]
+            wanted *= 4  # long files are several chunks each
+
+    return [Entry.of(header, library.zone) for header in library.read(view, newest)]
+
+
+def pending_lines(library: Library) -> list[str]:
+    try:
+        text = read_text(library.root / PENDING_FILE).text
+    except FileError:
+        return []
+    return [line[2:] for line in text.split("\n") if line.startswith("- ")]
+
+
+def status(library: Library) -> dict[str, Any]:
+    """Catches up first, because only reading a file tells whether it is readable."""
+    library.require_store()
+    refreshed = library.index.refresh(sweep=True)
+
+    def count(reader: SqliteReader) -> dict[str, int]:
+        logs = reader.ids("log")
+        return {
+            "memories": len(reader.ids("memory")),
+            "logs": len(logs),
+            "unprocessed_logs": sum(not id.startswith("logs/processed/") for id in logs),
+            "facts": sum(len(chunk.facts) for chunk in reader.chunks_of(reader.ids("facts"))),
+        }
+
+    root, config = library.root, library.configuration
+    counts = library.index.read(View(), count)
+    counts["pending_facts"] = len(pending_lines(library))
+    counts["archived"] = sum(is_markdown(path.name) for path in (root / "archive").rglob("*"))
+    return {
+        "store": str(root),
+        "config": str(config.file) if config.file.exists() else None,
+        "sources": list(library.scanner.sources),
+        "counts": counts,
+        "index": {
+            "bytes": sum(path.stat().st_size for path in (root / "index").glob("*.db")),
+            "caught_up": refreshed.indexed + refreshed.removed,
+            "behind": refreshed.behind,
+        },
+        "problems": [{"path": id, "problem": text} for id, text in library.index.problems(View())],
+        "warnings": [*config.warnings, *library.aliases.load()[1], *library.index.take_notices()],
+    }

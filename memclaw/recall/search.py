@@ -1,0 +1,143 @@
+"""One query's way through the pipeline, on one state of an index."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
+from typing import NamedTuple
+
+from memclaw.analysis.aliases import AliasBook
+from memclaw.analysis.queries import analyse_query
+from memclaw.core.chunks import Chunk
+from memclaw.core.notes import localize
+from memclaw.core.query import Span
+from memclaw.core.settings import Settings
+from memclaw.index.protocol import IndexReader
+from memclaw.recall.candidates import pick_candidates
+from memclaw.recall.facts import FactHit, find_facts
+from memclaw.recall.presenting import present
+from memclaw.recall.ranking import Ranked, Ranker
+from memclaw.recall.results import FOUND, NONE, WEAK, Fallback, Result, Retrieval
+from memclaw.recall.verdict import Judge
+
+# The verdict looks no further down, so that asking for more results does not change it.
+JUDGED_RESULTS = 5
+
+
+class Request(NamedTuple):
+    text: str
+    settings: Settings
+    aliases: AliasBook
+    now: datetime
+    zone: tzinfo | None
+    limit: int
+    window: Span | None = None
+
+
+class Search:
+    def __init__(self, reader: IndexReader, request: Request) -> None:
+        self.reader, self.request = reader, request
+        settings = request.settings
+        today = localize(request.now, request.zone).date()
+        self.query = analyse_query(
+            request.text, reader, request.aliases, settings.weights, today=today, zone=request.zone
+        )._replace(window=request.window)
+        self.ranker = Ranker(reader, self.query, settings, request.now.timestamp())
+        lookup = self.ranker.scorer.lookup
+        self._judge = Judge(self.query, lookup.masses)
+        self._min_coverage = settings.retrieval.min_coverage
+        count = max(settings.retrieval.candidates, 2 * request.limit)
+        keys = pick_candidates(reader, self.query, lookup.sought, settings.weights, count)
+        self.scored = self.ranker.score(reader.chunks(keys))
+        self.facts = find_facts(reader, self.query, lookup, self._judge, self._min_coverage)
+        self.warnings: list[str] = []
+        # The files behind the answer, to be checked against the disk.
+        self.cited: set[str] = {hit.fact.path for hit in self.facts}
+
+    def ranking(self, also: Iterable[Chunk] = ()) -> list[Ranked]:
+        scored = self.scored + self.ranker.score(list(also)) if also else self.scored
+        return self.ranker.arrange(scored, max(self.request.limit, JUDGED_RESULTS))
+
+    def retrieval(self) -> Retrieval:
+        ranking = self.ranking()
+        threshold = self.request.settings.retrieval.min_primary_results
+        judged = ranking[: max(threshold, JUDGED_RESULTS)]
+        confident = sum(self.coverage(memory) >= self._min_coverage for memory in judged)
+        reason = (
+            f"{confident} confident keyword result{'s' * (confident != 1)}, threshold {threshold}"
+        )
+        results = tuple(filter(None, map(self.result, ranking[: self.request.limit])))
+        verdict, why, missing = self._decide(results, self.facts)
+        return Retrieval(
+            query=self.request.text,
+            verdict=verdict,
+            results=results,
+            facts=tuple(hit.fact for hit in self.facts),
+            missing=missing,
+            fallback=Fallback(False, reason),
+            warnings=tuple(self.warnings),
+            analysis=self.query,
+            reason=why,
+        )
+
+    def coverage(self, memory: Ranked) -> float:
+        origins = {f.sought.keyword: f.sought.form.origin for f in memory.found if f.is_central}
+        own = self._judge.coverage(origins, on_time=self.ranker.is_on_time(memory.header))
+        return max(own, self.coverage(memory.replaces)) if memory.replaces else own
+
+    def missing(self, memory: Ranked) -> tuple[str, ...]:
+        found = [found.sought.keyword for found in memory.found]
+        return self._judge.missing(found, on_time=self.ranker.is_on_time(memory.header))
+
+    def result(self, memory: Ranked) -> Result | None:
+        quoted = memory.reading.chunk
+        self.cited.update((memory.header.id, quoted.header.id))
+        text = self.reader.text(quoted.header.id)
+        if text is None or not quoted.stands_in(text):
+            self.warnings.append(
+                f"{quoted.header.id}: matches, but has changed since it was indexed and is left "
+                "out. Search again, or run `memclaw index`."
+            )
+            return None
+        coverage = self.coverage(memory)
+        return present(
+            memory,
+            text,
+            self.query,
+            self.request.zone,
+            coverage=coverage,
+            confident=coverage >= self._min_coverage,
+            missing=self.missing(memory),
+        )
+
+    def _decide(
+        self, results: tuple[Result, ...], facts: list[FactHit]
+    ) -> tuple[str, str, tuple[str, ...]]:
+        """The verdict, its reason, and the words that the best answer lacks."""
+        best = max(results[:JUDGED_RESULTS], key=lambda result: result.coverage, default=None)
+        answer, coverage = "the best passage", best.coverage if best else 0.0
+        missing = results[0].missing if results else self._judge.missing((), on_time=False)
+        if facts and (best is None or facts[0].coverage > coverage):
+            answer, coverage = "a fact", facts[0].coverage
+            missing = self._judge.missing(facts[0].keywords, on_time=False)
+        if self.query.is_smalltalk:
+            return WEAK if results else NONE, "the query is small talk", missing
+        if not results and not facts:
+            return NONE, self._why_nothing(), missing
+        verdict = FOUND if coverage >= self._min_coverage else WEAK
+        reason = f"{answer} covers {coverage:.0%} of the query; {self._min_coverage:.0%} is needed"
+        if self.query.asks_only_when and verdict == FOUND:
+            reason = "there are memories from that time"
+        elif not coverage:
+            reason = "only everyday words match"
+        return verdict, reason, missing
+
+    def _why_nothing(self) -> str:
+        if not self.reader.totals().chunks:
+            return "there are no memories in view"
+        if self.query.asks_only_when:
+            return "no memory is from that time"
+        if not self.query.keywords:
+            return "the query has no word to search for"
+        within = " within these dates" if self.query.window else ""
+        return f"no memory{within} holds any of the keywords"

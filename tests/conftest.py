@@ -1,0 +1,37 @@
+"""Every test runs under a scratch home and working directory, in UTC."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import Store
+
+_REAL_HOME = Path.home()
+_STEERING = ("MEMCLAW_", "MEMORYCLAW_", "CLAUDE", "CODEX", "OPENCLAW_", "HERMES_", "XDG_", "GIT_")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    home = tmp_path / "home"
+    home.mkdir()
+    for name in os.environ:
+        if name.startswith(_STEERING) or name in ("NO_COLOR", "FORCE_COLOR"):
+            monkeypatch.delenv(name)
+    # Downloaded models are shared between tests.
+    monkeypatch.setenv("HF_HOME", os.environ.get("HF_HOME", str(_REAL_HOME / ".cache/huggingface")))
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("USERPROFILE", str(home))
+    monkeypatch.setenv("TZ", "UTC")
+    if hasattr(time, "tzset"):
+        time.tzset()
+    monkeypatch.chdir(home)
+    return home
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path / "store")
+    yield store
+    store.close()
