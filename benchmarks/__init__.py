@@ -1,0 +1,1 @@
+"""Recall and speed benchmarks. Run each as `python -m benchmarks.NAME`."""
