@@ -19,7 +19,7 @@
 #   primary: keyword
 #   maxResults: 5
 #   minCoverage: 0.35       ## the share of the query that makes a hit confident
-#   candidates: 60          ## memories scored in full for each query
+#   candidates: 20          ## memories scored in full for each query
 #   minPrimaryResults: 1    ## with fewer confident hits, the fallback runs
 #   fallback: none          ## or vector
 #   blendStrategy: weighted ## or primary_first

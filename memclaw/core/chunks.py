@@ -61,6 +61,7 @@ class Totals(NamedTuple):
     chunks: int = 0
     passages: int = 0
     terms: int = 0
+    entities: int = 0
 
 
 class Usage(NamedTuple):

@@ -69,7 +69,7 @@ class Retrieval(NamedTuple):
     max_results: int = 5
     blend_strategy: str = "weighted"
     min_coverage: float = 0.35
-    candidates: int = 60
+    candidates: int = 20
 
 
 class Llm(NamedTuple):

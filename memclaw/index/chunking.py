@@ -70,8 +70,8 @@ def postings_of(chunk: Chunk) -> Postings:
     """Derived from the chunk alone, so that removing it undoes exactly what adding it did."""
     passages = [line.split() for line in chunk.body.split("\n")]
     in_tags = set(chunk.tags.split())
-    in_head = in_tags.union(chunk.summary.split(), chunk.file_name.split())
-    vocabulary = [*in_head, *chain.from_iterable(map(set, passages))]
+    in_summary = {*chunk.summary.split(), *chunk.file_name.split()}
+    vocabulary = [*in_tags | in_summary, *chain.from_iterable(map(set, passages))]
     vocabulary += [NAME_MARK + name for name in chunk.names.split()]
     if chunk.facts:
         in_values = set(chain.from_iterable(passages)) - in_tags
@@ -83,12 +83,12 @@ def postings_of(chunk: Chunk) -> Postings:
     repeated = {term for term, count in counts.items() if count > 1}
     by_tier = {
         IN_TAGS: in_tags,
-        IN_SUMMARY: in_head - in_tags,
-        REPEATED: repeated - in_head,
-        ONCE: counts.keys() - repeated - in_head,
+        IN_SUMMARY: in_summary,
+        REPEATED: repeated,
+        ONCE: counts.keys() - repeated,
     }
     if ASSISTANT in chunk.speakers:
-        by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys() - in_head
+        by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
     return Postings(by_tier, vocabulary, sum(map(len, passages)))
 
 

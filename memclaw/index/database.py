@@ -18,7 +18,8 @@ VERSION = f"schema 1, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
-    "scopes": "(id INTEGER PRIMARY KEY, name TEXT UNIQUE, chunks INT, passages INT, terms INT)",
+    "scopes": """(id INTEGER PRIMARY KEY, name TEXT UNIQUE, chunks INT, passages INT, terms INT,
+                  entities INT)""",
     "folders": "(id TEXT PRIMARY KEY, parent TEXT, signature INT, problems TEXT) WITHOUT ROWID",
     "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT,
                  PRIMARY KEY (folder, id)) WITHOUT ROWID""",

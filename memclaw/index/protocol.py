@@ -9,7 +9,7 @@ from memclaw.analysis.variants import Vocabulary
 from memclaw.core.chunks import Chunk, Totals, Usage
 from memclaw.core.query import Span
 
-# A term is posted once for each chunk, under the strongest way in which the chunk holds it.
+# How a chunk holds a term: its body in one of the first three ways, and its summary and tags.
 BY_ASSISTANT, ONCE, REPEATED, IN_SUMMARY, IN_TAGS = TIERS = range(5)
 
 

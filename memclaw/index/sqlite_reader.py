@@ -24,9 +24,11 @@ _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
 class SqliteReader:
     def __init__(self, connection: sqlite3.Connection, scanner: Scanner, view: View) -> None:
         self._sql, self._scanner = connection.execute, scanner
-        rows = self._sql("SELECT name, id, chunks, passages, terms FROM scopes").fetchall()
+        rows = self._sql(
+            "SELECT name, id, chunks, passages, terms, entities FROM scopes"
+        ).fetchall()
         seen = [row[1:] for row in rows if view.sees(row[0])]
-        self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3)))
+        self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3, 4)))
         self._in_view = f"+scope IN ({', '.join(str(int(row[0])) for row in seen)})"
 
     def totals(self) -> Totals:

@@ -18,7 +18,7 @@ class ChunkWriter:
         self._sql_for_each = connection.executemany
         self._scopes: dict[str, int] = dict(self._sql("SELECT name, id FROM scopes"))
         self._vocabulary: dict[int, Counter[str]] = defaultdict(Counter)
-        self._totals: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0])
+        self._totals: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
 
     def add(self, chunk: Chunk) -> None:
         header, postings = chunk.header, postings_of(chunk)
@@ -64,23 +64,25 @@ class ChunkWriter:
                 [row[:2] for row in rows if row[2] < 0],
             )
         self._sql_for_each(
-            "UPDATE scopes SET chunks = chunks + ?, passages = passages + ?, terms = terms + ? "
-            "WHERE id = ?",
+            "UPDATE scopes SET chunks = chunks + ?, passages = passages + ?, terms = terms + ?, "
+            "entities = entities + ? WHERE id = ?",
             [(*changes, scope) for scope, changes in self._totals.items()],
         )
         self._vocabulary.clear()
         self._totals.clear()
 
     def _count(self, scope: int, chunk: Chunk, postings: Postings, sign: int) -> None:
-        if not chunk.facts:
-            totals = self._totals[scope]
+        totals = self._totals[scope]
+        if chunk.facts:
+            totals[3] += sign
+        else:
             totals[0] += sign
             totals[1] += sign * len(chunk.spans)
             totals[2] += sign * postings.terms
 
     def _scope_id(self, name: str) -> int:
         if name not in self._scopes:
-            added = self._sql("INSERT INTO scopes VALUES (NULL, ?, 0, 0, 0)", (name,))
+            added = self._sql("INSERT INTO scopes VALUES (NULL, ?, 0, 0, 0, 0)", (name,))
             self._scopes[name] = added.lastrowid or 0
         return self._scopes[name]
 

@@ -47,9 +47,11 @@ class Search:
         self._judge = Judge(self.query, lookup.masses)
         self._min_coverage = settings.retrieval.min_coverage
         count = max(settings.retrieval.candidates, 2 * request.limit)
-        keys = pick_candidates(reader, self.query, lookup.sought, settings.weights, count)
-        self.scored = self.ranker.score(reader.chunks(keys))
-        self.facts = find_facts(reader, self.query, lookup, self._judge, self._min_coverage)
+        chunks = pick_candidates(reader, self.query, lookup.sought, settings.weights, count)
+        self.scored = self.ranker.score(chunks)
+        self.facts: list[FactHit] = []
+        if reader.totals().entities:
+            self.facts = find_facts(reader, self.query, lookup, self._judge, self._min_coverage)
         self.warnings: list[str] = []
         # The files behind the answer, to be checked against the disk.
         self.cited: set[str] = {hit.fact.path for hit in self.facts}

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from itertools import product
+from math import sqrt
 from typing import NamedTuple
 
 from memclaw.core.chunks import Chunk, Totals
 from memclaw.core.notes import ASSISTANT, USER
-from memclaw.core.query import Query
+from memclaw.core.query import TYPED, Query
 from memclaw.core.settings import Weights
 from memclaw.scoring.lookup import Hits, Lookup, Sought
 from memclaw.scoring.tree import Derived, Node, bm25
@@ -14,19 +16,24 @@ from memclaw.scoring.tree import Derived, Node, bm25
 # Two keywords that are neighbours in the query count extra within this many terms of each other.
 NEARBY_TERMS = 3
 
-_FILE_SHAPE = (Node("k1", 2.0), Node("b", 0.9))
-_WINDOW_SHAPE = (Node("k1", 1.2), Node("b", 0.5))
-_PARAGRAPH_SHAPE = (Node("k1", 0.8), Node("b", 0.5))
+# BM25's k1 and b for the three views of a body.
+WHOLE_TEXT = (Node("k1", 2.0), Node("b", 0.9))
+WINDOW = (Node("k1", 1.2), Node("b", 0.5))
+PARAGRAPH = (Node("k1", 0.8), Node("b", 0.5))
 
 
 class Reading(NamedTuple):
     """Where the keywords stand in a chunk's body, and which passages hold the most of them."""
 
     chunk: Chunk
-    lengths: list[int]
     hits: Hits
-    paragraph: int
-    window: int
+    paragraph: int = 0
+    # The middle one of three passages.
+    window: int = 0
+    lengths: tuple[int, ...] = ()
+    # What each passage counts for, by its speaker.
+    voices: tuple[float, ...] = ()
+    nearby: tuple[tuple[Sought, Sought], ...] = ()
 
     @property
     def line(self) -> int:
@@ -43,9 +50,20 @@ class Found(NamedTuple):
     is_central: bool
 
 
-class Relevance(NamedTuple):
-    parts: list[Node]
-    found: list[Found]
+class _View(NamedTuple):
+    """One view of one body, with the nodes that its keywords share."""
+
+    label: str
+    weight: Node
+    length: Node
+    shape: tuple[Node, Node]
+    by_count: dict[float, Node]
+
+    def node(self, count: float) -> Node:
+        if count not in self.by_count:
+            parts = (self.weight, Node("count", count), self.length, *self.shape)
+            self.by_count[count] = Derived(self.label, "bm25", parts)
+        return self.by_count[count]
 
 
 class Scorer:
@@ -54,8 +72,7 @@ class Scorer:
         self._query, self._weights = query, weights
         self._mean_chunk = max(1.0, totals.terms / max(1, totals.chunks))
         self._mean_passage = max(1.0, totals.terms / max(1, totals.passages))
-        self._named = {word for keyword in query.keywords for word in keyword.word.split()}
-        self._named -= {USER, ASSISTANT}
+        self._named = {keyword.word for keyword in query.keywords} - {USER, ASSISTANT}
         self._head_fields = (
             Node("tags", weights.tags),
             Node("summary", weights.summary),
@@ -63,162 +80,137 @@ class Scorer:
         )
 
     def read(self, chunk: Chunk) -> Reading:
-        """Picks the passages that `relevance` will score."""
+        """Picks the paragraph and the window that `relevance` will score."""
         passages = [line.split() for line in chunk.body.split("\n")] if chunk.spans else []
-        hits = self.lookup.hits(passages)
-        lengths = list(map(len, passages))
-        if not hits:
-            return Reading(chunk, lengths, hits, 0, 0)
-        voices = self._voices(chunk)
-        paragraphs: dict[int, float] = {}
-        windows: dict[int, float] = {}
-        k1, b = (node.value for node in _PARAGRAPH_SHAPE)
-        window_k1, window_b = (node.value for node in _WINDOW_SHAPE)
-        last, mean = len(lengths) - 1, self._mean_passage
+        if not (hits := self.lookup.hits(passages)):
+            return Reading(chunk, hits)
+        lengths, voices = tuple(map(len, passages)), self._voices(chunk)
+        paragraphs, windows = [0.0] * len(lengths), [0.0] * len(lengths)
+        k1, window_k1, window_b = PARAGRAPH[0].value, WINDOW[0].value, WINDOW[1].value
+        window_lengths = self._window_lengths(lengths)
         for number, places in hits.items():
             weight = self.lookup.sought[number].weight
             around: dict[int, float] = {}
             for at, positions in places.items():
-                gain = bm25((weight, len(positions), lengths[at] / mean, k1, b)) * voices[at]
-                paragraphs[at] = paragraphs.get(at, 0.0) + gain
+                # Length is left out here, or the quote would be the passage that says the least.
+                paragraphs[at] += bm25((weight, len(positions), 1.0, k1, 0.0)) * voices[at]
                 count = len(positions) * min(1.0, voices[at])
-                for centre in range(max(0, at - 1), min(last, at + 1) + 1):
+                for centre in range(max(0, at - 1), min(len(lengths), at + 2)):
                     around[centre] = around.get(centre, 0.0) + count
             for centre, count in around.items():
-                length = self._window_length(lengths, centre)
-                gain = bm25((weight, count, length, window_k1, window_b)) * voices[centre] ** 0.5
-                windows[centre] = windows.get(centre, 0.0) + gain
-        if self._weights.proximity and self._weights.paragraph:
-            for at, first, second in self._nearby(hits):
-                bonus = min(first.weight, second.weight) * self._weights.proximity
-                paragraphs[at] += bonus / self._weights.paragraph * voices[at]
-        best_paragraph = max(sorted(paragraphs), key=paragraphs.__getitem__)
-        best_window = max(sorted(windows), key=windows.__getitem__)
-        return Reading(chunk, lengths, hits, best_paragraph, best_window)
+                gain = bm25((weight, count, window_lengths[centre], window_k1, window_b))
+                windows[centre] += gain * sqrt(voices[centre])
+        nearby = self._nearby(hits) if self._weights.proximity else []
+        for at, first, second in nearby:
+            paragraphs[at] += min(first.weight, second.weight) * voices[at]
+        best, window = paragraphs.index(max(paragraphs)), windows.index(max(windows))
+        pairs = tuple((first, second) for at, first, second in nearby if at == best)
+        return Reading(chunk, hits, best, window, lengths, voices, pairs)
 
-    def relevance(self, reading: Reading, head: Chunk) -> Relevance:
+    def relevance(self, reading: Reading, head: Chunk) -> tuple[list[Node], list[Found]]:
         """`head` gives tags and summary: the chunk itself, or the episode made from it."""
-        head_hits = self.lookup.hits(
-            [head.tags.split(), head.summary.split(), head.file_name.split()]
-        )
-        body = _BodyFields(self, reading) if reading.hits else None
+        head_terms = [head.tags.split(), head.summary.split(), head.file_name.split()]
+        head_hits = self.lookup.hits(head_terms)
+        views = self._views(reading) if reading.hits else ()
         by_keyword: dict[int, list[tuple[Node, Found]]] = {}
         for number in sorted(head_hits.keys() | reading.hits.keys()):
             sought = self.lookup.sought[number]
             fields = [self._head_fields[at] for at in head_hits.get(number, ())]
-            found = Found(sought, fields[0].label if fields else "body", None, bool(fields))
-            if body and (places := reading.hits.get(number)):
-                fields += body.fields(places)
-                near = [at for at in places if abs(at - reading.window) <= 1]
-                passage = reading.paragraph if reading.paragraph in places else min(near or places)
-                found = Found(sought, found.field, passage, found.is_central or bool(near))
-            node: Node = Derived(
-                sought.label, "product", (*sought.factors, Derived("fields", "sum", fields))
+            field, is_central, passage = fields[0].label if fields else "body", bool(fields), None
+            if places := reading.hits.get(number):
+                counts = _counts(reading, places)
+                fields += [view.node(n) for view, n in zip(views, counts, strict=True) if n]
+                is_central = is_central or bool(counts[1] or counts[2])
+                passage = reading.paragraph if counts[2] else min(places)
+            factors = (*sought.factors, Derived("fields", "sum", fields))
+            form = (
+                Derived(sought.label, "product", factors),
+                Found(sought, field, passage, is_central),
             )
-            by_keyword.setdefault(sought.keyword, []).append((node, found))
+            by_keyword.setdefault(sought.keyword, []).append(form)
 
-        relevance = Relevance([], [])
+        parts, found = [], []
         for keyword, forms in by_keyword.items():
-            node, found = forms[0]
+            node, best = forms[0]
             if len(forms) > 1:
                 # Only the best form counts, or a word with many aliases would outvote the rest.
-                found = max(forms, key=lambda form: form[0].value)[1]
+                best = max(forms, key=lambda form: form[0].value)[1]
                 node = Derived(self._query.keywords[keyword].word, "max", [n for n, _ in forms])
-            relevance.parts.append(node)
-            relevance.found.append(found)
-        if body and self._weights.proximity:
-            relevance.parts.extend(self._proximity(reading, body.paragraph_voice))
-        return relevance
+            parts.append(node)
+            found.append(best)
+        return parts + self._proximity(reading), found
 
-    def _proximity(self, reading: Reading, voice: float) -> list[Node]:
-        weight = Node("weight", self._weights.proximity * voice)
+    def _views(self, reading: Reading) -> tuple[_View, ...]:
+        weights, chunk = self._weights, reading.chunk
+        voice = reading.voices[reading.paragraph]
+        said_by = f" by {chunk.speakers[reading.paragraph]}" if voice != 1 else ""
+        views = (
+            ("whole text", weights.file, sum(reading.lengths) / self._mean_chunk, WHOLE_TEXT),
+            (
+                f"around line {chunk.spans[reading.window][2]}",
+                weights.window * sqrt(reading.voices[reading.window]),
+                self._window_lengths(reading.lengths)[reading.window],
+                WINDOW,
+            ),
+            (
+                f"line {reading.line}{said_by}",
+                weights.paragraph * voice,
+                reading.lengths[reading.paragraph] / self._mean_passage,
+                PARAGRAPH,
+            ),
+        )
+        return tuple(
+            _View(label, Node("weight", weight), Node("length", length), shape, {})
+            for label, weight, length, shape in views
+        )
+
+    def _proximity(self, reading: Reading) -> list[Node]:
         return [
             Derived(
-                f"{first.form.text.lower()} near {second.form.text.lower()}",
+                f"{first.label} near {second.label}",
                 "product",
-                (Node("the lesser word's weight", min(first.weight, second.weight)), weight),
+                (
+                    Node("lesser word", min(first.weight, second.weight)),
+                    Node("weight", self._weights.proximity * reading.voices[reading.paragraph]),
+                ),
             )
-            for at, first, second in self._nearby(reading.hits)
-            if at == reading.paragraph
+            for first, second in reading.nearby
         ]
 
     def _nearby(self, hits: Hits) -> list[tuple[int, Sought, Sought]]:
         """The passages in which neighbours of the query, as typed, are neighbours too."""
         sought = self.lookup.sought
-        typed = {sought[n].keyword: n for n in hits if sought[n].form.origin == "typed"}
-        pairs = []
-        for keyword, first in typed.items():
-            if (second := typed.get(keyword + 1)) is None:
-                continue
-            for at in hits[first].keys() & hits[second].keys():
-                if any(
-                    -NEARBY_TERMS < later - earlier <= NEARBY_TERMS
-                    for earlier in hits[first][at]
-                    for later in hits[second][at]
-                ):
-                    pairs.append((at, sought[first], sought[second]))
-        return pairs
+        typed = {sought[n].keyword: n for n in hits if sought[n].form.origin == TYPED}
+        return [
+            (at, sought[first], sought[second])
+            for keyword, first in typed.items()
+            if (second := typed.get(keyword + 1)) is not None
+            for at in hits[first].keys() & hits[second].keys()
+            if any(
+                -NEARBY_TERMS < later - earlier <= NEARBY_TERMS
+                for earlier, later in product(hits[first][at], hits[second][at])
+            )
+        ]
 
-    def _voices(self, chunk: Chunk) -> list[float]:
-        """What each passage counts for: the assistant's less, a named speaker's more."""
+    def _voices(self, chunk: Chunk) -> tuple[float, ...]:
         by_speaker = {
             speaker: 1.0 + self._weights.speaker * (speaker.partition(" ")[0] in self._named)
             for speaker in set(chunk.speakers)
         }
         by_speaker[ASSISTANT] = self._weights.assistant
-        return [by_speaker[speaker] for speaker in chunk.speakers]
+        return tuple(map(by_speaker.__getitem__, chunk.speakers))
 
-    def _window_length(self, lengths: list[int], centre: int) -> float:
-        return sum(lengths[max(0, centre - 1) : centre + 2]) / (3 * self._mean_passage)
+    def _window_lengths(self, lengths: tuple[int, ...]) -> list[float]:
+        windows = zip((0, *lengths), lengths, (*lengths[1:], 0), strict=False)
+        return [sum(window) / (3 * self._mean_passage) for window in windows]
 
 
-class _BodyFields:
-    """The three views of a body: all of it, its best three passages, and its best one."""
-
-    def __init__(self, scorer: Scorer, reading: Reading) -> None:
-        weights, spans = scorer._weights, reading.chunk.spans
-        self._reading = reading
-        self._voices = scorer._voices(reading.chunk)
-        self.paragraph_voice = self._voices[reading.paragraph]
-        speaker = reading.chunk.speakers[reading.paragraph]
-        said_by = f" by {speaker}" if self.paragraph_voice != 1 else ""
-        self._file = (
-            "whole text",
-            Node("weight", weights.file),
-            Node("length", sum(reading.lengths) / scorer._mean_chunk),
-            _FILE_SHAPE,
-        )
-        self._window = (
-            f"around line {spans[reading.window][2]}",
-            Node("weight", weights.window * self._voices[reading.window] ** 0.5),
-            Node("length", scorer._window_length(reading.lengths, reading.window)),
-            _WINDOW_SHAPE,
-        )
-        self._paragraph = (
-            f"line {reading.line}{said_by}",
-            Node("weight", weights.paragraph * self.paragraph_voice),
-            Node("length", reading.lengths[reading.paragraph] / scorer._mean_passage),
-            _PARAGRAPH_SHAPE,
-        )
-        self._nodes: dict[tuple[str, float], Node] = {}
-
-    def fields(self, places: dict[int, list[int]]) -> list[Node]:
-        in_file = in_window = 0.0
-        for at, positions in places.items():
-            count = len(positions) * min(1.0, self._voices[at])
-            in_file += count
-            if -1 <= at - self._reading.window <= 1:
-                in_window += count
-        nodes = [self._node(self._file, in_file)]
-        if in_window:
-            nodes.append(self._node(self._window, in_window))
-        if positions := places.get(self._reading.paragraph, []):
-            nodes.append(self._node(self._paragraph, len(positions)))
-        return nodes
-
-    def _node(self, view: tuple[str, Node, Node, tuple[Node, Node]], count: float) -> Node:
-        label, weight, length, shape = view
-        if (node := self._nodes.get((label, count))) is None:
-            node = Derived(label, "bm25", (weight, Node("count", count), length, *shape))
-            self._nodes[label, count] = node
-        return node
+def _counts(reading: Reading, places: dict[int, list[int]]) -> tuple[float, float, int]:
+    """How often a form stands in the whole text, the best window and the best paragraph."""
+    in_text = in_window = 0.0
+    for at, positions in places.items():
+        count = len(positions) * min(1.0, reading.voices[at])
+        in_text += count
+        if -1 <= at - reading.window <= 1:
+            in_window += count
+    return in_text, in_window, len(places.get(reading.paragraph, ()))
