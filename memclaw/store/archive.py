@@ -11,9 +11,9 @@ from pathlib import Path
 
 from memclaw.core.errors import FileError, NotFoundError, did_you_mean
 from memclaw.core.notes import Header, Source
-from memclaw.core.scopes import View
+from memclaw.core.scopes import GLOBAL, View
 from memclaw.store.layout import find_log, id_of, is_markdown
-from memclaw.store.notes import parse_note
+from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.store.text import read_text
 from memclaw.store.writing import edit_text, move, remove, unused_path, write_atomically
 
@@ -46,6 +46,7 @@ def find_archived(root: Path, name: str, view: View) -> Header:
     folder = root / ARCHIVE
     ids = sorted(id_of(path, folder) for path in folder.rglob("*") if is_markdown(path.name))
     fitting = [id for id in ids if f"/{id}".endswith((f"/{plain}", f"/{plain}.md"))]
+    fitting = [plain] if plain in fitting else fitting
     headers = [header for id in fitting if view.sees((header := _header(root, id)).scope)]
     if not headers:
         visible = [id for id in ids[:2000] if view.sees(_header(root, id).scope)]
@@ -90,7 +91,8 @@ def _header(root: Path, id: str) -> Header:
     try:
         return parse_note(id, read_text(root / ARCHIVE / id).text, modified=0).header
     except FileError:
-        return parse_note(id, "", modified=0).header
+        scope = scope_of_skipped(root / ARCHIVE / id) or GLOBAL
+        return parse_note(id, "", modified=0, scope=scope).header
 
 
 def _cut_lines_file(archived: Path) -> Path:

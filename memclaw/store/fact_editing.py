@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from pathlib import Path
 
-from memclaw.core.errors import NotFoundError, did_you_mean
+from memclaw.core.errors import FileError, NotFoundError, did_you_mean
 from memclaw.core.notes import Fact
 from memclaw.core.scopes import View
 from memclaw.store.archive import ARCHIVE
@@ -36,6 +36,10 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
             keys = [f"{fact.entity} {fact.field}".strip() for fact in facts]
             raise NotFoundError(f"{note.header.id} has no fact {key!r}. {did_you_mean(key, keys)}")
         numbers = {fact.line for fact in doomed}
+        if shared := [fact for fact in facts if fact.line in numbers and fact not in doomed]:
+            problem = f"{key!r} shares its line with other facts"
+            fix = f"Edit the row yourself, or delete all of {shared[0].entity!r}."
+            raise FileError(note.header.id, problem, fix=fix, line=shared[0].line)
         lines = note.text.split("\n")
         kept = "".join(f"{lines[number - 1]}\n" for number in sorted(_with_owners(lines, numbers)))
         append(root / ARCHIVE / f"{note.header.id}.deleted", kept)

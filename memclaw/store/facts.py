@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import NamedTuple
 
 from memclaw.core.notes import Fact, Note
@@ -11,6 +12,7 @@ from memclaw.store.notes import as_items
 
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _PAIR = re.compile(r"(?:\*\*)?(.{1,100}?)(?:\*\*)?(?::(?:\*\*)?(?:\s+|$)|：\s*)")
+_TABLE_RULE = re.compile(r"[|:\s]*-[-|:\s]*")
 
 
 class FactFile(NamedTuple):
@@ -30,8 +32,19 @@ def parse_facts(note: Note) -> FactFile:
     entity, entity_indent, field = "", 0, ""
     facts = []
     first_line = note.text.count("\n", 0, note.body_start) + 1
-    for number, line in enumerate(note.text[note.body_start :].split("\n"), first_line):
+    lines = note.text[note.body_start :].replace("\xa0", " ").split("\n")
+    columns: list[str] = []
+    for number, (line, following) in enumerate(pairwise([*lines, ""]), first_line):
         content = line.strip()
+        if "|" not in content:
+            columns = []
+        elif not columns and "|" in following and _TABLE_RULE.fullmatch(following):
+            columns, entity = _cells(content), ""
+            continue
+        if columns:
+            rows = [] if _TABLE_RULE.fullmatch(content) else _row_facts(columns, content, page)
+            facts += [Fact(*row, note.header.id, number, note.header.scope) for row in rows]
+            continue
         if not content or content.startswith(("<!--", "---", "```")):
             continue
         if content.startswith("#"):
@@ -51,6 +64,20 @@ def parse_facts(note: Note) -> FactFile:
         if value:
             facts.append(Fact(owner, name, value, note.header.id, number, note.header.scope))
     return FactFile(tuple(facts), page, aliases)
+
+
+def _cells(row: str) -> list[str]:
+    cells = re.split(r"(?<!\\)\|", row.removeprefix("|").removesuffix("|"))
+    return [cell.strip().strip("*").replace("\\|", "|") for cell in cells]
+
+
+def _row_facts(columns: list[str], row: str, page: str) -> list[tuple[str, str, str]]:
+    """Entity, field and value. The first cell names the entity, or on a page the field."""
+    first, *values = _cells(row)
+    if page:
+        return [(page, first, ", ".join(filter(None, values)))] if any(values) else []
+    pairs = zip(columns[1:], values, strict=False)
+    return [(first, column, value) for column, value in pairs if value]
 
 
 def _split_pair(content: str) -> tuple[str, str]:

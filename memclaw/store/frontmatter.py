@@ -7,12 +7,19 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.core.scopes import normal_scope
 from memclaw.store.yaml_text import YamlLimitError, YamlSyntaxError, load_yaml, yaml_value
+
+SCOPE_SEARCH_CHARS = 16_000
 
 _OPENING = re.compile(r"\s*---[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _ENTRY = r"(?m)^({key})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
 _ANY_KEY = r"[^\W\d][\w -]{0,40}"
+_SCOPE_LINE = r"(?im)^[ \t]*scope[ \t]*:\s*[\"']?((?:project|agent|client) *:[^\n\"'#]+)"
+
+# Stands for the # of a tag, which to YAML begins a comment.
+TAG_SIGN = "＃"
 
 
 class Frontmatter(NamedTuple):
@@ -37,8 +44,9 @@ def read_frontmatter(text: str, path: str) -> Frontmatter:
     if not closing:
         fix = "Add a line with --- after the last field; the text is searchable meanwhile."
         warning = describe_problem(path, "frontmatter is never closed", fix=fix, line=first_line)
-        return Frontmatter(_salvage(text[start:].partition("\n\n")[0]), start, warning)
-    block = text[start : closing.start()]
+        fields = {"scope": scope} if (scope := stated_scope(text)) else {}
+        return Frontmatter(fields | _salvage(text[start:].partition("\n\n")[0]), start, warning)
+    block = _with_tag_signs(text[start : closing.start()])
     try:
         fields = load_yaml(block)
     except YamlLimitError as error:
@@ -53,6 +61,22 @@ def read_frontmatter(text: str, path: str) -> Frontmatter:
         return Frontmatter({plain_key(key): value for key, value in fields.items()}, closing.end())
     # Prose between two horizontal rules.
     return Frontmatter(_salvage(block), start if block.strip() else closing.end())
+
+
+def stated_scope(text: str) -> str:
+    """The scope named near the top of a file whose frontmatter cannot be read."""
+    found = re.search(_SCOPE_LINE, text[:SCOPE_SEARCH_CHARS]) if _OPENING.match(text) else None
+    return normal_scope(found[1]) if found else ""
+
+
+def _with_tag_signs(block: str) -> str:
+    if "#" not in block:
+        return block
+    return re.sub(
+        r"(?im)^[ \t]*(?:tags?|keywords)[ \t]*:.*(?:\n[ \t]*- .*)*",
+        lambda entry: re.sub(r"(?<=[\s,\[])(?<![\]\"'] )#(?=\w)", TAG_SIGN, entry[0]),
+        block,
+    )
 
 
 def _salvage(block: str) -> dict[str, Any]:

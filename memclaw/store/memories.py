@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from pathlib import Path
 
-from memclaw.core.errors import InvalidValueError
+from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.notes import iso_utc
 from memclaw.store.frontmatter import compose, read_frontmatter
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
@@ -43,7 +43,7 @@ def write_memory(root: Path, body: str, when: datetime, fields: Mapping[str, obj
     with locked(root):
         path, number = root / "episodes" / f"{stem}.md", 1
         while path.exists():
-            if _apart_from_time(read_text(path).text) == _apart_from_time(markdown):
+            if _holds(path, markdown):
                 return id_of(path, root)
             number += 1
             path = path.with_name(f"{stem}-{number}.md")
@@ -55,6 +55,13 @@ def slug(text: str) -> str:
     """Short enough, in bytes too, for every file system."""
     words = re.findall(r"[^\W_]+", text[:200].lower().replace("'", ""))
     return "-".join(words[:7])[:48].strip("-") or "memory"
+
+
+def _holds(path: Path, markdown: str) -> bool:
+    try:
+        return _apart_from_time(read_text(path).text) == _apart_from_time(markdown)
+    except FileError:
+        return False
 
 
 def _apart_from_time(markdown: str) -> tuple[object, str]:

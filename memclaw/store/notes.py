@@ -3,14 +3,23 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from typing import Any
 
-from memclaw.core.errors import describe_problem
+from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.notes import ASSISTANT, NOTE_TYPES, Header, Moment, Note, Passage, Source
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope, normal_scope
-from memclaw.store.frontmatter import line_of_key, plain_key, read_frontmatter
+from memclaw.store.frontmatter import (
+    SCOPE_SEARCH_CHARS,
+    TAG_SIGN,
+    line_of_key,
+    plain_key,
+    read_frontmatter,
+    stated_scope,
+)
 from memclaw.store.passages import split_passages
+from memclaw.store.text import decode
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 
 MAX_SUMMARY_CHARS = 1000
@@ -48,6 +57,17 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
     return Note(header, text, frontmatter.body_start, passages, tuple(warnings))
+
+
+def scope_of_skipped(path: str | os.PathLike[str]) -> str:
+    """The scope that an unreadable file names, so that its warning stays in that scope."""
+    try:
+        if not os.path.isfile(path):
+            return ""
+        with open(path, "rb") as file:
+            return stated_scope(decode(file.read(SCOPE_SEARCH_CHARS), "").text)
+    except (OSError, FileError):
+        return ""
 
 
 def parse_source(text: str) -> Source | None:
@@ -119,13 +139,10 @@ class _Fields:
         if key is None:
             return []
         value = self._fields[key]
-        if value is None or (isinstance(value, list) and None in value) or "#" in self._line(key):
-            # To YAML an unquoted #tag is a comment.
-            entry = re.search(rf"(?im)^{key}[ \t]*:.*(?:\n[ \t]*- .*)*", self._text)
-            value = [*_strings(value), *re.findall(r"#([^\s,#\]\"']+)", entry[0] if entry else "")]
         if isinstance(value, str) and "," not in value and ";" not in value:
             value = value.split()
-        return [tag.strip() for item in as_items(value) for tag in f" {item}".split(" #")]
+        signed = (f" {item}".replace(TAG_SIGN, "#") for item in as_items(value))
+        return [tag.strip() for item in signed for tag in item.split(" #")]
 
     def moment(self) -> Moment | None:
         for key in _DATE_KEYS:
@@ -180,10 +197,6 @@ class _Fields:
             return number
         self._warn(key, f"{self.text(key)[:60]!r} is not a number above 0", "It is ignored.")
         return None
-
-    def _line(self, key: str) -> str:
-        start = self._text.find(f"\n{key}:") if "#" in self._text else -1
-        return self._text[start : self._text.find("\n", start + 1)] if start >= 0 else ""
 
     def _warn(self, key: str, problem: str, fix: str) -> None:
         line = line_of_key(self._text, key) if key else None

@@ -66,6 +66,8 @@ def decode(raw: bytes, shown_as: str) -> SavedText:
         text = raw.decode(encoding)
     except UnicodeDecodeError:
         text, encoding = _decode_leniently(raw, encoding)
+    # Tools that add a mark do not always look for one first.
+    text = text.lstrip("\ufeff")
     if "\r" not in text:
         return SavedText(text, encoding, mark)
     newline = "\r\n" if "\r\n" in text else "\r"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any
 
 MAX_NESTING = 50
@@ -105,7 +106,10 @@ def yaml_value(value: object) -> str:
 
 def _is_plain(text: str) -> bool:
     if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", text, re.ASCII):
-        return True
+        try:
+            return bool(datetime.fromisoformat(text))
+        except ValueError:
+            return False
     reserved = text.lower() in ("y", "n", "yes", "no", "on", "off", "true", "false", "null")
     return not reserved and bool(re.fullmatch(r"[^\W\d_](?:[\w./-]|[ :#](?<!: )(?<! #)\w)*", text))
 
