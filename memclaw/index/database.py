@@ -14,14 +14,14 @@ from memclaw.core.chunks import FACT_MARK
 from memclaw.store.writing import make_folder
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 1, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 2, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
     "scopes": """(id INTEGER PRIMARY KEY, name TEXT UNIQUE, chunks INT, passages INT, terms INT,
                   entities INT)""",
     "folders": "(id TEXT PRIMARY KEY, parent TEXT, signature INT, problems TEXT) WITHOUT ROWID",
-    "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT,
+    "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT, scope TEXT,
                  PRIMARY KEY (folder, id)) WITHOUT ROWID""",
     "chunks": """(key INTEGER PRIMARY KEY, id TEXT, number INT, scope INT, kind TEXT,
                   seconds REAL, floating INT, source TEXT)""",
@@ -45,7 +45,7 @@ def token_prefix(scope: int, tier: int) -> str:
     return f"{scope}:{tier}"
 
 
-def error_name(error: sqlite3.Error) -> str:
+def error_name(error: Exception) -> str:
     """The primary result code, such as BUSY or CORRUPT."""
     return f"{getattr(error, 'sqlite_errorname', '')}_".partition("_")[2].partition("_")[0]
 
@@ -54,7 +54,9 @@ def is_busy(error: sqlite3.Error) -> bool:
     return error_name(error) in ("BUSY", "LOCKED", "PROTOCOL")
 
 
-def is_unwritable(error: sqlite3.Error) -> bool:
+def is_unwritable(error: Exception) -> bool:
+    if isinstance(error, OSError):
+        return True
     return error_name(error) in ("READONLY", "CANTOPEN", "FULL", "IOERR", "PERM")
 
 
@@ -65,6 +67,7 @@ class Database:
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
         self._in_memory = False
+        self._is_evading = False
 
     def connect(self, patience: float) -> sqlite3.Connection:
         """The open connection, unless the file was deleted or outdated behind its back."""
@@ -82,7 +85,7 @@ class Database:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection, self._in_memory = None, False
+        self._connection, self._in_memory, self._is_evading = None, False, False
 
     def discard(self, cause: object) -> None:
         is_same_file = self._inode == self._current_inode()
@@ -105,6 +108,26 @@ class Database:
             f"{self.path}: cannot be written ({cause}), so a slower index in memory is used. "
             "Check the free disk space and the folder's permissions."
         )
+
+    def evade_writer(self) -> None:
+        """Uses an empty index in memory while another process keeps readers out of the file."""
+        self.close()
+        self._connection, self._in_memory, self._is_evading = _connect(":memory:", 0), True, True
+        self.notices.append(
+            f"{self.path}: another process keeps it locked, so a slower index in memory is used."
+        )
+
+    def stop_evading(self) -> None:
+        """Goes back to the file if its writer has finished."""
+        if not self._is_evading:
+            return
+        try:
+            with closing(_connect(str(self.path), 0)) as probe:
+                probe.execute("BEGIN IMMEDIATE")
+        except sqlite3.Error as error:
+            if is_busy(error):
+                return
+        self.close()
 
     def _open(self, patience: float) -> sqlite3.Connection:
         if self._current_inode() is None:

@@ -54,6 +54,8 @@ class LocalIndex:
         self.progress: Progress | None = None
 
     def refresh(self, *, sweep: bool = False, patience: float = PATIENCE_SECONDS) -> Refreshed:
+        with self._lock:
+            self._database.stop_evading()
         return self._guarded(lambda connection: self._refresh(connection, sweep), patience)
 
     def recheck(self, ids: Iterable[str]) -> Refreshed:
@@ -70,7 +72,7 @@ class LocalIndex:
                 create_tables(connection)
                 return self._refresh(connection, sweep=True)
 
-        return self._guarded(start_anew, patience)
+        return self._guarded(start_anew, patience, needs_file=True)
 
     def read(self, view: View, work: Callable[[SqliteReader], _Result]) -> _Result:
         def reading(connection: sqlite3.Connection) -> _Result:
@@ -86,9 +88,7 @@ class LocalIndex:
 
         def listed(connection: sqlite3.Connection) -> list[tuple[str, str]]:
             rows = connection.execute(
-                """SELECT id, problems, (SELECT name FROM chunks JOIN scopes ON scopes.id = scope
-                                         WHERE chunks.id = files.id)
-                   FROM files WHERE problems IS NOT NULL
+                """SELECT id, problems, scope FROM files WHERE problems IS NOT NULL
                    UNION ALL SELECT id, problems, NULL FROM folders WHERE problems IS NOT NULL"""
             )
             return sorted(
@@ -114,7 +114,7 @@ class LocalIndex:
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise self._busy_error()
 
-        self._guarded(compact, patience)
+        self._guarded(compact, patience, needs_file=True)
 
     def take_notices(self) -> list[str]:
         notices, self._database.notices = self._database.notices, []
@@ -152,25 +152,34 @@ class LocalIndex:
         return Refreshed(updater.indexed, updater.removed, updater.remaining, backlog.was_sweep)
 
     def _guarded(
-        self, work: Callable[[sqlite3.Connection], _Result], patience: float = PATIENCE_SECONDS
+        self,
+        work: Callable[[sqlite3.Connection], _Result],
+        patience: float = PATIENCE_SECONDS,
+        *,
+        needs_file: bool = False,
     ) -> _Result:
-        """Runs `work` again on a new index when the file is damaged or cannot be written."""
+        """Runs `work` again on a new index when the file is damaged, locked or unwritable."""
         if self.deadline is not None:
             patience = min(patience, max(0.02, (self.deadline - time.monotonic()) / 4))
         with self._lock:
+            if needs_file:
+                self._database.close()
             for attempts_left in (2, 1, 0):
                 try:
                     return work(self._database.connect(patience))
                 except sqlite3.ProgrammingError:
                     raise
-                except (sqlite3.DatabaseError, OSError) as error:
-                    if isinstance(error, sqlite3.Error) and is_busy(error):
+                except (sqlite3.DatabaseError, OSError, json.JSONDecodeError) as error:
+                    busy = isinstance(error, sqlite3.Error) and is_busy(error)
+                    if busy and (needs_file or not attempts_left):
                         raise self._busy_error() from error
                     if not attempts_left:
                         problem = f"the index cannot be used ({error})"
                         fix = "Delete the index folder; it holds nothing that cannot be rebuilt."
                         raise FileError(self._database.path, problem, fix=fix) from error
-                    if isinstance(error, OSError) or is_unwritable(error) or attempts_left == 1:
+                    if busy:
+                        self._database.evade_writer()
+                    elif is_unwritable(error) or attempts_left == 1:
                         self._database.move_to_memory(error)
                     else:
                         self._database.discard(error)

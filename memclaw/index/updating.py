@@ -16,7 +16,7 @@ from memclaw.index.freshness import Backlog, problems_column
 from memclaw.index.sqlite_writer import ChunkWriter
 from memclaw.store.facts import parse_facts
 from memclaw.store.layout import PENDING_FILE
-from memclaw.store.notes import parse_note
+from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.store.scanning import ABSENT, Scanner, signature
 from memclaw.store.text import decode, read_bytes
 
@@ -83,23 +83,27 @@ class Updater:
             if stored and stored[0] == digest:
                 sql("UPDATE files SET signature = ? WHERE folder = ? AND id = ?", (now, *key))
                 return
-            chunks, problems = self._read(id, raw, status.st_mtime)
+            chunks, problems, scope = self._read(id, raw, status.st_mtime)
         except FileError as error:
             chunks, problems = [], (f"{error} The file is skipped.",)
+            scope = scope_of_skipped(path)
         writer.remove(id)
         for chunk in chunks:
             writer.add(chunk)
-        row = (*key, now, digest, problems_column(problems))
-        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?)", row)
+        row = (*key, now, digest, problems_column(problems), scope if problems else None)
+        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
         self.indexed += 1
 
-    def _read(self, id: str, raw: bytes, modified: float) -> tuple[list[Chunk], tuple[str, ...]]:
+    def _read(
+        self, id: str, raw: bytes, modified: float
+    ) -> tuple[list[Chunk], tuple[str, ...], str]:
+        """The file's chunks, warnings and scope."""
         if id == PENDING_FILE:
-            return [], ()
+            return [], (), ""
         text = decode(raw, id).text
         note = parse_note(id, text, modified=modified, scope=self._scanner.default_scope(id))
         if id.startswith("semantic/"):
             facts, _, aliases = parse_facts(note)
-            return list(chunk_facts(note.header, facts, aliases)), note.warnings
+            return list(chunk_facts(note.header, facts, aliases)), note.warnings, note.header.scope
         is_empty = not (note.passages or note.header.tags)
-        return [] if is_empty else list(chunk_note(note)), note.warnings
+        return [] if is_empty else list(chunk_note(note)), note.warnings, note.header.scope
