@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from memclaw.core.errors import NotFoundError
-from memclaw.core.notes import Source
+from memclaw.core.notes import Header, Source
 from memclaw.core.scopes import View
 from memclaw.index.sqlite_reader import SqliteReader
+from memclaw.recall.browsing import chunks_with_source
 from memclaw.recall.library import Library
 from memclaw.store.archive import archive_memory, find_archived, purge_archived, restore_memory
+from memclaw.store.frontmatter import with_field
 from memclaw.store.usage import forget_uses
-from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, locked
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked
 
 
 def delete(library: Library, view: View, name: str) -> str:
     """Returns the path in the archive."""
     id = library.resolve(name, view)
     library.index.recheck([id])
-    source = library.index.read(View(), lambda reader: _own_source(reader, id))
+    source = library.index.read(View(), lambda reader: _own_source(library, reader, view, id))
     with locked(library.root):
         return archive_memory(library.root, id, source)
 
 
 def purge(library: Library, view: View, name: str) -> str:
     """Returns the id. It also takes a memory that is in the archive already."""
+    live_id = None
     try:
-        name = delete(library, view, name)
+        live_id = library.resolve(name, view)
+        name = delete(library, view, live_id)
     except NotFoundError as not_live:
         try:
             find_archived(library.root, name, view)
@@ -32,7 +38,16 @@ def purge(library: Library, view: View, name: str) -> str:
             raise not_live from None
     with locked(library.root):
         header = find_archived(library.root, name, view)
-        forget_uses(library.root, purge_archived(library.root, header))
+        gone = purge_archived(library.root, header)
+    # The archive renames a file when it holds a namesake.
+    header = header._replace(id=live_id or header.id)
+    successors = library.read(View(), lambda reader: _relinked_successors(reader, header))
+    with locked(library.root):
+        forget_uses(
+            library.root, [id for id in (header.id, *gone) if not (library.root / id).exists()]
+        )
+        for id, names in successors.items():
+            edit_text(library.root / id, partial(with_field, key="supersedes", value=names or None))
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
     return header.id
 
@@ -45,10 +60,32 @@ def restore(library: Library, view: View, name: str) -> str:
     return header.id
 
 
-def _own_source(reader: SqliteReader, id: str) -> Source | None:
-    """The memory's source, unless another episode stands on the same lines."""
-    chunks = reader.chunks_of([id])
+def _relinked_successors(reader: SqliteReader, purged: Header) -> dict[str, list[str]]:
+    """A new `supersedes` for each episode that names the purged one: what that one replaced."""
+    relinked = {}
+    for successor in (chunk.header for chunk in reader.superseding([purged.id])):
+        dangling = [
+            name
+            for name in successor.supersedes
+            if _names(name, purged.id) and not any(_names(name, id) for id in reader.ids())
+        ]
+        if dangling and successor.id.startswith("episodes/"):
+            kept = [name for name in successor.supersedes if name not in dangling]
+            relinked[successor.id] = list(dict.fromkeys((*kept, *purged.supersedes)))
+    return relinked
+
+
+def _names(name: str, id: str) -> bool:
+    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
+    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
+
+
+def _own_source(library: Library, reader: SqliteReader, view: View, id: str) -> Source | None:
+    """The memory's source, unless it is hidden or another episode stands on the same lines."""
+    chunks = chunks_with_source(library, reader, id)
     if not chunks or (source := chunks[0].header.source) is None:
+        return None
+    if not view.sees(chunks[-1].header.scope):
         return None
     others = (c.header.source for c in reader.episodes_from([source.log_name]) if c.header.id != id)
     shared = any(o and (o.covers(source.first_line) or source.covers(o.first_line)) for o in others)

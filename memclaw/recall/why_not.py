@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from memclaw.analysis.highlights import locate_terms
 from memclaw.analysis.terms import is_common
 from memclaw.core.chunks import Chunk
-from memclaw.core.errors import InvalidValueError, NotFoundError
+from memclaw.core.errors import NotFoundError
 from memclaw.core.scopes import View
 from memclaw.recall.browsing import chunks_with_source
 from memclaw.recall.library import Library
@@ -76,7 +76,7 @@ def _diagnose(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
     """`chunks` are those of the memory and of its source log."""
     text, limit = search.request.text, search.request.limit
     if chunks[0].facts:
-        raise InvalidValueError(f"{id} holds facts, which are found by their entity's name.")
+        return _diagnose_facts(search, id, chunks)
     scored = in_order(search.ranker.score(chunks))
     # A log is answered for by the episode made from it.
     own = next((memory for memory in scored if memory.header.id == id), scored[0])
@@ -117,6 +117,17 @@ def _diagnose(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
     if result and rival:
         reasons.extend(_losses(search, memory, result, ranking[0], rival))
     return Diagnosis(text, id, status, (*reasons, *lacks), fixes, rank, missing, result, rival)
+
+
+def _diagnose_facts(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
+    text = search.request.text
+    if lines := sorted({hit.fact.line for hit in search.facts if hit.fact.path == id}):
+        reason = f"Its facts are returned, from line {', '.join(map(str, lines))}."
+        return Diagnosis(text, id, "returned", (reason,), ())
+    entities = list(dict.fromkeys(chunk.facts[0].entity for chunk in chunks))
+    reason = "It holds facts, and none of them is among the best for this query."
+    fix = f"Name the entity, such as: {', '.join(entities[:5])}."
+    return Diagnosis(text, id, "no-match", (reason,), (fix,))
 
 
 def _losses(
