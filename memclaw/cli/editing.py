@@ -17,6 +17,7 @@ from memclaw.cli.options import (
 )
 from memclaw.cli.terminal import report
 from memclaw.core.notes import NOTE_TYPES
+from memclaw.core.scopes import NAMED_KINDS, normal_scope
 from memclaw.store.layout import ALIASES_FILE
 
 
@@ -43,9 +44,10 @@ def remember(
     "-" reads it from standard input.
     """
     each_tag = [tag.strip() for tag in ",".join(tags).split(",") if tag.strip()]
-    id = open_memory(all_scopes=True).remember(
-        text_of(text), tags=each_tag, timestamp=timestamp, **fields
-    )
+    # A memory may supersede those of the scope that it is saved in.
+    kind, _, name = normal_scope(fields["scope"]).partition(":")
+    view = {kind: name} if name and kind in NAMED_KINDS else {}
+    id = open_memory(**view).remember(text_of(text), tags=each_tag, timestamp=timestamp, **fields)
     report(as_json, {"id": id}, f"Saved {id}")
 
 
@@ -108,7 +110,7 @@ def list_aliases(word: str | None, with_packs: bool, as_json: bool) -> None:
     lines = [f"{g['word']}: {', '.join(g['aliases'])}  ({g['source']})" for g in shown]
     if hidden := len(groups) - len(shown):
         lines.append(f"{hidden} groups come from the shipped packs; --all lists them.")
-    report(as_json, {"aliases": groups}, *lines or ["There are no such aliases."])
+    report(as_json, {"aliases": shown}, *lines or ["There are no such aliases."])
 
 
 @aliases.command("add")

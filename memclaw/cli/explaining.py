@@ -121,14 +121,20 @@ def tree_lines(node: Node, branch: str = "", trunk: str = "") -> Iterator[str]:
     value = f"{node.value:9.2f}  "
     yield from wrapped(
         label,
-        (bold(value) if len(trunk) < 9 else value) + dim(branch),
-        " " * 11 + dim(trunk) + "  ",
+        (bold(value) if len(trunk) < 9 else value) + dim(_shortened(branch)),
+        " " * 11 + dim(_shortened(trunk)) + "  ",
     )
     for number, part in enumerate(() if is_formula else node.parts, 1):
         is_last = number == len(node.parts)
         sign = _SIGNS[node.op or ""][0] if number > 1 and node.op not in _CHOICES else "─"
         elbow, below = ("└", " ") if is_last else ("├", "│")
         yield from tree_lines(part, f"{trunk}{elbow}{sign} ", f"{trunk}{below}  ")
+
+
+def _shortened(indent: str) -> str:
+    """Leaves room for the label in a very deep tree."""
+    room = max(6, screen_width() - 44)
+    return indent if len(indent) <= room else "…" + indent[1 - room :]
 
 
 def _number(value: float) -> str:
@@ -138,6 +144,8 @@ def _number(value: float) -> str:
 def _with_note(lines: list[str], note: str) -> list[str]:
     """Puts `note` at the right edge of the last line, or under it."""
     gap = screen_width() - width_of(lines[-1]) - width_of(note)
+    if width_of(note) > screen_width():
+        return [*lines, *wrapped(click.unstyle(note), "   ", dim=True)]
     if gap < 2:
         return [*lines, " " * (screen_width() - width_of(note)) + note]
     return [*lines[:-1], lines[-1] + " " * gap + note]

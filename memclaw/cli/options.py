@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from datetime import date, datetime
+from datetime import UTC, date, datetime
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from memclaw.cli.terminal import ProgressBar
 from memclaw.core.errors import InvalidValueError
+from memclaw.core.notes import localize
 from memclaw.core.settings import Weights
 from memclaw.engine import Memory
+from memclaw.store.config import load_configuration
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _TEXT_MARK = "\0"  # no real argument can hold it
@@ -84,10 +86,17 @@ def _parse_bound(ctx: click.Context, param: click.Parameter, text: str | None) -
 
     if text is None or (":" in text and text[:4].isdigit()):
         return parse_time(ctx, param, text)
-    today = (ctx.params.get("now") or datetime.now()).date()
+    today = _today(ctx)
     if phrase := find_date_phrase(text, today) or find_date_phrase(f"in {text}", today):
         return phrase.first if param.name == "since" else phrase.last
     raise click.BadParameter(f'{text!r} is not a date such as 2026-12-15 or "last week".')
+
+
+def _today(ctx: click.Context) -> date:
+    """The same day that a query's "yesterday" counts from."""
+    now: datetime = ctx.params.get("now") or datetime.now(UTC)
+    zone = load_configuration(ctx.obj.store, ctx.obj.config).zone
+    return localize(now, zone or (now.tzinfo if now.utcoffset() else None)).date()
 
 
 def _parse_weights(
