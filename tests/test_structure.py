@@ -1,0 +1,50 @@
+import ast
+import subprocess
+import sys
+
+from tests.support import REPOSITORY
+
+# A package imports only from earlier layers.
+LAYERS = (
+    {"core"},
+    {"analysis", "scoring", "store", "providers"},
+    {"index"},
+    {"recall"},
+    {"capture"},
+    {"learning", "hosts"},
+    {"evaluation"},
+    {"engine"},
+    {"mcp", "web"},
+    {"team"},
+    {"cli"},
+    {"__init__", "__main__"},
+)
+LAYER_OF = {package: number for number, layer in enumerate(LAYERS) for package in layer}
+
+
+def imported_packages(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            assert not getattr(node, "level", 0), f"{path} has a relative import"
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "memclaw" and name[1:])
+
+
+def test_imports_point_to_earlier_layers():
+    for path in (REPOSITORY / "memclaw").rglob("*.py"):
+        own = path.relative_to(REPOSITORY / "memclaw").parts[0].removesuffix(".py")
+        for other in set(imported_packages(path)) - {own, "__version__"}:
+            assert LAYER_OF[other] < LAYER_OF[own], f"{path} imports {other}"
+
+
+def test_a_query_on_a_fresh_index_loads_no_slow_library(store):
+    store.open().init()
+    store.note("a", "The ferry leaves at noon")
+    store.ids("ferry")
+    script = (
+        "import sys, memclaw; assert memclaw.Memory(sys.argv[1]).retrieve('ferry').results;"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", script, store.path], text=True)
+    assert not {"yaml", "rapidfuzz", "filelock", "click", "httpx", "socket"} & set(loaded.split())
