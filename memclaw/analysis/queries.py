@@ -157,8 +157,9 @@ class _KeywordBuilder:
     def _add(self, word: Word, date_terms: set[str], *, is_part: bool) -> None:
         """An identifier counts whole and in parts; an unknown blue-green is just its parts."""
         exact = not word.parts or "@" in word.term or word.term[:1].isdigit()
-        # Nothing is left of k8s or S3 in parts.
-        exact = exact or (len(word.terms) == 1 and any(map(str.isdigit, word.term)))
+        # The parts of k8s or EC2 say nothing, or something else.
+        is_short = len(word.term) <= 3 or len(word.terms) == 1
+        exact = exact or (is_short and any(map(str.isdigit, word.term)))
         counts_whole = bool(word.term) and (exact or word.term in self._known)
         if counts_whole and len(self._keywords) < 2 * MAX_KEYWORDS:
             kind = "common" if is_common(word.term) else "part" if is_part else "word"

@@ -52,7 +52,8 @@ def without_fact_lines(text: str, numbers: Collection[int]) -> str:
     lines = text.split("\n")
     gone = set(numbers)
     for owner in _with_owners(lines, numbers) - gone:
-        if lines[owner - 1].rstrip().endswith(":") and gone.issuperset(_fields_of(lines, owner)):
+        has_value = ": " in lines[owner - 1].rstrip("* ").replace("*", "")
+        if not has_value and gone.issuperset(_fields_of(lines, owner)):
             gone.add(owner)
     return "\n".join(line for number, line in enumerate(lines, 1) if number not in gone)
 

@@ -50,7 +50,7 @@ def parse_facts(note: Note) -> FactFile:
         if content.startswith("#"):
             heading, entity = content.lstrip("# ") or heading, ""
             continue
-        indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+        indent = _indent(line)
         key, value = _split_pair(content)
         if entity and indent > entity_indent:
             # A bare item continues the field above it, as in a YAML list.
@@ -61,9 +61,15 @@ def parse_facts(note: Note) -> FactFile:
         else:
             entity, entity_indent, field = key or value, indent, ""
             owner, name = key or heading, ""
+            if not key and following.strip() and _indent(following) > indent:
+                continue  # only the name of the entity whose fields follow
         if value:
             facts.append(Fact(owner, name, value, note.header.id, number, note.header.scope))
     return FactFile(tuple(facts), page, aliases)
+
+
+def _indent(line: str) -> int:
+    return len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
 
 
 def _cells(row: str) -> list[str]:

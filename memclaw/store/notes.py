@@ -74,7 +74,9 @@ def parse_source(text: str) -> Source | None:
     """Reads `logs/processed/NAME_raw.md#L10-L40`; a source that is no log gives None."""
     if "_raw.md" not in text:
         return None
-    found = re.search(r"([^/\\]+_raw\.md)(?:[#:]L?(\d{1,9})(?:-L?(\d{1,9}))?)?$", text)
+    found = re.search(
+        r"(?<![^/\\])([^/\\]{1,255}_raw\.md)(?:[#:]L?(\d{1,9})(?:-L?(\d{1,9}))?)?$", text
+    )
     if not found:
         return None
     name, first, last = found.groups()

@@ -66,6 +66,8 @@ def test_the_exact_form_comes_first(store, query, exact, similar):
 def test_an_unknown_short_identifier_counts_as_missing(store):
     store.note("a", "The bucket is full")
     assert store.retrieve("S3 bucket")["missing"] == ["s3"]
+    store.note("b", "It runs on EC2")
+    assert store.retrieve("EC3")["missing"] == ["ec3"]
 
 
 def test_a_pasted_prompt_is_cut_to_its_telling_words(store):
