@@ -18,35 +18,47 @@
 # retrieval:
 #   primary: keyword
 #   maxResults: 5
-#   minCoverage: 0.35       ## the share of the query that makes a hit confident
+#   minCoverage: 0.5        ## the share of the query that makes a hit confident
 #   candidates: 20          ## memories scored in full for each query
 #   minPrimaryResults: 1    ## with fewer confident hits, the fallback runs
 #   fallback: none          ## or vector
 #   blendStrategy: weighted ## or primary_first
 
+## The model behind `fallback: vector`. `memclaw init --vectors` sets up the local one.
+# embedding:
+#   provider: ""            ## local, ollama or openai-compatible; empty follows llm
+#   model: ""               ## a name, or for local a folder; empty is the provider's usual one
+#   baseUrl: ""
+#   apiKey: ""              ## "$NAME" reads an environment variable
+#   batchSize: 64
+#   timeout: 60             ## seconds for a batch; a query waits 5 at most
+#   minCosine: 0            ## below it a passage is no hit; 0 is the model's usual value
+#   foundCosine: 0          ## from it on a hit is confident; likewise
+
 ## What each signal is worth. `memclaw retrieve --weight NAME=N` tries a value out.
 # weights:
-#   tags: 1.2               ## a keyword among the tags
-#   summary: 0.7            ## in the summary or title
-#   fileName: 0.5           ## only in the file name
+#   tags: 2.6               ## a keyword among the tags
+#   summary: 2.1            ## in the summary or title
+#   fileName: 0.8           ## only in the file name
 #   file: 0.35              ## anywhere in the text
-#   window: 0.4             ## in the best three passages
+#   window: 0.55            ## in the best three passages
 #   paragraph: 0.35         ## in the best passage
 #   proximity: 0.25         ## neighbours in the query are neighbours there
-#   speaker: 0.15           ## extra when the query names the speaker
-#   assistant: 0.4          ## what the assistant's words count for
-#   common: 0.5             ## what an everyday word counts for
+#   speaker: 0.25           ## extra when the query names the speaker
+#   assistant: 0.3          ## what the assistant's words count for
+#   common: 0.6             ## what an everyday word counts for
 #   alias: 0.5              ## trust in an alias; the typed word is 1
 #   typo: 0.8               ## in a repaired typo
 #   compound: 0.9           ## in "road trip" for "roadtrip"
 #   related: 0.35           ## in "painter" for "paint"
-#   date: 1.0               ## boost for a named date, such as "8 May"
+#   date: 1.5               ## boost for a named date, such as "8 May"
 #   relativeDate: 2.0       ## boost for "yesterday" or "last week"
 #   recency: 0.02           ## the most that being new or lately used adds
 #   frequency: 0.05         ## the most that being often used adds
 #   confidence: 0.1         ## the most that low confidence takes away
 #   duplicate: 0.5          ## factor for repeating a better result
 #   superseded: 0.5         ## factor for having a successor
+#   vector: 1.0             ## what a cosine of 1 adds, in keyword scores
 
 ## Each type's base weight, and the days in which its recency boost halves.
 # types:

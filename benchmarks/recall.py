@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import argparse
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -13,6 +14,11 @@ from benchmarks.datasets import Conversation, load_sets
 from memclaw import Memory
 
 DEPTHS = (1, 5, 10)
+SMALLTALK = ("ok thanks", "go on", "sounds good", "yes please", "hello there", "great, continue")
+# Each weight, and the value that turns it off.
+SIGNALS = dict.fromkeys(("file", "window", "paragraph", "proximity", "speaker", "date"), 0.0)
+SIGNALS |= dict.fromkeys(("alias", "typo", "compound", "related", "recency"), 0.0)
+SIGNALS |= {"assistant": 1.0, "common": 1.0}
 
 Sets = dict[str, list[Conversation]]
 
@@ -31,8 +37,8 @@ def recall_cells(sets: Sets, searcher_for: Callable[[Conversation], Searcher]) -
     return cells
 
 
-def memclaw_searcher(store: Path, conversation: Conversation, **weights: float) -> Searcher:
-    memory = Memory(store)
+def memclaw_searcher(stores: Path, conversation: Conversation, **weights: float) -> Searcher:
+    memory = Memory(stores / conversation.name)
 
     def search(question: str) -> list[str]:
         found = memory.retrieve(question, 10, conversation.now, record=False, weights=weights)
@@ -52,28 +58,88 @@ def print_heading(first: str, columns: Iterable[str]) -> None:
     print("|---" * len(cells) + "|")
 
 
+def verdict_cells(sets: Sets, stores: Path) -> Iterator[tuple[str, list[str]]]:
+    """Each store is asked its own questions, and every fifth question of the other set."""
+    shares: dict[str, list[str]] = {}
+    for name, conversations in sets.items():
+        others = [q for other in sets if other != name for c in sets[other] for q in c.questions]
+        own, unrelated, smalltalk = [], [], []
+        for conversation in conversations:
+            ask = partial(
+                Memory(stores / conversation.name).retrieve, now=conversation.now, record=False
+            )
+            own += [ask(question.text) for question in conversation.questions]
+            unrelated += [ask(question.text) for question in others[::5]]
+            smalltalk += map(ask, SMALLTALK)
+        for label, hits in {
+            "found, of answerable questions": [r.verdict == "found" for r in own],
+            "not found, of unrelated ones": [r.verdict != "found" for r in unrelated],
+            "not found, of small talk": [r.verdict != "found" for r in smalltalk],
+            "vectors ran, of answerable ones": [r.fallback.ran for r in own],
+        }.items():
+            shares.setdefault(label, []).append(f"{100 * fmean(hits):.1f}")
+    yield from shares.items()
+
+
+def print_verdicts(title: str, sets: Sets, stores: Path) -> None:
+    print_heading(title, sets)
+    for label, cells in verdict_cells(sets, stores):
+        print_row(label, *cells)
+
+
+def print_keywords(sets: Sets, stores: Path) -> None:
+    def plain_fts5(conversation: Conversation) -> Searcher:
+        files = sorted((stores / conversation.name).glob("episodes/*.md"))
+        return fts5_searcher(load_fts5(files), drop_stop_words=False)
+
+    systems: dict[str, Callable[[Conversation], Searcher]] = {
+        "plain FTS5": plain_fts5,
+        "bm25s": lambda c: bm25s_searcher({episode.id: episode.text for episode in c.episodes}),
+        "memclaw, keywords alone": partial(memclaw_searcher, stores),
+    }
+    print_heading("R@1 / R@5 / R@10", sets)
+    for name, searcher_for in systems.items():
+        print_row(name, *recall_cells(sets, searcher_for))
+    print_verdicts("Keywords alone, %", sets, stores)
+
+
+def print_signals(sets: Sets, stores: Path) -> None:
+    print_heading("Signal turned off", sets)
+    for name, neutral in SIGNALS.items():
+        print_row(name, *recall_cells(sets, partial(memclaw_searcher, stores, **{name: neutral})))
+
+
+def print_vectors(sets: Sets, stores: Path) -> None:
+    print_heading("R@1 / R@5 / R@10", sets)
+    for blend in ("primary_first", "weighted"):
+        for store in stores.iterdir():
+            retrieval = f"retrieval: {{fallback: vector, blendStrategy: {blend}}}"
+            (store / "config.yaml").write_text(f"{retrieval}\nembedding: {{provider: local}}\n")
+            if not (outcome := Memory(store).index())["complete"]:
+                raise SystemExit(outcome["warnings"][-1])
+        print_row(
+            f"with the fallback, {blend}", *recall_cells(sets, partial(memclaw_searcher, stores))
+        )
+    print_verdicts("With the fallback, %", sets, stores)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with locomo*.json and beam/")
-    sets = load_sets(parser.parse_args().data)
+    parser.add_argument("--signals", action="store_true", help="also turn each signal off in turn")
+    parser.add_argument("--vectors", action="store_true", help="also run with the local fallback")
+    arguments = parser.parse_args()
+    sets = load_sets(arguments.data)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         stores = Path(scratch)
         for conversations in sets.values():
             for conversation in conversations:
                 conversation.write(stores / conversation.name)
-
-        def plain_fts5(conversation: Conversation) -> Searcher:
-            files = sorted((stores / conversation.name).glob("episodes/*.md"))
-            return fts5_searcher(load_fts5(files), drop_stop_words=False)
-
-        systems: dict[str, Callable[[Conversation], Searcher]] = {
-            "plain FTS5": plain_fts5,
-            "bm25s": lambda c: bm25s_searcher({episode.id: episode.text for episode in c.episodes}),
-            "memclaw, keywords alone": lambda c: memclaw_searcher(stores / c.name, c),
-        }
-        print_heading("R@1 / R@5 / R@10", sets)
-        for name, searcher_for in systems.items():
-            print_row(name, *recall_cells(sets, searcher_for))
+        print_keywords(sets, stores)
+        if arguments.signals:
+            print_signals(sets, stores)
+        if arguments.vectors:
+            print_vectors(sets, stores)
 
 
 if __name__ == "__main__":

@@ -12,14 +12,15 @@ from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.notes import NOTE_TYPES, Fact, localize
 from memclaw.core.scopes import GLOBAL, View, checked_scope
 from memclaw.recall.library import Library
+from memclaw.recall.misses import note_keyword_miss
 from memclaw.recall.results import Retrieval
 from memclaw.store.config import PathLike, load_configuration
 from memclaw.store.projects import claim_project, project_of
 from memclaw.store.usage import record_use
-from memclaw.store.writing import LOCK_TIMEOUT_SECONDS
 
 if TYPE_CHECKING:
     from memclaw.recall.browsing import Entry, Excerpt
+    from memclaw.recall.suggesting import Suggestion
     from memclaw.recall.why_not import Diagnosis
 
 
@@ -55,11 +56,19 @@ class Memory:
         """The store's folder."""
         return self._library.root
 
-    def init(self) -> list[str]:
-        """Creates the store, or what it lacks, and returns what was added."""
+    def init(self, *, vectors: bool = False) -> list[str]:
+        """Creates the store, or what it lacks, and returns what was added.
+
+        `vectors` turns the fallback on, by default with the local model, which it fetches.
+        """
         from memclaw.store.memories import create_store
 
-        return create_store(self.path)
+        created = create_store(self.path)
+        if vectors:
+            from memclaw.recall.embedding import turn_vectors_on
+
+            self._library.settings = turn_vectors_on(self._library.configuration)
+        return created
 
     def retrieve(
         self,
@@ -84,16 +93,22 @@ class Memory:
         )
         view = View() if all_scopes else self._view()
         retrieval = library.retrieve(request, view, sweep_on_miss=thorough)
-        if record and (used := [result.id for result in retrieval.results if result.confident]):
+        if record:
             try:
-                record_use(self.path, used, request.now)
+                if used := [result.id for result in retrieval.results if result.confident]:
+                    record_use(self.path, used, request.now)
+                note_keyword_miss(library, view, retrieval)
             except FileError as error:
                 return retrieval._replace(warnings=(*retrieval.warnings, str(error)))
         return retrieval
 
     def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
         """A longer list that records no use. `literal` takes only the words as typed."""
-        off = dict.fromkeys(("alias", "typo", "compound", "related"), 0.0) if literal else None
+        off = (
+            dict.fromkeys(("alias", "typo", "compound", "related", "vector"), 0.0)
+            if literal
+            else None
+        )
         return self.retrieve(query, limit, record=False, weights=off, thorough=True)
 
     def why_not(
@@ -198,21 +213,21 @@ class Memory:
         self._library.require_store()
         remove_aliases(self.path, word, aliases)
 
+    def suggest_aliases(self) -> list[Suggestion]:
+        """Aliases that would let keywords answer recent queries that they missed."""
+        from memclaw.recall.suggesting import suggest_aliases
+
+        return suggest_aliases(self._library, self._view())
+
+    def evaluate(self, file: PathLike, *, now: datetime | None = None) -> dict[str, Any]:
+        """Scores the questions in a JSON, JSON Lines, YAML or CSV file against this store."""
+        from memclaw.recall.evaluating import evaluate
+
+        return evaluate(self._library, self._view(), Path(file), now)
+
     def index(self, *, rebuild: bool = False) -> dict[str, Any]:
-        """Checks every file and updates the index. Searching does this by itself."""
-        library = self._library
-        library.require_store()
-        if rebuild:
-            done = library.index.rebuild(LOCK_TIMEOUT_SECONDS)
-        else:
-            done = library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
-        warnings = library.warnings(View(), done)
-        return {
-            "indexed": done.indexed,
-            "removed": done.removed,
-            "behind": done.behind,
-            "warnings": warnings,
-        }
+        """Checks every file, updates the index and, with the fallback on, embeds what is new."""
+        return self._library.update_index(rebuild=rebuild)
 
     def status(self) -> dict[str, Any]:
         """Counts over all scopes, unreadable files, and what is behind."""

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.servers import ModelServer
 from tests.support import Store
 
 _REAL_HOME = Path.home()
@@ -35,3 +36,10 @@ def store(tmp_path):
     store = Store(tmp_path / "store")
     yield store
     store.close()
+
+
+@pytest.fixture
+def server():
+    server = ModelServer()
+    yield server
+    server.stop()

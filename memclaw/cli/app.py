@@ -15,7 +15,8 @@ from memclaw.core.errors import MemclawError, did_you_mean
 # Heading, module and commands.
 GROUPS = (
     ("Find", "finding", ("retrieve", "why-not", "search", "index-search", "show", "audit")),
-    ("Edit", "editing", ("remember", "delete", "restore", "delete-fact", "aliases")),
+    ("Edit", "editing", ("remember", "delete", "restore", "delete-fact")),
+    ("Tune", "tuning", ("aliases", "eval")),
     ("Store", "keeping", ("init", "index", "status")),
 )
 _MODULES = {command: module for _, module, commands in GROUPS for command in commands}

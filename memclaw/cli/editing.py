@@ -1,4 +1,4 @@
-"""remember, delete, restore, delete-fact and aliases."""
+"""remember, delete, restore and delete-fact."""
 
 from __future__ import annotations
 
@@ -18,7 +18,6 @@ from memclaw.cli.options import (
 from memclaw.cli.terminal import report
 from memclaw.core.notes import NOTE_TYPES
 from memclaw.core.scopes import NAMED_KINDS, normal_scope
-from memclaw.store.layout import ALIASES_FILE
 
 
 @click.command(cls=TextCommand)
@@ -88,48 +87,3 @@ def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
     facts = open_memory(**view).delete_fact(file, key)
     lines = (f"Deleted {f'{fact.entity} {fact.field}'.strip()}: {fact.value}" for fact in facts)
     report(as_json, {"deleted": [fact._asdict() for fact in facts]}, *lines)
-
-
-@click.group()
-def aliases() -> None:
-    """List, add and remove words that mean the same."""
-
-
-@aliases.command("list")
-@click.argument("word", required=False)
-@click.option("--all", "with_packs", is_flag=True, help="Include the shipped packs.")
-@json_option
-def list_aliases(word: str | None, with_packs: bool, as_json: bool) -> None:
-    """List your aliases, or all those of WORD."""
-    groups = open_memory().aliases()
-    if word:
-        groups = [
-            g for g in groups if word.casefold() in map(str.casefold, (g["word"], *g["aliases"]))
-        ]
-    shown = [g for g in groups if word or with_packs or g["source"] == ALIASES_FILE]
-    lines = [f"{g['word']}: {', '.join(g['aliases'])}  ({g['source']})" for g in shown]
-    if hidden := len(groups) - len(shown):
-        lines.append(f"{hidden} groups come from the shipped packs; --all lists them.")
-    report(as_json, {"aliases": shown}, *lines or ["There are no such aliases."])
-
-
-@aliases.command("add")
-@click.argument("word")
-@click.argument("others", metavar="ALIAS...", nargs=-1, required=True)
-@json_option
-def add_aliases(word: str, others: tuple[str, ...], as_json: bool) -> None:
-    """Make WORD and each ALIAS find one another."""
-    open_memory().add_aliases(word, *others)
-    report(as_json, {"word": word, "added": others}, f"Added {word}: {', '.join(others)}")
-
-
-@aliases.command("remove")
-@click.argument("word")
-@click.argument("others", metavar="[ALIAS]...", nargs=-1)
-@json_option
-def remove_aliases(word: str, others: tuple[str, ...], as_json: bool) -> None:
-    """Remove the given aliases of WORD, or all of them."""
-    open_memory().remove_aliases(word, *others)
-    report(
-        as_json, {"word": word, "removed": others}, f"Removed {word}: {', '.join(others) or 'all'}"
-    )

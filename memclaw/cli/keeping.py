@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import click
 
 from memclaw.cli.explaining import labelled
@@ -10,16 +12,20 @@ from memclaw.cli.terminal import report, say, say_json, warn
 
 
 @click.command()
+@click.option("--vectors", is_flag=True, help="Also set up the vector fallback (a 90 MB model).")
 @json_option
-def init(as_json: bool) -> None:
+def init(vectors: bool, as_json: bool) -> None:
     """Create a store. An existing one only gets what it lacks."""
     memory = open_memory()
-    created = memory.init()
+    created = memory.init(vectors=vectors)
+    outcome: dict[str, Any] = memory.index() if vectors else {"warnings": [], "embedded": 0}
+    warn(outcome["warnings"])
     report(
         as_json,
         {"store": str(memory.path), "created": created},
         f"The store at {memory.path} is ready"
         + (f"; added {', '.join(created)}" if created else ""),
+        *[f"The vector fallback is on; embedded {outcome['embedded']:,} passages."] * vectors,
         'Try: memclaw remember "Staging uses port 5544", then: memclaw retrieve staging port',
     )
 
@@ -34,7 +40,8 @@ def index(rebuild: bool, as_json: bool) -> None:
     report(
         as_json,
         outcome,
-        f"Indexed {outcome['indexed']:,} files and removed {outcome['removed']:,}.",
+        f"Indexed {outcome['indexed']:,} files and removed {outcome['removed']:,}."
+        + (f" Embedded {outcome['embedded']:,} passages." if outcome["embedded"] else ""),
     )
     if outcome["behind"]:
         raise SystemExit(1)

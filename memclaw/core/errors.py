@@ -24,6 +24,18 @@ class InvalidValueError(MemclawError, ValueError):
     """An argument is outside its legal range."""
 
 
+class ProviderError(MemclawError):
+    """A model or server is missing, unreachable or answered wrongly."""
+
+    def __init__(self, message: str, *, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def missing_extra(feature: str, extra: str) -> str:
+    return f'{feature} needs the `{extra}` extra. In the memclaw checkout: pip install ".[{extra}]"'
+
+
 def describe_problem(path: object, problem: str, *, fix: str, line: int | None = None) -> str:
     """The one wording of errors and warnings about files."""
     where = f"{path}:{line}" if line else str(path)
@@ -34,7 +46,10 @@ def did_you_mean(given: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or nothing when none is near."""
     from rapidfuzz import fuzz, process
 
+    choices = list(choices)
+    if len(given) > 3 and (longer := [choice for choice in choices if given in choice]):
+        return f"Did you mean {min(longer, key=len)}? "
     nearest = process.extractOne(
-        given, list(choices), scorer=fuzz.ratio, processor=str.casefold, score_cutoff=60
+        given, choices, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=60
     )
     return f"Did you mean {nearest[0]}? " if nearest else ""

@@ -11,27 +11,28 @@ from memclaw.core.errors import InvalidValueError, did_you_mean
 class Weights(NamedTuple):
     """What each signal is worth. Zero turns one off."""
 
-    tags: float = 1.2
-    summary: float = 0.7
-    file_name: float = 0.5
+    tags: float = 2.6
+    summary: float = 2.1
+    file_name: float = 0.8
     file: float = 0.35
-    window: float = 0.4
+    window: float = 0.55
     paragraph: float = 0.35
     proximity: float = 0.25
-    speaker: float = 0.15
-    assistant: float = 0.4
-    common: float = 0.5
+    speaker: float = 0.25
+    assistant: float = 0.3
+    common: float = 0.6
     alias: float = 0.5
     typo: float = 0.8
     compound: float = 0.9
     related: float = 0.35
-    date: float = 1.0
+    date: float = 1.5
     relative_date: float = 2.0
     recency: float = 0.02
     frequency: float = 0.05
     confidence: float = 0.1
     duplicate: float = 0.5
     superseded: float = 0.5
+    vector: float = 1.0
 
     def overridden(self, changes: Mapping[str, float]) -> Weights:
         names = {camel_case(name): name for name in self._fields}
@@ -68,7 +69,7 @@ class Retrieval(NamedTuple):
     fallback: str = "none"
     max_results: int = 5
     blend_strategy: str = "weighted"
-    min_coverage: float = 0.35
+    min_coverage: float = 0.5
     candidates: int = 20
 
 
@@ -78,6 +79,19 @@ class Llm(NamedTuple):
     model: str = ""
     embedding_model: str = ""
     api_key: str = ""
+
+
+class Embedding(NamedTuple):
+    """What is empty follows `llm`, and a cosine of 0 stands for the model's usual one."""
+
+    provider: str = ""
+    model: str = ""
+    base_url: str = ""
+    api_key: str = ""
+    batch_size: int = 64
+    timeout: float = 60.0
+    min_cosine: float = 0.0
+    found_cosine: float = 0.0
 
 
 class Consolidation(NamedTuple):
@@ -106,6 +120,7 @@ class Settings(NamedTuple):
     weights: Weights = Weights()
     types: Types = Types()
     llm: Llm = Llm()
+    embedding: Embedding = Embedding()
     consolidation: Consolidation = Consolidation()
     semantic: Semantic = Semantic()
 
@@ -117,6 +132,7 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
     "retrieval.primary": ("keyword",),
     "retrieval.fallback": ("none", "vector"),
     "retrieval.blendStrategy": ("primary_first", "weighted"),
+    "embedding.provider": ("", "local", "ollama", "openai-compatible", "openai"),
     "llm.provider": ("none", "ollama", "openai-compatible", "openai"),
 }
 
@@ -125,6 +141,10 @@ LIMITS: Mapping[str, tuple[float, float]] = {
     "retrieval.maxResults": (1, MAX_RESULTS),
     "retrieval.minCoverage": (0, 1),
     "retrieval.candidates": (1, 10_000_000),
+    "embedding.batchSize": (1, 2048),
+    "embedding.timeout": (0.01, 3600),
+    "embedding.minCosine": (0, 1),
+    "embedding.foundCosine": (0, 1),
     "weights": (0, 100),
     "weights.confidence": (0, 1),
     "weights.duplicate": (0, 1),

@@ -28,6 +28,9 @@ _TABLES = {
     "payloads": "(key INTEGER PRIMARY KEY, payload TEXT)",
     "vocabulary": "(term TEXT, scope INT, passages INT, PRIMARY KEY (term, scope)) WITHOUT ROWID",
     "supersessions": "(name TEXT, key INT, PRIMARY KEY (name, key)) WITHOUT ROWID",
+    "placements": "(key INT, passage INT, vector INT, PRIMARY KEY (key, passage)) WITHOUT ROWID",
+    "vectors": """(id INTEGER PRIMARY KEY, model TEXT, digest BLOB, vector BLOB,
+                   UNIQUE (model, digest))""",
     "usage": "(id TEXT PRIMARY KEY, uses INT, last REAL) WITHOUT ROWID",
 }
 _INDEXES = (
@@ -193,10 +196,11 @@ def transaction(connection: sqlite3.Connection, mode: str = "DEFERRED") -> Itera
 def create_tables(connection: sqlite3.Connection) -> None:
     connection.execute("DROP TABLE IF EXISTS postings")
     names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
-    for (name,) in connection.execute(names).fetchall():
+    # Vectors are costly, and depend on nothing but their text and model.
+    for (name,) in connection.execute(f"{names} AND name != 'vectors'").fetchall():
         connection.execute('DROP TABLE IF EXISTS "{}"'.format(name.replace('"', '""')))
     for name, columns in _TABLES.items():
-        connection.execute(f"CREATE TABLE {name} {columns}")
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
     for statement in _INDEXES:
         connection.execute(statement)
     connection.execute("INSERT INTO postings (postings, rank) VALUES ('hashsize', 8000000)")

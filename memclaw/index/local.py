@@ -83,6 +83,14 @@ class LocalIndex:
 
         return self._guarded(reading)
 
+    def write(
+        self, work: Callable[[sqlite3.Connection, SqliteReader], _Result], patience: float
+    ) -> _Result:
+        """For work that opens its own transactions. The reader sees every scope."""
+        return self._guarded(
+            lambda sql: work(sql, SqliteReader(sql, self._scanner, View())), patience
+        )
+
     def problems(self, view: View) -> list[tuple[str, str]]:
         """Id and warning for what could not be read. Those of hidden memories stay hidden."""
 
@@ -110,6 +118,9 @@ class LocalIndex:
             absorb_usage(connection, self._scanner.root)
             connection.execute("INSERT INTO postings (postings) VALUES ('optimize')")
             connection.execute("DELETE FROM scopes WHERE id NOT IN (SELECT scope FROM chunks)")
+            connection.execute(
+                "DELETE FROM vectors WHERE id NOT IN (SELECT vector FROM placements)"
+            )
             connection.execute("VACUUM")
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise self._busy_error()

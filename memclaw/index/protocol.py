@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from memclaw.analysis.variants import Vocabulary
 from memclaw.core.chunks import Chunk, Totals, Usage
@@ -11,6 +11,21 @@ from memclaw.core.query import Span
 
 # How a chunk holds a term: its body in one of the first three ways, and its summary and tags.
 BY_ASSISTANT, ONCE, REPEATED, IN_SUMMARY, IN_TAGS = TIERS = range(5)
+
+
+class VectorState(NamedTuple):
+    model: str | None
+    # 0 when no memory in view has a vector.
+    dimensions: int
+    missing: int
+
+
+class Neighbour(NamedTuple):
+    """A passage of a chunk that is near to the query; -1 stands for the summary."""
+
+    chunk: Chunk
+    passage: int
+    cosine: float
 
 
 class IndexReader(Vocabulary, Protocol):
@@ -35,6 +50,12 @@ class IndexReader(Vocabulary, Protocol):
         """The memories whose `supersedes` names the file name of one of `ids`."""
 
     def usage(self, ids: Collection[str]) -> dict[str, Usage]: ...
+
+    def vector_state(self) -> VectorState: ...
+
+    def nearest(
+        self, vector: Sequence[float], window: Span | None, limit: int
+    ) -> list[Neighbour]: ...
 
     def text(self, id: str) -> str | None:
         """The memory's markdown as it is now."""

@@ -12,8 +12,8 @@ from memclaw.core.errors import FileError
 from memclaw.core.query import Span
 from memclaw.core.scopes import View
 from memclaw.index.chunking import short_name
-from memclaw.index.database import token_prefix
-from memclaw.index.protocol import TIERS
+from memclaw.index.database import read_meta, token_prefix
+from memclaw.index.protocol import TIERS, Neighbour, VectorState
 from memclaw.store.scanning import Scanner
 from memclaw.store.text import read_text
 
@@ -23,7 +23,7 @@ _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
 
 class SqliteReader:
     def __init__(self, connection: sqlite3.Connection, scanner: Scanner, view: View) -> None:
-        self._sql, self._scanner = connection.execute, scanner
+        self._connection, self._sql, self._scanner = connection, connection.execute, scanner
         rows = self._sql(
             "SELECT name, id, chunks, passages, terms, entities FROM scopes"
         ).fetchall()
@@ -93,6 +93,30 @@ class SqliteReader:
         rows = self._sql(f"SELECT id, uses, last FROM usage WHERE id IN {_LISTED}", (_listed(ids),))
         return {id: Usage(uses, last) for id, uses, last in rows}
 
+    def vector_state(self) -> VectorState:
+        sample = self._sql(f"SELECT length(vectors.vector) / 2 {self._placed()} LIMIT 1").fetchone()
+        (missing,) = self._sql(
+            f"""SELECT count(DISTINCT id) FROM chunks WHERE kind != 'facts' AND {self._in_view}
+                AND key NOT IN (SELECT key FROM placements)"""
+        ).fetchone()
+        model = read_meta(self._connection, "vector model")
+        return VectorState(model, sample[0] if sample else 0, missing)
+
+    def nearest(self, vector: Sequence[float], window: Span | None, limit: int) -> list[Neighbour]:
+        from memclaw.index.similarity import cosines
+
+        allowed = set(self.dated(window)) if window else None
+        best: list[tuple[float, int, int]] = []
+        cursor = self._sql(f"SELECT key, passage, vectors.vector {self._placed()}")
+        while rows := cursor.fetchmany(2048):
+            compared = zip(cosines(vector, [row[2] for row in rows]), rows, strict=True)
+            best += [
+                (c, key, at) for c, (key, at, _) in compared if allowed is None or key in allowed
+            ]
+            best = sorted(best, reverse=True)[:limit]
+        chunks = {key: self.chunks([key]) for key in {key for _, key, _ in best}}
+        return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
+
     def text(self, id: str) -> str | None:
         try:
             return read_text(self._scanner.path(id), id).text
@@ -106,6 +130,12 @@ class SqliteReader:
             (kind,),
         )
         return [id for (id,) in rows]
+
+    def _placed(self) -> str:
+        return (
+            "FROM chunks JOIN placements USING (key) "
+            f"JOIN vectors ON vectors.id = placements.vector WHERE {self._in_view}"
+        )
 
     def _vocabulary(self, condition: str, *arguments: Any) -> dict[str, int]:
         select = f"SELECT term, sum(passages) FROM vocabulary WHERE {condition}"
@@ -123,6 +153,11 @@ class SqliteReader:
             chunks = [Chunk.from_json(payload) for (payload,) in rows]
         except (ValueError, TypeError, LookupError) as error:
             raise sqlite3.DatabaseError("a stored chunk is unreadable") from error
+        if logs := {chunk.header.name for chunk in chunks if chunk.header.is_log}:
+            # A log and its episode are one memory, so a hidden episode hides its log.
+            behind = f"SELECT source FROM chunks WHERE source IN {_LISTED} AND NOT {self._in_view}"
+            hidden = {name for (name,) in self._sql(behind, (_listed(logs),))}
+            chunks = [c for c in chunks if not (c.header.is_log and c.header.name in hidden)]
         return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
 
 

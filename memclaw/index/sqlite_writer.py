@@ -45,6 +45,7 @@ class ChunkWriter:
             for table in (
                 "chunks",
                 "payloads",
+                "placements",
                 *(["supersessions"] * bool(chunk.header.supersedes)),
             ):
                 self._sql(f"DELETE FROM {table} WHERE key = ?", (key,))

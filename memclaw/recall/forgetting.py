@@ -12,6 +12,7 @@ from memclaw.recall.browsing import chunks_with_source
 from memclaw.recall.library import Library
 from memclaw.store.archive import archive_memory, find_archived, purge_archived, restore_memory
 from memclaw.store.frontmatter import with_field
+from memclaw.store.journal import forget_entries
 from memclaw.store.usage import forget_uses
 from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked
 
@@ -43,9 +44,9 @@ def purge(library: Library, view: View, name: str) -> str:
     header = header._replace(id=live_id or header.id)
     successors = library.read(View(), lambda reader: _relinked_successors(reader, header))
     with locked(library.root):
-        forget_uses(
-            library.root, [id for id in (header.id, *gone) if not (library.root / id).exists()]
-        )
+        ids = [id for id in (header.id, *gone) if not (library.root / id).exists()]
+        forget_uses(library.root, ids)
+        forget_entries(library.root, ids)
         for id, names in successors.items():
             edit_text(library.root / id, partial(with_field, key="supersedes", value=names or None))
     library.index.scrub(LOCK_TIMEOUT_SECONDS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.notes import localize
@@ -20,6 +20,7 @@ from memclaw.store.config import Configuration
 from memclaw.store.layout import id_of
 from memclaw.store.scanning import Scanner
 from memclaw.store.text import well_formed
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS
 
 MAX_FILE_WARNINGS = 20
 
@@ -89,6 +90,26 @@ class Library:
                 break
             retrieval, cited = self.index.read(view, search)
         return retrieval._replace(warnings=(*self.warnings(view, refreshed), *retrieval.warnings))
+
+    def update_index(self, *, rebuild: bool = False) -> dict[str, Any]:
+        """A sweep, then vectors for what lacks them. A provider's failure is only a warning."""
+        self.require_store()
+        if rebuild:
+            done = self.index.rebuild(LOCK_TIMEOUT_SECONDS)
+        else:
+            done = self.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
+        outcome = {"indexed": done.indexed, "removed": done.removed, "behind": done.behind}
+        embedded, failure = 0, None
+        if self.settings.retrieval.fallback == "vector":
+            from memclaw.recall.embedding import embed_store
+
+            embedded, failure = embed_store(self.index, self.settings, recheck_model=rebuild)
+        warnings = self.warnings(View(), done) + ([failure] if failure else [])
+        return outcome | {
+            "embedded": embedded,
+            "complete": not (done.behind or failure),
+            "warnings": warnings,
+        }
 
     def warnings(self, view: View, refreshed: Refreshed) -> list[str]:
         problems = [problem for _, problem in self.index.problems(view)]

@@ -34,7 +34,7 @@ def present(
         tags=tuple(header.tags),
         type=header.type,
         scope=header.scope,
-        via="keyword",
+        via=memory.via,
         reason=_reason(memory, matches, query),
         confident=confident,
         coverage=coverage,
@@ -43,11 +43,15 @@ def present(
         missing=missing,
         superseded_by=memory.superseded_by,
         explanation=memory.tree,
+        model=memory.likeness.model if memory.likeness else None,
+        cosine=memory.likeness.cosine if memory.likeness else None,
     )
 
 
 def _quote(memory: Ranked, text: str) -> Quote:
     chunk, at = memory.reading.chunk, memory.reading.paragraph
+    if memory.via == "vector" and memory.likeness and memory.likeness.passage >= 0:
+        at = memory.likeness.passage
     if not chunk.spans:
         return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
     start, end, _ = chunk.spans[at]
@@ -120,6 +124,8 @@ def _reason(memory: Ranked, matches: Sequence[Match], query: Query) -> str:
         how = "" if match.origin == TYPED else f" ({match.origin} of {match.word})"
         by_field.setdefault(match.field, []).append(match.matched + how)
     clauses = [f"{', '.join(dict.fromkeys(words))} in {field}" for field, words in by_field.items()]
+    if like := memory.likeness:
+        clauses.insert(0, f"near in meaning (cosine {like.cosine:.2f}, {like.model})")
     if query.dates:
         days = query.dates.span.days_off(memory.header.moment)
         unit = "day" if abs(days) == 1 else "days"

@@ -20,6 +20,16 @@ NEAR_IDENTICAL = 0.8
 MAX_SUPERSESSION_CHAIN = 20
 
 
+class Likeness(NamedTuple):
+    """How near one passage is to the query in meaning; passage -1 is the summary."""
+
+    model: str
+    cosine: float
+    passage: int
+    is_confident: bool
+    node: Node
+
+
 class Ranked(NamedTuple):
     """`head` names the memory; `reading` is of its best chunk, which may be its source log's."""
 
@@ -31,6 +41,8 @@ class Ranked(NamedTuple):
     # The older memory whose match this one has inherited.
     replaces: Ranked | None = None
     repeats: str | None = None
+    likeness: Likeness | None = None
+    via: str = "keyword"
 
     @property
     def header(self) -> Header:
@@ -50,7 +62,7 @@ class Ranker:
         self._reader, self._query, self._settings, self._now = reader, query, settings, now
         self._by_time_alone = query.asks_only_when
 
-    def score(self, chunks: Sequence[Chunk]) -> list[Ranked]:
+    def score(self, chunks: Sequence[Chunk], likenesses: Sequence[Likeness] = ()) -> list[Ranked]:
         """Every chunk, matching or not, in the order given."""
         episodes: dict[str, list[Chunk]] = {}
         log_names = {chunk.header.name for chunk in chunks if chunk.header.is_log}
@@ -58,11 +70,12 @@ class Ranker:
             if episode.header.source:
                 episodes.setdefault(episode.header.source.log_name, []).append(episode)
         readings = [self.scorer.read(chunk) for chunk in chunks]
-        heads = [_head_of(reading, episodes) for reading in readings]
+        likes: Sequence[Likeness | None] = likenesses or [None for _ in chunks]
+        heads = [_head_of(*pair, episodes) for pair in zip(readings, likes, strict=True)]
         usage = self._reader.usage({head.header.id for head in heads})
         return [
-            self._score(reading, head, usage.get(head.header.id, Usage()))
-            for reading, head in zip(readings, heads, strict=True)
+            self._score(reading, head, usage.get(head.header.id, Usage()), like)
+            for reading, head, like in zip(readings, heads, likes, strict=True)
         ]
 
     def arrange(self, scored: Iterable[Ranked], limit: int) -> list[Ranked]:
@@ -74,19 +87,24 @@ class Ranker:
             self._put_successors_first(best)
         return self._spread(in_order(best.values()), limit)
 
-    def _score(self, reading: Reading, head: Chunk, usage: Usage) -> Ranked:
+    def _score(self, reading: Reading, head: Chunk, usage: Usage, like: Likeness | None) -> Ranked:
         weights, dates = self._settings.weights, self._query.dates
         parts, found = self.scorer.relevance(reading, head)
         moment = head.header.moment
         if self._by_time_alone and (not dates or not dates.span.days_off(moment)):
             parts.append(Node("in the time asked for", 1.0))
+        via = (
+            "vector" if like and like.node.value > sum(part.value for part in parts) else "keyword"
+        )
         factors = [
-            Derived("relevance", "sum", parts),
+            Derived("relevance", "sum", [*parts, like.node] if like else parts),
             salience(head.header, usage, self._now, weights, self._settings.types),
         ]
         if dates:
             factors.append(date_boost(moment, dates, weights))
-        return Ranked(head, reading, found, Derived("score", "product", factors))
+        return Ranked(
+            head, reading, found, Derived("score", "product", factors), likeness=like, via=via
+        )
 
     def _put_successors_first(self, memories: dict[str, Ranked]) -> None:
         """A successor takes over its predecessor's score, even with no word of the query."""
@@ -99,9 +117,9 @@ class Ranker:
         links = _oldest_first(links)
         for old, new in links:
             if memories[old].tree.value > memories[new].tree.value:
-                inherited = Derived(f"match of {old}", "product", (memories[old].tree,))
-                tree = Derived("score", "max", (memories[new].tree, inherited))
                 source = memories[old].replaces or memories[old]
+                inherited = Derived(f"match of {source.header.id}", "product", (source.tree,))
+                tree = Derived("score", "max", (memories[new].tree, inherited))
                 memories[new] = memories[new]._replace(tree=tree, replaces=source)
         for old, new in reversed(links):
             memory, ceiling = memories[old], Node(f"score of {new}", memories[new].tree.value)
@@ -156,11 +174,13 @@ class Ranker:
         return dates is None or closeness(header.moment, dates, 1.0).value > 0.3
 
 
-def _head_of(reading: Reading, episodes: dict[str, list[Chunk]]) -> Chunk:
+def _head_of(reading: Reading, like: Likeness | None, episodes: dict[str, list[Chunk]]) -> Chunk:
     """A hit in a log belongs to the episode that was made from those lines."""
     if reading.chunk.header.is_log:
+        by_meaning = like and like.passage >= 0 and not reading.hits
+        line = reading.chunk.spans[like.passage][2] if like and by_meaning else reading.line
         for episode in episodes.get(reading.chunk.header.name, ()):
-            if episode.header.source and episode.header.source.covers(reading.line):
+            if episode.header.source and episode.header.source.covers(line):
                 return episode
     return reading.chunk
 

@@ -50,6 +50,9 @@ class Result(NamedTuple):
     missing: tuple[str, ...]
     superseded_by: str | None
     explanation: Node
+    # Where vectors took part: the model, and the cosine of the nearest passage.
+    model: str | None = None
+    cosine: float | None = None
 
     @property
     def score(self) -> float:

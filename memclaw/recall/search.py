@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from memclaw.analysis.aliases import AliasBook
 from memclaw.analysis.queries import analyse_query
 from memclaw.core.chunks import Chunk
+from memclaw.core.errors import ProviderError
 from memclaw.core.notes import localize
 from memclaw.core.query import Span
 from memclaw.core.settings import Settings
@@ -19,6 +20,9 @@ from memclaw.recall.presenting import present
 from memclaw.recall.ranking import Ranked, Ranker
 from memclaw.recall.results import FOUND, NONE, WEAK, Fallback, Result, Retrieval
 from memclaw.recall.verdict import Judge
+
+if TYPE_CHECKING:
+    from memclaw.recall.fallback import Neighbourhood
 
 # The verdict looks no further down, so that asking for more results does not change it.
 JUDGED_RESULTS = 5
@@ -44,7 +48,7 @@ class Search:
         )._replace(window=request.window)
         self.ranker = Ranker(reader, self.query, settings, request.now.timestamp())
         lookup = self.ranker.scorer.lookup
-        self._judge = Judge(self.query, lookup.masses)
+        self._judge = Judge(self.query, lookup.masses, reader.totals().passages)
         self._min_coverage = settings.retrieval.min_coverage
         count = max(settings.retrieval.candidates, 2 * request.limit)
         chunks = pick_candidates(reader, self.query, lookup.sought, settings.weights, count)
@@ -53,38 +57,87 @@ class Search:
         if reader.totals().entities:
             self.facts = find_facts(reader, self.query, lookup, self._judge, self._min_coverage)
         self.warnings: list[str] = []
+        self.fallback: Fallback | None = None
+        self._near: Neighbourhood | None = None
         # The files behind the answer, to be checked against the disk.
         self.cited: set[str] = {hit.fact.path for hit in self.facts}
 
     def ranking(self, also: Iterable[Chunk] = ()) -> list[Ranked]:
+        """By keywords; under the threshold, blended with vectors."""
         scored = self.scored + self.ranker.score(list(also)) if also else self.scored
-        return self.ranker.arrange(scored, max(self.request.limit, JUDGED_RESULTS))
+        limit, settings = max(self.request.limit, JUDGED_RESULTS), self.request.settings
+        ranking = self.ranker.arrange(scored, limit)
+        if self.fallback is None:
+            self.fallback = self._fall_back(ranking)
+        if self._near is None:
+            return ranking
+        from memclaw.recall.fallback import blend_primary_first, blend_weighted
+
+        if settings.retrieval.blend_strategy == "weighted":
+            blended = blend_weighted(self.ranker, scored, self._near, settings.weights.vector)
+            return self.ranker.arrange(blended, limit)
+        # Doubtful keyword hits may take half of the places, or vectors would never get one.
+        kept = [m for at, m in enumerate(ranking) if 2 * at < limit or self.is_confident(m)]
+        return blend_primary_first(self.ranker, kept, self._near)
 
     def retrieval(self) -> Retrieval:
-        ranking = self.ranking()
-        threshold = self.request.settings.retrieval.min_primary_results
-        judged = ranking[: max(threshold, JUDGED_RESULTS)]
-        confident = sum(self.coverage(memory) >= self._min_coverage for memory in judged)
-        reason = (
-            f"{confident} confident keyword result{'s' * (confident != 1)}, threshold {threshold}"
-        )
-        results = tuple(filter(None, map(self.result, ranking[: self.request.limit])))
+        results = tuple(filter(None, map(self.result, self.ranking()[: self.request.limit])))
         verdict, why, missing = self._decide(results, self.facts)
+        assert self.fallback is not None
         return Retrieval(
             query=self.request.text,
             verdict=verdict,
             results=results,
             facts=tuple(hit.fact for hit in self.facts),
             missing=missing,
-            fallback=Fallback(False, reason),
+            fallback=self.fallback,
             warnings=tuple(self.warnings),
             analysis=self.query,
             reason=why,
         )
 
+    def is_confident(self, memory: Ranked) -> bool:
+        if memory.likeness and memory.likeness.is_confident:
+            return True
+        inherits = memory.replaces is not None and self.is_confident(memory.replaces)
+        return inherits or self.coverage(memory) >= self._min_coverage
+
+    def _fall_back(self, ranking: list[Ranked]) -> Fallback:
+        settings = self.request.settings
+        threshold = settings.retrieval.min_primary_results
+        confident = sum(map(self.is_confident, ranking[: max(threshold, JUDGED_RESULTS)]))
+        confident += any(hit.coverage >= self._min_coverage for hit in self.facts)
+        reason = (
+            f"{confident} confident keyword result{'s' * (confident != 1)}, threshold {threshold}"
+        )
+        if confident >= threshold:
+            return Fallback(False, reason)
+        query = self.query
+        if (
+            query.is_smalltalk
+            or query.asks_only_when
+            or not query.keywords
+            or not self.reader.totals().chunks
+        ):
+            return Fallback(False, f"{reason}, but there is nothing to compare by meaning")
+        if settings.retrieval.fallback != "vector":
+            how = "set `retrieval.fallback: vector`, or run `memclaw init --vectors`"
+            return Fallback(False, f"{reason}; vectors would have run, but are off: {how}")
+        if not settings.weights.vector:
+            return Fallback(False, f"{reason}; vectors would have run, but their weight is 0")
+        from memclaw.recall.fallback import look_by_meaning
+
+        try:
+            self._near = look_by_meaning(self.reader, query, settings, self.request.limit)
+        except ProviderError as error:
+            self.warnings.append(f"Only keywords were searched: {error}")
+            return Fallback(False, f"{reason}; vectors could not run: {error}")
+        self.warnings += self._near.warnings
+        return Fallback(True, f"{reason}; compared by meaning with {self._near.model}")
+
     def coverage(self, memory: Ranked) -> float:
-        origins = {f.sought.keyword: f.sought.form.origin for f in memory.found if f.is_central}
-        own = self._judge.coverage(origins, on_time=self.ranker.is_on_time(memory.header))
+        on_time = self.ranker.is_on_time(memory.header)
+        own = self._judge.coverage_of(memory.found, len(memory.reading.nearby), on_time=on_time)
         return max(own, self.coverage(memory.replaces)) if memory.replaces else own
 
     def missing(self, memory: Ranked) -> tuple[str, ...]:
@@ -101,14 +154,13 @@ class Search:
                 "out. Search again, or run `memclaw index`."
             )
             return None
-        coverage = self.coverage(memory)
         return present(
             memory,
             text,
             self.query,
             self.request.zone,
-            coverage=coverage,
-            confident=coverage >= self._min_coverage,
+            coverage=self.coverage(memory),
+            confident=self.is_confident(memory),
             missing=self.missing(memory),
         )
 
@@ -128,7 +180,15 @@ class Search:
             return NONE, self._why_nothing(), missing
         verdict = FOUND if coverage >= self._min_coverage else WEAK
         reason = f"{answer} covers {coverage:.0%} of the query; {self._min_coverage:.0%} is needed"
-        if self.query.asks_only_when and verdict == FOUND:
+        if verdict == WEAK and self._near:
+            nearest = (
+                max(result.cosine or 0.0 for result in results[:JUDGED_RESULTS]) if results else 0
+            )
+            verdict = (
+                FOUND if any(result.confident for result in results[:JUDGED_RESULTS]) else WEAK
+            )
+            reason = f"the best cosine is {nearest:.2f}; {self._near.found_cosine:.2f} is needed"
+        elif self.query.asks_only_when and verdict == FOUND:
             reason = "there are memories from that time"
         elif not coverage:
             reason = "only everyday words match"

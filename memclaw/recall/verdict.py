@@ -2,36 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from memclaw.core.query import Query
+from memclaw.scoring.relevance import Found
 
 # How much of a keyword an expansion stands for, where that is not all of it.
 _SHARE_BY_ORIGIN = {"alias": 0.7, "related": 0.3}
+# And a keyword that stands only next to the best paragraph, or elsewhere in the memory.
+_SHARE_BY_PLACE = {"centre": 1.0, "window": 0.75, "elsewhere": 0.3}
+_BONUS_PER_NEARBY_PAIR = 0.1
+_LONE_WORD_FACTOR = 0.9
+# No passage repeats all of a long question, so beyond this many keywords less is expected.
+_SHORT_QUERY = 5
+_LENGTH_ALLOWANCE = 0.35
+# A small store lacks most words, so until it has this many passages their absence says less.
+_GROWN_STORE = 300
 
 
 class Judge:
     """Coverage is the share of the query's weight that stands together in one place."""
 
-    def __init__(self, query: Query, masses: Sequence[float]) -> None:
+    def __init__(self, query: Query, masses: Sequence[float], passages: int) -> None:
         self._query, self._masses = query, masses
+        self._absence = 0.4 + 0.6 * min(1.0, passages / _GROWN_STORE)
 
     def coverage(self, origins: Mapping[int, str], *, on_time: bool) -> float:
         """`origins` says in which form each keyword, by its number, was found."""
-        keywords = self._query.keywords
-        if self._query.asks_only_when and on_time:
-            return 1.0
-        telling = [at for at in origins if keywords[at].kind != "common"]
-        if not telling or self._query.is_smalltalk:
-            return 0.0
-        covered = total = 0.0
-        for at, keyword in enumerate(keywords):
-            if at in origins:
-                covered += self._masses[at] * _SHARE_BY_ORIGIN.get(origins[at], 1.0)
-            elif keyword.kind == "date" and on_time:
-                continue
-            total += self._masses[at]
-        return covered / total if total else 0.0
+        shares = {at: _SHARE_BY_ORIGIN.get(origin, 1.0) for at, origin in origins.items()}
+        return self._coverage(shares, origins, on_time, 0)
+
+    def coverage_of(self, found: Sequence[Found], nearby_pairs: int, *, on_time: bool) -> float:
+        shares = {
+            f.sought.keyword: _SHARE_BY_ORIGIN.get(f.sought.form.origin, 1.0)
+            * _SHARE_BY_PLACE[f.place]
+            for f in found
+        }
+        together = [f.sought.keyword for f in found if f.place != "elsewhere"]
+        return self._coverage(shares, together, on_time, nearby_pairs)
 
     def missing(self, found: Sequence[int], *, on_time: bool) -> tuple[str, ...]:
         return tuple(
@@ -41,3 +49,28 @@ class Judge:
             and keyword.kind != "part"
             and not (keyword.kind == "date" and on_time)
         )
+
+    def _coverage(
+        self, shares: Mapping[int, float], together: Collection[int], on_time: bool, pairs: int
+    ) -> float:
+        keywords = self._query.keywords
+        if self._query.asks_only_when and on_time:
+            return 1.0
+        telling = sum(keywords[at].kind != "common" for at in together)
+        if not telling or self._query.is_smalltalk:
+            return 0.0
+        covered = total = 0.0
+        for at, keyword in enumerate(keywords):
+            if at in shares:
+                covered += self._masses[at] * shares[at]
+                total += self._masses[at]
+            elif not (keyword.kind == "date" and on_time):
+                # Another version, date or quotation is a real miss, however small the store.
+                is_exact = keyword.kind in ("phrase", "date") or keyword.word[0].isdigit()
+                total += self._masses[at] * (1.0 if is_exact else self._absence)
+        coverage = covered / total if total else 0.0
+        coverage *= max(1.0, len(keywords) / _SHORT_QUERY) ** _LENGTH_ALLOWANCE
+        coverage *= 1 + _BONUS_PER_NEARBY_PAIR * min(pairs, 2)
+        if telling == 1 and len(shares) < len(keywords):
+            coverage *= _LONE_WORD_FACTOR
+        return min(1.0, coverage)

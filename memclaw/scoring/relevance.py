@@ -46,8 +46,8 @@ class Found(NamedTuple):
     sought: Sought
     field: str
     passage: int | None
-    # In the tags, the summary or the best window, and so together with the other keywords.
-    is_central: bool
+    # centre (tags, summary or best paragraph), window or elsewhere
+    place: str
 
 
 class _View(NamedTuple):
@@ -116,16 +116,17 @@ class Scorer:
         for number in sorted(head_hits.keys() | reading.hits.keys()):
             sought = self.lookup.sought[number]
             fields = [self._head_fields[at] for at in head_hits.get(number, ())]
-            field, is_central, passage = fields[0].label if fields else "body", bool(fields), None
+            field, place, passage = fields[0].label if fields else "body", "centre", None
             if places := reading.hits.get(number):
                 counts = _counts(reading, places)
                 fields += [view.node(n) for view, n in zip(views, counts, strict=True) if n]
-                is_central = is_central or bool(counts[1] or counts[2])
+                if field == "body" and not counts[2]:
+                    place = "window" if counts[1] else "elsewhere"
                 passage = reading.paragraph if counts[2] else min(places)
             factors = (*sought.factors, Derived("fields", "sum", fields))
             form = (
                 Derived(sought.label, "product", factors),
-                Found(sought, field, passage, is_central),
+                Found(sought, field, passage, place),
             )
             by_keyword.setdefault(sought.keyword, []).append(form)
 

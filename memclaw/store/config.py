@@ -13,7 +13,7 @@ from memclaw.core.settings import CHOICES, LIMITS, Settings, SourceFolder, camel
 from memclaw.store.cache import cached
 from memclaw.store.text import read_text
 
-_WRAPPERS = ("memoryclaw", "memclaw")
+WRAPPERS = ("memoryclaw", "memclaw")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 PathLike = str | os.PathLike[str]
@@ -71,7 +71,7 @@ def load_yaml_file(text: str, shown_as: object) -> Any:
     try:
         return load_yaml(text)
     except YamlSyntaxError as error:
-        fix = "Check the quotes, and indent with spaces."
+        fix = "Check the quotes, indent with plain spaces, and remove any ``` lines."
         raise FileError(shown_as, f"not valid YAML ({error})", fix=fix, line=error.line) from error
 
 
@@ -79,12 +79,17 @@ def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, 
     text = read_text(file).text
     document = cached(root, "config", text, lambda: load_yaml_file(text, file))
     if isinstance(document, dict):
-        for wrapper in _WRAPPERS:
+        for wrapper in WRAPPERS:
             if isinstance(document.get(wrapper, ""), dict | None):
                 inner = document.pop(wrapper) or {}
                 document = document | inner
     reader = _SettingsReader(file, text)
     settings: Settings = reader.read("", document, Settings())
+    if (model := settings.embedding.model).startswith((".", "~")) or (
+        model and (file.parent / model).is_dir()
+    ):
+        embedding = settings.embedding._replace(model=str(absolute(model, file.parent)))
+        settings = settings._replace(embedding=embedding)
     return settings, tuple(reader.warnings)
 
 

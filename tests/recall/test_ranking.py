@@ -153,3 +153,17 @@ def test_the_format_1_sample_opens_whole(store):
     assert {entry.id for entry in memory.audit(100)} == notes | {"USER.md", "MEMORY.md"}
     answer = memory.retrieve("what did I discuss with Mahes last week", now=NOW)
     assert answer.results[0].id == "episodes/2026-12-15_pricing-sync.md"
+
+
+def test_tags_outrank_a_summary_which_outranks_a_body(store):
+    store.note("a", "Cleaned the kiln.")
+    store.note("b", "Swept the floor.", summary="Kiln day")
+    store.note("c", "Ordered more clay.", tags=["kiln"])
+    assert store.ids("kiln") == ["episodes/c.md", "episodes/b.md", "episodes/a.md"]
+
+
+def test_a_hidden_episode_hides_its_log(store):
+    store.write("logs/d_raw.md", "### user (2026-12-01 10:00)\n\nThe discount is 37%.\n")
+    store.note("deal", "Terms agreed.", scope="project:alder", source="d_raw.md")
+    assert store.ids("discount") == []
+    assert store.ids("discount", all_scopes=True) == ["episodes/deal.md"]

@@ -1,0 +1,107 @@
+"""Index build, warm queries and whole processes, each beside plain FTS5."""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sqlite3
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from benchmarks.baselines import fts5_searcher, load_fts5
+from benchmarks.corpus import NOW, sentences_of, write_corpus
+from benchmarks.datasets import load_sets
+from benchmarks.processes import MEMCLAW, measure
+from benchmarks.recall import print_heading, print_row
+from memclaw import Memory
+
+_FLOOR = """
+import json, sqlite3, sys
+select = "SELECT id FROM notes WHERE notes MATCH ? ORDER BY rank LIMIT 50"
+match = "deadline OR budget OR meeting OR schedule"
+print(json.dumps(sqlite3.connect(sys.argv[1]).execute(select, (match,)).fetchall()))
+"""
+
+
+def seconds_of(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def compare(label: str, ours: float, theirs: float, note: str = "") -> None:
+    times = (f"{t:.2f} s" if theirs > 0.2 else f"{1000 * t:.1f} ms" for t in (ours, theirs))
+    print_row(label, *times, f"{ours / theirs:.2f}×", note)
+
+
+def build(store: Path, plain: Path, count: int) -> None:
+    plain.unlink(missing_ok=True)
+    shutil.rmtree(store / "index", ignore_errors=True)
+    baseline = seconds_of(lambda: load_fts5(sorted(store.glob("episodes/*.md")), plain).close())
+    cost = measure(MEMCLAW, "--store", store, "index")
+    size = sum(path.stat().st_size for path in (store / "index").iterdir()) / 2**20
+    note = f"{size:.0f} MB on disk, {cost.megabytes:.0f} MB of memory"
+    compare(f"full index build, {count:,}", cost.seconds, baseline, note)
+
+
+def warm_queries(store: Path, plain: Path, count: int, questions: list[str]) -> None:
+    memory, fts5 = Memory(store), fts5_searcher(sqlite3.connect(plain), drop_stop_words=True)
+    ours = partial(memory.retrieve, now=NOW, record=False)
+    for question in questions[:20]:
+        ours(question), fts5(question)
+    pairs = [(seconds_of(partial(ours, q)), seconds_of(partial(fts5, q))) for q in questions]
+    compare(f"warm `Memory.retrieve`, {count:,}", *map(median, zip(*pairs, strict=True)))
+
+
+def pruning(store: Path, count: int, questions: list[str]) -> None:
+    config = store.with_suffix(".yaml")
+    config.write_text(f"retrieval:\n  candidates: {10 * count}\n")
+    firsts = [
+        [memory.retrieve(q, now=NOW, record=False).results[:1] for q in questions]
+        for memory in (Memory(store), Memory(store, config=config))
+    ]
+    same = sum([r.id for r in a] == [r.id for r in b] for a, b in zip(*firsts, strict=True))
+    note = f"same first result on {100 * same / len(questions):.1f}% of questions"
+    print_row(f"pruned against exhaustive scoring, {count:,}", "", "", "", note)
+
+
+def processes(store: Path, floor_database: Path, count: int, questions: list[str]) -> None:
+    floors, retrievals = [], []
+    for question in questions[::3]:
+        floors.append(measure(sys.executable, "-c", _FLOOR, floor_database).seconds)
+        retrievals.append(measure(MEMCLAW, "--store", store, "retrieve", "--no-record", question))
+    memory = f"{max(cost.megabytes for cost in retrievals):.0f} MB at most"
+    seconds = median(cost.seconds for cost in retrievals)
+    compare(f"`memclaw retrieve` process, {count:,}", seconds, median(floors), memory)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with locomo*.json and beam/")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
+    parser.add_argument("--keep", type=Path, help="a folder that keeps the stores between runs")
+    parser.add_argument("--skip-pruning", action="store_true", help="it takes two minutes")
+    arguments = parser.parse_args()
+    beam = load_sets(arguments.data)["BEAM"]
+    questions = [question.text for chat in beam for question in chat.questions]
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        folder = arguments.keep or Path(scratch)
+        print_heading("Measure, episodes", ("memclaw", "plain FTS5 or floor", "ratio", "notes"))
+        for count in arguments.sizes:
+            store, plain = folder / str(count), folder / f"{count}.db"
+            if not store.exists():
+                write_corpus(store, sentences_of(beam), count)
+            build(store, plain, count)
+            warm_queries(store, plain, count, questions)
+            processes(store, folder / f"{arguments.sizes[0]}.db", count, questions)
+            if count == arguments.sizes[0] and not arguments.skip_pruning:
+                pruning(store, count, questions)
+
+
+if __name__ == "__main__":
+    main()

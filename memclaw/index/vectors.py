@@ -1,0 +1,131 @@
+"""Passage vectors in the SQLite index: cached by model and content, placed by chunk."""
+
+from __future__ import annotations
+
+import hashlib
+import sqlite3
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from memclaw.core.chunks import Chunk
+from memclaw.core.errors import ProviderError
+from memclaw.index.database import read_meta, transaction, write_meta
+from memclaw.index.similarity import pack
+
+if TYPE_CHECKING:
+    from memclaw.index.sqlite_reader import SqliteReader
+
+Vector = Sequence[float]
+# The tags and summary, which are embedded like a passage.
+HEAD = -1
+
+_UNPLACED = "FROM chunks WHERE kind != 'facts' AND key NOT IN (SELECT key FROM placements)"
+
+
+def texts_to_embed(chunk: Chunk, text: str) -> dict[int, str]:
+    header = chunk.header
+    texts = {at: text[start:end] for at, (start, end, _) in enumerate(chunk.spans)}
+    # A heading or a rule has too few words to mean anything, unless it is all there is.
+    texts = {at: said for at, said in texts.items() if len(said) >= 24} or texts
+    if (header.has_summary and chunk.number == 0) or not texts:
+        texts[HEAD] = " ".join((header.summary, *header.tags)).strip() or header.name
+    return texts
+
+
+class VectorWriter:
+    """The model is called outside any transaction, and each batch is saved as it arrives."""
+
+    def __init__(self, connection: sqlite3.Connection, model: str) -> None:
+        self._connection, self._sql, self._model = connection, connection.execute, model
+        self._has_restarted = False
+        self.embedded = 0
+
+    def run(
+        self,
+        reader: SqliteReader,
+        embed: Callable[[Sequence[str]], list[Vector]],
+        batch_size: int,
+        progress: Callable[[int, int], None] | None,
+    ) -> None:
+        if read_meta(self._connection, "vector model") != self._model:
+            with transaction(self._connection, "IMMEDIATE"):
+                self._sql("DELETE FROM placements")
+                write_meta(self._connection, "vector model", self._model)
+        keys = [key for (key,) in self._sql(f"SELECT key {_UNPLACED} ORDER BY seconds DESC")]
+        waiting: list[tuple[int, Chunk, dict[int, bytes]]] = []
+        unknown: dict[bytes, str] = {}
+        for done, key in enumerate(keys, 1):
+            for chunk in reader.chunks([key]):
+                if (text := reader.text(chunk.header.id)) is not None and chunk.stands_in(text):
+                    texts = texts_to_embed(chunk, text)
+                    digests = {at: _digest(said) for at, said in texts.items()}
+                    unknown |= {
+                        digests[at]: texts[at] for at in texts if not self._has(digests[at])
+                    }
+                    waiting.append((key, chunk, digests))
+            if len(unknown) >= batch_size or len(waiting) >= 500 or done == len(keys):
+                pending = list(unknown.items())
+                for start in range(0, len(pending), batch_size):
+                    batch = dict(pending[start : start + batch_size])
+                    if not self._save(list(batch), embed(list(batch.values()))):
+                        return self.run(reader, embed, batch_size, progress)
+                self._place(reader, waiting)
+                waiting, unknown = [], {}
+                if progress:
+                    progress(done, len(keys))
+        if keys:
+            unused = "model = ? AND id NOT IN (SELECT vector FROM placements)"
+            self._sql(f"DELETE FROM vectors WHERE {unused}", (self._model,))
+        return None
+
+    def check_length(self, vector: Vector) -> bool:
+        """False, with the old vectors dropped, when another model now answers to the same name."""
+        stored = "SELECT length(vector) FROM vectors WHERE model = ? LIMIT 1"
+        row = self._sql(stored, (self._model,)).fetchone()
+        if row is None or row[0] == len(pack(vector)):
+            return True
+        with transaction(self._connection, "IMMEDIATE"):
+            self._sql("DELETE FROM placements")
+            self._sql("DELETE FROM vectors WHERE model = ?", (self._model,))
+        return False
+
+    def _has(self, digest: bytes) -> bool:
+        known = "SELECT 1 FROM vectors WHERE model = ? AND digest = ?"
+        return self._sql(known, (self._model, digest)).fetchone() is not None
+
+    def _save(self, digests: list[bytes], vectors: list[Vector]) -> bool:
+        if not self.check_length(vectors[0]):
+            if self._has_restarted:
+                raise ProviderError(
+                    f"{self._model} keeps changing its vector length. Check the server."
+                )
+            self._has_restarted = True
+            return False
+        rows = [(self._model, d, pack(vector)) for d, vector in zip(digests, vectors, strict=True)]
+        with transaction(self._connection, "IMMEDIATE"):
+            self._connection.executemany(
+                "INSERT OR IGNORE INTO vectors VALUES (NULL, ?, ?, ?)", rows
+            )
+        self.embedded += len(rows)
+        return True
+
+    def _place(
+        self, reader: SqliteReader, waiting: list[tuple[int, Chunk, dict[int, bytes]]]
+    ) -> None:
+        with transaction(self._connection, "IMMEDIATE"):
+            # Meanwhile another process may have changed the model or given a key to another chunk.
+            if read_meta(self._connection, "vector model") == self._model:
+                self._connection.executemany(
+                    "INSERT OR REPLACE INTO placements "
+                    "SELECT ?, ?, id FROM vectors WHERE model = ? AND digest = ?",
+                    [
+                        (key, at, self._model, digest)
+                        for key, chunk, digests in waiting
+                        if reader.chunks([key]) == [chunk]
+                        for at, digest in digests.items()
+                    ],
+                )
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()

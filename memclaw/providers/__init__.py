@@ -1,0 +1,1 @@
+"""Embedding and language models. Their libraries load only when one is called."""

@@ -1,0 +1,41 @@
+"""Short records of what happened lately on this device, in journal/. Old entries fall away."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from memclaw.store.writing import append, rewrite_lines
+
+JOURNAL = "journal"
+MAX_JOURNAL_BYTES = 1_000_000
+
+
+def add_entry(root: Path, name: str, entry: Mapping[str, Any]) -> None:
+    path = root / JOURNAL / f"{name}.jsonl"
+    with suppress(OSError):
+        if path.stat().st_size > MAX_JOURNAL_BYTES:
+            path.replace(path.with_suffix(".old"))
+    append(path, json.dumps(entry, ensure_ascii=False) + "\n")
+
+
+def read_entries(root: Path, name: str) -> list[dict[str, Any]]:
+    """Oldest first. A damaged line costs only itself."""
+    entries = []
+    for suffix in ("old", "jsonl"):
+        with suppress(OSError):
+            for line in (root / JOURNAL / f"{name}.{suffix}").read_bytes().splitlines():
+                with suppress(ValueError):
+                    entries.append(json.loads(line))
+    return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def forget_entries(root: Path, ids: Collection[str]) -> None:
+    """Drops every entry that names one of these memories."""
+    spelt = [json.dumps(id, ensure_ascii=False)[1:-1] for id in ids]
+    for path in (root / JOURNAL).rglob("*"):
+        if path.is_file():
+            rewrite_lines(path, lambda line: "" if any(id in line for id in spelt) else line)
