@@ -1,0 +1,1 @@
+"""One adapter for each tool whose transcripts or exports can be read."""
