@@ -1,0 +1,91 @@
+"""OpenClaw: a copy of the plugin in the state folder, and its entry in openclaw.json."""
+
+from __future__ import annotations
+
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from memclaw.hosts.install.host import (
+    Host,
+    SettingsFile,
+    Setup,
+    Table,
+    discard,
+    ensure,
+    look_up,
+    path_from_environment,
+)
+
+_PLUGIN_ID = "memclaw"
+_ENTRY = f"plugins.entries.{_PLUGIN_ID}"
+_PLUGIN_FOLDER = "memclaw-plugin"
+_PLUGIN_FILES = ("package.json", "openclaw.plugin.json", "index.js")
+_SHIPPED = Path(__file__).parent.parent / "openclaw_plugin"
+
+
+def locate() -> Host:
+    home = path_from_environment("OPENCLAW_HOME", "~")
+    folder = path_from_environment("OPENCLAW_STATE_DIR", home / ".openclaw")
+    # A copy, because OpenClaw refuses its whole config once a listed plugin folder is gone.
+    plugin = folder / _PLUGIN_FOLDER
+    config = SettingsFile(
+        path_from_environment("OPENCLAW_CONFIG_PATH", folder / "openclaw.json"),
+        "JSON5",
+        partial(_add_plugin, plugin),
+        _remove_plugin,
+        memory_switch=("plugins.slots.memory", "none"),
+    )
+    steps = (
+        "Load the plugin: openclaw gateway restart",
+        f'Bring in your notes: memclaw import openclaw "{folder / "workspace"}"',
+    )
+    copies = tuple((plugin / name, _SHIPPED / name) for name in _PLUGIN_FILES)
+    return Host("OpenClaw", folder, (config,), steps, copies)
+
+
+def _add_plugin(plugin: Path, settings: Table, setup: Setup) -> list[str]:
+    paths = ensure(settings, "plugins.load.paths", list)
+    paths[:] = [path for path in paths if path == str(plugin) or not _is_our_folder(path)]
+    if str(plugin) not in paths:
+        paths.append(str(plugin))
+    ensure(settings, _ENTRY, dict)["enabled"] = True
+    ensure(settings, f"{_ENTRY}.hooks", dict)["allowConversationAccess"] = True
+    ensure(settings, f"{_ENTRY}.config", dict)["command"] = list(setup.command)
+    # An empty list allows every plugin, so starting one would shut the others out.
+    if (allowed := _listed(settings, "plugins.allow")) and _PLUGIN_ID not in allowed:
+        allowed.append(_PLUGIN_ID)
+    return _obstacles(settings)
+
+
+def _remove_plugin(settings: Table) -> None:
+    discard(settings, _ENTRY)
+    paths = _listed(settings, "plugins.load.paths")
+    paths[:] = [path for path in paths if not _is_our_folder(path)]
+    allowed = _listed(settings, "plugins.allow")
+    # Emptying the list would let every plugin in.
+    if others := [name for name in allowed if name != _PLUGIN_ID]:
+        allowed[:] = others
+
+
+def _obstacles(settings: Table) -> list[str]:
+    """The user's own restrictions are reported, never lifted."""
+    warnings = [
+        f"{key} is false, so memclaw injects nothing. Remove that key."
+        for key in ("plugins.enabled", f"{_ENTRY}.hooks.allowPromptInjection")
+        if look_up(settings, key) is False
+    ]
+    if _PLUGIN_ID in _listed(settings, "plugins.deny"):
+        warnings.append("plugins.deny lists memclaw, so it is not loaded. Take it off that list.")
+    if "$include" in settings or "$include" in settings["plugins"]:
+        warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
+    return warnings
+
+
+def _listed(settings: Table, dotted_key: str) -> list[Any]:
+    value = look_up(settings, dotted_key)
+    return value if isinstance(value, list) else []
+
+
+def _is_our_folder(path: object) -> bool:
+    return isinstance(path, str) and Path(path).name == _PLUGIN_FOLDER

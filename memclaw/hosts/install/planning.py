@@ -1,0 +1,166 @@
+"""Works out every change of an install or uninstall before any file is touched."""
+
+from __future__ import annotations
+
+from copy import deepcopy
+from pathlib import Path
+from typing import NamedTuple
+
+from memclaw.core.errors import FileError
+from memclaw.hosts.install.changes import Change
+from memclaw.hosts.install.documents import LEFT_ALONE, Document, read_if_present
+from memclaw.hosts.install.host import (
+    Host,
+    SettingsFile,
+    Setup,
+    ShapeError,
+    Table,
+    discard,
+    ensure,
+    look_up,
+)
+from memclaw.hosts.install.receipts import (
+    RECEIPTS_FILE,
+    Receipt,
+    fingerprint,
+    format_receipts,
+    parse_receipts,
+)
+from memclaw.store.writing import unused_path
+
+
+class Plan(NamedTuple):
+    """The changes are ordered so that a run stopped after any of them can be repeated or undone."""
+
+    changes: list[Change]
+    warnings: list[str]
+
+
+def plan_install(host: Host, setup: Setup) -> Plan:
+    receipts_path = host.folder / RECEIPTS_FILE
+    saved_receipts = read_if_present(receipts_path)
+    receipts = parse_receipts(receipts_path, saved_receipts)
+    backups, edits, warnings = [], [], []
+    for file in host.settings:
+        before, earlier = read_if_present(file.path), receipts.get(file.path.name)
+        after, receipt, notes = _with_ours(file, before, earlier or Receipt(), setup)
+        warnings += [f"{file.path}: {note}" for note in notes]
+        if after == before:
+            continue
+        if earlier is None and before is not None:
+            backup = unused_path(file.path.with_name(f"{file.path.name}.memclaw.bak"))
+            backups.append(Change("backup", backup, None, before))
+            receipt = receipt._replace(backup=backup.name)
+        only_ours = earlier is None or earlier.fingerprint == fingerprint(before)
+        receipts[file.path.name] = receipt._replace(
+            fingerprint=fingerprint(after) if only_ours else None
+        )
+        edits.append(Change("settings", file.path, before, after))
+    copies = [
+        Change("plugin", target, read_if_present(target), read_if_present(source))
+        for target, source in host.copies
+    ]
+    record = Change("receipt", receipts_path, saved_receipts, format_receipts(receipts))
+    return Plan(_effective([*backups, record, *copies, *edits]), warnings)
+
+
+def plan_uninstall(host: Host) -> Plan:
+    receipts_path = host.folder / RECEIPTS_FILE
+    saved_receipts = read_if_present(receipts_path)
+    receipts = parse_receipts(receipts_path, saved_receipts)
+    edits, backups = [], []
+    for file in host.settings:
+        before, receipt = read_if_present(file.path), receipts.pop(file.path.name, None)
+        backup = _backup_path(file, receipt)
+        original = read_if_present(backup) if backup else None
+        after = _without_ours(file, before, original, receipt)
+        edits.append(Change("settings", file.path, before, after))
+        # A backup that differs from the result may still be of use.
+        if backup and after == original:
+            backups.append(Change("backup", backup, original, None))
+    copies = [Change("plugin", target, read_if_present(target), None) for target, _ in host.copies]
+    record = Change("receipt", receipts_path, saved_receipts, format_receipts(receipts))
+    return Plan(_effective([*edits, *copies, *backups, record]), [])
+
+
+def _with_ours(
+    file: SettingsFile, content: bytes | None, receipt: Receipt, setup: Setup
+) -> tuple[bytes | None, Receipt, list[str]]:
+    document = Document(file.path, file.syntax, content)
+    data = deepcopy(document.data)
+    try:
+        warnings = file.add(data, setup)
+        if setup.disable_default_memory:
+            receipt = _turn_memory_off(file, data, receipt)
+        else:
+            receipt = _turn_memory_back_on(file, data, receipt)
+    except ShapeError as error:
+        raise FileError(file.path, str(error), fix=LEFT_ALONE) from error
+    _drop_emptied(data, document.data, {})
+    return document.holding(data), receipt, warnings
+
+
+def _without_ours(
+    file: SettingsFile, content: bytes | None, original: bytes | None, receipt: Receipt | None
+) -> bytes | None:
+    if content is None:
+        return None
+    was_created = receipt is not None and receipt.backup is None
+    if receipt and receipt.fingerprint == fingerprint(content):
+        if was_created:
+            return None
+        # The original is still searched below: it may hold memclaw entries of its own.
+        content = content if original is None else original
+    document = Document(file.path, file.syntax, content)
+    data = deepcopy(document.data)
+    file.remove(data)
+    _turn_memory_back_on(file, data, receipt or Receipt())
+    _drop_emptied(data, document.data, Document(file.path, file.syntax, original).data)
+    return document.holding(data)
+
+
+def _turn_memory_off(file: SettingsFile, data: Table, receipt: Receipt) -> Receipt:
+    if not file.memory_switch:
+        return receipt
+    key, off = file.memory_switch
+    if (earlier := look_up(data, key)) == off:
+        return receipt
+    _assign(data, key, off)
+    return receipt._replace(turned_memory_off=True, earlier_memory_value=earlier)
+
+
+def _turn_memory_back_on(file: SettingsFile, data: Table, receipt: Receipt) -> Receipt:
+    """Only where install turned it off and the user has not chosen something else since."""
+    if file.memory_switch and receipt.turned_memory_off:
+        key, off = file.memory_switch
+        if look_up(data, key) == off:
+            _assign(data, key, receipt.earlier_memory_value)
+    return receipt._replace(turned_memory_off=False, earlier_memory_value=None)
+
+
+def _assign(data: Table, dotted_key: str, value: object) -> None:
+    parent_key, _, name = dotted_key.rpartition(".")
+    if value is None:
+        discard(data, dotted_key)
+    else:
+        (ensure(data, parent_key, dict) if parent_key else data)[name] = value
+
+
+def _drop_emptied(data: Table, before: Table, original: object) -> None:
+    """Removes tables and lists that held only our entries, unless the original had them."""
+    original = original if isinstance(original, dict) else {}
+    for key, value in list(data.items()):
+        if value == before.get(key):
+            continue
+        if isinstance(value, dict) and isinstance(before.get(key), dict):
+            _drop_emptied(value, before[key], original.get(key))
+        if value in ({}, []) and key not in original:
+            del data[key]
+
+
+def _backup_path(file: SettingsFile, receipt: Receipt | None) -> Path | None:
+    return file.path.with_name(receipt.backup) if receipt and receipt.backup else None
+
+
+def _effective(changes: list[Change]) -> list[Change]:
+    return [change for change in changes if change.before != change.after]
