@@ -24,6 +24,23 @@
 #   fallback: none          ## or vector
 #   blendStrategy: weighted ## or primary_first
 
+## What hooks put into an agent's prompt.
+# injection:
+#   maxTokens: 600          ## before each prompt
+#   snapshotTokens: 2000    ## at the start of a conversation
+#   deadline: 1             ## seconds that a hook may take
+#   memoryChars: 2200       ## the cap of MEMORY.md
+#   userChars: 1375         ## the cap of USER.md
+#   ownerSessions: []       ## OpenClaw session keys, besides the main one, that only you are in
+
+## What hooks and `memclaw import` write to logs/.
+# capture:
+#   enabled: true
+#   excludedProjects: []
+
+## Whether `memclaw install` turns the host's own memory off.
+# disableDefaultMemory: false
+
 ## The model behind `fallback: vector`. `memclaw init --vectors` sets up the local one.
 # embedding:
 #   provider: ""            ## local, ollama or openai-compatible; empty follows llm

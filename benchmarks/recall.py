@@ -11,7 +11,7 @@ from statistics import fmean
 
 from benchmarks.baselines import Searcher, bm25s_searcher, fts5_searcher, load_fts5
 from benchmarks.datasets import Conversation, load_sets
-from memclaw import Memory
+from memclaw import Memory, Retrieval
 
 DEPTHS = (1, 5, 10)
 SMALLTALK = ("ok thanks", "go on", "sounds good", "yes please", "hello there", "great, continue")
@@ -37,7 +37,9 @@ def recall_cells(sets: Sets, searcher_for: Callable[[Conversation], Searcher]) -
     return cells
 
 
-def memclaw_searcher(stores: Path, conversation: Conversation, **weights: float) -> Searcher:
+def memclaw_searcher(
+    stores: Path, conversation: Conversation, weights: dict[str, float] | None = None
+) -> Searcher:
     memory = Memory(stores / conversation.name)
 
     def search(question: str) -> list[str]:
@@ -63,7 +65,8 @@ def verdict_cells(sets: Sets, stores: Path) -> Iterator[tuple[str, list[str]]]:
     shares: dict[str, list[str]] = {}
     for name, conversations in sets.items():
         others = [q for other in sets if other != name for c in sets[other] for q in c.questions]
-        own, unrelated, smalltalk = [], [], []
+        own, unrelated = [], []
+        smalltalk: list[Retrieval] = []
         for conversation in conversations:
             ask = partial(
                 Memory(stores / conversation.name).retrieve, now=conversation.now, record=False
@@ -106,7 +109,9 @@ def print_keywords(sets: Sets, stores: Path) -> None:
 def print_signals(sets: Sets, stores: Path) -> None:
     print_heading("Signal turned off", sets)
     for name, neutral in SIGNALS.items():
-        print_row(name, *recall_cells(sets, partial(memclaw_searcher, stores, **{name: neutral})))
+        print_row(
+            name, *recall_cells(sets, partial(memclaw_searcher, stores, weights={name: neutral}))
+        )
 
 
 def print_vectors(sets: Sets, stores: Path) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import json
 import shutil
 import sqlite3
 import sys
@@ -10,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from statistics import median
 
@@ -71,13 +73,35 @@ def pruning(store: Path, count: int, questions: list[str]) -> None:
 
 
 def processes(store: Path, floor_database: Path, count: int, questions: list[str]) -> None:
-    floors, retrievals = [], []
+    floors, retrievals, hooks = [], [], []
     for question in questions[::3]:
         floors.append(measure(sys.executable, "-c", _FLOOR, floor_database).seconds)
         retrievals.append(measure(MEMCLAW, "--store", store, "retrieve", "--no-record", question))
+        prompt = json.dumps({"prompt": question, "conversation": f"{time.time()}"})
+        hooks.append(measure(MEMCLAW, "--store", store, "hook", "before-llm", stdin=prompt).seconds)
     memory = f"{max(cost.megabytes for cost in retrievals):.0f} MB at most"
     seconds = median(cost.seconds for cost in retrievals)
     compare(f"`memclaw retrieve` process, {count:,}", seconds, median(floors), memory)
+    compare(f"`hook before-llm` process, {count:,}", median(hooks), median(floors))
+
+
+def capture(store: Path, sentences: list[str]) -> None:
+    """Turn 2 is timed in a hundred conversations, and turn 2,000 over a hundred turns."""
+    memory, said = Memory(store), iter(sentences)
+
+    def turn(conversation: str, number: int) -> float:
+        text = f"{number}: " + " ".join(islice(said, 3))
+        message = {"role": ("assistant", "user")[number % 2], "content": text}
+        return seconds_of(partial(memory.log, [message], conversation))
+
+    for number in range(1, 1950):
+        turn("long", number)
+    early, late = [], []
+    for number in range(1950, 2050):
+        turn(f"short {number}", 1)
+        early.append(turn(f"short {number}", 2))
+        late.append(turn("long", number))
+    compare("capturing turn 2,000, against turn 2", median(late), median(early))
 
 
 def main() -> None:
@@ -101,6 +125,7 @@ def main() -> None:
             processes(store, folder / f"{arguments.sizes[0]}.db", count, questions)
             if count == arguments.sizes[0] and not arguments.skip_pruning:
                 pruning(store, count, questions)
+        capture(Path(scratch, "capture"), sentences_of(beam))
 
 
 if __name__ == "__main__":

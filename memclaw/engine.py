@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
+from memclaw.context.working import WorkingMemory
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.notes import NOTE_TYPES, Fact, localize
+from memclaw.core.redaction import redact
 from memclaw.core.scopes import GLOBAL, View, checked_scope
 from memclaw.recall.library import Library
 from memclaw.recall.misses import note_keyword_miss
@@ -19,7 +21,9 @@ from memclaw.store.projects import claim_project, project_of
 from memclaw.store.usage import record_use
 
 if TYPE_CHECKING:
+    from memclaw.capture.importing import ImportReport
     from memclaw.recall.browsing import Entry, Excerpt
+    from memclaw.recall.clues import Clue, ClueDetail
     from memclaw.recall.suggesting import Suggestion
     from memclaw.recall.why_not import Diagnosis
 
@@ -49,7 +53,8 @@ class Memory:
         self._project = project or os.environ.get("MEMCLAW_PROJECT")
         self._agent = agent or os.environ.get("MEMCLAW_AGENT")
         self._client = client or os.environ.get("MEMCLAW_CLIENT")
-        self._all_scopes = all_scopes
+        self._all_scopes, self._is_placed = all_scopes, bool(cwd or self._project)
+        self.working = WorkingMemory()
 
     @property
     def path(self) -> Path:
@@ -102,6 +107,56 @@ class Memory:
                 return retrieval._replace(warnings=(*retrieval.warnings, str(error)))
         return retrieval
 
+    def on_before_llm(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        role: str = "system",
+        max_tokens: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
+        from memclaw.context.chat import with_working_memory
+
+        budget = self._library.settings.injection.max_tokens if max_tokens is None else max_tokens
+        return with_working_memory(
+            self._library, self._view(), messages, self.working, role=role, budget=budget
+        )
+
+    def log(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        conversation: str = "default",
+        *,
+        scope: str | None = None,
+        close: bool = False,
+    ) -> int:
+        """Appends the messages that are not logged yet, and returns how many turns that was.
+
+        The scope is by default the client, project or agent that this Memory was given, and
+        else global. `close` lets consolidation take the log at once.
+        """
+        from memclaw.capture.recorder import record
+        from memclaw.capture.switch import may_capture
+        from memclaw.capture.turns import Conversation, chat_turns
+
+        turns = list(chat_turns(messages))
+        project = self._project or project_of(self.path, self._cwd)
+        if not may_capture(self._library.settings.capture, project, self._cwd):
+            return 0
+        if scope is None:
+            scope = f"agent:{self._agent}" if self._agent else GLOBAL
+            scope = "project" if self._is_placed and project else scope
+            scope = f"client:{self._client}" if self._client else scope
+        logged = Conversation(str(conversation), "api", self._scope(scope))
+        return record(self.path, logged, turns, close=close).added
+
+    def injections(self, count: int = 10) -> list[dict[str, Any]]:
+        """What the latest prompts were given, at what cost and why, newest first."""
+        from memclaw.context.injections import recent_injections
+
+        self._library.require_store()
+        return recent_injections(self.path, self._view(), count)
+
     def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
         """A longer list that records no use. `literal` takes only the words as typed."""
         off = (
@@ -150,8 +205,8 @@ class Memory:
             raise InvalidValueError(f"{type!r} is not a type. Use one of: {', '.join(NOTE_TYPES)}.")
         scope = self._scope(scope)
         fields = {
-            "summary": summary,
-            "tags": _listed(tags),
+            "summary": summary and redact(summary),
+            "tags": [redact(tag) for tag in _listed(tags)],
             "type": type,
             "scope": None if scope == GLOBAL else scope,
             "supersedes": [self._library.resolve(old, self._view()) for old in _listed(supersedes)],
@@ -192,6 +247,53 @@ class Memory:
         self._library.require_store()
         return delete_facts(self.path, file, key, self._view())
 
+    def update(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        summary: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> str:
+        """Changes the given parts of a memory. The earlier version is kept in archive/."""
+        from memclaw.recall.revising import revise
+
+        tags = None if tags is None else _listed(tags)
+        return revise(self._library, self._view(), id, text=text, summary=summary, tags=tags)
+
+    def clues(self) -> list[Clue]:
+        """The topics that group the memories in view, the largest first."""
+        from memclaw.recall.clues import list_clues
+
+        return list_clues(self._library, self._view())
+
+    def clue(self, name: str, limit: int = 50) -> ClueDetail:
+        """One topic, with its newest members and its related clues."""
+        from memclaw.recall.clues import open_clue
+
+        return open_clue(self._library, self._view(), name, limit)
+
+    def snapshot(self) -> str:
+        """What an agent should know at the start of a conversation."""
+        from memclaw.context.snapshot import build_snapshot
+
+        return build_snapshot(self._library, self._view(), datetime.now(UTC)).text
+
+    def edit_snapshot(
+        self, file: str, action: str, text: str | None = None, *, old: str | None = None
+    ) -> list[str]:
+        """Adds, replaces or removes an entry of "memory" or "user". Returns the entries."""
+        from memclaw.store.snapshot_files import edit_entries
+
+        return edit_entries(self.path, self._library.settings.injection, file, action, text, old)
+
+    def import_history(self, kind: str, path: PathLike) -> ImportReport:
+        """Turns another tool's history or memory files into memories. A second run adds nothing."""
+        from memclaw.capture.importing import import_history
+
+        library = self._library
+        return import_history(self.path, library.settings, kind, Path(path), library.index.progress)
+
     def aliases(self) -> list[dict[str, Any]]:
         """Every group in force: its `word`, its `aliases` and their `source`."""
         book, warnings = self._library.aliases.load()
@@ -231,9 +333,10 @@ class Memory:
 
     def status(self) -> dict[str, Any]:
         """Counts over all scopes, unreadable files, and what is behind."""
+        from memclaw.context.injections import recent_hook_failures
         from memclaw.recall.browsing import status
 
-        return status(self._library)
+        return status(self._library) | {"hook_failures": recent_hook_failures(self.path)}
 
     def close(self) -> None:
         """Releases the index file. A later call opens it again."""

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Collection, Iterator
 
-from memclaw.analysis.terms import Word, terms_line, words_in
+from memclaw.analysis.terms import Word, pieces_in, words_in
 
 
 def locate_terms(text: str, terms: Collection[str]) -> Iterator[tuple[int, int, str]]:
     """Start, end and term of each such word, in order."""
-    wanted = set(terms)
-    for piece in re.finditer(r"\S+", text):
-        if wanted.isdisjoint(terms_line(piece[0]).split()):
-            continue
-        at = piece.start()
-        for word in words_in(piece[0]):
-            at = max(at, text.find(word.text, at, piece.end()))
-            yield from _locate_in(word, text, at, piece.end(), wanted)
+    wanted, end = set(terms), 0
+    for piece, terms_line in pieces_in(text):
+        at = text.find(piece, end)
+        end = at + len(piece)
+        if terms_line and not wanted.isdisjoint(terms_line.split()):
+            for word in words_in(piece):
+                at = max(at, text.find(word.text, at, end))
+                yield from _locate_in(word, text, at, end, wanted)
 
 
 def _locate_in(

@@ -34,6 +34,7 @@ _UNSPACED_RANGES = (
 
 _LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
+_OUTER_PUNCTUATION = ".,;:!?()[]{}*`\"'"
 _SEPARATOR = re.compile(r"[-_./\\@:']+")
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -82,6 +83,12 @@ def terms_line(text: str) -> str:
     return "".join(map(_terms_of_piece.__getitem__, text.split()))
 
 
+def pieces_in(text: str) -> Iterator[tuple[str, str]]:
+    """What stands between spaces, each with its line of terms."""
+    pieces = text.split()
+    return zip(pieces, map(_terms_of_piece.__getitem__, pieces), strict=True)
+
+
 def terms_in(text: str) -> list[str]:
     return terms_line(text).split()
 
@@ -105,7 +112,10 @@ def _common_terms() -> frozenset[str]:
 
 def _split_piece(piece: str) -> tuple[Word, ...]:
     if piece.isascii():
-        return tuple(map(_analyse, _WORD.findall(piece)))
+        if not (bare := piece.strip(_OUTER_PUNCTUATION)).isalpha():
+            return tuple(map(_analyse, _WORD.findall(piece)))
+        # "word", "word," and "(word)" share one analysis.
+        return (_analyse(bare),) if bare == piece else _words_of_piece[bare]
     words: list[Word] = []
     cleaned = "".join(map(_letter_or_space, unicodedata.normalize("NFKC", piece)))
     for unspaced, chars in groupby(cleaned, is_unspaced):
@@ -236,5 +246,5 @@ class _Memo(dict[str, _Value]):
 _words_of_piece = _Memo(_split_piece)
 _names_of_piece = _Memo(_names_line)
 _terms_of_piece = _Memo(
-    lambda piece: "".join(f"{term} " for word in _split_piece(piece) for term in word.terms)
+    lambda piece: "".join(f"{term} " for word in _words_of_piece[piece] for term in word.terms)
 )

@@ -16,6 +16,10 @@ from memclaw.core.errors import MemclawError, did_you_mean
 GROUPS = (
     ("Find", "finding", ("retrieve", "why-not", "search", "index-search", "show", "audit")),
     ("Edit", "editing", ("remember", "delete", "restore", "delete-fact")),
+    ("Agents", "installing", ("install", "uninstall")),
+    ("Agents", "importing", ("import",)),
+    ("Agents", "hooking", ("hook", "injections")),
+    ("Agents", "snapshots", ("snapshot", "clues", "update", "mcp")),
     ("Tune", "tuning", ("aliases", "eval")),
     ("Store", "keeping", ("init", "index", "status")),
 )
@@ -35,7 +39,8 @@ class _App(click.Group):
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading, _, names in GROUPS:
+        for heading in dict.fromkeys(heading for heading, _, _ in GROUPS):
+            names = (name for title, _, names in GROUPS if title == heading for name in names)
             commands = ((name, self.get_command(ctx, name)) for name in names)
             with formatter.section(heading):
                 formatter.write_dl(

@@ -84,6 +84,8 @@ def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
         yield from wrapped(f"{result.id}, from its log", margin, fg="cyan")
     yield from wrapped(" · ".join((citation(result.quote), *notes)), margin, fg="cyan")
     yield from quote_lines(result.quote, margin + dim("│ "))
+    if result.reply:
+        yield from quote_lines(result.reply, margin + dim("↳ "))
     yield from wrapped(result.reason, margin + dim("why: "), dim=True)
     if explain:
         if result.missing:

@@ -68,5 +68,6 @@ def status(as_json: bool) -> None:
         ("facts", f"{counts['facts']:,}, and {counts['pending_facts']:,} awaiting review"),
         ("index", f"{index['bytes'] / 2**20:.1f} MB, {level}{caught_up}"),
         *(("problem", problem["problem"]) for problem in state["problems"]),
+        *(("hook", f"{f['at']} {f['host']}: {f['cause']}") for f in state["hook_failures"]),
     ]
     say(*(line for label, text in rows for line in labelled(label, text)))

@@ -94,6 +94,20 @@ class Embedding(NamedTuple):
     found_cosine: float = 0.0
 
 
+class Injection(NamedTuple):
+    max_tokens: int = 600
+    snapshot_tokens: int = 2000
+    deadline: float = 1.0
+    memory_chars: int = 2200
+    user_chars: int = 1375
+    owner_sessions: tuple[str, ...] = ()
+
+
+class Capture(NamedTuple):
+    enabled: bool = True
+    excluded_projects: tuple[str, ...] = ()
+
+
 class Consolidation(NamedTuple):
     interval: float = 60.0
     skill_threshold: int = 7
@@ -119,6 +133,8 @@ class Settings(NamedTuple):
     retrieval: Retrieval = Retrieval()
     weights: Weights = Weights()
     types: Types = Types()
+    injection: Injection = Injection()
+    capture: Capture = Capture()
     llm: Llm = Llm()
     embedding: Embedding = Embedding()
     consolidation: Consolidation = Consolidation()
@@ -145,6 +161,7 @@ LIMITS: Mapping[str, tuple[float, float]] = {
     "embedding.timeout": (0.01, 3600),
     "embedding.minCosine": (0, 1),
     "embedding.foundCosine": (0, 1),
+    "injection.deadline": (0.1, 60),
     "weights": (0, 100),
     "weights.confidence": (0, 1),
     "weights.duplicate": (0, 1),

@@ -14,7 +14,7 @@ from memclaw.core.chunks import FACT_MARK
 from memclaw.store.writing import make_folder
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 3, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 4, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
@@ -24,7 +24,8 @@ _TABLES = {
     "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT, scope TEXT,
                  PRIMARY KEY (folder, id)) WITHOUT ROWID""",
     "chunks": """(key INTEGER PRIMARY KEY, id TEXT, number INT, scope INT, kind TEXT,
-                  seconds REAL, floating INT, source TEXT)""",
+                  seconds REAL, floating INT, source TEXT, type TEXT, clues TEXT)""",
+    "clues": "(scope INT, name TEXT, members INT, PRIMARY KEY (scope, name)) WITHOUT ROWID",
     "payloads": "(key INTEGER PRIMARY KEY, payload TEXT)",
     "vocabulary": "(term TEXT, scope INT, passages INT, PRIMARY KEY (term, scope)) WITHOUT ROWID",
     "supersessions": "(name TEXT, key INT, PRIMARY KEY (name, key)) WITHOUT ROWID",
@@ -37,6 +38,8 @@ _INDEXES = (
     "CREATE INDEX chunks_by_id ON chunks (id)",
     "CREATE INDEX chunks_by_time ON chunks (seconds)",
     "CREATE INDEX chunks_by_source ON chunks (source) WHERE source IS NOT NULL",
+    "CREATE INDEX feedback_by_time ON chunks (seconds) WHERE type = 'feedback'",
+    "CREATE INDEX clues_by_size ON clues (scope, members DESC)",
     "CREATE INDEX files_with_problems ON files (id) WHERE problems IS NOT NULL",
     f"""CREATE VIRTUAL TABLE postings USING fts5(tokens, content='', detail=none, columnsize=0,
         tokenize="ascii tokenchars '{TERM_PUNCTUATION}{FACT_MARK}'")""",

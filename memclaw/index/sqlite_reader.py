@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
@@ -19,6 +20,9 @@ from memclaw.store.text import read_text
 
 _LISTED = "(SELECT value FROM json_each(?))"
 _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
+_WITHIN = """seconds >= min(?1, ?3) AND seconds < max(?2, ?4)
+    AND CASE WHEN floating THEN seconds >= ?3 AND seconds < ?4
+             ELSE seconds >= ?1 AND seconds < ?2 END"""
 
 
 class SqliteReader:
@@ -29,7 +33,8 @@ class SqliteReader:
         ).fetchall()
         seen = [row[1:] for row in rows if view.sees(row[0])]
         self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3, 4)))
-        self._in_view = f"+scope IN ({', '.join(str(int(row[0])) for row in seen)})"
+        self._scopes = [int(row[0]) for row in seen]
+        self._in_view = f"+scope IN ({', '.join(map(str, self._scopes))})"
 
     def totals(self) -> Totals:
         return self._totals
@@ -63,10 +68,7 @@ class SqliteReader:
     def dated(self, span: Span | None, limit: int | None = None) -> list[int]:
         span = span or Span.between(None, None, None)
         rows = self._sql(
-            f"""SELECT key FROM chunks WHERE seconds >= min(?1, ?3) AND seconds < max(?2, ?4)
-                AND CASE WHEN floating THEN seconds >= ?3 AND seconds < ?4
-                         ELSE seconds >= ?1 AND seconds < ?2 END
-                AND kind != 'facts' AND {self._in_view}
+            f"""SELECT key FROM chunks WHERE {_WITHIN} AND kind != 'facts' AND {self._in_view}
                 {_NEWEST_FIRST if limit else ""} LIMIT ?5""",
             (*span, limit or -1),
         )
@@ -88,6 +90,47 @@ class SqliteReader:
     def superseding(self, ids: Collection[str]) -> list[Chunk]:
         successors = f"SELECT key FROM supersessions WHERE name IN {_LISTED}"
         return self._chunks(f"key IN ({successors}) AND number = 0", set(map(short_name, ids)))
+
+    def superseded(self, ids: Collection[str]) -> set[str]:
+        """Those of `ids` that a memory in view replaces."""
+        namesakes: dict[str, list[str]] = {}
+        for id in ids:
+            namesakes.setdefault(short_name(id), []).append(id)
+        return {
+            id
+            for successor in self.superseding(ids)
+            for name in successor.header.supersedes
+            for id in namesakes.get(short_name(name), ())
+            if id != successor.header.id and stands_for(name, id)
+        }
+
+    def feedback(self, limit: int) -> list[Chunk]:
+        """The first chunk of each of the newest memories of that type."""
+        return self._latest("type = 'feedback'", (), limit)
+
+    def logs_begun(self, span: Span, limit: int) -> list[Chunk]:
+        return self._latest(f"kind = 'log' AND number = 0 AND {_WITHIN}", span, limit)
+
+    def clue_sizes(self, limit: int | None = None) -> dict[str, int]:
+        """With a limit, only the clues that are among the largest of some scope in view."""
+        scopes = _listed(self._scopes)
+        sizes = f"SELECT name, sum(members) FROM clues WHERE scope IN {_LISTED}"
+        if limit is None:
+            return dict(self._sql(f"{sizes} GROUP BY name", (scopes,)))
+        largest = "SELECT name FROM clues WHERE scope = ? ORDER BY members DESC, name LIMIT ?"
+        names = {name for scope in self._scopes for (name,) in self._sql(largest, (scope, limit))}
+        named = f"{sizes} AND name IN {_LISTED} GROUP BY name"
+        return dict(self._sql(named, (scopes, _listed(names))))
+
+    def clue_members(self, name: str, limit: int) -> list[Chunk]:
+        return self._latest("instr(clues, ?)", (f"\n{name}\n",), limit)
+
+    def clues_beside(self, name: str) -> Counter[str]:
+        """How many members of this clue each clue has."""
+        rows = self._sql(
+            f"SELECT clues FROM chunks WHERE instr(clues, ?) AND {self._in_view}", (f"\n{name}\n",)
+        )
+        return Counter(other for (clues,) in rows for other in clues[1:-1].split("\n"))
 
     def usage(self, ids: Collection[str]) -> dict[str, Usage]:
         rows = self._sql(f"SELECT id, uses, last FROM usage WHERE id IN {_LISTED}", (_listed(ids),))
@@ -131,6 +174,14 @@ class SqliteReader:
         )
         return [id for (id,) in rows]
 
+    def _latest(self, condition: str, arguments: Sequence[Any], limit: int) -> list[Chunk]:
+        rows = self._sql(
+            f"SELECT key FROM chunks WHERE {condition} AND {self._in_view} {_NEWEST_FIRST} LIMIT ?",
+            (*arguments, limit),
+        )
+        chunks = self.chunks([key for (key,) in rows])
+        return sorted(chunks, key=lambda chunk: -chunk.header.moment.seconds)
+
     def _placed(self) -> str:
         return (
             "FROM chunks JOIN placements USING (key) "
@@ -159,6 +210,12 @@ class SqliteReader:
             hidden = {name for (name,) in self._sql(behind, (_listed(logs),))}
             chunks = [c for c in chunks if not (c.header.is_log and c.header.name in hidden)]
         return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
+
+
+def stands_for(name: str, id: str) -> bool:
+    """Whether an entry of `supersedes` means this id."""
+    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
+    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
 
 
 def _listed(values: Iterable[Any]) -> str:

@@ -7,7 +7,10 @@ from collections import Counter, defaultdict
 
 from memclaw.core.chunks import Chunk
 from memclaw.index.chunking import Postings, postings_of, short_name
+from memclaw.index.clue_names import clues_of
 from memclaw.index.database import token_prefix
+
+_ADD_CHUNK = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 class ChunkWriter:
@@ -18,6 +21,7 @@ class ChunkWriter:
         self._sql_for_each = connection.executemany
         self._scopes: dict[str, int] = dict(self._sql("SELECT name, id FROM scopes"))
         self._vocabulary: dict[int, Counter[str]] = defaultdict(Counter)
+        self._clues: dict[int, Counter[str]] = defaultdict(Counter)
         self._totals: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
 
     def add(self, chunk: Chunk) -> None:
@@ -25,8 +29,14 @@ class ChunkWriter:
         scope = self._scope_id(header.scope)
         kind = "facts" if chunk.facts else "log" if header.is_log else "memory"
         source = header.source.log_name if header.source and not chunk.facts else None
-        row = (header.id, chunk.number, scope, kind, *header.moment, source)
-        key = self._sql("INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+        # Only the first chunk stands for its memory in lists of a type or of a clue.
+        type = header.type if kind == "memory" and not chunk.number else None
+        clues = None
+        if names := clues_of(chunk):
+            self._clues[scope].update(names)
+            clues = "\n" + "\n".join(names) + "\n"
+        row = (header.id, chunk.number, scope, kind, *header.moment, source, type, clues)
+        key = self._sql(_ADD_CHUNK, row).lastrowid
         self._sql("INSERT INTO payloads VALUES (?, ?)", (key, chunk.to_json()))
         tokens = _tokens(postings, scope)
         self._sql("INSERT INTO postings (rowid, tokens) VALUES (?, ?)", (key, tokens))
@@ -50,27 +60,34 @@ class ChunkWriter:
             ):
                 self._sql(f"DELETE FROM {table} WHERE key = ?", (key,))
             self._vocabulary[scope].subtract(postings.vocabulary)
+            self._clues[scope].subtract(clues_of(chunk))
             self._count(scope, chunk, postings, -1)
 
     def flush(self) -> None:
-        for scope, changes in self._vocabulary.items():
-            rows = [(term, scope, change) for term, change in sorted(changes.items()) if change]
-            self._sql_for_each(
-                "INSERT INTO vocabulary VALUES (?, ?, ?) ON CONFLICT (term, scope) "
-                "DO UPDATE SET passages = passages + excluded.passages",
-                rows,
-            )
-            self._sql_for_each(
-                "DELETE FROM vocabulary WHERE term = ? AND scope = ? AND passages <= 0",
-                [row[:2] for row in rows if row[2] < 0],
-            )
+        self._flush_counts(self._vocabulary, "vocabulary", "term", "passages")
+        self._flush_counts(self._clues, "clues", "name", "members")
         self._sql_for_each(
             "UPDATE scopes SET chunks = chunks + ?, passages = passages + ?, terms = terms + ?, "
             "entities = entities + ? WHERE id = ?",
             [(*changes, scope) for scope, changes in self._totals.items()],
         )
-        self._vocabulary.clear()
         self._totals.clear()
+
+    def _flush_counts(
+        self, by_scope: dict[int, Counter[str]], table: str, name: str, count: str
+    ) -> None:
+        for scope, changes in by_scope.items():
+            rows = [(text, scope, change) for text, change in sorted(changes.items()) if change]
+            self._sql_for_each(
+                f"INSERT INTO {table} ({name}, scope, {count}) VALUES (?, ?, ?) "
+                f"ON CONFLICT ({name}, scope) DO UPDATE SET {count} = {count} + excluded.{count}",
+                rows,
+            )
+            self._sql_for_each(
+                f"DELETE FROM {table} WHERE {name} = ? AND scope = ? AND {count} <= 0",
+                [row[:2] for row in rows if row[2] < 0],
+            )
+        by_scope.clear()
 
     def _count(self, scope: int, chunk: Chunk, postings: Postings, sign: int) -> None:
         totals = self._totals[scope]

@@ -7,6 +7,7 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Callable
+from math import inf
 
 from memclaw.core.chunks import Chunk
 from memclaw.core.errors import FileError
@@ -18,9 +19,14 @@ from memclaw.store.facts import parse_facts
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.store.scanning import ABSENT, Scanner, signature
-from memclaw.store.text import decode, read_bytes
+from memclaw.store.text import MAX_FILE_BYTES, decode, read_bytes
+
+# A larger file would outlast a hook every time, so it waits for a command.
+MAX_BYTES_UNDER_DEADLINE = 1_200_000
 
 _BATCH_SECONDS = 1.0
+# However late a hook starts indexing, it gets somewhere.
+_LEAST_BATCH_SECONDS = 0.1
 _CHANGES_WORTH_COMPACTING = 1000
 
 
@@ -30,17 +36,20 @@ class Updater:
         # Popped from the end: removals first, then the names that sort last, mostly the newest.
         self._work = [(*file, False) for file in sorted(backlog.changed)]
         self._work += [(*file, True) for file in backlog.gone]
-        self.indexed = self.removed = 0
+        self.indexed = self.removed = self._deferred = 0
+        self._most_bytes = inf
 
     @property
     def remaining(self) -> int:
-        return len(self._work)
+        return len(self._work) + self._deferred
 
     def run(self, deadline: float | None, progress: Callable[[int, int], None] | None) -> None:
         total = len(self._work)
+        self._most_bytes = MAX_BYTES_UNDER_DEADLINE if deadline else inf
         while True:
             with transaction(self._connection, "IMMEDIATE"):
-                stop = min(time.monotonic() + _BATCH_SECONDS, deadline or float("inf"))
+                now = time.monotonic()
+                stop = min(now + _BATCH_SECONDS, max(deadline or inf, now + _LEAST_BATCH_SECONDS))
                 writer = ChunkWriter(self._connection)
                 while self._work:
                     self._update(writer, *self._work[-1])
@@ -51,7 +60,7 @@ class Updater:
                         break
                 writer.flush()
                 if not self._work:
-                    return self._finish(compact=deadline is None)
+                    return None if self._deferred else self._finish(compact=deadline is None)
             if deadline and time.monotonic() > deadline:
                 return None
 
@@ -74,6 +83,9 @@ class Updater:
         if status is None:
             writer.remove(id)
             self.removed += sql("DELETE FROM files WHERE folder = ? AND id = ?", key).rowcount
+            return
+        if self._most_bytes < status.st_size <= MAX_FILE_BYTES:
+            self._deferred += 1
             return
         now, digest = signature(status, time.time_ns()), ABSENT
         try:

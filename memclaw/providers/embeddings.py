@@ -8,6 +8,7 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 from memclaw.core.errors import ProviderError
+from memclaw.core.redaction import redact
 from memclaw.core.settings import Embedding, Settings
 
 DEFAULT_MODELS = {
@@ -66,7 +67,8 @@ class Embedder:
         self.found_cosine = self._habits.found_cosine
 
     def embed_query(self, text: str) -> Vector:
-        half = MAX_QUERY_CHARS // 2
+        # Before the cut, which could part a <private> tag from what it hides.
+        text, half = redact(text), MAX_QUERY_CHARS // 2
         text = text if len(text) <= MAX_QUERY_CHARS else f"{text[:half]} {text[-half:]}"
         return self._embed([self._habits.query_prefix + text], is_query=True)[0]
 
@@ -74,7 +76,7 @@ class Embedder:
         return self._embed([self._habits.passage_prefix + text for text in texts], is_query=False)
 
     def _embed(self, texts: Sequence[str], *, is_query: bool) -> list[Vector]:
-        vectors = _encoder(self.settings).encode(texts, is_query=is_query)
+        vectors = _encoder(self.settings).encode(list(map(redact, texts)), is_query=is_query)
         try:
             lengths = [math.hypot(*vector) for vector in vectors]
             is_sound = all(map(math.isfinite, lengths)) and len({len(v) for v in vectors}) == 1

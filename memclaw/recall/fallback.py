@@ -69,7 +69,8 @@ def look_by_meaning(
 def _allowing_for_size(embedder: Embedder, reader: IndexReader) -> float:
     """The best of a few unrelated passages has a lower cosine than the best of thousands."""
     grown = min(1.0, log(1 + reader.totals().passages, _GROWN_STORE))
-    return embedder.found_cosine - (1 - grown) * (embedder.found_cosine - embedder.min_cosine) / 2
+    floor = embedder.min_cosine
+    return floor + (embedder.found_cosine - floor) * (0.15 + 0.85 * grown)
 
 
 def _voice(neighbour: Neighbour, assistant: float) -> float:

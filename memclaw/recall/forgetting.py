@@ -7,7 +7,7 @@ from functools import partial
 from memclaw.core.errors import NotFoundError
 from memclaw.core.notes import Header, Source
 from memclaw.core.scopes import View
-from memclaw.index.sqlite_reader import SqliteReader
+from memclaw.index.sqlite_reader import SqliteReader, stands_for
 from memclaw.recall.browsing import chunks_with_source
 from memclaw.recall.library import Library
 from memclaw.store.archive import archive_memory, find_archived, purge_archived, restore_memory
@@ -68,17 +68,12 @@ def _relinked_successors(reader: SqliteReader, purged: Header) -> dict[str, list
         dangling = [
             name
             for name in successor.supersedes
-            if _names(name, purged.id) and not any(_names(name, id) for id in reader.ids())
+            if stands_for(name, purged.id) and not any(stands_for(name, id) for id in reader.ids())
         ]
         if dangling and successor.id.startswith("episodes/"):
             kept = [name for name in successor.supersedes if name not in dangling]
             relinked[successor.id] = list(dict.fromkeys((*kept, *purged.supersedes)))
     return relinked
-
-
-def _names(name: str, id: str) -> bool:
-    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
-    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
 
 
 def _own_source(library: Library, reader: SqliteReader, view: View, id: str) -> Source | None:

@@ -89,7 +89,9 @@ class Library:
             if not again.changed:
                 break
             retrieval, cited = self.index.read(view, search)
-        return retrieval._replace(warnings=(*self.warnings(view, refreshed), *retrieval.warnings))
+        about_files = self.file_warnings(view)
+        failures = (*self.index_warnings(refreshed), *retrieval.warnings)
+        return retrieval._replace(warnings=(*about_files, *failures), failures=failures)
 
     def update_index(self, *, rebuild: bool = False) -> dict[str, Any]:
         """A sweep, then vectors for what lacks them. A provider's failure is only a warning."""
@@ -104,25 +106,30 @@ class Library:
             from memclaw.recall.embedding import embed_store
 
             embedded, failure = embed_store(self.index, self.settings, recheck_model=rebuild)
-        warnings = self.warnings(View(), done) + ([failure] if failure else [])
+        warnings = (
+            self.file_warnings(View()) + self.index_warnings(done) + ([failure] if failure else [])
+        )
         return outcome | {
             "embedded": embedded,
             "complete": not (done.behind or failure),
             "warnings": warnings,
         }
 
-    def warnings(self, view: View, refreshed: Refreshed) -> list[str]:
+    def file_warnings(self, view: View) -> list[str]:
         problems = [problem for _, problem in self.index.problems(view)]
         if len(problems) > MAX_FILE_WARNINGS:
             more = len(problems) - MAX_FILE_WARNINGS
             problems[MAX_FILE_WARNINGS:] = [f"{more:,} more; `memclaw status` lists them all."]
+        return [*self.configuration.warnings, *self.aliases.load()[1], *problems]
+
+    def index_warnings(self, refreshed: Refreshed) -> list[str]:
+        warnings = self.index.take_notices()
         if refreshed.behind:
-            problems.append(
+            warnings.append(
                 f"The index is {refreshed.behind:,} files behind, so results may be missing: "
                 "it is busy, or time ran out. `memclaw index` catches up."
             )
-        notices = self.index.take_notices()
-        return [*self.configuration.warnings, *self.aliases.load()[1], *notices, *problems]
+        return warnings
 
     def resolve(self, name: str, view: View) -> str:
         """The id that an id, a path or a file name stands for. Hidden memories do not exist."""

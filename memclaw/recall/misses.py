@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from memclaw.core.redaction import redact
 from memclaw.core.scopes import View
 from memclaw.recall.library import Library
 from memclaw.recall.results import FOUND, Retrieval
@@ -20,6 +21,8 @@ def note_keyword_miss(library: Library, view: View, retrieval: Retrieval) -> Non
         return
     query = retrieval.analysis
     if query.is_smalltalk or not retrieval.missing or len(query.text) > MAX_NOTED_CHARS:
+        return
+    if redact(query.text) != query.text:
         return
     entry = {"query": query.text, "scopes": view.scopes and sorted(view.scopes)}
     answer = {"id": confident[0].id} if confident else {}

@@ -25,7 +25,7 @@ def present(
     missing: tuple[str, ...],
 ) -> Result:
     """`text` is that of the file in which the best passage stands."""
-    header = memory.header
+    header, at = memory.header, _quoted_passage(memory, text)
     matches = tuple(_match(memory, found, text, query) for found in memory.found)
     return Result(
         id=header.id,
@@ -38,7 +38,8 @@ def present(
         reason=_reason(memory, matches, query),
         confident=confident,
         coverage=coverage,
-        quote=_quote(memory, text),
+        quote=_quote(memory, text, at),
+        reply=_reply(memory, text, at),
         matches=matches,
         missing=missing,
         superseded_by=memory.superseded_by,
@@ -48,21 +49,36 @@ def present(
     )
 
 
-def _quote(memory: Ranked, text: str) -> Quote:
-    chunk, at = memory.reading.chunk, memory.reading.paragraph
+def _quoted_passage(memory: Ranked, text: str) -> int:
+    spans, at = memory.reading.chunk.spans, memory.reading.paragraph
     if memory.via == "vector" and memory.likeness and memory.likeness.passage >= 0:
         at = memory.likeness.passage
+    if at + 1 >= len(spans):
+        return at
+    start, end, _ = spans[at]
+    # A heading alone answers nothing.
+    return at + (text.startswith("#", start) and "\n" not in text[start:end])
+
+
+def _reply(memory: Ranked, text: str, at: int) -> Quote | None:
+    """In a dialogue, a question's words are often the best match, and the answer comes next."""
+    speakers = memory.reading.chunk.speakers
+    if at + 1 >= len(speakers) or not speakers[at] or speakers[at + 1] in ("", speakers[at]):
+        return None
+    start, end, _ = memory.reading.chunk.spans[at]
+    is_question = "?" in text[start:end] or "？" in text[start:end]
+    return _quote(memory, text, at + 1) if is_question else None
+
+
+def _quote(memory: Ranked, text: str, at: int) -> Quote:
+    chunk = memory.reading.chunk
     if not chunk.spans:
         return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
-    start, end, _ = chunk.spans[at]
-    # A heading alone answers nothing.
-    if text.startswith("#", start) and "\n" not in text[start:end] and at + 1 < len(chunk.spans):
-        at += 1
-        start, end, _ = chunk.spans[at]
+    start, end, line = chunk.spans[at]
     terms = {term for found in memory.found for term in found.sought.form.terms}
     words = [(start + a, start + b, term) for a, b, term in locate_terms(text[start:end], terms)]
     first, last = _excerpt(text, start, end, words)
-    line = chunk.spans[at][2] + text.count("\n", start, first)
+    line += text.count("\n", start, first)
     highlights = _merged((a - first, b - first) for a, b, _ in words if first <= a and b <= last)
     lines = (line, line + text.count("\n", first, last))
     return Quote(chunk.header.id, lines, text[first:last], chunk.speakers[at], highlights)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from math import inf
 from typing import NamedTuple
 
 from memclaw.core.chunks import Chunk, Usage
@@ -179,9 +180,12 @@ def _head_of(reading: Reading, like: Likeness | None, episodes: dict[str, list[C
     if reading.chunk.header.is_log:
         by_meaning = like and like.passage >= 0 and not reading.hits
         line = reading.chunk.spans[like.passage][2] if like and by_meaning else reading.line
-        for episode in episodes.get(reading.chunk.header.name, ()):
-            if episode.header.source and episode.header.source.covers(line):
-                return episode
+        sources = ((e.header.source, e) for e in episodes.get(reading.chunk.header.name, ()))
+        covering = [
+            (s.last_line or inf, -s.first_line, e) for s, e in sources if s and s.covers(line)
+        ]
+        if covering:
+            return min(covering, key=lambda narrowest: narrowest[:2])[2]
     return reading.chunk
 
 
@@ -211,7 +215,8 @@ def _oldest_first(links: list[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def _adds_nothing(memory: Ranked, terms: set[str], other: Ranked, other_terms: set[str]) -> bool:
     source, other_source = memory.header.source, other.header.source
-    if source and other_source and source.log_name == other_source.log_name:
+    both_episodes = memory.header.type == other.header.type == "episode"
+    if both_episodes and source and other_source and source.log_name == other_source.log_name:
         return True
     shared = len(terms & other_terms)
     if shared < NEAR_IDENTICAL * max(1, len(terms) + len(other_terms) - shared):

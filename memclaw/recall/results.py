@@ -53,6 +53,8 @@ class Result(NamedTuple):
     # Where vectors took part: the model, and the cosine of the nearest passage.
     model: str | None = None
     cosine: float | None = None
+    # What was said next, when the quote is a question.
+    reply: Quote | None = None
 
     @property
     def score(self) -> float:
@@ -63,6 +65,7 @@ class Result(NamedTuple):
             "timestamp": iso_utc(self.timestamp),
             "tags": list(self.tags),
             "quote": self.quote.to_dict(),
+            "reply": self.reply and self.reply.to_dict(),
             "matches": [match._asdict() for match in self.matches],
             "missing": list(self.missing),
             "explanation": self.explanation.to_dict(),
@@ -85,6 +88,8 @@ class Retrieval(NamedTuple):
     analysis: Query
     # The verdict's cause, in words.
     reason: str
+    # Those of the warnings that say the search itself was impaired.
+    failures: tuple[str, ...] = ()
 
     @property
     def keywords(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,7 +10,7 @@ from memclaw.analysis.aliases import AliasBook
 from memclaw.analysis.queries import analyse_query
 from memclaw.core.chunks import Chunk
 from memclaw.core.errors import ProviderError
-from memclaw.core.notes import localize
+from memclaw.core.notes import Header, localize
 from memclaw.core.query import Span
 from memclaw.core.settings import Settings
 from memclaw.index.protocol import IndexReader
@@ -36,6 +36,8 @@ class Request(NamedTuple):
     zone: tzinfo | None
     limit: int
     window: Span | None = None
+    # Memories to leave out, such as the logs of the conversation that asks.
+    skips: Callable[[Header], bool] | None = None
 
 
 class Search:
@@ -52,7 +54,7 @@ class Search:
         self._min_coverage = settings.retrieval.min_coverage
         count = max(settings.retrieval.candidates, 2 * request.limit)
         chunks = pick_candidates(reader, self.query, lookup.sought, settings.weights, count)
-        self.scored = self.ranker.score(chunks)
+        self.scored = self.ranker.score([chunk for chunk in chunks if self._admits(chunk)])
         self.facts: list[FactHit] = []
         if reader.totals().entities:
             self.facts = find_facts(reader, self.query, lookup, self._judge, self._min_coverage)
@@ -102,6 +104,9 @@ class Search:
         inherits = memory.replaces is not None and self.is_confident(memory.replaces)
         return inherits or self.coverage(memory) >= self._min_coverage
 
+    def _admits(self, chunk: Chunk) -> bool:
+        return not (self.request.skips and self.request.skips(chunk.header))
+
     def _fall_back(self, ranking: list[Ranked]) -> Fallback:
         settings = self.request.settings
         threshold = settings.retrieval.min_primary_results
@@ -132,6 +137,8 @@ class Search:
         except ProviderError as error:
             self.warnings.append(f"Only keywords were searched: {error}")
             return Fallback(False, f"{reason}; vectors could not run: {error}")
+        neighbours = [n for n in self._near.neighbours if self._admits(n.chunk)]
+        self._near = self._near._replace(neighbours=neighbours)
         self.warnings += self._near.warnings
         return Fallback(True, f"{reason}; compared by meaning with {self._near.model}")
 

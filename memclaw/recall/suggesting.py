@@ -15,7 +15,7 @@ from memclaw.recall.library import Library
 from memclaw.recall.misses import MISSES
 from memclaw.recall.results import Result, Retrieval
 from memclaw.recall.search import Request
-from memclaw.store.journal import read_entries
+from memclaw.store.journal import read_entries, was_seen_from
 
 MAX_QUERIES = 50
 _PAIRS_TRIED = 3
@@ -39,7 +39,7 @@ class Suggestion(NamedTuple):
 
 def suggest_aliases(library: Library, view: View) -> list[Suggestion]:
     entries = reversed(read_entries(library.root, MISSES))
-    queries = dict.fromkeys(str(e.get("query", "")) for e in entries if _was_asked_in(view, e))
+    queries = dict.fromkeys(str(e.get("query", "")) for e in entries if was_seen_from(view, e))
     suggestions: dict[tuple[str, str], Suggestion] = {}
     for query in list(queries)[:MAX_QUERIES]:
         request = library.request(query)
@@ -58,11 +58,6 @@ def suggest_aliases(library: Library, view: View) -> list[Suggestion]:
                 suggestions.setdefault((word, alias), Suggestion(word, alias, origin, *proof))
                 break
     return list(suggestions.values())
-
-
-def _was_asked_in(view: View, entry: dict[str, Any]) -> bool:
-    scopes = entry.get("scopes")
-    return view.scopes is None or (bool(scopes) and all(map(view.sees, scopes or ())))
 
 
 def _by_meaning(

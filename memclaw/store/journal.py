@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from memclaw.core.scopes import View
 from memclaw.store.writing import append, rewrite_lines
 
 JOURNAL = "journal"
@@ -31,6 +32,12 @@ def read_entries(root: Path, name: str) -> list[dict[str, Any]]:
                 with suppress(ValueError):
                     entries.append(json.loads(line))
     return [entry for entry in entries if isinstance(entry, dict)]
+
+
+def was_seen_from(view: View, entry: Mapping[str, Any]) -> bool:
+    """Whether every scope that the entry's query saw is in `view` too."""
+    scopes = entry.get("scopes")
+    return view.scopes is None or (bool(scopes) and all(map(view.sees, scopes or ())))
 
 
 def forget_entries(root: Path, ids: Collection[str]) -> None:

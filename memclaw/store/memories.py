@@ -9,6 +9,7 @@ from pathlib import Path
 
 from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.notes import iso_utc
+from memclaw.core.redaction import redact
 from memclaw.store.frontmatter import compose, read_frontmatter
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
 from memclaw.store.text import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
@@ -28,7 +29,7 @@ def create_store(root: Path) -> list[str]:
 
 
 def checked_body(text: str) -> str:
-    body = unix_newlines(well_formed(text)).replace("\0", "").strip("\n").rstrip()
+    body = redact(unix_newlines(well_formed(text))).replace("\0", "").strip("\n").rstrip()
     if not body:
         raise InvalidValueError("There is nothing to remember: the text is empty.")
     if len(body.encode()) > MAX_FILE_BYTES - 2**20:

@@ -9,8 +9,9 @@ from memclaw.core.notes import ASSISTANT, USER, Passage
 
 MAX_PASSAGE_CHARS = 900
 
+TURN_COMMENT = "<!-- turn "
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
-_TURN_HEADING = re.compile(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
+TURN_HEADING = re.compile(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
 _SPEAKER_LABEL = re.compile(r"(?:\*\*)?(\w{2,20}(?: [A-Z]\w{1,20})?)(?:\*\*)?:(?:\*\*)?\s")
 _ROLES = {
     "user": USER, "human": USER, "assistant": ASSISTANT, "ai": ASSISTANT,
@@ -27,9 +28,10 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     under_heading = False
     for begin, end in _paragraphs(text, start):
         speaker = role
-        if heading := _TURN_HEADING.match(text, begin, end):
-            name = heading[1].lower()
-            speaker = role = _ROLES.get(name, name)
+        if text.startswith(TURN_COMMENT, begin):
+            continue
+        if heading := TURN_HEADING.match(text, begin, end):
+            speaker = role = speaker_of(heading[1]).lower()
             under_heading = True
             begin = text.find("\n", begin, end) + 1
             if not begin:
@@ -45,6 +47,10 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     return tuple(passages)
 
 
+def speaker_of(label: str) -> str:
+    return _ROLES.get(label.lower(), label)
+
+
 def _paragraphs(text: str, start: int) -> Iterator[tuple[int, int]]:
     """Blank lines end a paragraph, and so does the next turn of a tightly written dialogue."""
     for paragraph in _PARAGRAPH.finditer(text, start):
@@ -52,7 +58,7 @@ def _paragraphs(text: str, start: int) -> Iterator[tuple[int, int]]:
         newline = text.find("\n", begin, end)
         while newline >= 0:
             line = newline + 1
-            if _TURN_HEADING.match(text, line, end) or _SPEAKER_LABEL.match(text, line, end):
+            if TURN_HEADING.match(text, line, end) or _SPEAKER_LABEL.match(text, line, end):
                 yield begin, newline
                 begin = line
             newline = text.find("\n", line, end)

@@ -12,6 +12,8 @@ MAX_NESTING = 50
 MAX_VALUES = 200_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
+_PLAIN = r"\w[\w./+-]*+(?:[ :][\w./+-]++)*+"
+_FLAT_LINE = re.compile(rf'(\w{{1,80}}): (?:"([^"\\]*)"|\[({_PLAIN}(?:, {_PLAIN})*+)\]|({_PLAIN}))')
 
 
 class YamlSyntaxError(Exception):
@@ -26,6 +28,8 @@ class YamlLimitError(YamlSyntaxError):
 
 def load_yaml(text: str) -> Any:
     """Dicts, lists, strings and None. Built from parser events, so limits apply as it reads."""
+    if (flat := _load_flat(text)) is not None:
+        return flat
     import yaml
 
     builder = _Builder()
@@ -41,6 +45,21 @@ def load_yaml(text: str) -> Any:
         line = text.encode()[: error.position].count(b"\n") + 1
         raise YamlSyntaxError(str(error.reason), line) from error
     return builder.document
+
+
+def _load_flat(text: str) -> dict[str, Any] | None:
+    """Plain `key: value` lines, as most frontmatter is. PyYAML would double the cost of indexing
+    such a file, and its import that of a hook. None leaves anything else to PyYAML."""
+    fields: dict[str, Any] = {}
+    for line in text.removesuffix("\n").split("\n", 100):
+        if not (line.isprintable() and (found := _FLAT_LINE.fullmatch(line))):
+            return None
+        key, quoted, items, plain = found.groups()
+        values = items.split(", ") if items else [plain or "text"]
+        if key in _NULLS or not _NULLS.isdisjoint(values):
+            return None
+        fields[key] = values if items else plain or quoted
+    return fields
 
 
 class _Builder:

@@ -1,0 +1,1 @@
+"""Conversations to redacted, verbatim logs: from hooks, the API and imported history."""

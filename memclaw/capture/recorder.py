@@ -1,0 +1,150 @@
+"""Writes a conversation's turns to logs/, each exactly once."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple
+
+from memclaw.capture.cleaning import spoken_text
+from memclaw.capture.ledger import Ledger
+from memclaw.capture.novelty import Novelty
+from memclaw.capture.standing import save_standing_instructions
+from memclaw.capture.turns import Conversation, Turn
+from memclaw.core.errors import FileError
+from memclaw.core.notes import USER, iso_utc
+from memclaw.core.scopes import GLOBAL
+from memclaw.store.frontmatter import compose, read_frontmatter, with_field
+from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
+from memclaw.store.text import well_formed
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
+
+# A log is replaced whole, so that a kill never leaves half a turn. Starting a new one at this
+# size keeps that, and indexing it again, as cheap at turn 2,000 as at turn 2.
+MAX_LOG_CHARS = 16_000
+# After this pause a new log begins, so that a log's date is true of all its turns.
+MAX_PAUSE = timedelta(hours=6)
+MAX_TURN_CHARS = 1_000_000
+
+
+class Recorded(NamedTuple):
+    added: int = 0
+    known: int = 0
+    # The ids of the standing instructions that were saved.
+    memories: tuple[str, ...] = ()
+    # The number of the conversation's latest log.
+    part: int = 0
+
+
+def record(
+    root: Path,
+    conversation: Conversation,
+    turns: Iterable[Turn],
+    *,
+    close: bool = False,
+    timeout: float = LOCK_TIMEOUT_SECONDS,
+) -> Recorded:
+    """Cleans, redacts and appends the new turns, streaming. `close` marks the log as finished."""
+    with locked(root, "logs", timeout):
+        try:
+            with closing(Ledger(root)) as ledger:
+                return _Recorder(root, conversation, ledger).run(_cleaned(turns), close)
+        except sqlite3.Error as error:
+            fix = "Check the free disk space, or delete this file; it is rebuilt from the logs."
+            raise FileError(
+                root / "index/turns.db", f"cannot be used ({error})", fix=fix
+            ) from error
+
+
+def _cleaned(turns: Iterable[Turn]) -> Iterator[Turn]:
+    for turn in turns:
+        text = spoken_text(turn.text)
+        if len(text) > MAX_TURN_CHARS:
+            for start in range(0, len(text), MAX_TURN_CHARS):
+                piece = text[start : start + MAX_TURN_CHARS]
+                yield turn._replace(text=piece, id=turn.id and f"{turn.id}+{start}")
+        elif text or turn.tools:
+            yield turn._replace(text=text)
+
+
+class _Recorder:
+    def __init__(self, root: Path, conversation: Conversation, ledger: Ledger) -> None:
+        self._root, self._conversation, self._ledger = root, conversation, ledger
+        self._part, self._name = ledger.last_log(conversation_mark(conversation.id)) or (0, "")
+        self._text = (ledger.text_of(self._name) or "") if self._name else ""
+        logged = parse_turns(self._text)
+        self._count = len(logged)
+        self._last_time = logged[-1].when if logged else None
+        last_content = logged[-1].keys[0] if logged and logged[-1].keys else None
+        self._novelty = Novelty(ledger, conversation.id, last_content)
+        self._is_open = bool(logged) and (root / "logs" / self._name).exists()
+        self._unsaved: list[str] = []
+        self._instructions: list[tuple[Turn, str]] = []
+        self._memories: list[str] = []
+
+    def run(self, turns: Iterable[Turn], close: bool) -> Recorded:
+        added, when = 0, None
+        for turn, keys in self._novelty.new_turns(turns):
+            when = turn.when or when or datetime.now(UTC)
+            self._append(turn._replace(when=when), keys, when)
+            added += 1
+        self._save(close)
+        return Recorded(added, self._novelty.known, tuple(self._memories), self._part)
+
+    def _append(self, turn: Turn, keys: tuple[str, ...], when: datetime) -> None:
+        paused = self._last_time is not None and abs(when - self._last_time) > MAX_PAUSE
+        # A question stays with its answer, unless the answer runs on and on.
+        is_full = len(self._text) > MAX_LOG_CHARS * (1 if turn.role == USER else 2)
+        if not self._is_open or paused or is_full or (not self._unsaved and self._is_finished()):
+            self._save(close=False)
+            self._begin(when)
+        first_line = self._text.count("\n") + 2
+        self._text += render_turn(LoggedTurn(turn.role, when, turn.text, keys, turn.tools))
+        self._unsaved += keys
+        self._count, self._last_time = self._count + 1, when
+        if turn.role == USER:
+            last_line = self._text.count("\n")
+            self._instructions.append((turn, f"logs/{self._name}#L{first_line}-L{last_line}"))
+
+    def _is_finished(self) -> bool:
+        fields = read_frontmatter(self._text, self._name).fields
+        is_done = "true" in (fields.get("processed"), fields.get("closed"))
+        return is_done or (fields.get("scope") or GLOBAL) != self._conversation.scope
+
+    def _begin(self, when: datetime) -> None:
+        id, channel, scope = self._conversation
+        self._part += 1
+        self._name, self._count, self._is_open = log_name(id, channel, self._part, when), 0, True
+        fields = {
+            "timestamp": iso_utc(when),
+            "channel": channel,
+            "scope": None if scope == GLOBAL else scope,
+            "message_count": 0,
+            "metadata": {"conversation": well_formed(id)[:200]},
+            "closed": False,
+            "processed": False,
+        }
+        self._text = compose(fields, "").removesuffix("\n")
+
+    def _save(self, close: bool) -> None:
+        path = self._root / "logs" / self._name
+        if not self._unsaved:
+            if close and self._is_open and "\nclosed: false\n" in self._text:
+                edit_text(path, lambda text: with_field(text, "closed", True))
+            self._ledger.after_writing(self._name, ())
+            return
+        # These go first: once the turn is logged, nothing looks at it again.
+        for turn, source in self._instructions:
+            self._memories += save_standing_instructions(
+                self._root, turn, self._conversation.scope, source
+            )
+        self._text = with_field(self._text, "message_count", self._count)
+        self._text = with_field(self._text, "closed", True) if close else self._text
+        self._ledger.before_writing(self._name)
+        write_atomically(path, self._text)
+        self._ledger.after_writing(self._name, self._unsaved)
+        self._novelty.saved(self._unsaved)
+        self._unsaved, self._instructions = [], []

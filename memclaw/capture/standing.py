@@ -1,0 +1,95 @@
+"""Saves a user's plain standing instructions as memories. It would rather miss one than guess."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from memclaw.capture.novelty import digest
+from memclaw.capture.turns import Turn
+from memclaw.core.notes import iso_utc
+from memclaw.core.redaction import REDACTED
+from memclaw.core.scopes import GLOBAL
+from memclaw.store.frontmatter import compose
+from memclaw.store.memories import slug
+from memclaw.store.writing import write_atomically
+
+# A longer message is mostly pasted material, whose rules are not the user's.
+MAX_MESSAGE_CHARS = 1500
+MAX_SENTENCE_CHARS = 300
+MAX_PER_MESSAGE = 3
+
+_HINTS = ("always", "never", "remember", "now on", "going forward", "future", "in mind", "ever ")
+_LEAD_IN = (
+    r"(?i)(?:(?:ok|okay|and|also|but|so|oh|no|yes|btw|by the way|thanks|please|pls|important|note"
+    r"|one more thing)\b[\s,:!—-]*)*"
+)
+_RULE = (
+    r"(?i)(?:from now on|going forward|in (?:the )?future)\b,? "
+    r"(?!.*\b(?:might|may|maybe|will|could)\b)\w+"
+    r"|(?:in this (?:repo|repository|project|codebase),? )?"
+    r"(?:please |you (?:should|must) |i want you to |make sure (?:to|you) )?"
+    r"(?:always|never|don'?t ever|do not ever),? (?P<verb>[a-z]+)"
+)
+_FACT = (
+    r"(?i)(?:remember|keep in mind)(?: that |(?: this)?: |, )"
+    r"(?!(?:time|day|night|one|thing|when)\b)(?P<fact>.+)"
+)
+# "Never mind", "always a pleasure", "never seen that": what follows is no order.
+_NO_ORDER = (
+    r"mind|again|an?|the|so|too|very|been|seen|heard|done|had|gonna|was|were|is|are|has|thought"
+    r"|knew|felt|got|said|met|gone|saw|did|would|will|could|in|on|at|good|nice|great|happy|glad"
+    r"|fun|here|there|before|more|better|fails|works|\w{2,}[^e]ed|(?!bring)\w{2,}ing"
+)
+_PASSING = (
+    r"(?i)\b(?:for now|this time|right now|today|tonight|for this (?:task|one|session|run))\b"
+)
+
+
+def standing_instructions(text: str) -> Iterator[tuple[str, str]]:
+    """The type of memory and the sentence, for each instruction in a user's message."""
+    lowered = text.lower()
+    if len(text) > MAX_MESSAGE_CHARS or not any(hint in lowered for hint in _HINTS):
+        return
+    prose = re.sub(
+        r'(?s)```.*?(?:```|\Z)|(?m:^\s*>[^\n]*)|["“][^"“”]{0,600}[.!\n][^"“”]{0,600}["”]',
+        "\n",
+        text,
+    )
+    for sentence in re.split(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)\s+|\n", prose):
+        sentence = sentence.strip().lstrip("-*• ")
+        if lead_in := re.match(_LEAD_IN, sentence):
+            sentence = sentence[lead_in.end() :]
+        is_plain = len(sentence.split()) >= 3 and len(sentence) <= MAX_SENTENCE_CHARS
+        if (
+            not is_plain
+            or sentence.endswith(("?", ":"))
+            or REDACTED in sentence
+            or re.search(_PASSING, sentence)
+        ):
+            continue
+        if rule := re.match(_RULE, sentence.replace("’", "'")):
+            if not re.fullmatch(_NO_ORDER, (rule["verb"] or "").lower()):
+                yield "feedback", sentence
+        elif (fact := re.match(_FACT, sentence)) and len(fact["fact"].split()) >= 3:
+            yield "user", sentence
+
+
+def save_standing_instructions(root: Path, turn: Turn, scope: str, source: str) -> list[str]:
+    """A file's name follows from its words, so saying it again, or deleting it, is final."""
+    found = list(standing_instructions(turn.text))
+    saved = []
+    for type, sentence in found if len(found) <= MAX_PER_MESSAGE else ():
+        words = re.findall(r"\w+", sentence.lower())
+        id = f"episodes/{type}_{slug(sentence)}-{digest(scope, *words)[:6]}.md"
+        if not (root / id).exists() and not (root / "archive" / id).exists():
+            fields = {
+                "timestamp": turn.when and iso_utc(turn.when),
+                "type": type,
+                "scope": None if scope == GLOBAL else scope,
+                "source": source,
+            }
+            write_atomically(root / id, compose(fields, sentence))
+            saved.append(id)
+    return saved

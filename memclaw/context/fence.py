@@ -1,0 +1,19 @@
+"""Marks recalled text as data, in a fence that the text cannot close."""
+
+from __future__ import annotations
+
+import re
+
+from memclaw.capture.cleaning import FENCE
+
+# Anything shaped like the tag of a fence, ours or a host's, however it is spaced or cased.
+_FENCE_LIKE = r"(?i)[<＜](?=[\s\u200b-\u200f]*(?:[/／]|memclaw|system|\|))"
+
+
+def fenced(preface: str, body: str) -> str:
+    return f"<{FENCE}>\n{preface}\n{defused(body)}\n</{FENCE}>"
+
+
+def defused(text: str) -> str:
+    text = text if text.isprintable() else "".join(c for c in text if c >= " " or c in "\n\t")
+    return re.sub(_FENCE_LIKE, "‹", text) if "<" in text or "＜" in text else text

@@ -1,0 +1,1 @@
+"""Agents that memclaw plugs into: their hooks, and installing them."""

@@ -1,0 +1,148 @@
+"""What each host's hook events mean. A handler returns the JSON to print, or None for nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.notes import ASSISTANT, USER
+from memclaw.hosts.deadline import CAPTURED_BY, INDEXED_BY, RECALLED_BY, Deadline
+from memclaw.hosts.session import Session
+from memclaw.recall.library import Library
+
+Payload = Mapping[str, Any]
+Reply = dict[str, Any] | None
+
+_HUMAN_SOURCES = (None, "user", "sdk")
+_SHARED_CHAT_MARKS = {"group", "channel", "direct", "dm", "thread", "topic"}
+_OWNERS_CHANNELS = (None, "webchat", "cli", "tui")
+
+
+class Events:
+    def __init__(self, library: Library, deadline: Deadline) -> None:
+        self._library, self._deadline = library, deadline
+        self.session: Session | None = None
+        library.index.deadline = deadline.at(INDEXED_BY)
+
+    def handler(self, host: str) -> Callable[[Payload], Reply]:
+        if host in ("claude-code", "codex"):
+            return lambda payload: self._coding_agent(host, payload)
+        return self._openclaw if host == "openclaw" else self._before_llm
+
+    def _before_llm(self, payload: Payload) -> Reply:
+        prompt = _text(payload, "prompt")
+        if prompt is None:
+            raise InvalidValueError('Its input has no "prompt". Send {"prompt": "…"}.')
+        conversation = payload.get("conversation")
+        self.session = session = Session(
+            self._library,
+            "before-llm",
+            None if conversation is None else str(conversation),
+            cwd=_text(payload, "cwd") or os.getcwd(),
+        )
+        snapshot = None
+        if payload.get("snapshot") is True:
+            snapshot = self._deadline.run("the snapshot", RECALLED_BY, session.snapshot)
+        recalled = self._deadline.run("recall", CAPTURED_BY, lambda: session.recall(prompt))
+        return {"context": "\n".join(filter(None, (snapshot, recalled)))}
+
+    def _coding_agent(self, host: str, payload: Payload) -> Reply:
+        event, run = _text(payload, "hook_event_name"), self._deadline.run
+        if event is None:
+            raise InvalidValueError('Its input has no "hook_event_name".')
+        if payload.get("agent_id"):  # a subagent's prompts are not the user's
+            return None
+        cwd = _text(payload, "cwd") or os.environ.get("CLAUDE_PROJECT_DIR")
+        self.session = session = Session(self._library, host, _text(payload, "session_id"), cwd=cwd)
+        prompt, context = None, None
+        if event == "SessionStart":
+            if payload.get("source") in ("compact", "clear"):
+                run("capture", INDEXED_BY, session.forget)
+            # A resumed conversation replays what it was given.
+            if payload.get("source") != "resume" or not session.has_snapshot():
+                context = run("the snapshot", RECALLED_BY, session.snapshot)
+        elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
+            prompt = _text(payload, "prompt") or ""
+            context = run("recall", RECALLED_BY, lambda: session.recall(prompt or ""))
+
+        def capture() -> None:
+            from importlib import import_module
+
+            from memclaw.capture.turns import Turn
+
+            if transcript := _text(payload, "transcript_path"):
+                reader = import_module(f"memclaw.capture.transcripts.{host.replace('-', '_')}")
+                session.catch_up(os.path.expanduser(transcript), reader.read_turns)
+            # The transcript may lag. It also holds a slash command in another form.
+            if prompt and not _is_slash_command(prompt):
+                session.capture([Turn(USER, prompt)])
+            if event == "Stop" and (reply := _text(payload, "last_assistant_message")):
+                session.capture([Turn(ASSISTANT, reply)])
+            if event in ("PreCompact", "SessionEnd"):
+                session.capture([], close=True)
+            session.copy_instructions()
+
+        run("capture", CAPTURED_BY, capture)
+        if not context:
+            return None
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
+
+    def _openclaw(self, payload: Payload) -> Reply:
+        hook, event, ctx = payload.get("hook"), payload.get("event") or {}, payload.get("ctx") or {}
+        if not isinstance(hook, str) or not isinstance(event, dict) or not isinstance(ctx, dict):
+            raise InvalidValueError('Its input is not {"hook": …, "event": {…}, "ctx": {…}}.')
+        provenance = ctx.get("inputProvenance") or {}
+        if ctx.get("trigger") not in (None, "user") or provenance.get("kind") not in (
+            None,
+            "external_user",
+        ):
+            return {}
+        agent, run = _text(ctx, "agentId"), self._deadline.run
+        self.session = session = Session(
+            self._library,
+            "openclaw",
+            _text(ctx, "sessionId") or _text(event, "sessionId") or _text(ctx, "sessionKey"),
+            agent=None if agent == "main" else agent,
+            room=self._room(ctx),
+        )
+        if hook == "before_prompt_build":
+            said = _text(event, "currentUserMessage")
+            prompt = (_text(event, "prompt") or "") if said is None else said
+            reply = {
+                "prependSystemContext": run("the snapshot", RECALLED_BY, session.snapshot),
+                "prependContext": run("recall", CAPTURED_BY, lambda: session.recall(prompt)),
+            }
+            return {key: text for key, text in reply.items() if text}
+        from memclaw.capture.turns import chat_turns
+
+        messages = [m for m in event.get("messages") or () if isinstance(m, dict)]
+        spoken = (m for m in messages if m.get("role") in (USER, ASSISTANT))
+        run(
+            "capture",
+            CAPTURED_BY,
+            lambda: session.capture(chat_turns(spoken), close=hook != "agent_end"),
+        )
+        if hook in ("before_compaction", "before_reset"):
+            session.forget()
+        return {}
+
+    def _room(self, ctx: Payload) -> str | None:
+        """The name of a chat that someone other than the store's owner may be in."""
+        key, channel = _text(ctx, "sessionKey") or "", _text(ctx, "channel")
+        parts = key.split(":")[2:]
+        if parts == ["main"] or key in self._library.settings.injection.owner_sessions:
+            return None
+        if channel in _OWNERS_CHANNELS and _SHARED_CHAT_MARKS.isdisjoint(parts):
+            return None
+        return key or f"{channel}:{ctx.get('chatId')}"
+
+
+def _text(payload: Payload, key: str) -> str | None:
+    value = payload.get(key)
+    return value if isinstance(value, str) else None
+
+
+def _is_slash_command(prompt: str) -> bool:
+    return prompt.startswith("/") and "/" not in prompt.split()[0][1:]

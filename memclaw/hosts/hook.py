@@ -1,0 +1,85 @@
+"""The hook process: JSON in, JSON out, exit status 0 before the deadline, whatever happens."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+from typing import Any, NoReturn
+
+from memclaw.capture.switch import is_switched_off
+from memclaw.context.injections import note_hook_failure
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.settings import Injection
+from memclaw.hosts.deadline import CAPTURED_BY, Deadline
+from memclaw.hosts.events import Events, Reply
+from memclaw.recall.library import Library
+from memclaw.store.config import find_store, load_configuration
+
+MAX_INPUT_BYTES = 32 * 2**20
+
+_EMPTY_REPLIES: dict[str, Reply] = {
+    "before-llm": {"context": ""},
+    "claude-code": None,
+    "codex": None,
+    "openclaw": {},
+}
+_HANDLED_BY, _REPORTED_BY = CAPTURED_BY + 0.02, CAPTURED_BY + 0.07
+
+
+def run_hook(host: str, store: str | None, config: str | None, started: float) -> NoReturn:
+    """`started` is the monotonic time at which the process began."""
+    deadline = Deadline(started, Injection().deadline)
+    root = find_store(store)
+
+    def prepare() -> Events:
+        nonlocal root
+        if host not in _EMPTY_REPLIES:
+            raise InvalidValueError(f"There is no such hook. Use {', '.join(_EMPTY_REPLIES)}.")
+        configuration = load_configuration(store, config)
+        root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
+        return Events(Library(configuration), deadline)
+
+    try:
+        reply = None
+        ready = None if is_switched_off() else deadline.run("start-up", CAPTURED_BY, prepare)
+        if ready:
+            handle = ready.handler(host)
+            reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(_read_payload()))
+        if (reply := reply or _EMPTY_REPLIES.get(host)) is not None:
+            _write(1, json.dumps(reply) + "\n")
+        warnings = ready.session.warnings if ready and ready.session else []
+        if causes := [*deadline.failures, *warnings]:
+            grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
+            deadline.run("reporting", grace, lambda: _report(root, host, causes))
+    finally:
+        # At once: an abandoned step may still be running, and every write is atomic.
+        os._exit(0)
+
+
+def _read_payload() -> dict[str, Any]:
+    data = sys.stdin.buffer.read(MAX_INPUT_BYTES + 1)
+    if len(data) > MAX_INPUT_BYTES:
+        raise InvalidValueError("Its input is over the limit of 32 MB.")
+    try:
+        # PowerShell pipes UTF-16 or a byte-order mark.
+        payload = json.loads(data.decode(json.detect_encoding(data), "replace"))
+    except (ValueError, RecursionError) as error:
+        raise InvalidValueError(f"Its input is not valid JSON ({error}).") from error
+    if not isinstance(payload, dict):
+        raise InvalidValueError("Its input is not a JSON object.")
+    return payload
+
+
+def _report(root: Path, host: str, causes: list[str]) -> None:
+    _write(2, "".join(f"memclaw hook {host}: {cause}\n" for cause in causes))
+    for cause in causes if root.is_dir() else ():
+        note_hook_failure(root, host, cause)
+
+
+def _write(descriptor: int, text: str) -> None:
+    data = text.encode("utf-8", "replace")
+    while data:
+        data = data[os.write(descriptor, data) :]

@@ -1,0 +1,54 @@
+import copy
+
+from memclaw.core.tokens import count_tokens
+
+ASKED = [
+    {"role": "system", "content": "Be brief."},
+    {"role": "user", "content": [{"type": "text", "text": "When does Mira's ferry leave?"}]},
+]
+
+
+def test_facts_then_memories_are_added_before_the_prompt(store):
+    store.note("trip", "Mira's ferry leaves at noon.", summary="Island trip")
+    store.write("semantic/people.md", "- Mira: mira@example.com\n")
+    messages = copy.deepcopy(ASKED)
+    first, added, last = store.open().on_before_llm(messages)
+    assert [first, last] == messages == ASKED
+    text = added["content"]
+    assert (
+        text.index("mira@example.com") < text.index("2026-12-01 Island trip") < text.index("noon")
+    )
+    assert "episodes/trip.md:5; matched: Mira, ferry, leaves" in text.replace("Mira's", "Mira")
+
+
+def test_what_the_conversation_has_is_not_added_again(store):
+    store.note("trip", "Mira's ferry leaves at noon.")
+    memory = store.open()
+    once = memory.on_before_llm(ASKED)
+    again = [*once, {"role": "assistant", "content": "At noon."}, ASKED[1]]
+    assert len(once) == 3
+    assert memory.on_before_llm(again) == again
+
+
+def test_without_a_hit_or_a_prompt_the_messages_stay_as_they_are(store):
+    store.note("tax", "Filed the return.")
+    assert store.open().on_before_llm(ASKED) == ASKED
+    assert store.open().on_before_llm([]) == []
+
+
+def test_a_superseded_memory_gives_way_to_its_successor(store):
+    store.note("old", "Mira's ferry leaves at noon.")
+    store.note("new", "She flies instead.", supersedes="old.md")
+    text = store.open().on_before_llm(ASKED)[1]["content"]
+    assert "flies" in text and "noon" not in text
+
+
+def test_goal_plan_and_observations_share_the_budget(store):
+    store.note("trip", "Mira's ferry leaves at noon.")
+    memory = store.open()
+    memory.working.goal, memory.working.plan = "Book the trip", ["Check times", "Pay"]
+    for number in range(9):
+        memory.working.observe(f"Page {number} " + "loaded " * 500)
+    text = memory.on_before_llm(ASKED, max_tokens=300)[1]["content"]
+    assert all(part in text for part in ("Goal: Book the trip", "2. Pay", "Page 8", "noon"))
+    assert "Page 0" not in text and count_tokens(text) <= 300
