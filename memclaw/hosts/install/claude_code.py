@@ -27,7 +27,7 @@ def locate() -> Host:
     )
     steps = (
         "Start a new Claude Code conversation.",
-        f'Bring in your history: memclaw import claude-code "{folder / "projects"}"',
+        f'Bring in your history: memclaw import claude-code "{folder}"',
     )
     return Host("Claude Code", folder, (hooks, servers), steps)
 

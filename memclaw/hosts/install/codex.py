@@ -35,7 +35,7 @@ def locate() -> Host:
     )
     steps = (
         "Start Codex and trust the hooks with /hooks. It skips new or changed ones until then.",
-        f'Bring in your history: memclaw import codex "{folder / "sessions"}"',
+        f'Bring in your history: memclaw import codex "{folder}"',
     )
     return Host("Codex", folder, (hooks, config), steps)
 

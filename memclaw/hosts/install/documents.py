@@ -69,18 +69,29 @@ class Document:
 def _rewrite_toml(text: str, old: Table, new: Table) -> str:
     import tomlkit
 
-    document = tomlkit.parse(text)
-    _update_toml(document, old, new)
-    return tomlkit.dumps(document)
+    def as_inline_table(table: Table) -> Any:
+        inline = tomlkit.inline_table()
+        inline.update(table)
+        return inline
+
+    # Among dotted keys, a new [header] would claim the keys that follow it.
+    for make_table in (dict, as_inline_table):
+        document = tomlkit.parse(text)
+        _update_toml(document, old, new, make_table)
+        if tomllib.loads(rewritten := tomlkit.dumps(document)) == new:
+            break
+    return rewritten
 
 
-def _update_toml(table: Any, old: Table, new: Table) -> None:
+def _update_toml(table: Any, old: Table, new: Table, make_table: Callable[[Table], Any]) -> None:
     for key in old.keys() - new.keys():
         del table[key]
     for key, value in new.items():
         if old.get(key) == value:
             continue
-        if isinstance(value, dict) and isinstance(old.get(key), dict):
-            _update_toml(table[key], old[key], value)
-        else:
+        if not isinstance(value, dict):
             table[key] = value
+        elif isinstance(old.get(key), dict):
+            _update_toml(table[key], old[key], value, make_table)
+        else:
+            table[key] = make_table(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ _SHIPPED = Path(__file__).parent.parent / "openclaw_plugin"
 def locate() -> Host:
     home = path_from_environment("OPENCLAW_HOME", "~")
     folder = path_from_environment("OPENCLAW_STATE_DIR", home / ".openclaw")
-    # A copy, because OpenClaw refuses its whole config once a listed plugin folder is gone.
+    # A copy, so that OpenClaw's config names no missing folder once the package has moved.
     plugin = folder / _PLUGIN_FOLDER
     config = SettingsFile(
         path_from_environment("OPENCLAW_CONFIG_PATH", folder / "openclaw.json"),
@@ -46,12 +47,13 @@ def locate() -> Host:
 
 def _add_plugin(plugin: Path, settings: Table, setup: Setup) -> list[str]:
     paths = ensure(settings, "plugins.load.paths", list)
-    paths[:] = [path for path in paths if path == str(plugin) or not _is_our_folder(path)]
-    if str(plugin) not in paths:
-        paths.append(str(plugin))
+    ours = _literal(str(plugin))
+    paths[:] = [path for path in paths if path == ours or not _is_our_folder(path)]
+    if ours not in paths:
+        paths.append(ours)
     ensure(settings, _ENTRY, dict)["enabled"] = True
     ensure(settings, f"{_ENTRY}.hooks", dict)["allowConversationAccess"] = True
-    ensure(settings, f"{_ENTRY}.config", dict)["command"] = list(setup.command)
+    ensure(settings, f"{_ENTRY}.config", dict)["command"] = list(map(_literal, setup.command))
     # An empty list allows every plugin, so starting one would shut the others out.
     if (allowed := _listed(settings, "plugins.allow")) and _PLUGIN_ID not in allowed:
         allowed.append(_PLUGIN_ID)
@@ -80,6 +82,11 @@ def _obstacles(settings: Table) -> list[str]:
     if "$include" in settings or "$include" in settings["plugins"]:
         warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
     return warnings
+
+
+def _literal(text: str) -> str:
+    """OpenClaw expands ${NAME} in every string of its config."""
+    return re.sub(r"\$\{[A-Z_][A-Z0-9_]*\}", r"$\g<0>", text)
 
 
 def _listed(settings: Table, dotted_key: str) -> list[Any]:
