@@ -7,6 +7,8 @@ range of lines is blanked in the log, which keeps the other episodes' line numbe
 from __future__ import annotations
 
 import json
+import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from memclaw.core.errors import FileError, NotFoundError, did_you_mean
@@ -14,10 +16,20 @@ from memclaw.core.notes import Header, Source
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.store.layout import find_log, id_of, is_markdown
 from memclaw.store.notes import parse_note, scope_of_skipped
-from memclaw.store.text import read_text
-from memclaw.store.writing import edit_text, move, remove, unused_path, write_atomically
+from memclaw.store.text import read_bytes, read_text
+from memclaw.store.writing import (
+    edit_text,
+    failing_clearly,
+    move,
+    remove,
+    unused_path,
+    write_atomically,
+)
 
 ARCHIVE = "archive"
+
+# Not markdown, so that an earlier version never passes for a deleted memory.
+_VERSION = "version.txt"
 
 
 def archive_memory(root: Path, id: str, source: Source | None) -> str:
@@ -36,8 +48,14 @@ def archive_memory(root: Path, id: str, source: Source | None) -> str:
                 _cut_lines_file(target), json.dumps(lines, ensure_ascii=False, indent=0)
             )
             _put_lines(root / log, source, [""] * len(lines))
+    _move_versions(_versions_of_live(root, id), _versions_folder(target))
     move(root / id, target)
     return id_of(target, root)
+
+
+def keep_version(root: Path, id: str) -> None:
+    """Copies a memory that is about to change. The caller holds the store's lock."""
+    write_atomically(unused_path(_versions_of_live(root, id) / _VERSION), read_bytes(root / id, id))
 
 
 def find_archived(root: Path, name: str, view: View) -> Header:
@@ -73,6 +91,7 @@ def restore_memory(root: Path, header: Header) -> None:
         if cut.exists() and (log := find_log(root, source.log_name)):
             _put_lines(root / log, source, json.loads(read_text(cut).text))
             remove(cut)
+    _move_versions(_versions_folder(archived), _versions_of_live(root, header.id))
     move(archived, root / header.id)
 
 
@@ -82,6 +101,10 @@ def purge_archived(root: Path, header: Header) -> list[str]:
     if header.source and header.source.last_line is None:
         gone += filter(None, [find_log(root / ARCHIVE, header.source.log_name)])
     remove(_cut_lines_file(root / ARCHIVE / header.id))
+    versions = _versions_folder(root / ARCHIVE / header.id)
+    if versions.is_dir():
+        with failing_clearly(versions):
+            shutil.rmtree(versions)
     for id in reversed(gone):
         remove(root / ARCHIVE / id)
     return gone
@@ -93,6 +116,22 @@ def _header(root: Path, id: str) -> Header:
     except FileError:
         scope = scope_of_skipped(root / ARCHIVE / id) or GLOBAL
         return parse_note(id, "", modified=0, scope=scope).header
+
+
+def _versions_folder(memory: Path) -> Path:
+    return memory.with_name(f"{memory.name}.versions")
+
+
+def _versions_of_live(root: Path, id: str) -> Path:
+    """Apart from those of a deleted namesake, so that purging one spares the other's."""
+    return _versions_folder(root / ARCHIVE / "revised" / id)
+
+
+def _move_versions(origin: Path, target: Path) -> None:
+    for version in sorted(origin.glob("*.txt"), key=lambda path: (len(path.name), path.name)):
+        move(version, unused_path(target / _VERSION))
+    with suppress(OSError):
+        origin.rmdir()
 
 
 def _cut_lines_file(archived: Path) -> Path:
