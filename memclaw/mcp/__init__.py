@@ -1,0 +1,1 @@
+"""The MCP server. It needs the `mcp` extra, so only `memclaw mcp` imports it."""

@@ -1,0 +1,160 @@
+"""The tools. A method's name, arguments and docstring are what the agent reads."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.scopes import GLOBAL, normal_scope
+from memclaw.engine import Memory
+from memclaw.mcp import rendering
+from memclaw.recall.browsing import Excerpt
+from memclaw.store.notes import parse_note
+
+_Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
+_Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
+_Tags = Annotated[list[str] | None, Field(description="A few topics; a/b is a subtopic of a.")]
+
+
+class Tools:
+    def __init__(self, open_memory: Callable[[], Memory]) -> None:
+        self._open = open_memory
+
+    def memory_recall(
+        self,
+        query: Annotated[
+            str | None, Field(description='Keywords or a question; "last week" works too.')
+        ] = None,
+        clue: Annotated[str | None, Field(description="A topic from the overview.")] = None,
+        item: Annotated[str | None, Field(description="A memory's id, to read it all.")] = None,
+        limit: Annotated[int | None, Field(ge=1, le=100, description="Most memories.")] = None,
+    ) -> str:
+        """Recall from long-term memory. Give one of query, clue and item, or none of them for an
+        overview of the topics (clues)."""
+        # Some models fill every argument, the unused ones with empty text.
+        query, clue, item = ((text or "").strip() for text in (query, clue, item))
+        if sum(map(bool, (query, clue, item))) > 1:
+            raise InvalidValueError("Give only one of query, clue and item.")
+        with self._open() as memory:
+            if query:
+                return rendering.retrieval(memory.retrieve(query, limit, thorough=True))
+            # An empty query checks every file, and gathers the warnings for the scopes in view.
+            warnings = memory.retrieve("", record=False, thorough=True).warnings
+            if clue:
+                return rendering.clue(memory.clue(clue, limit or 30), warnings)
+            if item:
+                return _dated(memory, memory.show(item), warnings)
+            return rendering.overview(memory.clues(), memory.audit(5), warnings)
+
+    def memory_expand(
+        self,
+        id: _Id,
+        line: Annotated[int | None, Field(ge=1, description="Show the lines around it.")] = None,
+        context: Annotated[int, Field(ge=0, le=1000, description="Lines on either side.")] = 10,
+        raw: Annotated[bool, Field(description="Read the dialogue behind the memory.")] = False,
+    ) -> str:
+        """Read more of a recalled memory: first the lines around a quote, and then, if its exact
+        words matter, the raw dialogue that it came from."""
+        with self._open() as memory:
+            return _dated(memory, memory.show(id, line=line, context=context, log=raw))
+
+    def memory_write(
+        self,
+        text: Annotated[str, Field(description="Complete enough to be understood months later.")],
+        summary: _Summary = None,
+        tags: _Tags = None,
+        type: Annotated[
+            Literal["project", "user", "feedback", "reference", "episode"],
+            Field(description="user: about the user. feedback: how they want work done."),
+        ] = "project",
+        scope: Annotated[
+            str | None,
+            Field(description="global or project. Default: global for user and feedback."),
+        ] = None,
+        supersedes: Annotated[
+            list[str] | None, Field(description="Ids of memories that this one makes outdated.")
+        ] = None,
+    ) -> str:
+        """Save a decision, preference or fact for later conversations. Secrets are redacted."""
+        with self._open() as memory:
+            chosen = _chosen_scope(memory, scope, type)
+            id = memory.remember(
+                text,
+                summary=summary,
+                tags=tags or (),
+                type=type,
+                # Only the bare word claims the project's name for its repository.
+                scope="project" if chosen == _scopes_by_kind(memory).get("project") else chosen,
+                supersedes=supersedes or (),
+            )
+        return f"Saved {id} in the scope {chosen}."
+
+    def memory_update(
+        self,
+        id: _Id,
+        text: Annotated[str | None, Field(description="Replaces the whole body.")] = None,
+        summary: _Summary = None,
+        tags: _Tags = None,
+    ) -> str:
+        """Correct a memory. What is not given stays, and the earlier version is archived. When
+        something has changed since, use memory_write with supersedes instead."""
+        with self._open() as memory:
+            return f"Updated {memory.update(id, text, summary=summary, tags=tags)}."
+
+    def memory_forget(self, id: _Id) -> str:
+        """Move a memory, with its raw dialogue, to the archive, where it is no longer recalled."""
+        with self._open() as memory:
+            path = memory.delete(id)
+        return (
+            f"Moved to {path}. The user can bring it back with `memclaw restore`, "
+            "or erase it with `memclaw delete --purge`."
+        )
+
+    def memory_snapshot(
+        self,
+        action: Literal["show", "add", "replace", "remove"] = "show",
+        file: Annotated[
+            Literal["memory", "user"], Field(description="user holds what is about the user.")
+        ] = "memory",
+        text: Annotated[str | None, Field(description="The new entry.")] = None,
+        old: Annotated[
+            str | None, Field(description="A part of the one entry to replace or remove.")
+        ] = None,
+    ) -> str:
+        """Show the notes that every conversation starts with, or edit an entry of MEMORY.md or
+        USER.md. Both are small and seen in every project, so keep them for what always matters."""
+        with self._open() as memory:
+            if action == "show":
+                return memory.snapshot() or "The snapshot is empty."
+            return rendering.entries(file, memory.edit_snapshot(file, action, text, old=old))
+
+
+def _dated(memory: Memory, shown: Excerpt, warnings: Sequence[str] = ()) -> str:
+    """An excerpt may begin below the frontmatter that holds its date."""
+    modified = 0.0
+    with suppress(OSError):
+        modified = (memory.path / shown.id).stat().st_mtime
+    top = memory.show(shown.id, line=1, context=200).text
+    when = parse_note(shown.id, top[:50_000], modified=modified).header.moment.in_zone(None)
+    return rendering.excerpt(shown, when, warnings)
+
+
+def _scopes_by_kind(memory: Memory) -> dict[str, str]:
+    """Empty when every scope is in view."""
+    return {name.partition(":")[0]: name for name in memory._view().scopes or ()}
+
+
+def _chosen_scope(memory: Memory, scope: str | None, type: str) -> str:
+    """An agent cannot write where it cannot read."""
+    in_view, wanted = _scopes_by_kind(memory), normal_scope(scope or "")
+    if not wanted:
+        return GLOBAL if type in ("user", "feedback") else in_view.get("project", GLOBAL)
+    wanted = in_view.get(wanted, wanted)
+    if in_view and wanted not in in_view.values():
+        choices = " or ".join(sorted(in_view.values()))
+        raise InvalidValueError(f"The scope {wanted[:80]!r} is not in view. Use {choices}.")
+    return wanted
