@@ -20,6 +20,9 @@ _WRAPPERS = (
 _MACHINE_OPENINGS = ("[Request interrupted", "HEARTBEAT_OK", "NO_REPLY", "Read HEARTBEAT.md")
 _CODEX_REQUEST = "## My request for Codex:"
 _OPENCLAW_BLOCK = r"(?m)^.*⟦openclaw:ctx⟧[ \t]*\n(?:```.*\n(?:(?!```).*\n)*```[ \t]*\n?|(?:.+\n?)*)"
+_OLDER_OPENCLAW_BLOCK = (
+    r"(?m)^[A-Z][\w ]{0,40} \(untrusted[\w ,]{0,30}\):\n```json\n(?:[^`\n].*\n)*```"
+)
 _OPENCLAW_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\]\s*"
 
 
@@ -34,6 +37,8 @@ def spoken_text(text: str) -> str:
         text = text.partition(_CODEX_REQUEST)[2]
     if "⟦openclaw:ctx⟧" in text:
         text = re.sub(_OPENCLAW_BLOCK, "", text)
+    if " (untrusted" in text:
+        text = re.sub(_OLDER_OPENCLAW_BLOCK, "", text)
     text = text.strip()
     if text.startswith("[") and (stamp := re.match(_OPENCLAW_STAMP, text)):
         text = text[stamp.end() :]
