@@ -33,7 +33,7 @@
 #   userChars: 1375         ## the cap of USER.md
 #   ownerSessions: []       ## OpenClaw session keys, besides the main one, that only you are in
 
-## What hooks and `memclaw import` write to logs/.
+## What is written to logs/. `memclaw import` heeds only the second key.
 # capture:
 #   enabled: true
 #   excludedProjects: []
@@ -57,25 +57,26 @@
 #   tags: 2.6               ## a keyword among the tags
 #   summary: 2.1            ## in the summary or title
 #   fileName: 0.8           ## only in the file name
+#   generated: 0.1          ## factor on those three when consolidation wrote them
 #   file: 0.35              ## anywhere in the text
-#   window: 0.55            ## in the best three passages
+#   window: 0.4             ## in the best three passages
 #   paragraph: 0.35         ## in the best passage
-#   proximity: 0.25         ## neighbours in the query are neighbours there
-#   speaker: 0.25           ## extra when the query names the speaker
+#   proximity: 0.35         ## neighbours in the query are neighbours there
+#   speaker: 0.15           ## extra when the query names the speaker
 #   assistant: 0.3          ## what the assistant's words count for
 #   common: 0.6             ## what an everyday word counts for
-#   alias: 0.5              ## trust in an alias; the typed word is 1
+#   alias: 0.6              ## trust in an alias; the typed word is 1
 #   typo: 0.8               ## in a repaired typo
 #   compound: 0.9           ## in "road trip" for "roadtrip"
-#   related: 0.35           ## in "painter" for "paint"
-#   date: 1.5               ## boost for a named date, such as "8 May"
+#   related: 0.5            ## in "painter" for "paint"
+#   date: 2.0               ## boost for a named date, such as "8 May"
 #   relativeDate: 2.0       ## boost for "yesterday" or "last week"
 #   recency: 0.02           ## the most that being new or lately used adds
 #   frequency: 0.05         ## the most that being often used adds
 #   confidence: 0.1         ## the most that low confidence takes away
 #   duplicate: 0.5          ## factor for repeating a better result
 #   superseded: 0.5         ## factor for having a successor
-#   vector: 1.0             ## what a cosine of 1 adds, in keyword scores
+#   vector: 2.0             ## what a cosine of 1 adds, in keyword scores
 
 ## Each type's base weight, and the days in which its recency boost halves.
 # types:
@@ -84,3 +85,44 @@
 #   reference: {weight: 1.05, halfLifeDays: 3650}
 #   project: {weight: 1.05, halfLifeDays: 60}
 #   episode: {weight: 1.0, halfLifeDays: 30}
+
+## A language model for consolidation and `memclaw ask`. Everything works without one.
+# llm:
+#   provider: none          ## ollama or openai-compatible
+#   baseUrl: ""
+#   model: ""
+#   embeddingModel: ""
+#   apiKey: ""              ## "$NAME" reads an environment variable
+#   maxCalls: 50            ## in one run, retries included
+#   contextTokens: 8192     ## longer logs are sent in parts
+#   timeout: 120
+
+# consolidation:
+#   interval: 60            ## minutes between runs, for --watch and `memclaw schedule`
+#   quietMinutes: 30        ## an open log waits this long after its last turn
+#   factValidation: true    ## a fact that conflicts with a known one awaits review
+#   pendingReview: true     ## so does a fact of low confidence; false drops it
+#   staleDays: 90           ## a project note untouched this long is marked stale
+#   unusedDays: 365         ## a minor memory unused this long is flagged for archiving
+#   skillThreshold: 7       ## how often actions must repeat to be a skill
+
+## MemoryClaw's list of fact files. Every file in semantic/ is read, listed or not.
+# semantic:
+#   files: []
+
+# briefing:
+#   calendars: []           ## .ics files or folders of them
+#   mailboxes: []           ## Maildirs or mbox files
+#   daysAhead: 7
+#   smtp:
+#     host: ""
+#     port: 587
+#     security: starttls    ## or tls, or none
+#     user: ""
+#     password: ""          ## "$NAME" reads an environment variable
+#     sender: ""
+#     to: []
+#   telegram:
+#     token: ""             ## likewise
+#     chatId: ""
+#     baseUrl: https://api.telegram.org

@@ -22,10 +22,15 @@ from memclaw.store.usage import record_use
 
 if TYPE_CHECKING:
     from memclaw.capture.importing import ImportReport
+    from memclaw.learning.answers import Answer
+    from memclaw.learning.briefing.writing import Briefing
+    from memclaw.learning.facts.review import PendingFact
+    from memclaw.learning.skills.patterns import Pattern
     from memclaw.recall.browsing import Entry, Excerpt
     from memclaw.recall.clues import Clue, ClueDetail
     from memclaw.recall.suggesting import Suggestion
     from memclaw.recall.why_not import Diagnosis
+    from memclaw.store.skills import Skill
 
 
 class Memory:
@@ -60,6 +65,11 @@ class Memory:
     def path(self) -> Path:
         """The store's folder."""
         return self._library.root
+
+    @property
+    def scopes(self) -> frozenset[str] | None:
+        """The scopes in view; None stands for all of them."""
+        return self._view().scopes
 
     def init(self, *, vectors: bool = False) -> list[str]:
         """Creates the store, or what it lacks, and returns what was added.
@@ -211,7 +221,7 @@ class Memory:
             "scope": None if scope == GLOBAL else scope,
             "supersedes": [self._library.resolve(old, self._view()) for old in _listed(supersedes)],
         }
-        when = localize(timestamp or datetime.now(UTC), self._library.zone)
+        when = self._now(timestamp)
         return write_memory(self.path, body, when, fields)
 
     def show(
@@ -285,7 +295,9 @@ class Memory:
         """Adds, replaces or removes an entry of "memory" or "user". Returns the entries."""
         from memclaw.store.snapshot_files import edit_entries
 
-        return edit_entries(self.path, self._library.settings.injection, file, action, text, old)
+        return edit_entries(
+            self.path, self._library.settings.injection, self._view(), file, action, text, old
+        )
 
     def import_history(self, kind: str, path: PathLike) -> ImportReport:
         """Turns another tool's history or memory files into memories. A second run adds nothing."""
@@ -293,6 +305,72 @@ class Memory:
 
         library = self._library
         return import_history(self.path, library.settings, kind, Path(path), library.index.progress)
+
+    def consolidate(
+        self,
+        *,
+        now: datetime | None = None,
+        dry_run: bool = False,
+        reprocess: bool = False,
+        include_open: bool = False,
+    ) -> dict[str, Any]:
+        """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
+        from memclaw.learning.consolidation import Options, consolidate
+
+        return consolidate(self._library, self._now(now), Options(dry_run, reprocess, include_open))
+
+    def pending_facts(self) -> list[PendingFact]:
+        """The facts that await review."""
+        from memclaw.learning.facts.review import pending_facts
+
+        return pending_facts(self._library, self._view())
+
+    def review(self, id: str, action: str) -> PendingFact:
+        """Settles a pending fact: `action` is accept, reject or supersede."""
+        from memclaw.learning.facts.review import review
+
+        return review(self._library, self._view(), id, action)
+
+    def briefing(
+        self, kind: str = "morning", *, now: datetime | None = None, send: bool = False
+    ) -> Briefing:
+        """Writes the morning or midnight briefing; `send` also delivers it as configured."""
+        from memclaw.learning.briefing.writing import write_briefing
+
+        return write_briefing(self._library, self._view(), kind, self._now(now), send=send)
+
+    def ask(self, question: str, *, now: datetime | None = None) -> Answer:
+        """Answers in the exact words of memory, with citations, or says that it cannot."""
+        from memclaw.learning.answers import answer
+
+        return answer(self._library, self._view(), self._library.request(question, now=now))
+
+    def patterns(self, threshold: int | None = None) -> list[Pattern]:
+        """Sequences of actions that the logs repeat at least `threshold` times."""
+        from memclaw.learning.skills.patterns import find_patterns
+
+        return find_patterns(self._library, self._view(), threshold)
+
+    def compile_skills(self, threshold: int | None = None) -> list[Skill]:
+        """Drafts a skill for each new pattern."""
+        from memclaw.learning.skills.drafting import compile_skills
+
+        return compile_skills(self._library, self._view(), threshold)
+
+    def skills(self) -> list[Skill]:
+        from memclaw.store.skills import list_skills
+
+        self._library.require_store()
+        return list_skills(self.path, self._view())
+
+    def review_skill(self, name: str, *, approve: bool) -> Skill:
+        """Only an approved skill is recalled. memclaw never runs one."""
+        from memclaw.store.skills import set_skill_status
+
+        self._library.require_store()
+        return set_skill_status(
+            self.path, self._view(), name, "approved" if approve else "rejected"
+        )
 
     def aliases(self) -> list[dict[str, Any]]:
         """Every group in force: its `word`, its `aliases` and their `source`."""
@@ -353,6 +431,9 @@ class Memory:
             return View()
         project = self._project or project_of(self.path, self._cwd)
         return View.of(project=project, agent=self._agent, client=self._client)
+
+    def _now(self, now: datetime | None) -> datetime:
+        return localize(now or datetime.now(UTC), self._library.zone)
 
     def _scope(self, scope: str) -> str:
         if scope != "project":

@@ -15,11 +15,20 @@ from memclaw.core.errors import MemclawError, did_you_mean
 # Heading, module and commands.
 GROUPS = (
     ("Find", "finding", ("retrieve", "why-not", "search", "index-search", "show", "audit")),
+    ("Find", "asking", ("ask",)),
     ("Edit", "editing", ("remember", "delete", "restore", "delete-fact")),
     ("Agents", "installing", ("install", "uninstall")),
     ("Agents", "importing", ("import",)),
     ("Agents", "hooking", ("hook", "injections")),
     ("Agents", "snapshots", ("snapshot", "clues", "update", "mcp")),
+    ("Learn", "consolidating", ("consolidate",)),
+    ("Learn", "scheduling", ("schedule",)),
+    ("Learn", "reviewing", ("review",)),
+    ("Learn", "briefing", ("briefing",)),
+    ("Skills", "skills", ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
+    ("Share", "serving", ("serve",)),
+    ("Share", "syncing", ("sync",)),
+    ("Share", "team", ("team",)),
     ("Tune", "tuning", ("aliases", "eval")),
     ("Store", "keeping", ("init", "index", "status")),
 )

@@ -20,6 +20,22 @@ class NotFoundError(MemclawError):
     """No memory, fact or alias has the given name."""
 
 
+class ConflictError(MemclawError):
+    """What was to be changed has been changed by someone else meanwhile."""
+
+
+class UnauthorizedError(MemclawError):
+    """The token is missing, wrong, expired or revoked."""
+
+
+class ForbiddenError(MemclawError):
+    """The user has no grant for this."""
+
+
+class LimitError(MemclawError):
+    """Too many requests."""
+
+
 class InvalidValueError(MemclawError, ValueError):
     """An argument is outside its legal range."""
 

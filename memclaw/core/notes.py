@@ -82,6 +82,8 @@ class Header(NamedTuple):
     half_life_days: float | None = None
     # False when the summary is only the opening of the body, and so must not count twice.
     has_summary: bool = True
+    # Written by consolidation, and not edited since.
+    is_generated: bool = False
 
     @property
     def name(self) -> str:

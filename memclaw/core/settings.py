@@ -14,25 +14,26 @@ class Weights(NamedTuple):
     tags: float = 2.6
     summary: float = 2.1
     file_name: float = 0.8
+    generated: float = 0.1
     file: float = 0.35
-    window: float = 0.55
+    window: float = 0.4
     paragraph: float = 0.35
-    proximity: float = 0.25
-    speaker: float = 0.25
+    proximity: float = 0.35
+    speaker: float = 0.15
     assistant: float = 0.3
     common: float = 0.6
-    alias: float = 0.5
+    alias: float = 0.6
     typo: float = 0.8
     compound: float = 0.9
-    related: float = 0.35
-    date: float = 1.5
+    related: float = 0.5
+    date: float = 2.0
     relative_date: float = 2.0
     recency: float = 0.02
     frequency: float = 0.05
     confidence: float = 0.1
     duplicate: float = 0.5
     superseded: float = 0.5
-    vector: float = 1.0
+    vector: float = 2.0
 
     def overridden(self, changes: Mapping[str, float]) -> Weights:
         names = {camel_case(name): name for name in self._fields}
@@ -79,6 +80,9 @@ class Llm(NamedTuple):
     model: str = ""
     embedding_model: str = ""
     api_key: str = ""
+    max_calls: int = 50
+    context_tokens: int = 8192
+    timeout: float = 120.0
 
 
 class Embedding(NamedTuple):
@@ -113,6 +117,33 @@ class Consolidation(NamedTuple):
     skill_threshold: int = 7
     fact_validation: bool = True
     pending_review: bool = True
+    quiet_minutes: float = 30.0
+    stale_days: float = 90.0
+    unused_days: float = 365.0
+
+
+class Smtp(NamedTuple):
+    host: str = ""
+    port: int = 587
+    security: str = "starttls"
+    user: str = ""
+    password: str = ""
+    sender: str = ""
+    to: tuple[str, ...] = ()
+
+
+class Telegram(NamedTuple):
+    token: str = ""
+    chat_id: str = ""
+    base_url: str = "https://api.telegram.org"
+
+
+class Briefing(NamedTuple):
+    calendars: tuple[str, ...] = ()
+    mailboxes: tuple[str, ...] = ()
+    days_ahead: int = 7
+    smtp: Smtp = Smtp()
+    telegram: Telegram = Telegram()
 
 
 class Semantic(NamedTuple):
@@ -139,6 +170,7 @@ class Settings(NamedTuple):
     embedding: Embedding = Embedding()
     consolidation: Consolidation = Consolidation()
     semantic: Semantic = Semantic()
+    briefing: Briefing = Briefing()
 
 
 MAX_RESULTS = 1000
@@ -149,6 +181,7 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
     "retrieval.fallback": ("none", "vector"),
     "retrieval.blendStrategy": ("primary_first", "weighted"),
     "embedding.provider": ("", "local", "ollama", "openai-compatible", "openai"),
+    "briefing.smtp.security": ("starttls", "tls", "none"),
     "llm.provider": ("none", "ollama", "openai-compatible", "openai"),
 }
 
@@ -162,6 +195,10 @@ LIMITS: Mapping[str, tuple[float, float]] = {
     "embedding.minCosine": (0, 1),
     "embedding.foundCosine": (0, 1),
     "injection.deadline": (0.1, 60),
+    "briefing.daysAhead": (0, 366),
+    "briefing.smtp.port": (1, 65535),
+    "llm.contextTokens": (4096, 2_000_000),
+    "llm.timeout": (0.01, 3600),
     "weights": (0, 100),
     "weights.confidence": (0, 1),
     "weights.duplicate": (0, 1),

@@ -16,7 +16,7 @@ Payload = Mapping[str, Any]
 Reply = dict[str, Any] | None
 
 _HUMAN_SOURCES = (None, "user", "sdk")
-_SHARED_CHAT_MARKS = {"group", "channel", "direct", "dm", "thread", "topic"}
+_SHARED_CHAT_MARKS = {"group", "channel", "direct", "dm", "thread", "topic", "subagent"}
 _OWNERS_CHANNELS = (None, "webchat", "cli", "tui")
 
 
@@ -115,10 +115,11 @@ class Events:
                 "prependContext": run("recall", CAPTURED_BY, lambda: session.recall(prompt)),
             }
             return {key: text for key, text in reply.items() if text}
+        from memclaw.capture.transcripts.openclaw import is_spoken
         from memclaw.capture.turns import chat_turns
 
         messages = [m for m in event.get("messages") or () if isinstance(m, dict)]
-        spoken = (m for m in messages if m.get("role") in (USER, ASSISTANT))
+        spoken = filter(is_spoken, messages)
         run(
             "capture",
             CAPTURED_BY,
@@ -130,13 +131,15 @@ class Events:
 
     def _room(self, ctx: Payload) -> str | None:
         """The name of a chat that someone other than the store's owner may be in."""
-        key, channel = _text(ctx, "sessionKey") or "", _text(ctx, "channel")
+        key = _text(ctx, "sessionKey") or ""
+        channel = _text(ctx, "channel") or _text(ctx, "messageProvider")
         parts = key.split(":")[2:]
         if parts == ["main"] or key in self._library.settings.injection.owner_sessions:
             return None
+        # A subagent may have been started from a group.
         if channel in _OWNERS_CHANNELS and _SHARED_CHAT_MARKS.isdisjoint(parts):
             return None
-        return key or f"{channel}:{ctx.get('chatId')}"
+        return key if parts else f"{channel}:{ctx.get('chatId') or ctx.get('channelId')}"
 
 
 def _text(payload: Payload, key: str) -> str | None:

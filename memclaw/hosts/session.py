@@ -66,7 +66,7 @@ class Session:
             from memclaw.context.snapshot import build_snapshot
 
             refreshed = self._library.index.refresh(sweep=True)
-            snapshot = build_snapshot(self._library, self._view, datetime.now(UTC))
+            snapshot = build_snapshot(self._library, self._view, datetime.now(UTC), refresh=False)
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
             self.warnings += self._library.index_warnings(refreshed)
             items = tuple(Item(id, "", "", "", "snapshot") for id in state["whole"])

@@ -82,19 +82,28 @@ def postings_of(chunk: Chunk) -> Postings:
     counts = Counter(chain.from_iterable(terms for terms, who in spoken if who != ASSISTANT))
     repeated = {term for term, count in counts.items() if count > 1}
     by_tier = {
-        IN_TAGS: in_tags,
-        IN_SUMMARY: in_summary,
+        # Generated tags and summaries weigh about as much as a passing mention.
+        IN_TAGS: set() if chunk.header.is_generated else in_tags,
+        IN_SUMMARY: set() if chunk.header.is_generated else in_summary,
         REPEATED: repeated,
         ONCE: counts.keys() - repeated,
     }
     if ASSISTANT in chunk.speakers:
         by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
+    if chunk.header.is_generated:
+        by_tier[ONCE] |= (in_tags | in_summary) - repeated
     return Postings(by_tier, vocabulary, sum(map(len, passages)))
 
 
 def short_name(id: str) -> str:
     """How `supersedes` is looked up: people write an id, a file name or a [[link]]."""
     return id.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".md")
+
+
+def stands_for(name: str, id: str) -> bool:
+    """Whether an entry of `supersedes` means this id."""
+    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
+    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
 
 
 def _runs(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:

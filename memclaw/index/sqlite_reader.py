@@ -12,7 +12,7 @@ from memclaw.core.chunks import FACT_MARK, Chunk, Totals, Usage
 from memclaw.core.errors import FileError
 from memclaw.core.query import Span
 from memclaw.core.scopes import View
-from memclaw.index.chunking import short_name
+from memclaw.index.chunking import short_name, stands_for
 from memclaw.index.database import read_meta, token_prefix
 from memclaw.index.protocol import TIERS, Neighbour, VectorState
 from memclaw.store.scanning import Scanner
@@ -210,12 +210,6 @@ class SqliteReader:
             hidden = {name for (name,) in self._sql(behind, (_listed(logs),))}
             chunks = [c for c in chunks if not (c.header.is_log and c.header.name in hidden)]
         return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
-
-
-def stands_for(name: str, id: str) -> bool:
-    """Whether an entry of `supersedes` means this id."""
-    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
-    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
 
 
 def _listed(values: Iterable[Any]) -> str:

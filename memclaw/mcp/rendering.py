@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from memclaw.context.fence import defused, fenced
 from memclaw.core.query import TYPED
@@ -62,8 +61,8 @@ def clue(detail: ClueDetail, warnings: Sequence[str]) -> str:
     return reply(_within_budget(blocks), advice, warnings)
 
 
-def excerpt(shown: Excerpt, when: datetime, warnings: Sequence[str]) -> str:
-    first, last = shown.lines
+def excerpt(shown: Excerpt, warnings: Sequence[str] = ()) -> str:
+    (first, last), when = shown.lines, shown.timestamp
     piece = shown.text[: 8 * _BODY_TOKENS]
     kept = cut_to_tokens(defused(piece), _BODY_TOKENS - 200)
     is_raw = shown.path != shown.id

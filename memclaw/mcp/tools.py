@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -12,8 +11,6 @@ from memclaw.core.errors import InvalidValueError
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.engine import Memory
 from memclaw.mcp import rendering
-from memclaw.recall.browsing import Excerpt
-from memclaw.store.notes import parse_note
 
 _Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
 _Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
@@ -47,7 +44,7 @@ class Tools:
             if clue:
                 return rendering.clue(memory.clue(clue, limit or 30), warnings)
             if item:
-                return _dated(memory, memory.show(item), warnings)
+                return rendering.excerpt(memory.show(item), warnings)
             return rendering.overview(memory.clues(), memory.audit(5), warnings)
 
     def memory_expand(
@@ -60,7 +57,7 @@ class Tools:
         """Read more of a recalled memory: first the lines around a quote, and then, if its exact
         words matter, the raw dialogue that it came from."""
         with self._open() as memory:
-            return _dated(memory, memory.show(id, line=line, context=context, log=raw))
+            return rendering.excerpt(memory.show(id, line=line, context=context, log=raw))
 
     def memory_write(
         self,
@@ -133,19 +130,9 @@ class Tools:
             return rendering.entries(file, memory.edit_snapshot(file, action, text, old=old))
 
 
-def _dated(memory: Memory, shown: Excerpt, warnings: Sequence[str] = ()) -> str:
-    """An excerpt may begin below the frontmatter that holds its date."""
-    modified = 0.0
-    with suppress(OSError):
-        modified = (memory.path / shown.id).stat().st_mtime
-    top = memory.show(shown.id, line=1, context=200).text
-    when = parse_note(shown.id, top[:50_000], modified=modified).header.moment.in_zone(None)
-    return rendering.excerpt(shown, when, warnings)
-
-
 def _scopes_by_kind(memory: Memory) -> dict[str, str]:
     """Empty when every scope is in view."""
-    return {name.partition(":")[0]: name for name in memory._view().scopes or ()}
+    return {name.partition(":")[0]: name for name in memory.scopes or ()}
 
 
 def _chosen_scope(memory: Memory, scope: str | None, type: str) -> str:

@@ -37,6 +37,7 @@ class Endpoint(NamedTuple):
 class JsonClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self._base_url = endpoint.base_url
+        self.requests = 0
         try:
             url = httpx.URL(endpoint.base_url)
             self._client = httpx.Client(
@@ -55,6 +56,7 @@ class JsonClient:
     def post(self, path: str, body: object, *, timeout: float, retries: int) -> Any:
         for attempt in range(retries + 1):
             wait = _FIRST_BACKOFF_SECONDS * 2**attempt
+            self.requests += 1
             try:
                 response = self._client.post(self._base_url + path, json=body, timeout=timeout)
             except httpx.HTTPError as error:

@@ -23,9 +23,10 @@ class Excerpt(NamedTuple):
     lines: tuple[int, int]
     text: str
     source: str | None
+    timestamp: datetime
 
     def to_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"lines": list(self.lines)}
+        return self._asdict() | {"lines": list(self.lines), "timestamp": iso_utc(self.timestamp)}
 
 
 class Entry(NamedTuple):
@@ -73,8 +74,9 @@ def show(
                 f"{path} has lines 1 to {len(lines)}; line {line} was asked for."
             )
         first, last = max(1, line - context), line + context
+    when = chunks[0].header.moment.in_zone(library.zone)
     last = min(last or len(lines), len(lines))
-    return Excerpt(id, path, (first, last), "\n".join(lines[first - 1 : last]), source_log)
+    return Excerpt(id, path, (first, last), "\n".join(lines[first - 1 : last]), source_log, when)
 
 
 def latest(library: Library, view: View, count: int) -> list[Entry]:

@@ -134,9 +134,10 @@ class _Glance:
                 )
                 seen |= here
             before = here
+        trust = weights.generated if chunk.header.is_generated else 1.0
         return (
-            weights.tags * fsum(map(weight_of, among(chunk.tags.split())))
-            + weights.summary * fsum(map(weight_of, among(chunk.summary.split())))
+            trust * weights.tags * fsum(map(weight_of, among(chunk.tags.split())))
+            + trust * weights.summary * fsum(map(weight_of, among(chunk.summary.split())))
             + weights.file_name * fsum(map(weight_of, among(chunk.file_name.split())))
             + (weights.file + weights.window / 2) * whole
             + weights.window / 2 * window

@@ -135,7 +135,11 @@ class Library:
         """The id that an id, a path or a file name stands for. Hidden memories do not exist."""
         name = well_formed(name)
         plain = name.replace("\\", "/")
-        guesses = [plain, id_of(name, self.root)] if name.strip("\0") == name != "" else []
+        # A log keeps answering to the id that it had before it was processed.
+        plain_moved = plain.replace("logs/", "logs/processed/", 1)
+        guesses = (
+            [plain, plain_moved, id_of(name, self.root)] if name.strip("\0") == name != "" else []
+        )
 
         def find(reader: SqliteReader) -> str:
             known = {chunk.header.id for chunk in reader.chunks_of(guesses)}

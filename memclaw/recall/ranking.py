@@ -10,7 +10,7 @@ from memclaw.core.chunks import Chunk, Usage
 from memclaw.core.notes import Header
 from memclaw.core.query import Query
 from memclaw.core.settings import Settings
-from memclaw.index.chunking import short_name
+from memclaw.index.chunking import stands_for
 from memclaw.index.protocol import IndexReader
 from memclaw.scoring.relevance import Found, Reading, Scorer
 from memclaw.scoring.salience import closeness, date_boost, salience
@@ -190,14 +190,7 @@ def _head_of(reading: Reading, like: Likeness | None, episodes: dict[str, list[C
 
 
 def _supersedes(new: Header, old_id: str) -> bool:
-    old_path = "/" + old_id.lower().removesuffix(".md")
-    return any(
-        short_name(name) == short_name(old_id)
-        and old_path.endswith(
-            "/" + name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
-        )
-        for name in new.supersedes
-    )
+    return any(stands_for(name, old_id) for name in new.supersedes)
 
 
 def _oldest_first(links: list[tuple[str, str]]) -> list[tuple[str, str]]:

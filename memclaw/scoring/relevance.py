@@ -78,6 +78,12 @@ class Scorer:
             Node("summary", weights.summary),
             Node("file name", weights.file_name),
         )
+        # Words that were picked from the text itself say little that the text does not.
+        generated = Node("generated", weights.generated)
+        self._generated_fields = tuple(
+            Derived(field.label, "product", (Node("weight", field.value), generated))
+            for field in self._head_fields
+        )
 
     def read(self, chunk: Chunk) -> Reading:
         """Picks the paragraph and the window that `relevance` will score."""
@@ -111,11 +117,12 @@ class Scorer:
         """`head` gives tags and summary: the chunk itself, or the episode made from it."""
         head_terms = [head.tags.split(), head.summary.split(), head.file_name.split()]
         head_hits = self.lookup.hits(head_terms)
+        head_fields = self._generated_fields if head.header.is_generated else self._head_fields
         views = self._views(reading) if reading.hits else ()
         by_keyword: dict[int, list[tuple[Node, Found]]] = {}
         for number in sorted(head_hits.keys() | reading.hits.keys()):
             sought = self.lookup.sought[number]
-            fields = [self._head_fields[at] for at in head_hits.get(number, ())]
+            fields: list[Node] = [head_fields[at] for at in head_hits.get(number, ())]
             field, place, passage = fields[0].label if fields else "body", "centre", None
             if places := reading.hits.get(number):
                 counts = _counts(reading, places)

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import os
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from memclaw.core.chunks import checksum
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.notes import ASSISTANT, NOTE_TYPES, Header, Moment, Note, Passage, Source
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope, normal_scope
@@ -53,6 +55,11 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         half_life_days=fields.positive_number("halflifedays", "halflife"),
         has_summary=bool(summary),
     )
+    if mark := frontmatter.fields.get("generated"):
+        as_now = generated_mark(
+            summary, as_items(frontmatter.fields.get("tags")), text[frontmatter.body_start :]
+        )
+        header = header._replace(is_generated=mark == as_now)
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
@@ -68,6 +75,12 @@ def scope_of_skipped(path: str | os.PathLike[str]) -> str:
             return stated_scope(decode(file.read(SCOPE_SEARCH_CHARS), "").text)
     except (OSError, FileError):
         return ""
+
+
+def generated_mark(summary: str, tags: Sequence[str], body: str) -> str:
+    """A checksum of what consolidation wrote, by which a hand edit is noticed."""
+    words = " ".join((summary, *as_items(list(tags)), body)).split()
+    return f"c{checksum(' '.join(words)):08x}"
 
 
 def parse_source(text: str) -> Source | None:

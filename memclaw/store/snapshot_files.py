@@ -11,9 +11,11 @@ from typing import NamedTuple
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.notes import iso_utc
 from memclaw.core.redaction import redact
+from memclaw.core.scopes import View
 from memclaw.core.settings import Injection
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.frontmatter import read_frontmatter
+from memclaw.store.notes import parse_note
 from memclaw.store.text import read_text, unix_newlines, well_formed
 from memclaw.store.writing import append, edit_text, locked
 
@@ -47,7 +49,13 @@ def read_entries(root: Path, file: str) -> list[str]:
 
 
 def edit_entries(
-    root: Path, settings: Injection, file: str, action: str, text: str | None, old: str | None
+    root: Path,
+    settings: Injection,
+    view: View,
+    file: str,
+    action: str,
+    text: str | None,
+    old: str | None,
 ) -> list[str]:
     """Returns the entries afterwards. `old` is any part of one entry, which changes as a whole."""
     name = snapshot_file(file)
@@ -62,6 +70,8 @@ def edit_entries(
     cap = settings.memory_chars if name == "MEMORY.md" else settings.user_chars
 
     def change(content: str) -> str:
+        if not view.sees(parse_note(name, content, modified=0).header.scope):
+            raise InvalidValueError(f"{name} belongs to a scope that is not in view.")
         head, before = _split(content, name)
         lines = before.removesuffix("\n").split("\n") if before else []
         entries = _entries(lines)

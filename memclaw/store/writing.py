@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -84,6 +85,16 @@ def move(origin: Path, target: Path) -> None:
 def remove(path: Path) -> None:
     with failing_clearly(path):
         path.unlink(missing_ok=True)
+
+
+def remove_drafts(root: Path) -> None:
+    """Clears away what killed writers left. The locks keep living ones out meanwhile."""
+    with locked(root, "logs"), locked(root):
+        for folder, folders, names in os.walk(root):
+            folders[:] = [name for name in folders if name not in (".git", "index", "journal")]
+            for name in names:
+                if re.fullmatch(r"\.[0-9a-f]{16}\.tmp", name):
+                    remove(Path(folder, name))
 
 
 def unused_path(path: Path) -> Path:

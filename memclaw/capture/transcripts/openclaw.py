@@ -113,12 +113,22 @@ def _message(event: Record) -> Record:
     return as_record(event.get("message")) if event.get("type") == "message" else {}
 
 
+def is_spoken(message: Record) -> bool:
+    """Said by a person or the model, as opposed to a tool, another session or the gateway."""
+    provenance = as_record(message.get("provenance")).get("kind")
+    is_echo = message.get("model") in ("delivery-mirror", "gateway-injected")
+    return (
+        message.get("role") in (USER, ASSISTANT)
+        and provenance in (None, "external_user")
+        and not is_echo
+    )
+
+
 def _steps(events: Iterable[Record]) -> Iterator[Turn]:
     for event in events:
         message = _message(event)
-        role, provenance = message.get("role"), as_record(message.get("provenance")).get("kind")
-        is_echo = message.get("model") in ("delivery-mirror", "gateway-injected")
-        if role in (USER, ASSISTANT) and provenance in (None, "external_user") and not is_echo:
+        if is_spoken(message):
+            role = message["role"]
             when = parse_when(event.get("timestamp")) or parse_when(message.get("timestamp"))
             text = content_text(message.get("content"))
             # Event ids are too short to be unique across sessions.

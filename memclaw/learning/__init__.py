@@ -1,0 +1,1 @@
+"""Consolidation: episodes, facts, upkeep, briefings, skills and cited answers."""

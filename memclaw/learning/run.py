@@ -1,0 +1,33 @@
+"""What the steps of one consolidation run share."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from typing import NamedTuple
+
+from memclaw.providers.chat import ChatModel
+from memclaw.recall.library import Library
+
+
+class Change(NamedTuple):
+    """`kind` is one word, such as episode, fact, pending, superseded, merged or stale."""
+
+    kind: str
+    path: str
+    detail: str
+    scope: str
+
+
+class Run:
+    """A step writes atomically, derives what it writes from the files alone, and never puts the
+    time of the run into a file. So a rerun after a kill ends where an unbroken run would have."""
+
+    def __init__(self, library: Library, now: datetime, model: ChatModel | None = None) -> None:
+        self.library, self.root, self.settings = library, library.root, library.settings
+        self.now, self.model = now, model
+        self.changes: list[Change] = []
+        # Why something could not be done. One bad file never stops the rest.
+        self.failures: list[str] = []
+
+    def note(self, kind: str, path: str, detail: str, scope: str) -> None:
+        self.changes.append(Change(kind, path, detail, scope))

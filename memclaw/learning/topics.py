@@ -1,0 +1,115 @@
+"""Divides a log's turns into topics, where the words change (after Hearst's TextTiling, 1997)."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+from math import hypot, log1p
+
+from memclaw.analysis.terms import fold, is_common, words_in
+from memclaw.analysis.wordlists import word_list
+from memclaw.core.notes import ASSISTANT
+from memclaw.store.logs import LoggedTurn
+
+# Of a long turn, which is mostly pasted material, only the start and end are read.
+MAX_TURN_CHARS = 3000
+
+_NEIGHBOURS = 3
+_UNRELATED, _UNRELATED_AFTER_A_CUE = 0.06, 0.25
+_LONG_PAUSE = timedelta(minutes=30)
+_LEAST_TOPICAL_WORDS = 3
+_CUE = re.compile(
+    r"(?i)\b(?:unrelated|by the way|btw|(?:new|different|another|separate|next) "
+    r"(?:topic|question|subject|thing|task)|(?:switch|chang)\w* (?:topics?|subjects?|gears)"
+    r"|on (?:another|a different|a separate) note|separately|something else)\b"
+)
+_CARRIES_ON = re.compile(r"(?i)\W*(?:yes|yeah|no|that|it|they|those|why|so|then|but|wow)\b")
+_HEARTBEAT = re.compile(r"(?i)\W*(?:heartbeat|ping|pong|keep-?alive)(?![a-z])")
+
+Topic = list[LoggedTurn]
+
+
+def readable(text: str) -> str:
+    if len(text) <= MAX_TURN_CHARS:
+        return text
+    start, end = text[: MAX_TURN_CHARS * 2 // 3], text[-MAX_TURN_CHARS // 3 :]
+    return f"{start.rpartition(' ')[0]}\n\n{end.partition(' ')[2]}"
+
+
+def is_filler(turn: LoggedTurn) -> bool:
+    """Small talk, a heartbeat, or only tool calls."""
+    if len(turn.text) > 200:
+        return False
+    said = {fold(word.text) for word in words_in(turn.text) if word.terms}
+    return said <= word_list("smalltalk") or bool(_HEARTBEAT.match(turn.text))
+
+
+def topical_terms(text: str) -> list[str]:
+    terms = (
+        term
+        for word in words_in(text)
+        if fold(word.text) not in word_list("smalltalk")
+        for term in word.terms
+    )
+    return [term for term in terms if len(term) > 1 and not is_common(term)]
+
+
+def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
+    exchanges = _exchanges(turns)
+    speakers = set(topical_terms(" ".join({turn.role for turn in turns})))
+    bags = [
+        Counter(
+            t
+            for turn in exchange
+            for t in topical_terms(readable(turn.text))
+            if t not in speakers and not is_filler(turn)
+        )
+        for exchange in exchanges
+    ]
+    topics: list[Topic] = []
+    start = 0
+    for at, exchange in enumerate(exchanges):
+        before = sum(
+            [bag for bag in bags[max(start, at - 30) : at] if bag][-_NEIGHBOURS:], Counter[str]()
+        )
+        if not topics or _begins_topic(exchange[0], topics[-1][-1], before, bags[at : at + 2]):
+            topics.append([])
+            start = at
+        topics[-1] += exchange
+    return topics
+
+
+def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:
+    """Each begins with a turn of whoever opened the conversation."""
+    opener = next((turn.role for turn in turns if turn.role != ASSISTANT), None)
+    exchanges: list[Topic] = []
+    for turn in turns:
+        if not exchanges or turn.role == opener:
+            exchanges.append([])
+        exchanges[-1].append(turn)
+    return exchanges
+
+
+def _begins_topic(
+    opening: LoggedTurn, previous: LoggedTurn, before: Counter[str], after: Sequence[Counter[str]]
+) -> bool:
+    if is_filler(opening) or min(len(before), len(after[0])) < _LEAST_TOPICAL_WORDS:
+        return False
+    paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
+    if paused or _CUE.search(opening.text[:100]):
+        return _likeness(before, after[0]) < _UNRELATED_AFTER_A_CUE
+    if _CARRIES_ON.match(opening.text) or len(topical_terms(opening.text[:500])) < 2:
+        return False
+    # A single aside between two exchanges on one subject is no new topic.
+    return all(_likeness(before, bag) < _UNRELATED for bag in after)
+
+
+def _likeness(first: Counter[str], second: Counter[str]) -> float:
+    shared = sum(
+        log1p(first[term]) * log1p(second[term]) for term in sorted(first.keys() & second.keys())
+    )
+    return shared and shared / hypot(*map(log1p, first.values())) / hypot(
+        *map(log1p, second.values())
+    )
