@@ -70,6 +70,7 @@ def _trace(retrieval: Retrieval) -> Iterator[str]:
 def fact_lines(facts: Iterable[Fact]) -> Iterator[str]:
     for fact in facts:
         stated = f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}"
+        stated += f" ({fact.period})" if fact.period else ""
         yield from _with_note(wrapped(stated, " • "), dim(printable(f"{fact.path}:{fact.line}")))
 
 

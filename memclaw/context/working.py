@@ -98,7 +98,9 @@ def _items(retrieval: Retrieval) -> Iterator[Item]:
 
 def _fact_item(fact: Fact) -> Item:
     said = _one_line(f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}")
-    return Item(fact.path, said, "- Fact: ", defused(f" ({fact.path}:{fact.line})"), "fact")
+    notes = "; ".join(filter(None, (fact.period, f"{fact.path}:{fact.line}")))
+    opening = "- Former fact: " if fact.until else "- Fact: "
+    return Item(fact.path, said, opening, f" ({_one_line(notes)})", "fact")
 
 
 def _memory_item(result: Result) -> Item:

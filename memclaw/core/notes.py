@@ -109,3 +109,19 @@ class Fact(NamedTuple):
     path: str
     line: int
     scope: str = "global"
+    # ISO days. A fact with `until` is history.
+    since: str | None = None
+    until: str | None = None
+    # The log line, as `logs/processed/NAME#L12`, and the words that stand there.
+    source: str | None = None
+    quote: str | None = None
+    # Whether it was stated as a change, and the log line that ended it.
+    changed: bool = False
+    ended_by: str | None = None
+
+    @property
+    def period(self) -> str:
+        """Such as "since 2026-03-01", or nothing for an undated fact."""
+        if self.until:
+            return f"{self.since} until {self.until}" if self.since else f"until {self.until}"
+        return f"since {self.since}" if self.since else ""

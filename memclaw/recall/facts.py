@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import re
+from datetime import date, timedelta
 from typing import NamedTuple
 
 from memclaw.core.chunks import FACT_MARK, Chunk
@@ -13,6 +15,10 @@ from memclaw.scoring.lookup import Lookup
 
 MAX_FACTS = 10
 _MAX_ENTITIES = 30
+_ASKS_FOR_HISTORY = re.compile(
+    r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
+    r"|originally|(?:did|was|were|had)\b.{0,80}\b(?:before|earlier))\b"
+)
 
 
 class FactHit(NamedTuple):
@@ -41,17 +47,49 @@ def find_facts(
         lowest = promise[keys[_MAX_ENTITIES]]
         tied = reader.newest([key for key in keys if promise[key] == lowest], _MAX_ENTITIES)
         keys = [key for key in keys if promise[key] > lowest] + tied
+    days = _days_asked_about(query)
     hits = [
         hit
         for chunk in reader.chunks(keys)
-        for hit in _hits_in(chunk, query, lookup, judge, min_coverage)
+        for hit in _hits_in(chunk, query, lookup, judge, min_coverage, days)
     ]
+    hits = _without_later_values(hits, days[1]) if days else hits
     hits.sort(key=lambda hit: (-hit.coverage, hit.fact.path, hit.fact.line))
     return hits[:MAX_FACTS]
 
 
+def _days_asked_about(query: Query) -> tuple[str, str] | None:
+    """The first and the last day, as ISO text. None asks about the present."""
+    if query.dates:
+        return query.dates.first.isoformat(), query.dates.last.isoformat()
+    if query.window:
+        return _day_of(query.window.wall_start), _day_of(query.window.wall_end - 0.001)
+    return ("0000", "9999") if _ASKS_FOR_HISTORY.search(query.text) else None
+
+
+def _day_of(wall_seconds: float) -> str:
+    days = max(-100_000, min(1_000_000, wall_seconds // 86400))
+    return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
+
+
+def _without_later_values(hits: list[FactHit], last_day: str) -> list[FactHit]:
+    """A value learnt later may have held already, unless another is known for that time."""
+    early = [hit for hit in hits if (hit.fact.since or "") <= last_day]
+    answered = {(hit.fact.entity, hit.fact.field) for hit in early}
+    return early + [
+        hit
+        for hit in hits
+        if (hit.fact.entity, hit.fact.field) not in answered and not hit.fact.changed
+    ]
+
+
 def _hits_in(
-    chunk: Chunk, query: Query, lookup: Lookup, judge: Judge, min_coverage: float
+    chunk: Chunk,
+    query: Query,
+    lookup: Lookup,
+    judge: Judge,
+    min_coverage: float,
+    days: tuple[str, str] | None,
 ) -> list[FactHit]:
     def origins(terms: str) -> dict[int, str]:
         sought = [lookup.sought[number] for number in lookup.hits([terms.split()])]
@@ -63,11 +101,12 @@ def _hits_in(
     hits = [
         FactHit(judge.coverage(words | names, on_time=False), fact, (*words, *names))
         for fact, words in zip(chunk.facts, own_words, strict=True)
+        if not fact.until or (days and fact.until >= days[0])
     ]
     named = sum(query.keywords[at].kind != "common" for at in names)
     shortest_name = min(len(name.split()) for name in chunk.tags.split("\n"))
     if named and 3 * named >= shortest_name:
-        best = max(hit.coverage for hit in hits)
+        best = max((hit.coverage for hit in hits), default=0.0)
         # "Mahesh" asks for all about him, "Mahesh's email" for one field.
         return [hit for hit in hits if hit.coverage >= 0.75 * best]
     return [hit for hit in hits if hit.coverage >= max(min_coverage, 0.5)]

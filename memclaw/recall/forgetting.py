@@ -7,10 +7,12 @@ from functools import partial
 from memclaw.core.errors import NotFoundError
 from memclaw.core.notes import Header, Source
 from memclaw.core.scopes import View
-from memclaw.index.sqlite_reader import SqliteReader, stands_for
+from memclaw.index.chunking import stands_for
+from memclaw.index.sqlite_reader import SqliteReader
 from memclaw.recall.browsing import chunks_with_source
 from memclaw.recall.library import Library
 from memclaw.store.archive import archive_memory, find_archived, purge_archived, restore_memory
+from memclaw.store.fact_withdrawal import hide_facts, purge_facts, restore_facts
 from memclaw.store.frontmatter import with_field
 from memclaw.store.journal import forget_entries
 from memclaw.store.usage import forget_uses
@@ -22,7 +24,10 @@ def delete(library: Library, view: View, name: str) -> str:
     id = library.resolve(name, view)
     library.index.recheck([id])
     source = library.index.read(View(), lambda reader: _own_source(library, reader, view, id))
+    chunks = library.index.read(View(), lambda reader: reader.chunks_of([id]))
     with locked(library.root):
+        if chunks and (lines := _lines_behind(chunks[0].header)):
+            hide_facts(library.root, lines, view)
         return archive_memory(library.root, id, source)
 
 
@@ -39,6 +44,8 @@ def purge(library: Library, view: View, name: str) -> str:
             raise not_live from None
     with locked(library.root):
         header = find_archived(library.root, name, view)
+        if lines := _lines_behind(header._replace(id=live_id or header.id)):
+            purge_facts(library.root, lines, view)
         gone = purge_archived(library.root, header)
     # The archive renames a file when it holds a namesake.
     header = header._replace(id=live_id or header.id)
@@ -58,7 +65,16 @@ def restore(library: Library, view: View, name: str) -> str:
     with locked(library.root):
         header = find_archived(library.root, name, view)
         restore_memory(library.root, header)
+        if lines := _lines_behind(header):
+            restore_facts(library.root, lines, view)
     return header.id
+
+
+def _lines_behind(header: Header) -> Source | None:
+    """The part of a log that the facts learnt from this memory quote."""
+    if header.is_log:
+        return Source(header.name)
+    return header.source if header.id.startswith("episodes/") else None
 
 
 def _relinked_successors(reader: SqliteReader, purged: Header) -> dict[str, list[str]]:

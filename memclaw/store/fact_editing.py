@@ -1,16 +1,19 @@
-"""Removes facts from semantic/ line by line, leaving the rest of the file as it was."""
+"""Adds, ends and removes facts line by line, leaving the rest of the file as it was."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from memclaw.core.errors import FileError, NotFoundError, did_you_mean
 from memclaw.core.notes import Fact
 from memclaw.core.scopes import View
 from memclaw.store.archive import ARCHIVE
-from memclaw.store.facts import parse_facts
-from memclaw.store.layout import id_of, is_markdown
+from memclaw.store.fact_keys import mark_of, record_marks
+from memclaw.store.fact_lines import FactLine, evidence_of, render_fact
+from memclaw.store.facts import FactFile, parse_facts
+from memclaw.store.layout import PENDING_FILE, id_of, is_markdown
 from memclaw.store.notes import parse_note
 from memclaw.store.text import read_text
 from memclaw.store.writing import append, edit_text, locked
@@ -18,7 +21,35 @@ from memclaw.store.writing import append, edit_text, locked
 
 def fact_files(root: Path) -> list[str]:
     paths = (root / "semantic").rglob("*")
-    return sorted(id_of(path, root) for path in paths if is_markdown(path.name) and path.is_file())
+    ids = (id_of(path, root) for path in paths if is_markdown(path.name) and path.is_file())
+    return sorted(id for id in ids if id != PENDING_FILE and "/." not in id)
+
+
+def ways_to_add(text: str, file: FactFile, fact: Fact) -> Iterator[str]:
+    """The text with the fact added, best place first. The caller checks that it reads back."""
+    lines = text.split("\n")
+    own = [other.line for other in file.facts if other.entity == fact.entity]
+    if own and "|" not in lines[own[-1] - 1].lstrip()[:1]:
+        margin = re.match(r"\s*(?:[-*+] )?", lines[own[-1] - 1])
+        for start in (margin[0] if margin else "", "- " if file.page else "  "):
+            yield "\n".join([*lines[: own[-1]], render_fact(fact, start), *lines[own[-1] :]])
+    text = text if text.endswith("\n") else text + "\n"
+    gap = "" if text.endswith(("\n\n", "---\n")) else "\n"
+    entry = "" if file.page else f"- {fact.entity}:\n"
+    yield f"{text}{gap}{entry}{render_fact(fact, '- ' if file.page else '  ')}\n"
+
+
+def with_dates(text: str, old: Fact, new: Fact) -> str:
+    """Gives the line of `old` the dates and evidence of `new`. A table cell takes only an end."""
+    lines = text.split("\n")
+    line = lines[old.line - 1]
+    if line.lstrip().startswith("|"):
+        cell = rf"(?<=\|)(\s*\**{re.escape(old.value)})(?=\**\s*(?:\||$))"
+        lines[old.line - 1] = re.sub(cell, rf"\1 (until {new.until})", line) if new.until else line
+    else:
+        notes = {**evidence_of(new), "ended-by": new.ended_by}
+        lines[old.line - 1] = FactLine.parse(line)._replace(until=new.until).noting(notes).render()
+    return "\n".join(lines)
 
 
 def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
@@ -43,6 +74,7 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
         lines = note.text.split("\n")
         kept = "".join(f"{lines[number - 1]}\n" for number in sorted(_with_owners(lines, numbers)))
         append(root / ARCHIVE / f"{note.header.id}.deleted", kept)
+        record_marks(root, sorted(set(map(mark_of, doomed))))
         edit_text(root / note.header.id, lambda text: without_fact_lines(text, numbers))
     return doomed
 

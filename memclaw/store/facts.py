@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from memclaw.core.notes import Fact, Note
+from memclaw.store.fact_lines import FactLine, unescaped, without_until
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import as_items
 
@@ -43,7 +44,9 @@ def parse_facts(note: Note) -> FactFile:
             continue
         if columns:
             rows = [] if _TABLE_RULE.fullmatch(content) else _row_facts(columns, content, page)
-            facts += [Fact(*row, note.header.id, number, note.header.scope) for row in rows]
+            for owner, name, cell in rows:
+                value, until = without_until(cell)
+                facts.append(_fact(owner, name, value, note, number, FactLine(cell, until)))
             continue
         if not content or content.startswith(("<!--", "---", "```")):
             continue
@@ -51,7 +54,8 @@ def parse_facts(note: Note) -> FactFile:
             heading, entity = content.lstrip("# ") or heading, ""
             continue
         indent = _indent(line)
-        key, value = _split_pair(content)
+        parts = FactLine.parse(content)
+        key, value = _split_pair(parts.text)
         if entity and indent > entity_indent:
             # A bare item continues the field above it, as in a YAML list.
             field = key or (field if _BULLET.match(content) else "")
@@ -64,8 +68,26 @@ def parse_facts(note: Note) -> FactFile:
             if not key and following.strip() and _indent(following) > indent:
                 continue  # only the name of the entity whose fields follow
         if value:
-            facts.append(Fact(owner, name, value, note.header.id, number, note.header.scope))
+            facts.append(_fact(owner, name, value, note, number, parts))
     return FactFile(tuple(facts), page, aliases)
+
+
+def _fact(entity: str, field: str, value: str, note: Note, number: int, line: FactLine) -> Fact:
+    notes = line.notes
+    return Fact(
+        entity,
+        field,
+        unescaped(value) if notes else value,
+        note.header.id,
+        number,
+        note.header.scope,
+        since=notes.get("since"),
+        until=line.until,
+        source=notes.get("source"),
+        quote=notes.get("quote"),
+        changed="changed" in notes,
+        ended_by=notes.get("ended-by"),
+    )
 
 
 def _indent(line: str) -> int:

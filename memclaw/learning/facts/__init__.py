@@ -1,0 +1,1 @@
+"""Facts: found in logs, filed in semantic/, and reviewed."""
