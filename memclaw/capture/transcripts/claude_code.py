@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from memclaw.capture.novelty import digest
+from memclaw.capture.shell_calls import shell_call_names
 from memclaw.capture.transcripts.records import (
     Record,
     as_record,
+    as_records,
     as_text,
     json_records,
     with_tools_carried,
@@ -35,7 +37,7 @@ def _step(record: Record) -> Turn | None:
         return None
     if kind == ASSISTANT and message.get("model") != "<synthetic>":
         role, text = ASSISTANT, content_text(message.get("content"))
-        tools = tuple(tools_used(message))
+        tools = tuple(_tools(message))
     elif kind == USER and "toolUseResult" not in record:
         role, text = USER, _as_typed(content_text(message.get("content")))
     elif attachment.get("type") == "queued_command" and not _is_machine_made(attachment):
@@ -46,6 +48,13 @@ def _step(record: Record) -> Turn | None:
     id = as_text(as_record(record.get("forkedFrom")).get("messageUuid") or record.get("uuid"))
     id = id or digest(as_text(record.get("timestamp")), role, text, tools)
     return Turn(role, text, parse_when(record.get("timestamp")), f"claude-code:{id}", tools)
+
+
+def _tools(message: Record) -> Iterator[str]:
+    for block in as_records(message.get("content")):
+        for name in tools_used({"content": [block]}):
+            command = as_text(as_record(block.get("input")).get("command"))
+            yield from shell_call_names(name, command) if name == "Bash" else (name,)
 
 
 def _is_machine_made(record: Record) -> bool:

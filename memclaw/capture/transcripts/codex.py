@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from memclaw.capture.novelty import digest
+from memclaw.capture.shell_calls import shell_call_names
 from memclaw.capture.transcripts.records import (
     Record,
     as_record,
@@ -22,6 +26,7 @@ _ROLES = {
     "agent_message": ASSISTANT,
     "AgentMessage": ASSISTANT,
 }
+_SHELLS = ("shell", "shell_command", "local_shell", "exec_command")
 _UUID_CHARS = 36
 
 
@@ -40,7 +45,8 @@ def _step(record: Record) -> Turn | None:
     if record.get("type") == "response_item" and kind.endswith("_call"):
         name = as_text(payload.get("name")) or kind.removesuffix("_call")
         id = digest(stamp, name, as_text(payload.get("call_id")))
-        return Turn(ASSISTANT, "", parse_when(stamp), f"codex:{id}", (name,))
+        tools = shell_call_names(name, _command(payload)) if name in _SHELLS else (name,)
+        return Turn(ASSISTANT, "", parse_when(stamp), f"codex:{id}", tools)
     item = as_record(payload.get("item")) if kind == "item_completed" else payload
     role = _ROLES.get(as_text(item.get("type")))
     if record.get("type") != "event_msg" or not role:
@@ -54,3 +60,18 @@ def _step(record: Record) -> Turn | None:
     turn = as_text(payload.get("turn_id"))
     place = (turn, as_text(item.get("id"))) if len(turn) >= _UUID_CHARS else (stamp,)
     return Turn(role, text, parse_when(stamp), f"codex:{digest(*place, role, text)}")
+
+
+def _command(call: Record) -> str:
+    try:
+        arguments = as_record(call.get("action") or json.loads(as_text(call.get("arguments"))))
+    except (ValueError, RecursionError):
+        return ""
+    command = arguments.get("command") or arguments.get("cmd")
+    if not isinstance(command, list):
+        return as_text(command)
+    words = list(map(as_text, command))
+    if words[1:2] in (["-c"], ["-lc"]) and words[0].endswith("sh"):
+        return "".join(words[2:3])
+    # Without a shell, no argument can start another command.
+    return " ".join(takewhile(lambda word: re.fullmatch(r"[\w./-]+", word), words))
