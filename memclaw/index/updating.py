@@ -16,7 +16,7 @@ from memclaw.index.database import transaction
 from memclaw.index.freshness import Backlog, problems_column
 from memclaw.index.sqlite_writer import ChunkWriter
 from memclaw.store.facts import parse_facts
-from memclaw.store.layout import PENDING_FILE
+from memclaw.store.layout import PENDING_FILE, is_skill_file
 from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.store.scanning import ABSENT, Scanner, signature
 from memclaw.store.text import MAX_FILE_BYTES, decode, read_bytes
@@ -113,6 +113,12 @@ class Updater:
         if id == PENDING_FILE:
             return [], (), ""
         text = decode(raw, id).text
+        if is_skill_file(id):
+            from memclaw.store.skills import searchable_skill
+
+            if (skill := searchable_skill(id, text, modified)) is None:
+                return [], (), ""
+            return list(chunk_note(skill)), skill.warnings, skill.header.scope
         note = parse_note(id, text, modified=modified, scope=self._scanner.default_scope(id))
         if id.startswith("semantic/"):
             facts, _, aliases = parse_facts(note)

@@ -8,6 +8,7 @@ from pathlib import Path
 MARKDOWN_SUFFIXES = (".md", ".markdown")
 MEMORY_FOLDERS = ("episodes", "logs", "semantic")
 SEARCHED_SNAPSHOT_FILES = ("USER.md", "MEMORY.md")
+SKILLS_FOLDER, SKILL_FILE = "skills", "SKILL.md"
 ALIASES_FILE = "semantic/aliases.yaml"
 PENDING_FILE = "semantic/_pending.md"
 
@@ -21,6 +22,14 @@ def shipped_file(name: str) -> Path:
 
 def is_markdown(name: str) -> bool:
     return name.lower().endswith(MARKDOWN_SUFFIXES) and not name.startswith((".", "~$"))
+
+
+def is_skill_file(id: str) -> bool:
+    """skills/NAME/SKILL.md or skills/NAME.json; what else a skill brings along is not read."""
+    folder, _, rest = id.partition("/")
+    name, _, inner = rest.partition("/")
+    is_skill = inner == SKILL_FILE if inner else name.endswith(".json")
+    return folder == SKILLS_FOLDER and is_skill and not name.startswith(".")
 
 
 def id_of(path: str | Path, root: Path) -> str:

@@ -13,7 +13,14 @@ from memclaw.core.errors import describe_problem
 from memclaw.core.scopes import GLOBAL
 from memclaw.core.settings import SourceFolder
 from memclaw.store.config import absolute
-from memclaw.store.layout import MEMORY_FOLDERS, SEARCHED_SNAPSHOT_FILES, id_of, is_markdown
+from memclaw.store.layout import (
+    MEMORY_FOLDERS,
+    SEARCHED_SNAPSHOT_FILES,
+    SKILLS_FOLDER,
+    id_of,
+    is_markdown,
+    is_skill_file,
+)
 
 MAX_FOLDER_DEPTH = 40
 # The signature of a file that is absent, and of one too new for its clock to be trusted.
@@ -64,7 +71,8 @@ class Scanner:
     def top(self) -> Listing:
         """The searched parts of the store and the sources, listed as if they were one folder."""
         listing = Listing(UNSETTLED, {}, [], [])
-        for id in dict.fromkeys((*MEMORY_FOLDERS, *SEARCHED_SNAPSHOT_FILES, *self.sources)):
+        searched = (*MEMORY_FOLDERS, SKILLS_FOLDER, *SEARCHED_SNAPSHOT_FILES, *self.sources)
+        for id in dict.fromkeys(searched):
             try:
                 status = os.stat(self.path(id))
             except OSError as error:
@@ -108,7 +116,7 @@ class Scanner:
             if entry.is_dir():
                 if name not in _SKIPPED_FOLDERS and not self._leads_back(entry):
                     listing.folders.append(id)
-            elif is_markdown(name):
+            elif is_skill_file(id) if id.startswith(f"{SKILLS_FOLDER}/") else is_markdown(name):
                 listing.files[id] = signature(entry.stat(), now_ns)
         except OSError as error:
             if entry.is_symlink():

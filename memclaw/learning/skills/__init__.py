@@ -1,0 +1,1 @@
+"""Repeated ways of working, mined from the logs and drafted as skills."""
