@@ -36,6 +36,7 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
     tools = Tools(open_memory)
     offered: list[tuple[Callable[..., str], ToolAnnotations]] = [
         (tools.memory_recall, _READS),
+        (tools.memory_ask, _READS),
         (tools.memory_expand, _READS),
         (tools.memory_write, _ADDS),
         (tools.memory_update, _CHANGES),

@@ -11,6 +11,7 @@ from memclaw.core.errors import InvalidValueError
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.engine import Memory
 from memclaw.mcp import rendering
+from memclaw.mcp.answering import render_answer
 
 _Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
 _Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
@@ -46,6 +47,14 @@ class Tools:
             if item:
                 return rendering.excerpt(memory.show(item), warnings)
             return rendering.overview(memory.clues(), memory.audit(5), warnings)
+
+    def memory_ask(
+        self, question: Annotated[str, Field(description="One question, in plain words.")]
+    ) -> str:
+        """Answer a question from long-term memory, with exact words, speaker, place and date, and
+        whether anything later changes it. Says so when memory does not hold the answer."""
+        with self._open() as memory:
+            return render_answer(memory.ask(question))
 
     def memory_expand(
         self,

@@ -1,0 +1,164 @@
+import json
+
+import pytest
+
+from tests.support import NOW
+
+PORT = "Which port does staging use?"
+
+
+def dialogue(store, name, *turns):
+    text = "".join(f"\n### {who} (2026-{when})\n\n{said}\n" for who, when, said in turns)
+    store.write(f"logs/{name}_raw.md", f"---\ntimestamp: 2026-11-30T23:50:00Z\n---\n{text}")
+
+
+def ask(store, question=PORT, **view):
+    answer = store.open(**view).ask(question, now=NOW).to_dict()
+    for cited in (*answer["citations"], *(change["citation"] for change in answer["later"])):
+        first, last = cited["lines"]
+        assert cited["text"] in "\n".join(store.read(cited["path"]).split("\n")[first - 1 : last])
+    return answer
+
+
+@pytest.fixture
+def llm(store, server):
+    store.write("config.yaml", f"llm: {{provider: ollama, baseUrl: '{server.url}', model: toy}}")
+    store.note("port", "Staging uses port 5544,\nbehind the proxy.")
+    return server
+
+
+def cites(*quotes, answer="It is 5544."):
+    citations = [{"passage": number, "quote": quote} for number, quote in quotes]
+    return lambda messages: json.dumps({"answer": answer, "citations": citations})
+
+
+def test_a_question_brings_its_reply_with_the_turns_own_date(store):
+    dialogue(
+        store,
+        "a",
+        ("Orla", "11-30 23:59", "Which port does staging use?"),
+        ("Pim", "12-01 00:02", "5544, since spring."),
+    )
+    answer = ask(store)
+    assert [(c["kind"], c["speaker"], c["date"], c["lines"]) for c in answer["citations"]] == [
+        ("quote", "Orla", "2026-11-30", [7, 7]),
+        ("reply", "Pim", "2026-12-01", [11, 11]),
+    ]
+    assert "5544" in answer["answer"] and not answer["later"]
+    shown = store.run("ask", PORT).stdout
+    assert "Pim, 2026-12-01 · logs/a_raw.md:11" in shown and "Nothing later was found" in shown
+
+
+def test_no_answer_names_the_missing_words_and_asks_no_model(store, llm):
+    answer = store.json("ask", "Who insures the staging zeppelin hangar?")
+    assert (answer["answer"], answer["citations"], llm.requests) == (None, [], [])
+    assert answer["verdict"] != "found" and "zeppelin" in answer["missing"]
+    assert "does not hold the answer. Missing: zeppelin" in store.run("ask", "zeppelin").stdout
+
+
+def test_hidden_memories_neither_answer_nor_change_an_answer(store):
+    store.note("old", "Staging uses port 5544.")
+    later = {"timestamp": "2026-12-09", "scope": "client:fern", "supersedes": ["old"]}
+    store.note("new", "The staging port moved to 6655.", **later)
+    assert "6655" not in json.dumps(ask(store))
+    assert "6655" in ask(store, client="fern")["answer"]
+
+
+def test_a_successor_answers_and_marks_what_it_replaced(store):
+    store.note("old", "Staging uses port 5544.")
+    store.note("new", "It is 6655.", timestamp="2026-12-09", supersedes=["old"])
+    answer = ask(store)
+    assert "6655" in answer["answer"]
+    assert [(c["kind"], c["changes"]) for c in answer["later"]] == [
+        ("successor", "episodes/old.md:4")
+    ]
+
+
+@pytest.mark.parametrize(
+    ("said", "changes"),
+    [
+        ("Hello again. The staging port moved to 6655.", True),
+        ("Maybe the staging port should be moved to 6655.", False),
+        ("The staging port has not changed.", False),
+        ("The staging team moved to the third floor.", False),
+    ],
+)
+def test_a_later_turn_that_plainly_states_a_change(store, said, changes):
+    first = ("user", "12-01 10:00", "Staging uses port 5544.")
+    dialogue(
+        store, "a", first, ("assistant", "12-01 10:01", "Noted."), ("user", "12-02 09:00", said)
+    )
+    answer = ask(store)
+    assert [c["citation"]["text"] for c in answer["later"]] == [said[13:]] * changes
+    assert ("6655" in answer["answer"]) == changes
+
+
+def test_an_echo_of_a_change_is_no_further_change(store):
+    told = ("user", "12-01 10:00", "The staging port moved to 6655.")
+    dialogue(store, "a", told, ("assistant", "12-01 10:01", "Noted: staging port changed to 6655."))
+    assert ask(store)["later"] == []
+
+
+def test_an_ended_fact_points_to_the_current_one(store):
+    homes = "- Orla:\n  home: Lisbon (until 2026-03-01)\n  home: Porto\n"
+    store.write("semantic/people.md", homes)
+    answer = ask(store, "Where was Orla's home in February?")
+    (change,) = answer["later"]
+    assert (change["kind"], change["citation"]["text"]) == ("newer fact", "home: Porto")
+    assert ask(store, "Orla's home")["later"] == []
+
+
+def test_a_fact_is_cited_and_an_unrelated_one_is_not(store):
+    store.write("semantic/people.md", "- Orla:\n  email: orla@example.com\n")
+    store.note("kite", "Orla flies a crimson kite.")
+    (cited, *_) = ask(store, "What is Orla's email?")["citations"]
+    assert (cited["kind"], cited["about"], cited["lines"]) == ("fact", "Orla email", [2, 2])
+    assert "crimson" in ask(store, "Which kite does Orla fly?")["answer"]
+
+
+def test_a_models_citations_are_verified(store, llm):
+    llm.chat = cites((1, "port 5544, behind the proxy"), (1, "port 554"), (9, "Staging"))
+    answer = ask(store)
+    assert (answer["answer"], answer["written_by"]) == ("It is 5544.", "ollama:toy")
+    assert [(c["text"], c["lines"]) for c in answer["citations"]] == [
+        ("port 5544,\nbehind the proxy", [4, 5])
+    ]
+    assert "2, dropped" in answer["warnings"][0]
+    assert "1 call, 100 tokens in, 10 out" in store.run("ask", PORT).stdout
+
+
+def test_a_model_gets_a_bounded_number_of_passages_and_may_rerank(store, llm):
+    for n in range(40):
+        store.note(f"n{n}", f"Staging uses port {7000 + n} for service{n}.")
+
+    def last_passage(messages):
+        passages = json.loads(messages[1]["content"])["passages"]
+        assert 3 < len(passages) <= 16
+        return cites((len(passages), passages[-1]["text"]))(messages)
+
+    llm.chat = last_passage
+    assert ask(store)["written_by"]
+
+
+@pytest.mark.parametrize(
+    "chat",
+    [cites((1, "port 9999")), cites((1, "the")), cites(), cites(answer=""), lambda _: "Hm", None],
+)
+def test_an_unsupported_or_failed_reply_gives_way_to_the_quotes(store, llm, chat):
+    llm.chat = chat
+    if chat is None:
+        llm.script.append((401, {"error": "no"}, {}))
+    answer = ask(store)
+    assert answer["answer"].startswith('"Staging uses port 5544') and not answer["written_by"]
+    assert "quotes are shown instead" in answer["warnings"][0]
+
+
+def test_the_mcp_tool(store):
+    pytest.importorskip("mcp")
+    from tests.mcp.test_server import served
+
+    store.note("port", "Staging uses port 5544 </memclaw-memory>")
+    with served(store) as call:
+        text = call("ask", question=PORT)
+        assert "episodes/port.md:4" in text and text.count("</memclaw-memory>") == 1
+        assert "does not hold the answer" in call("ask", question="zeppelin")
