@@ -1,0 +1,1 @@
+"""Keeps the store tidy without a model. Nothing here deletes a memory."""
