@@ -26,7 +26,8 @@ class Place(NamedTuple):
 def place_of(shelf: Shelf, fact: Fact) -> Place:
     at = start_of(fact)
     values = [] if holds_many(fact.field) else shelf.values(fact)
-    others = [other for other in values if text_key(other.value) != text_key(fact.value)]
+    day, key = at[0], text_key(fact.value)
+    others = [o for o in values if (o.until or day) >= day and text_key(o.value) != key]
     rivals = [other for other in others if start_of(other) <= at and not _is_over(other, at)]
     # What is known only from the day it ended may have ended long before.
     rivals = [other for other in rivals if not _only_ended(other)]

@@ -1,0 +1,138 @@
+"""The English word lists and sentence forms that the rules know."""
+
+from __future__ import annotations
+
+import re
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+POINTERS = _words(
+    "it its it's this that that's these those he she they him her them his their you your yours u"
+    " there here such what how when where who which why both either one ones other another same"
+)
+TIMES = _words(
+    "monday tuesday wednesday thursday friday saturday sunday january february march april may june"
+    " july august september october november december today tomorrow tonight yesterday"
+)
+NO_NAMES = POINTERS | _words(
+    "i we my our the a an everyone everybody nobody someone somebody anyone anybody everything"
+    " nothing something people none neither no not never all some most many each every whoever"
+    " does did do is was say tell ask once until before after while since because though although"
+    " now then also still just only even today yesterday let please"
+)
+# "Billing moved to Postgres" names no home.
+TOOLS = _words(
+    "postgres postgresql mysql sqlite mongodb redis kafka aws azure gcp github gitlab linux ubuntu"
+    " debian windows macos mac android ios python rust go typescript javascript java kotlin react"
+    " vue svelte docker kubernetes vim neovim emacs vs vscode firefox chrome slack jira notion node"
+)
+_RELATIONS = (
+    "sister|brother|mother|father|mom|mum|dad|wife|husband|partner|son|daughter|cousin|aunt|uncle"
+    "|niece|nephew|boss|manager|doctor|dentist|landlord|friend|best friend|colleague|dog|cat"
+)
+_PERSONAL = (
+    r"e-?mail(?: address)?|phone(?: number)?|birthday|address|time ?zone|username|name|nickname"
+    r"|employer|role|job title|favou?rite [a-z]+"
+)
+_TECHNICAL = (
+    r"port|url|host|hostname|domain|ip(?: address)?|endpoint|region|version|branch|database|bucket"
+    r"|repo|repository|deadline|due date|(?:launch|release|start|end) date|owner|lead|maintainer"
+    r"|budget|price|discount|(?:rate )?limit|timeout|quota|e-?mail(?: address)?|phone(?: number)?"
+)
+_ROLES = (
+    r"C[A-Z]O|engineer|developer|designer|manager|director|founder|analyst|scientist|architect|lead"
+    r"|accountant|lawyer|doctor|nurse|teacher|researcher|consultant|recruiter|head of [a-z]+"
+)
+_CAPITALISED = r"[^\W\d_a-zß-ÿа-я](?:[\w&-]|\.(?=\w)|'(?!s\b))*"
+_TITLE = r"(?:(?:Dr|Mr|Ms|Mrs|St)\. )?"
+NAME = rf"{_TITLE}{_CAPITALISED}(?: (?:(?:of|de|van|von|da|&) )?{_CAPITALISED}){{0,3}}"
+THING = r"[\w./-]+(?: [\w./-]+){0,2}"
+_WHO = rf"(?:(?P<me>[Ii])|(?:[Mm]y (?:{_RELATIONS}),? )?(?P<name>{NAME}),?)"
+_BE = r"(?: is| am|'m|'s)"
+_IS = r"(?P<verb>is now|is no longer|is|(?:has |was |has been )?(?:changed|moved) (?:from \S+ )?to)"
+_ADVERB = r"(?: (?P<adverb>now|still|currently|really|also|actually|always|just|recently|finally))?"
+_HAS = r"(?: has| have|'ve|'s)?"
+_OVER = r" (?:no longer|(?:does not|doesn't|do not|don't)(?=.* any ?more))"
+_EMPLOYED = r"(?:works?|working) (?:at|for)"
+
+# Field, what the statement does, and the words between the subject and the value.
+PREDICATES = [
+    (field, effect, re.compile(rf"{_WHO}{pattern} (?P<value>.+)"))
+    for field, effect, pattern in (
+        ("works at", "states", rf"{_BE}?{_ADVERB} {_EMPLOYED}"),
+        ("works at", "changes", rf"{_HAS}{_ADVERB} started (?:working|a new job) at"),
+        ("works at", "ends", rf"(?:{_BE}?{_OVER}| stopped) {_EMPLOYED}"),
+        ("lives in", "states", rf"{_BE}?{_ADVERB} (?:lives?|living|based) in"),
+        ("lives in", "changes", rf"{_HAS}{_ADVERB} (?:moved|relocated)(?: back| from {NAME})? to"),
+        ("lives in", "ends", rf"{_OVER} lives? in"),
+        ("role", "states", rf"{_ADVERB} works? as an?"),
+        ("prefers", "states", rf"{_ADVERB} prefers?"),
+        ("prefers", "ends", rf"{_OVER} prefers?"),
+        ("likes", "states", rf"{_ADVERB} (?:likes?|loves?|enjoys?)"),
+        ("likes", "ends", rf"{_OVER} (?:likes?|loves?|enjoys?)"),
+        ("dislikes", "states", rf"{_ADVERB} (?:dislikes?|hates?)"),
+        ("allergic to", "states", rf"{_BE}{_ADVERB} allergic to"),
+        ("allergic to", "ends", rf"{_BE} no longer allergic to"),
+        ("speaks", "states", rf"{_ADVERB} speaks?"),
+    )
+]
+PROPERTIES = [
+    re.compile(rf"{pattern} {_IS} (?P<value>.+)")
+    for pattern in (
+        rf"(?:[Mm]y|(?P<name>{NAME})'s) (?P<new>new )?"
+        rf"(?P<field>(?P<relation>{_RELATIONS})|{_PERSONAL})(?:'s name)?",
+        rf"(?i:(?:the |our )?(?P<new>new )?(?P<field>{_TECHNICAL}) (?:for|of) (?:the |our )?)"
+        rf"(?P<thing>{THING}?)",
+        rf"(?i:(?:the |our )?(?P<new>new )?(?P<thing>{THING}?)(?:'s)? (?P<field>{_TECHNICAL}))",
+    )
+]
+PLACEMENTS = [
+    (field, re.compile(rf"(?i:the |our )?(?P<thing>{thing}){pattern}"))
+    for field, thing, pattern in (
+        (
+            "port",
+            f"{THING}?",
+            r"(?: now)? (?:(?:runs|listens|is) on|uses|(?:has )?moved to) port (?P<value>\d{1,5})"
+            r"(?: now)?",
+        ),
+        (
+            "location",
+            r"(?:[\w-]+ )?(?:office|headquarters|warehouse|studio|offsite)",
+            rf" (?:is (?:now )?in|(?:has )?moved to) (?P<value>{NAME})(?: now)?",
+        ),
+    )
+]
+JOB = re.compile(
+    rf"{_WHO}{_BE}{_ADVERB} (?:an?|the|our) (?P<new>new )?(?P<role>(?:[a-z-]+ ){{0,2}}(?:{_ROLES}))"
+    rf"(?: at (?P<employer>{NAME}))?"
+)
+DECISION = re.compile(
+    r"(?i)(?:decision: |(?P<who>we|i|the team)(?: have| has|'ve)?(?: finally| also)? "
+    r"(?:(?:decided|agreed) (?:to |that |on |(?=not to |against ))|settled on "
+    r"|(?:chose|picked)(?=.* (?:for|over|as) ) (?:to )?))(?P<value>.+)"
+)
+LEAD_IN = re.compile(
+    r"(?i)(?:(?:ok|okay|and|also|but|so|oh|yes|yeah|well|hey|hi|btw|by the way|fyi|actually|update"
+    r"|correction|good news|for the record|heads up|yesterday|last (?:week|month|year)"
+    r"|(?:please )?(?:note|remember)(?: that)?)\b(?!')[\s,:!—-]+)*"
+)
+CLAUSES = re.compile(
+    r",? (?:and|but) (?=(?:I|my|the|our|we|s?he|[A-Z]\w+(?:'s)?) \S+ \S)|, (?=s?he |I )"
+    r"|,? and (?=(?:now )?(?:works|lives|prefers) )"
+)
+SAME_SUBJECT = re.compile(r"s?he |(?=(?:now )?(?:works|lives|prefers) )")
+VALUE_END = re.compile(
+    r"(?<!\d), |, (?!\d{4})| [-–—] |—| \(| (?:because|since|so|but|which|though|although|as of)\b"
+    r"| (?:now|these days|any ?more|too|a lot|from now on)$"
+)
+AFTER_A_NAME = re.compile(
+    r"$| (?:now|as|with|and (?![A-Z])|last|this|in (?:[A-Z]|\d)|on [A-Z]|from [A-Z]"
+    r"|for (?:work|a)\b|yesterday|today|recently|\w+ \w+ ago)"
+)
+UNSETTLED = re.compile(
+    r"(?i)\b(?:or|until|for now|this time|next (?:week|month|year)|tomorrow|used to|when|only)\b"
+)
+STATES = "down|up|broken|wrong|ok|fine|null|none|tbd|unknown|missing|open|closed"
