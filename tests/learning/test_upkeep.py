@@ -182,6 +182,23 @@ def test_facts_are_promoted_replaced_and_stay_removed(store):
     assert entries(store) == ["- Lives in: Ghent"]
 
 
+def test_changes_told_in_conversation(store):
+    store.write("USER.md", "Keeps bees\n§\nPlays the oboe\n")
+
+    def tell(day, text):
+        log = f"---\ntimestamp: {day}\n---\n\n### user ({day} 10:00)\n\n{text}\n"
+        store.write(f"logs/{day}_raw.md", log)
+        return store.open().consolidate(now=NOW, include_open=True)["counts"]
+
+    tell("2026-11-01", "I live in Porto.")
+    assert "Porto" in store.read("USER.md")
+    tell("2026-11-02", MYSQL)
+    tell("2026-12-01", "I moved to Ghent.")
+    assert tell("2026-12-02", "We decided to use Postgres instead of MySQL for billing.")["linked"]
+    assert entries(store)[:-1] == ["Keeps bees", "§", "Plays the oboe", "§"]
+    assert "Ghent" in entries(store)[-1]
+
+
 def test_promotion_keeps_the_cap(store):
     fields = "".join(f"  language {n}: dialect number {n}\n" for n in range(100))
     store.write("semantic/people.md", f"- user:\n{fields}")

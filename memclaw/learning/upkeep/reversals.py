@@ -83,7 +83,7 @@ class _Finder:
         self._statements = cache(self._read_statements)
         self._holders: dict[str, list[int]] = {}
         for at, memory in enumerate(self._memories):
-            for term in {*memory.body.split(), *terms_in(memory.header.summary)}:
+            for term in {*memory.body.split(), *_context(memory)}:
                 self._holders.setdefault(term, []).append(at)
 
     def reversals(self) -> Iterator[tuple[Listed, Listed, str]]:
@@ -113,6 +113,9 @@ class _Finder:
             if stop <= MAX_LOOKED_BACK or term in reversal.dropped:
                 recent.update(holders[max(0, stop - MAX_LOOKED_BACK) : stop])
         naming = [e for e in recent if all(holds(e, term) for term in reversal.dropped)]
+        if len(reversal.terms - reversal.replacement) > reversal.hides_replacement:
+            subject = (reversal.terms | _context(self._memories[at])) - reversal.dropped
+            naming = [e for e in naming if any(holds(e, term) for term in subject)]
         naming.sort(key=lambda e: (sum(holds(e, term) for term in reversal.terms), e))
         return naming[-MAX_COMPARED:]
 
