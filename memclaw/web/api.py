@@ -1,0 +1,137 @@
+"""The JSON routes under /api/v1, and the limits and error codes that all routes share."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Annotated, Any
+
+from fastapi import APIRouter, FastAPI, Query, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from memclaw.core import errors
+from memclaw.core.settings import MAX_RESULTS
+from memclaw.store.text import well_formed
+from memclaw.web.backend import Backend
+
+MAX_BODY_BYTES = 2 * 2**20
+
+# Says who is asking, or raises UnauthorizedError.
+BackendFor = Callable[[Request], Backend]
+
+_STATUSES = (
+    (errors.UnauthorizedError, 401),
+    (errors.ForbiddenError, 403),
+    (errors.NotFoundError, 404),
+    (errors.ConflictError, 409),
+    (errors.LimitError, 429),
+    (errors.InvalidValueError, 400),
+)
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class NewMemory(BaseModel):
+    text: str
+    scope: str | None = None
+    summary: Annotated[str | None, Field(max_length=1000)] = None
+    tags: Annotated[list[str], Field(max_length=200)] = []
+    timestamp: datetime | None = None
+
+
+def status_of(error: errors.MemclawError) -> int:
+    return next((status for kind, status in _STATUSES if isinstance(error, kind)), 503)
+
+
+def bearer_token(request: Request) -> str | None:
+    kind, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if kind.lower() == "bearer" else None
+
+
+def create_api(backend_for: BackendFor) -> FastAPI:
+    """Errors are {"error": text}. No documentation pages: they would load from a CDN."""
+    app = FastAPI(title="memclaw", docs_url=None, redoc_url=None, openapi_url=None)
+    app.add_middleware(_BodyLimit)
+
+    @app.exception_handler(errors.MemclawError)
+    def refused(_: Request, error: errors.MemclawError) -> JSONResponse:
+        return _error(status_of(error), str(error))
+
+    @app.exception_handler(HTTPException)
+    def unroutable(_: Request, error: HTTPException) -> JSONResponse:
+        return _error(error.status_code, error.detail)
+
+    @app.exception_handler(RequestValidationError)
+    def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
+        try:
+            backend_for(request)
+        except errors.MemclawError as refusal:
+            return refused(request, refusal)
+        faults = (
+            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]
+        )
+        return _error(400, "; ".join(faults))
+
+    app.include_router(_routes(backend_for), prefix="/api/v1")
+    return app
+
+
+def _routes(backend_for: BackendFor) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/retrieve")
+    def retrieve(
+        request: Request,
+        q: str,
+        limit: Annotated[int | None, Query(ge=1, le=MAX_RESULTS)] = None,
+        now: datetime | None = None,
+    ) -> JSONResponse:
+        return JSONResponse(backend_for(request).retrieve(q, limit=limit, now=now).to_dict())
+
+    @router.get("/why-not")
+    def why_not(request: Request, q: str, id: str) -> JSONResponse:
+        return JSONResponse(backend_for(request).why_not(q, id).to_dict())
+
+    @router.get("/clues")
+    def clues(request: Request) -> JSONResponse:
+        return JSONResponse({"clues": [clue.to_dict() for clue in backend_for(request).clues()]})
+
+    @router.post("/memories", status_code=201)
+    def remember(request: Request, memory: NewMemory) -> dict[str, Any]:
+        return {"id": backend_for(request).remember(**memory.model_dump())}
+
+    @router.get("/memories/{id:path}")
+    def read(request: Request, id: str) -> dict[str, Any]:
+        return backend_for(request).read(id)._asdict()
+
+    @router.delete("/memories/{id:path}")
+    def archive(request: Request, id: str) -> dict[str, Any]:
+        backend_for(request).archive(id)
+        return {"archived": id}
+
+    return router
+
+
+def _error(status: int, message: str) -> JSONResponse:
+    return JSONResponse({"error": well_formed(message)}, status, _HEADERS.get(status))
+
+
+class _BodyLimit:
+    """Counts what arrives, since a body need not declare its length."""
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def counting() -> Message:
+            nonlocal received
+            message = await receive()
+            received += len(message.get("body", b""))
+            if received > MAX_BODY_BYTES:
+                raise HTTPException(413, "The body is over the limit of 2 MB. Send it in parts.")
+            return message
+
+        await self._app(scope, counting, send)
