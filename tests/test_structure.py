@@ -12,7 +12,7 @@ LAYERS = (
     {"recall"},
     {"capture"},
     {"context"},
-    {"learning", "hosts"},
+    {"learning", "sync", "hosts"},
     {"engine"},
     {"mcp", "web"},
     {"team"},

@@ -15,9 +15,10 @@ from memclaw.cli.options import (
     text_of,
     view_options,
 )
-from memclaw.cli.terminal import report
+from memclaw.cli.terminal import report, warn
 from memclaw.core.notes import NOTE_TYPES
 from memclaw.core.scopes import NAMED_KINDS, normal_scope
+from memclaw.sync.paths import is_set_up
 
 
 @click.command(cls=TextCommand)
@@ -57,8 +58,11 @@ def remember(
 @json_option
 def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
     """Move a memory to archive/."""
-    path = open_memory(**view).delete(id, purge=purge)
+    memory = open_memory(**view)
+    path = memory.delete(id, purge=purge)
     if purge:
+        if is_set_up(memory.path):
+            warn(["A purge does not reach git history: what was synced or committed stays there."])
         report(as_json, {"purged": path}, f"Purged {path}")
     else:
         report(as_json, {"archived": path}, f"Moved to {path}; `memclaw restore` brings it back.")

@@ -1,0 +1,1 @@
+"""Keeps the stores of one person's devices level through a git remote."""

@@ -1,0 +1,182 @@
+"""Merges one file that both sides changed, by the rule for its kind."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+
+from memclaw.core.errors import FileError
+from memclaw.core.months import MONTH_NAMES
+from memclaw.store.aliases import parse_aliases
+from memclaw.store.facts import parse_facts
+from memclaw.store.frontmatter import read_frontmatter, with_field
+from memclaw.store.layout import ALIASES_FILE, PENDING_FILE, is_markdown
+from memclaw.store.notes import as_items, parse_note
+from memclaw.store.text import decode
+from memclaw.store.yaml_text import yaml_value
+from memclaw.sync.lines import merge_items, merge_lines
+from memclaw.sync.paths import SNAPSHOT_FILES, UPKEEP_FILE
+
+# Consolidation sets these on every device, so a change to them is no edit by the user.
+_UPKEEP_KEYS = ("clues", "stale", "flagged")
+_SEPARATOR = re.compile(r"(?m)^[ \t]*§[ \t]*$")
+
+_Rule = Callable[[str, str, str, str], str | None]
+
+
+def merge_file(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+    """None if both versions have to be kept."""
+    if path.endswith((".jsonl", "/_seen.txt")):
+        lines = merge_items(base.splitlines(), ours.splitlines(), theirs.splitlines())
+        return b"".join(line + b"\n" for line in lines)
+    if path == UPKEEP_FILE:
+        return _upkeep(base, ours, theirs)
+    if path == "briefing.md" or path.startswith("briefings/"):
+        return max(ours, theirs, key=_briefing_time)
+    try:
+        before, here, there = (decode(content, path) for content in (base, ours, theirs))
+        if here.text in (before.text, there.text):
+            return theirs
+        if there.text == before.text:
+            return ours
+        merged = _rule_for(path)(path, before.text, here.text, there.text)
+    except FileError:
+        return None
+    return None if merged is None else there.encode(merged)
+
+
+def is_only_upkeep(path: str, base: bytes, changed: bytes) -> bool:
+    try:
+        before, after = (_authored(decode(content, path).text) for content in (base, changed))
+    except FileError:
+        return False
+    return path.startswith("episodes/") and before == after
+
+
+def _rule_for(path: str) -> _Rule:
+    if path == ALIASES_FILE:
+        return _aliases
+    if path == PENDING_FILE or path.endswith(".deleted"):
+        return _records
+    if path in SNAPSHOT_FILES:
+        return _standing_notes
+    if path.startswith("semantic/") and is_markdown(path):
+        return _facts
+    return _memory
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _line_by_line(*versions: str) -> str | None:
+    merged = merge_lines(*map(_lines, versions))
+    return None if merged is None else "".join(f"{line}\n" for line in merged)
+
+
+def _records(path: str, *versions: str) -> str:
+    merged = _line_by_line(*versions)
+    if merged is None:
+        return "".join(f"{line}\n" for line in merge_items(*map(_lines, versions)))
+    return merged
+
+
+def _below_frontmatter(
+    path: str, versions: tuple[str, ...], merge: Callable[..., str | None]
+) -> str | None:
+    """Lines that were written under different scopes never end up under one."""
+    starts = [read_frontmatter(text, path).body_start for text in versions]
+    before, here, there = (text[:start] for text, start in zip(versions, starts, strict=True))
+    scopes = {parse_note(path, text, modified=0).header.scope for text in versions[1:]}
+    if len(scopes) > 1 or (here != there and before not in (here, there)):
+        return None
+    body = merge(*(text[start:] for text, start in zip(versions, starts, strict=True)))
+    return None if body is None else (there if here == before else here) + body
+
+
+def _standing_notes(path: str, *versions: str) -> str | None:
+    is_separated = any(_SEPARATOR.search(text) for text in versions[1:])
+    return _below_frontmatter(path, versions, _entry_by_entry if is_separated else _line_by_line)
+
+
+def _entry_by_entry(*versions: str) -> str | None:
+    entries = ([part.strip() for part in _SEPARATOR.split(text)] for text in versions)
+    merged = merge_lines(*([entry for entry in side if entry] for side in entries))
+    if merged is None:
+        return None
+    return "\n§\n".join(merged) + ("\n§\n" if len(merged) == 1 else "\n")
+
+
+def _facts(path: str, *versions: str) -> str | None:
+    """The result must state the facts of both sides, and none that neither stated."""
+
+    def stated(text: str) -> set[tuple[str, str, str]]:
+        facts = parse_facts(parse_note(path, text, modified=0)).facts
+        return {(fact.entity, fact.field, fact.value) for fact in facts if fact.value}
+
+    merged = _below_frontmatter(path, versions, _line_by_line)
+    before, here, there = map(stated, versions)
+    if merged is None or not (here | there) - before <= stated(merged) <= here | there:
+        return None
+    return merged
+
+
+def _aliases(path: str, *versions: str) -> str:
+    books = [parse_aliases(text, path) for text in versions]
+    words = dict.fromkeys((*books[2], *books[1]))
+    groups = {word: tuple(merge_items(*(book.get(word, ()) for book in books))) for word in words}
+    groups = {word: aliases for word, aliases in groups.items() if aliases}
+    try:
+        if (merged := _line_by_line(*versions)) and parse_aliases(merged, path) == groups:
+            return merged
+    except FileError:
+        pass
+    comments = (re.findall(r"(?m)(?:^|[ \t])(#[^\"'\n]*|# .*)$", text) for text in versions)
+    entries = (f"{yaml_value(word)}: {yaml_value(aliases)}" for word, aliases in groups.items())
+    return "".join(f"{line}\n" for line in (*merge_items(*comments), *entries))
+
+
+def _authored(text: str) -> str:
+    for key in _UPKEEP_KEYS:
+        text = with_field(text, key, None)
+    return text.removeprefix("---\n---\n")
+
+
+def _memory(path: str, *versions: str) -> str | None:
+    """Merges only where at most one side was edited by the user."""
+    if not is_markdown(path):
+        return None
+    before, here, there = map(_authored, versions)
+    if not before:  # the same thing, remembered on each device
+        here, there = (with_field(text, "timestamp", None) for text in (here, there))
+    if here != there and before not in (here, there):
+        return None
+    kept = versions[2] if here in (before, there) else versions[1]
+    clues = (as_items(read_frontmatter(text, path).fields.get("clues")) for text in versions)
+    return with_field(kept, "clues", merge_items(*clues) or None)
+
+
+def _upkeep(*versions: bytes) -> bytes:
+    def records(content: bytes) -> list[tuple[str, str, str]]:
+        try:
+            steps = json.loads(content).items()
+            return [(step, key, str(state)) for step, all in steps for key, state in all.items()]
+        except (ValueError, AttributeError):
+            return []
+
+    steps: dict[str, dict[str, str]] = {}
+    for step, key, state in merge_items(*map(records, versions)):
+        if steps.setdefault(step, {}).get(key) != "done":
+            steps[step][key] = state
+    return json.dumps(steps, indent=1, sort_keys=True).encode() + b"\n"
+
+
+def _briefing_time(content: bytes) -> tuple[int, ...]:
+    """A file's own time may only say when it arrived, so the day in its text counts."""
+    text = content[:2000].decode("utf-8", "replace").lower()
+    months = "|".join(MONTH_NAMES)
+    if title := re.search(rf"(?m)^# (midnight)?.* (\d\d?) ({months}) (\d{{4}})", text):
+        return int(title[4]), MONTH_NAMES.index(title[3]) + 1, int(title[2]), bool(title[1])
+    day = re.search(r"(\d{4})-(\d\d)-(\d\d)", text)
+    return tuple(map(int, day.groups())) if day else ()
