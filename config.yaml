@@ -126,3 +126,6 @@
 #     token: ""             ## likewise
 #     chatId: ""
 #     baseUrl: https://api.telegram.org
+
+# team:
+#   timeout: 2              ## seconds that a query waits for the team server; hooks wait less

@@ -107,7 +107,7 @@ class Memory:
             query, limit=limit, now=now, since=since, until=until, weights=weights
         )
         view = View() if all_scopes else self._view()
-        retrieval = library.retrieve(request, view, sweep_on_miss=thorough)
+        retrieval = library.retrieve_with_team(request, view, sweep_on_miss=thorough)
         if record:
             try:
                 if used := [result.id for result in retrieval.results if result.confident]:
@@ -413,8 +413,18 @@ class Memory:
         """Counts over all scopes, unreadable files, and what is behind."""
         from memclaw.context.injections import recent_hook_failures
         from memclaw.recall.browsing import status
+        from memclaw.sync.paths import open_conflicts
 
-        return status(self._library) | {"hook_failures": recent_hook_failures(self.path)}
+        return status(self._library) | {
+            "hook_failures": recent_hook_failures(self.path),
+            "conflicts": open_conflicts(self.path),
+        }
+
+    def sync(self, remote: str | None = None) -> dict[str, Any]:
+        """Levels the store with its git remote `origin`, which `remote` sets."""
+        from memclaw.sync.syncing import sync
+
+        return sync(self.path, remote)
 
     def close(self) -> None:
         """Releases the index file. A later call opens it again."""

@@ -80,6 +80,7 @@ def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
     yield from _with_note(title, bold(f"{result.score:.2f}"))
     notes = [f"{result.timestamp:%Y-%m-%d %H:%M}"]
     notes += [note for note in (result.type, result.scope) if note not in ("episode", "global")]
+    notes += [f"shared by {result.author}"] if result.author else []
     notes += [] if result.confident else ["doubtful"]
     if result.quote.path != result.id:
         yield from wrapped(f"{result.id}, from its log", margin, fg="cyan")

@@ -8,6 +8,7 @@ import click
 
 from memclaw.cli.explaining import labelled
 from memclaw.cli.options import json_option, open_memory
+from memclaw.cli.syncing import describe_conflict
 from memclaw.cli.terminal import report, say, say_json, warn
 
 
@@ -68,6 +69,7 @@ def status(as_json: bool) -> None:
         ("facts", f"{counts['facts']:,}, and {counts['pending_facts']:,} awaiting review"),
         ("index", f"{index['bytes'] / 2**20:.1f} MB, {level}{caught_up}"),
         *(("problem", problem["problem"]) for problem in state["problems"]),
+        *(("conflict", describe_conflict(conflict)) for conflict in state["conflicts"]),
         *(("hook", f"{f['at']} {f['host']}: {f['cause']}") for f in state["hook_failures"]),
     ]
     say(*(line for label, text in rows for line in labelled(label, text)))

@@ -39,7 +39,7 @@ def with_working_memory(
     def is_present(item: Item) -> bool:
         return item.said[:120].partition('" assistant said: "')[0] in history
 
-    retrieval = library.retrieve(library.request(prompt), view)
+    retrieval = library.retrieve_with_team(library.request(prompt), view)
     injection = build_injection(retrieval, budget, is_present, working)
     with suppress(FileError):  # a read-only store still answers
         noted = prompt if library.settings.capture.enabled else ""

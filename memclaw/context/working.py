@@ -112,6 +112,7 @@ def _memory_item(result: Result) -> Item:
     matched = ", ".join(dict.fromkeys(match.matched for match in result.matches[:6]))
     notes = [f"{quote.path}:{quote.lines[0]}", f"matched: {matched}" if matched else result.reason]
     notes += [f"superseded by {result.superseded_by}"] if result.superseded_by else []
+    notes += [f"shared by {result.author}"] if result.author else []
     if result.reply:
         said += f'" {_speaker(result.reply)}: "{_one_line(result.reply.text)}'
     opening = f'- {result.timestamp:%Y-%m-%d}{about} {_speaker(quote)}: "'

@@ -84,6 +84,8 @@ class Header(NamedTuple):
     has_summary: bool = True
     # Written by consolidation, and not edited since.
     is_generated: bool = False
+    # Only on a team server.
+    author: str | None = None
 
     @property
     def name(self) -> str:

@@ -146,6 +146,10 @@ class Briefing(NamedTuple):
     telegram: Telegram = Telegram()
 
 
+class Team(NamedTuple):
+    timeout: float = 2.0
+
+
 class Semantic(NamedTuple):
     files: tuple[str, ...] = ()
 
@@ -171,6 +175,7 @@ class Settings(NamedTuple):
     consolidation: Consolidation = Consolidation()
     semantic: Semantic = Semantic()
     briefing: Briefing = Briefing()
+    team: Team = Team()
 
 
 MAX_RESULTS = 1000
@@ -199,6 +204,7 @@ LIMITS: Mapping[str, tuple[float, float]] = {
     "briefing.smtp.port": (1, 65535),
     "llm.contextTokens": (4096, 2_000_000),
     "llm.timeout": (0.01, 3600),
+    "team.timeout": (0.01, 600),
     "weights": (0, 100),
     "weights.confidence": (0, 1),
     "weights.duplicate": (0, 1),

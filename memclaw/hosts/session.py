@@ -88,7 +88,9 @@ class Session:
             return ""
         library, state, prompt = self._library, self._state.read("context"), spoken_text(prompt)
         request = library.request(prompt)._replace(skips=self._own_words(state.get("since", 0)))
-        retrieval = library.retrieve(request, self._view)
+        # Where nothing may be captured, no prompt goes to a team server either.
+        retrieve = library.retrieve_with_team if self._may_capture else library.retrieve
+        retrieval = retrieve(request, self._view)
         self.warnings += retrieval.failures
         given, whole = set(state.get("given", ())), state.get("whole", ())
         injection = build_injection(

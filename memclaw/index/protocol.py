@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple, Protocol
 
@@ -59,3 +60,13 @@ class IndexReader(Vocabulary, Protocol):
 
     def text(self, id: str) -> str | None:
         """The memory's markdown as it is now."""
+
+
+class ClueReader(Protocol):
+    def clue_sizes(self) -> dict[str, int]: ...
+
+    def clues_beside(self, name: str) -> Counter[str]: ...
+
+    def clue_members(self, name: str, limit: int) -> list[Chunk]: ...
+
+    def superseded(self, ids: Collection[str]) -> set[str]: ...

@@ -27,14 +27,19 @@ class AliasSource:
         except FileError as error:
             unreadable = [str(error)]
         if self._loaded is None or self._loaded[0] != own:
-            texts = {ALIASES_FILE: own} | {
-                f"{pack} pack": read_text(shipped_file(f"aliases/{pack}.yaml")).text
-                for pack in self._packs
-            }
+            texts = {ALIASES_FILE: own} | _pack_texts(self._packs)
             source = "\n".join((ANALYZER_VERSION, *texts, *texts.values()))
             book, warnings = cached(self._root, "aliases", source, lambda: _compile(texts))
             self._loaded = (own, AliasBook(*book), warnings)
         return self._loaded[1], self._loaded[2] + unreadable
+
+
+def shipped_aliases(packs: Sequence[str]) -> AliasBook:
+    return _compile(_pack_texts(packs))[0]
+
+
+def _pack_texts(packs: Sequence[str]) -> dict[str, str]:
+    return {f"{pack} pack": read_text(shipped_file(f"aliases/{pack}.yaml")).text for pack in packs}
 
 
 def _compile(texts: dict[str, str]) -> tuple[AliasBook, list[str]]:

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 from memclaw.core.chunks import Chunk
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.notes import Header, iso_utc
-from memclaw.core.scopes import View
+from memclaw.core.scopes import GLOBAL, View
+from memclaw.index.protocol import IndexReader
 from memclaw.index.sqlite_reader import SqliteReader
 from memclaw.recall.library import Library
 from memclaw.store.layout import PENDING_FILE, find_log, is_markdown
+from memclaw.store.team_login import LOGIN_FILE
 from memclaw.store.text import read_text
 
 
@@ -37,12 +39,20 @@ class Entry(NamedTuple):
     type: str
     scope: str
     confidence: float
+    author: str | None = None
 
     @classmethod
     def of(cls, header: Header, zone: tzinfo | None) -> Entry:
         when, tags = header.moment.in_zone(zone), tuple(header.tags)
         return cls(
-            header.id, when, header.summary, tags, header.type, header.scope, header.confidence
+            header.id,
+            when,
+            header.summary,
+            tags,
+            header.type,
+            header.scope,
+            header.confidence,
+            header.author,
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -59,6 +69,11 @@ def chunks_with_source(library: Library, reader: SqliteReader, id: str) -> list[
 def show(
     library: Library, view: View, name: str, *, line: int | None, context: int, log: bool
 ) -> Excerpt:
+    if name.startswith("team/") and view.sees(GLOBAL) and (library.root / LOGIN_FILE).exists():
+        from memclaw.recall.team_results import team_note
+
+        note = team_note(library.root, name)
+        return _excerpt(note.header, name, note.text, (1, None), line, context, None, library.zone)
     id = library.resolve(name, view)
     chunks = library.index.read(view, lambda reader: chunks_with_source(library, reader, id))
     source_log = chunks[-1].header.id if chunks and chunks[-1].header.id != id else None
@@ -67,32 +82,54 @@ def show(
         if source_log is None or (source := chunks[0].header.source) is None:
             raise NotFoundError(f"{id} has no raw log: its `source` names none that is in logs/.")
         path, first, last = source_log, source.first_line, source.last_line
-    lines = read_text(library.scanner.path(path), path).text.removesuffix("\n").split("\n")
+    text = read_text(library.scanner.path(path), path).text
+    return _excerpt(
+        chunks[0].header, path, text, (first, last), line, context, source_log, library.zone
+    )
+
+
+def _excerpt(
+    header: Header,
+    path: str,
+    text: str,
+    whole: tuple[int, int | None],
+    line: int | None,
+    context: int,
+    source_log: str | None,
+    zone: tzinfo | None,
+) -> Excerpt:
+    (first, last), lines = whole, text.removesuffix("\n").split("\n")
     if line is not None:
         if not 1 <= line <= len(lines) or context < 0:
             raise InvalidValueError(
                 f"{path} has lines 1 to {len(lines)}; line {line} was asked for."
             )
         first, last = max(1, line - context), line + context
-    when = chunks[0].header.moment.in_zone(library.zone)
+    when = header.moment.in_zone(zone)
     last = min(last or len(lines), len(lines))
-    return Excerpt(id, path, (first, last), "\n".join(lines[first - 1 : last]), source_log, when)
+    return Excerpt(
+        header.id, path, (first, last), "\n".join(lines[first - 1 : last]), source_log, when
+    )
 
 
 def latest(library: Library, view: View, count: int) -> list[Entry]:
     if count < 1:
         raise InvalidValueError(f"The count is {count}; use 1 or more.")
 
-    def newest(reader: SqliteReader) -> list[Header]:
-        wanted = count
-        while True:
-            keys = reader.dated(None, limit=wanted)
-            headers = {chunk.header.id: chunk.header for chunk in reader.chunks(keys)}
-            if len(headers) >= count or len(keys) < wanted:
-                return sorted(headers.values(), key=lambda h: (-h.moment.seconds, h.id))[:count]
-            wanted *= 4  # long files are several chunks each
+    return [
+        Entry.of(header, library.zone)
+        for header in library.read(view, lambda reader: newest_headers(reader, count))
+    ]
 
-    return [Entry.of(header, library.zone) for header in library.read(view, newest)]
+
+def newest_headers(reader: IndexReader, count: int) -> list[Header]:
+    wanted = count
+    while True:
+        keys = reader.dated(None, limit=wanted)
+        headers = {chunk.header.id: chunk.header for chunk in reader.chunks(keys)}
+        if len(headers) >= count or len(keys) < wanted:
+            return sorted(headers.values(), key=lambda h: (-h.moment.seconds, h.id))[:count]
+        wanted *= 4  # long files are several chunks each
 
 
 def pending_lines(library: Library) -> list[str]:
@@ -114,7 +151,11 @@ def status(library: Library) -> dict[str, Any]:
             "memories": len(reader.ids("memory")),
             "logs": len(logs),
             "unprocessed_logs": sum(not id.startswith("logs/processed/") for id in logs),
-            "facts": sum(len(chunk.facts) for chunk in reader.chunks_of(reader.ids("facts"))),
+            "facts": sum(
+                not fact.until
+                for chunk in reader.chunks_of(reader.ids("facts"))
+                for fact in chunk.facts
+            ),
         }
 
     root, config = library.root, library.configuration

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import InvalidValueError, NotFoundError, did_you_mean
@@ -10,6 +11,7 @@ from memclaw.core.scopes import View
 from memclaw.core.settings import MAX_RESULTS
 from memclaw.core.tokens import count_tokens
 from memclaw.index.clue_names import normal_clue
+from memclaw.index.protocol import ClueReader
 from memclaw.index.sqlite_reader import SqliteReader
 from memclaw.recall.browsing import Entry
 from memclaw.recall.library import Library
@@ -57,38 +59,38 @@ class ClueDetail(NamedTuple):
 
 
 def list_clues(library: Library, view: View) -> list[Clue]:
-    return _largest_first(library.read(view, SqliteReader.clue_sizes))
+    return largest_first(library.read(view, SqliteReader.clue_sizes))
 
 
 def largest_clues(reader: SqliteReader, limit: int) -> list[Clue]:
     """Costs the same however many clues there are."""
-    return _largest_first(reader.clue_sizes(limit))[:limit]
+    return largest_first(reader.clue_sizes(limit))[:limit]
 
 
 def open_clue(library: Library, view: View, name: str, limit: int) -> ClueDetail:
     if limit < 1:
         raise InvalidValueError(f"The limit is {limit}; use 1 to {MAX_RESULTS}.")
+    return library.read(view, lambda reader: clue_detail(reader, name, limit, library.zone))
+
+
+def clue_detail(reader: ClueReader, name: str, limit: int, zone: tzinfo | None) -> ClueDetail:
     name = normal_clue(well_formed(name))
-
-    def detail(reader: SqliteReader) -> ClueDetail:
-        shared = reader.clues_beside(name)
-        if name not in shared:
-            raise NotFoundError(
-                f"No clue in view is called {name[:100]!r}. "
-                f"{did_you_mean(name, reader.clue_sizes())}`memclaw clues` lists them."
-            )
-        headers = [chunk.header for chunk in reader.clue_members(name, min(limit, MAX_RESULTS))]
-        others = _largest_first(shared)
-        related = [other for other in others if not _are_in_line(name, other.name)]
-        return ClueDetail(
-            Clue(name, shared[name]),
-            tuple(Entry.of(header, library.zone) for header in headers),
-            tuple(other for other in others if other.parent == name),
-            tuple(related[:MAX_RELATED]),
-            frozenset(reader.superseded([header.id for header in headers])),
+    shared = reader.clues_beside(name)
+    if name not in shared:
+        raise NotFoundError(
+            f"No clue in view is called {name[:100]!r}. "
+            f"{did_you_mean(name, reader.clue_sizes())}`memclaw clues` lists them."
         )
-
-    return library.read(view, detail)
+    headers = [chunk.header for chunk in reader.clue_members(name, min(limit, MAX_RESULTS))]
+    others = largest_first(shared)
+    related = [other for other in others if not _are_in_line(name, other.name)]
+    return ClueDetail(
+        Clue(name, shared[name]),
+        tuple(Entry.of(header, zone) for header in headers),
+        tuple(other for other in others if other.parent == name),
+        tuple(related[:MAX_RELATED]),
+        frozenset(reader.superseded([header.id for header in headers])),
+    )
 
 
 def overview(clues: Sequence[Clue], budget: int) -> str:
@@ -106,7 +108,7 @@ def overview(clues: Sequence[Clue], budget: int) -> str:
     return "\n".join(lines)
 
 
-def _largest_first(sizes: Mapping[str, int]) -> list[Clue]:
+def largest_first(sizes: Mapping[str, int]) -> list[Clue]:
     return sorted((Clue(*size) for size in sizes.items()), key=lambda c: (-c.memories, c.name))
 
 

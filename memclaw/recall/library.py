@@ -2,23 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+import time
+from collections.abc import Callable
 from typing import Any, TypeVar
 
-from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
-from memclaw.core.notes import localize
-from memclaw.core.query import Span
-from memclaw.core.scopes import View
-from memclaw.core.settings import MAX_RESULTS
+from memclaw.core.errors import FileError, NotFoundError, did_you_mean
+from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.local import LocalIndex, Refreshed
 from memclaw.index.sqlite_reader import SqliteReader
 from memclaw.recall.alias_source import AliasSource
+from memclaw.recall.requests import make_request
 from memclaw.recall.results import FOUND, Retrieval
 from memclaw.recall.search import Request, Search
 from memclaw.store.config import Configuration
 from memclaw.store.layout import id_of
 from memclaw.store.scanning import Scanner
+from memclaw.store.team_login import LOGIN_FILE
 from memclaw.store.text import well_formed
 from memclaw.store.writing import LOCK_TIMEOUT_SECONDS
 
@@ -46,33 +45,24 @@ class Library:
         self.index.refresh()
         return self.index.read(view, work)
 
-    def request(
-        self,
-        text: str,
-        *,
-        limit: int | None = None,
-        now: datetime | None = None,
-        since: date | None = None,
-        until: date | None = None,
-        weights: Mapping[str, float] | None = None,
-    ) -> Request:
+    def request(self, text: str, **options: Any) -> Request:
+        """The options are those of `make_request`."""
         self.require_store()
-        settings = self.settings
-        limit = settings.retrieval.max_results if limit is None else limit
-        if limit < 1:
-            raise InvalidValueError(f"The limit is {limit}; use 1 to {MAX_RESULTS}.")
-        if weights:
-            settings = settings._replace(weights=settings.weights.overridden(weights))
-        if now and not 1900 <= now.year <= 2999:
-            raise InvalidValueError(f"`now` is in the year {now.year}; use 1900 to 2999.")
-        # A `now` with an offset tells the user's zone; one in UTC is only a point in time.
-        zone = self.zone or (now.tzinfo if now and now.utcoffset() else None)
-        now = localize(now, zone) if now else datetime.now(UTC)
-        window = _window(since, until, zone) if since or until else None
-        book = self.aliases.load()[0]
-        return Request(
-            well_formed(text), settings, book, now, zone, min(limit, MAX_RESULTS), window
-        )
+        return make_request(text, self.settings, self.aliases.load()[0], self.zone, **options)
+
+    def retrieve_with_team(
+        self, request: Request, view: View, *, sweep_on_miss: bool = False
+    ) -> Retrieval:
+        """Adds the team's results when the store is signed in, unless `view` is a shared chat's."""
+        if not view.sees(GLOBAL) or not (self.root / LOGIN_FILE).exists():
+            return self.retrieve(request, view, sweep_on_miss=sweep_on_miss)
+        from memclaw.recall.team_results import TeamSearch
+
+        seconds = self.settings.team.timeout
+        if self.index.deadline is not None:
+            seconds = min(seconds, max(0.1, self.index.deadline - time.monotonic()))
+        team = TeamSearch(self.root, request, view, seconds)
+        return team.merged_with(self.retrieve(request, view, sweep_on_miss=sweep_on_miss))
 
     def retrieve(self, request: Request, view: View, *, sweep_on_miss: bool = False) -> Retrieval:
         def search(reader: SqliteReader) -> tuple[Retrieval, set[str]]:
@@ -159,20 +149,3 @@ class Library:
             )
 
         return self.read(view, find)
-
-
-def _window(since: date | None, until: date | None, zone: tzinfo | None) -> Span:
-    """Both ends are included; a day without a time means all of it."""
-    if any(bound and not 1900 <= bound.year <= 2999 for bound in (since, until)):
-        raise InvalidValueError("`since` and `until` must lie in the years 1900 to 2999.")
-    start = (
-        since if since is None or isinstance(since, datetime) else datetime.combine(since, time())
-    )
-    if isinstance(until, datetime):
-        end: datetime | None = until + timedelta(milliseconds=1)
-    else:
-        end = datetime.combine(until + timedelta(days=1), time()) if until else None
-    window = Span.between(start, end, zone)
-    if window.start >= window.end:
-        raise InvalidValueError(f"`since` ({since}) is after `until` ({until}). Swap them.")
-    return window

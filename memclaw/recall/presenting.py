@@ -44,6 +44,7 @@ def present(
         missing=missing,
         superseded_by=memory.superseded_by,
         explanation=memory.tree,
+        author=header.author,
         model=memory.likeness.model if memory.likeness else None,
         cosine=memory.likeness.cosine if memory.likeness else None,
     )

@@ -55,6 +55,8 @@ class Result(NamedTuple):
     cosine: float | None = None
     # What was said next, when the quote is a question.
     reply: Quote | None = None
+    # Who wrote it, for a team's memory.
+    author: str | None = None
 
     @property
     def score(self) -> float:
@@ -90,6 +92,8 @@ class Retrieval(NamedTuple):
     reason: str
     # Those of the warnings that say the search itself was impaired.
     failures: tuple[str, ...] = ()
+    # The keywords' weights added up, by which the scores of two stores are compared.
+    query_weight: float = 0.0
 
     @property
     def keywords(self) -> list[str]:

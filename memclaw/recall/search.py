@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -38,6 +38,8 @@ class Request(NamedTuple):
     window: Span | None = None
     # Memories to leave out, such as the logs of the conversation that asks.
     skips: Callable[[Header], bool] | None = None
+    # The weights that this query changes; `settings` has them applied.
+    weights: Mapping[str, float] = {}
 
 
 class Search:
@@ -96,6 +98,7 @@ class Search:
             warnings=tuple(self.warnings),
             analysis=self.query,
             reason=why,
+            query_weight=sum(self.ranker.scorer.lookup.masses),
         )
 
     def is_confident(self, memory: Ranked) -> bool:

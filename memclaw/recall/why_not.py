@@ -52,7 +52,7 @@ def why_not(library: Library, view: View, request: Request, name: str) -> Diagno
         raise
     return library.index.read(
         view,
-        lambda reader: _diagnose(
+        lambda reader: diagnose(
             Search(reader, request), id, chunks_with_source(library, reader, id)
         ),
     )
@@ -72,7 +72,7 @@ def _not_indexed(library: Library, view: View, text: str, name: str) -> Diagnosi
     )
 
 
-def _diagnose(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
+def diagnose(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
     """`chunks` are those of the memory and of its source log."""
     text, limit = search.request.text, search.request.limit
     if chunks[0].facts:

@@ -27,7 +27,11 @@ class Configuration(NamedTuple):
 
     @property
     def zone(self) -> tzinfo | None:
-        return _zone(self.settings.timezone) if self.settings.timezone else None
+        return zone_of(self.settings)
+
+
+def zone_of(settings: Settings) -> tzinfo | None:
+    return _zone(settings.timezone) if settings.timezone else None
 
 
 def load_configuration(store: PathLike | None, config: PathLike | None = None) -> Configuration:

@@ -202,7 +202,7 @@ def test_junk_makes_no_episode_and_a_paste_no_dump(store, server):
 
 
 def test_other_tools_logs_are_read_and_a_bad_one_stops_nothing(store):
-    store.write("logs/a_raw.md", b"\x01\x02\x00\x03" * 500)
+    store.write("logs/a_raw.md", bytes(range(32)) * 2 + b"\x01\x00\x00\x03" * 500)
     theirs = "---\r\ntimestamp: 2026-01-05T09:00:00.000Z\r\nprocessed: false\r\n---\r\n\r\n"
     store.write(
         "logs/b_raw.md", f"{theirs}### user (2026-01-05T09:00:00.000Z)\r\n\r\n{DECISION}\r\n"

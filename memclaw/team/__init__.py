@@ -1,0 +1,1 @@
+"""A shared memory on PostgreSQL, in which everybody sees only what they were granted."""

@@ -1,0 +1,112 @@
+"""A team memory as markdown, and as chunks."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from memclaw.core.chunks import Chunk
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.notes import Header, Moment, Note, iso_utc
+from memclaw.core.redaction import redact
+from memclaw.core.scopes import is_valid_scope
+from memclaw.index.chunking import chunk_note
+from memclaw.store.frontmatter import compose
+from memclaw.store.memories import checked_body, slug
+from memclaw.store.notes import parse_note
+from memclaw.store.text import well_formed
+from memclaw.team.accounts import shown_scope
+
+
+class Draft(NamedTuple):
+    """`origin` names the author's own copy; publishing it again replaces the team's."""
+
+    text: str
+    summary: str | None = None
+    tags: Sequence[str] = ()
+    timestamp: datetime | None = None
+    type: str | None = None
+    clues: Sequence[str] = ()
+    origin: str | None = None
+    # The origins of the author's memories in this scope that this one replaces.
+    supersedes: Sequence[str] = ()
+
+
+class Stored(NamedTuple):
+    id: str
+    scope: str
+    author: str
+    markdown: str
+    created: datetime
+
+    @property
+    def version(self) -> str:
+        return _digest(self.markdown)
+
+    def note(self) -> Note:
+        """Scope and author come from their columns, which no edit of the markdown can change."""
+        note = parse_note(self.id, self.markdown, modified=self.created.timestamp())
+        header = note.header._replace(
+            scope=shown_scope(self.scope),
+            author=self.author,
+            moment=Moment(note.header.moment.seconds),
+            source=None,
+            weight=None,
+            supersedes=tuple(_beside(self.id, name) for name in note.header.supersedes),
+        )
+        return note._replace(header=header)
+
+    def header(self) -> Header:
+        return self.note().header
+
+    def chunks(self) -> list[Chunk]:
+        return list(chunk_note(self.note()))
+
+
+def stored_draft(draft: Draft, scope: str, author: str) -> Stored:
+    """The id follows from the draft and its author, so it tells nothing about other memories."""
+    body, now = checked_body(draft.text), datetime.now(UTC)
+    when = draft.timestamp or now
+    if not 1900 <= when.year <= 2999:
+        raise InvalidValueError("The timestamp must lie in the years 1900 to 2999.")
+    when = when if when.tzinfo else when.replace(tzinfo=UTC)
+    shown = shown_scope(scope)
+
+    def id_of(origin: str) -> str:
+        name = slug(origin.rpartition("/")[2].removesuffix(".md"))
+        folder = "/".join(map(slug, shown.split(":", 1)))
+        return f"team/{folder}/{name}-{_digest(scope, author, origin)}.md"
+
+    fields = {
+        "timestamp": iso_utc(when),
+        "summary": draft.summary and _cleaned(draft.summary),
+        "tags": list(map(_cleaned, draft.tags)),
+        "clues": list(map(_cleaned, draft.clues)),
+        "type": draft.type and _cleaned(draft.type),
+        # An exported file is a valid local memory, and there only these two kinds are scopes.
+        "scope" if is_valid_scope(shown) else "shared_with": shown,
+        "author": author,
+        "supersedes": [id_of(well_formed(origin)) for origin in draft.supersedes],
+    }
+    origin = well_formed(
+        draft.origin
+        or f"{_digest(body, draft.summary, draft.timestamp)}/{when:%Y-%m-%d} {slug(body)}"
+    )
+    return Stored(id_of(origin), scope, author, compose(fields, body), now)
+
+
+def _cleaned(text: str) -> str:
+    return redact(well_formed(text)).replace("\0", "")
+
+
+def _beside(id: str, name: str) -> str:
+    """A memory can only supersede one of its own scope."""
+    return f"{id.rpartition('/')[0]}/{name.rpartition('/')[2]}".replace("\0", "")
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.blake2b(
+        "\0".join(map(str, parts)).encode("utf-8", "replace"), digest_size=8
+    ).hexdigest()

@@ -1,0 +1,262 @@
+"""The team's memory as one user sees it. It is the web's Backend."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime, tzinfo
+from typing import Any, NamedTuple
+
+from memclaw.core.chunks import Chunk
+from memclaw.core.errors import (
+    ConflictError,
+    FileError,
+    ForbiddenError,
+    InvalidValueError,
+    NotFoundError,
+)
+from memclaw.index.postgres_reader import PostgresReader
+from memclaw.index.postgres_writer import PostgresWriter
+from memclaw.recall.browsing import Entry, newest_headers
+from memclaw.recall.clues import Clue, ClueDetail, clue_detail, largest_first
+from memclaw.recall.requests import make_request
+from memclaw.recall.results import Retrieval
+from memclaw.recall.search import Search
+from memclaw.recall.why_not import Diagnosis, diagnose
+from memclaw.store.config import zone_of
+from memclaw.store.memories import checked_body
+from memclaw.store.text import well_formed
+from memclaw.team import accounts
+from memclaw.team.database import Connection, act_as
+from memclaw.team.documents import Draft, Stored, stored_draft
+from memclaw.team.service import STORED_COLUMNS, Team
+from memclaw.web.backend import Document
+
+EXPORT_PAGE = 200
+MAX_LISTED = 1000
+
+
+class _Access(NamedTuple):
+    connection: Connection
+    levels: dict[str, int]
+
+    def require(self, scope: str, level: int) -> None:
+        """For a clear message; the policies would refuse too. Alike for an unknown scope."""
+        if self.levels.get(scope, 0) < level:
+            doing = "grant" if level == accounts.OWN else "write to"
+            raise ForbiddenError(
+                f"You may not {doing} {accounts.shown_scope(scope)}. Ask its owner."
+            )
+
+
+class Member:
+    def __init__(self, team: Team, name: str, token_id: str) -> None:
+        self._team, self.name, self._token_id = team, name, token_id
+        self._zone = zone_of(team.settings) or UTC
+
+    @property
+    def title(self) -> str:
+        return f"team · {self.name}"
+
+    def describe(self) -> dict[str, Any]:
+        with self._access() as access:
+            return accounts.described(self.name, access.levels)
+
+    def retrieve(
+        self,
+        query: str,
+        *,
+        scopes: Collection[str] | None = None,
+        zone: tzinfo | None = None,
+        **options: Any,
+    ) -> Retrieval:
+        """`scopes` are the projects and clients to look at; by default all that are granted."""
+        request = make_request(
+            query, self._team.settings, self._team.aliases, zone or self._zone, **options
+        )
+        with self._reader(scopes) as reader:
+            return Search(reader, request).retrieval()
+
+    def why_not(
+        self, query: str, id: str, *, weights: Mapping[str, float] | None = None
+    ) -> Diagnosis:
+        request = make_request(
+            query, self._team.settings, self._team.aliases, self._zone, weights=weights
+        )
+        with self._reader() as reader:
+            if not (chunks := reader.chunks_of([_plain(id)])):
+                raise _not_found()
+            return diagnose(Search(reader, request), id, chunks)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        scope: str | None,
+        summary: str | None = None,
+        tags: Sequence[str] = (),
+        timestamp: datetime | None = None,
+    ) -> str:
+        return self.publish([Draft(text, summary, tags, timestamp)], scope or accounts.PRIVATE)[0]
+
+    def publish(self, drafts: Sequence[Draft], scope: str) -> list[str]:
+        """All or none are stored. Sending one twice stores it once."""
+        scope = accounts.stored_scope(scope, self.name)
+        memories = [stored_draft(draft, scope, self.name) for draft in drafts]
+        with self._writing(scope) as (connection, writer):
+            select = "SELECT id, markdown FROM memories WHERE id = ANY (%s) AND NOT is_archived"
+            known = dict(connection.execute(select, ([m.id for m in memories],)).fetchall())
+            changed = {
+                memory.id: memory
+                for memory, draft in zip(memories, drafts, strict=True)
+                if known.get(memory.id) != memory.markdown
+                and (draft.origin or memory.id not in known)
+            }
+            added = _store(connection, writer, list(changed.values()))
+        self._embed(scope, added, changed.values())
+        return [memory.id for memory in memories]
+
+    def timeline(self, count: int, skip: int = 0) -> list[Entry]:
+        with self._reader() as reader:
+            return [
+                Entry.of(header, self._zone)
+                for header in newest_headers(reader, skip + count)[skip:]
+            ]
+
+    def clues(self) -> list[Clue]:
+        with self._reader() as reader:
+            return largest_first(reader.clue_sizes())
+
+    def clue(self, name: str) -> ClueDetail:
+        with self._reader() as reader:
+            return clue_detail(reader, _plain(name), 50, self._zone)
+
+    def read(self, id: str) -> Document:
+        with self._access() as access:
+            memory = _stored(access.connection, id, is_archived=False)
+        may_write = access.levels.get(memory.scope, 0) >= accounts.WRITE
+        return Document(memory.id, memory.markdown, memory.version, may_write)
+
+    def save(self, id: str, markdown: str, version: str) -> None:
+        """The editor becomes the author, so that nobody's name stands under another's words."""
+        with self._changing(id, is_archived=False) as (connection, writer, memory):
+            if memory.version != version:
+                raise ConflictError("Someone else has changed this memory meanwhile. Look again.")
+            memory = memory._replace(markdown=checked_body(markdown) + "\n", author=self.name)
+            added = _store(connection, writer, [memory])
+        self._embed(memory.scope, added, [memory])
+
+    def archive(self, id: str, *, purge: bool = False) -> None:
+        with self._changing(id, is_archived=None if purge else False) as (connection, writer, _):
+            writer.remove([id])
+            change = "DELETE FROM memories" if purge else "UPDATE memories SET is_archived = true"
+            connection.execute(f"{change} WHERE id = %s", (id,))
+
+    def archived(self) -> list[Entry]:
+        with self._access() as access:
+            select = (
+                f"SELECT {STORED_COLUMNS} FROM memories WHERE is_archived ORDER BY created DESC, id"
+            )
+            rows = access.connection.execute(f"{select} LIMIT {MAX_LISTED}").fetchall()
+        return [Entry.of(Stored(*row).header(), self._zone) for row in rows]
+
+    def restore(self, id: str) -> None:
+        with self._changing(id, is_archived=True) as (connection, writer, memory):
+            added = _store(connection, writer, [memory])
+        self._embed(memory.scope, added, [memory])
+
+    def export(self, after: str) -> list[dict[str, Any]]:
+        """The next page by id."""
+        with self._access() as access:
+            select = (
+                "SELECT id, author, markdown, is_archived FROM memories WHERE id > %s ORDER BY id"
+            )
+            rows = access.connection.execute(f"{select} LIMIT {EXPORT_PAGE}", (_plain(after),))
+            return [
+                dict(zip(("id", "author", "markdown", "archived"), row, strict=True))
+                for row in rows
+            ]
+
+    def grant(self, name: str, scope: str, level: str | None) -> None:
+        scope = accounts.grantable_scope(scope)
+        with self._access(writes=True) as access:
+            access.require(scope, accounts.OWN)
+            accounts.grant(access.connection, accounts.user_name(name), scope, level)
+
+    @contextmanager
+    def _access(self, *, writes: bool = False) -> Iterator[_Access]:
+        with self._team.database.transaction(writes=writes) as connection:
+            accounts.check_not_revoked(connection, self.name, self._token_id)
+            act_as(connection, self.name)
+            yield _Access(connection, accounts.levels_of(connection, self.name))
+
+    @contextmanager
+    def _reader(self, wanted: Collection[str] | None = None) -> Iterator[PostgresReader]:
+        with self._access() as (connection, levels):
+            named = ("project:", "client:")
+            scopes = [s for s in levels if wanted is None or s in wanted or not s.startswith(named)]
+            embedder = self._team.embedder
+            yield PostgresReader(connection, scopes, embedder.identity if embedder else None)
+
+    @contextmanager
+    def _writing(self, scope: str) -> Iterator[tuple[Connection, PostgresWriter]]:
+        with self._access(writes=True) as access:
+            access.require(scope, accounts.WRITE)
+            yield access.connection, PostgresWriter(access.connection, scope)
+
+    @contextmanager
+    def _changing(
+        self, id: str, *, is_archived: bool | None
+    ) -> Iterator[tuple[Connection, PostgresWriter, Stored]]:
+        with self._access() as access:
+            scope = _stored(access.connection, id, is_archived=is_archived).scope
+        with self._writing(scope) as (connection, writer):
+            # Again, now that no other writer can get in between.
+            yield connection, writer, _stored(connection, id, is_archived=is_archived)
+
+    def _embed(self, scope: str, chunks: dict[int, Chunk], memories: Collection[Stored]) -> None:
+        """After the commit, so that a slow provider holds no lock."""
+        if not (chunks and (embedder := self._team.embedder)):
+            return
+        if vectors := self._team.vectors_for(chunks, {m.id: m.markdown for m in memories}):
+            with self._writing(scope) as (_, writer):
+                writer.set_vectors(embedder.identity, vectors)
+
+
+def _store(
+    connection: Connection, writer: PostgresWriter, memories: list[Stored]
+) -> dict[int, Chunk]:
+    if not memories:
+        return {}
+    try:
+        chunks = [chunk for memory in memories for chunk in memory.chunks()]
+    except FileError as error:
+        raise InvalidValueError(str(error)) from error
+    connection.cursor().executemany(
+        """WITH earlier AS (
+               INSERT INTO revisions SELECT id, scope, author, markdown FROM memories
+               WHERE id = %(id)s AND markdown != %(markdown)s
+           )
+           INSERT INTO memories VALUES (%(id)s, %(scope)s, %(author)s, %(markdown)s, %(created)s)
+           ON CONFLICT (id) DO UPDATE
+           SET markdown = excluded.markdown, author = excluded.author, is_archived = false""",
+        [memory._asdict() for memory in memories],
+    )
+    writer.remove([memory.id for memory in memories])
+    return writer.add(chunks)
+
+
+def _stored(connection: Connection, id: str, *, is_archived: bool | None) -> Stored:
+    select = f"""SELECT {STORED_COLUMNS} FROM memories
+                 WHERE id = %s AND is_archived = coalesce(%s, is_archived)"""
+    if (row := connection.execute(select, (_plain(id), is_archived)).fetchone()) is None:
+        raise _not_found()
+    return Stored(*row)
+
+
+def _plain(text: str) -> str:
+    return well_formed(text).replace("\0", "\ufffd")
+
+
+def _not_found() -> NotFoundError:
+    return NotFoundError("No memory that you may see has this id.")

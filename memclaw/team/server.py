@@ -1,0 +1,120 @@
+"""The team server: the shared routes and pages, and those that only a team has."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta, timezone
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, FastAPI, Request
+from fastapi.responses import JSONResponse
+from pydantic import BaseModel, Field
+
+from memclaw.core.errors import UnauthorizedError
+from memclaw.team.accounts import read_token
+from memclaw.team.documents import Draft
+from memclaw.team.member import Member
+from memclaw.team.rate_limit import RateLimit
+from memclaw.team.service import Team
+from memclaw.web.api import bearer_token, create_api
+from memclaw.web.pages import add_pages
+
+MAX_BATCH = 500
+
+_Names = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=200)]
+
+
+class _Search(BaseModel):
+    q: str
+    limit: int | None = None
+    now: datetime | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+    utc_offset_minutes: Annotated[int, Field(gt=-1440, lt=1440)] | None = None
+    scopes: _Names | None = None
+    weights: dict[str, float] | None = None
+
+
+class _Published(BaseModel):
+    text: str
+    summary: Annotated[str, Field(max_length=1000)] | None = None
+    tags: _Names = []
+    timestamp: datetime | None = None
+    type: Annotated[str, Field(max_length=20)] | None = None
+    clues: _Names = []
+    origin: Annotated[str, Field(max_length=1000)] | None = None
+    supersedes: _Names = []
+
+
+class _Batch(BaseModel):
+    scope: str
+    memories: Annotated[list[_Published], Field(max_length=MAX_BATCH)]
+
+
+class _Grant(BaseModel):
+    name: str
+    scope: str
+    level: Literal["read", "write", "own"] | None
+
+
+class _Purge(BaseModel):
+    id: str
+
+
+def create_server(team: Team, requests_per_minute: int) -> FastAPI:
+    """It keeps nothing between requests but the rate counts, so any number can share a database."""
+    secret, limit = team.secret(), RateLimit(requests_per_minute)
+
+    def member_for(request: Request) -> Member:
+        # A browser sends its cookie unasked, so the API never accepts it.
+        is_api = request.scope["path"].startswith("/api/")
+        token = bearer_token(request) or (None if is_api else request.cookies.get("memclaw_token"))
+        try:
+            name, token_id = read_token(token, secret)
+        except UnauthorizedError:
+            limit.admit(f"address {request.client.host if request.client else ''}")
+            raise
+        limit.admit(f"user {name}")
+        return Member(team, name, token_id)
+
+    app = create_api(member_for)
+    app.include_router(_routes(member_for), prefix="/api/v1")
+    add_pages(app, member_for, has_login=True)
+    return app
+
+
+def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
+    router = APIRouter()
+
+    @router.get("/me")
+    def me(request: Request) -> dict[str, Any]:
+        return member_for(request).describe()
+
+    @router.post("/retrieve")
+    def retrieve(request: Request, search: _Search) -> JSONResponse:
+        offset = search.utc_offset_minutes
+        retrieval = member_for(request).retrieve(
+            search.q,
+            zone=None if offset is None else timezone(timedelta(minutes=offset)),
+            **search.model_dump(exclude={"q", "utc_offset_minutes"}),
+        )
+        return JSONResponse(retrieval.to_dict() | {"query_weight": retrieval.query_weight})
+
+    @router.post("/publish")
+    def publish(request: Request, batch: _Batch) -> dict[str, Any]:
+        drafts = [Draft(**memory.model_dump()) for memory in batch.memories]
+        return {"ids": member_for(request).publish(drafts, batch.scope)}
+
+    @router.post("/purge")
+    def purge(request: Request, memory: _Purge) -> dict[str, Any]:
+        member_for(request).archive(memory.id, purge=True)
+        return {"purged": memory.id}
+
+    @router.get("/export")
+    def export(request: Request, after: str = "") -> dict[str, Any]:
+        return {"memories": member_for(request).export(after)}
+
+    @router.post("/grants")
+    def grant(request: Request, wanted: _Grant) -> dict[str, Any]:
+        member_for(request).grant(wanted.name, wanted.scope, wanted.level)
+        return wanted.model_dump()
+
+    return router

@@ -1,0 +1,231 @@
+import json
+import random
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from tests.support import NOW, REPOSITORY, Store, memclaw
+
+
+def sign_in(store, team, name):
+    client = team.add_user(name)
+    store.run("team", "login", team.url, stdin=client.token)
+    return client
+
+
+def test_only_what_is_published_reaches_colleagues_marked_with_its_author(team, store, tmp_path):
+    ana, ben = store, Store(tmp_path / "ben")
+    sign_in(ana, team, "ana"), sign_in(ben, team, "ben")
+    ana.note("ferry", "The ferry leaves at noon. DB_PASSWORD=hunter2hunter", tags=["trips"])
+    ana.note("diary", "The ferry makes me seasick.")
+    ben.note("own", "My ferry ticket is in the drawer.")
+    ben.write("config.yaml", "injection: {deadline: 30}\nteam: {timeout: 30}\n")
+    ana.run("team", "publish", "ferry", "--dry-run")
+    assert ben.ids("ferry") == ["episodes/own.md"]
+
+    (published,) = ana.json("team", "publish", "ferry")["published"]
+    found = ben.retrieve("ferry noon")
+    assert [(r["id"], r["author"]) for r in found["results"]] == [
+        (published["team_id"], "ana"),
+        ("episodes/own.md", None),
+    ]
+    assert "shared by ana" in " ".join(ben.run("retrieve", "--explain", "ferry noon").stdout.split())
+    shown = ben.run("show", published["team_id"]).stdout
+    assert "noon" in shown and "hunter2" not in shown
+    context = ben.run("hook", "before-llm", stdin='{"prompt": "what leaves at noon?"}').stdout
+    assert "shared by ana" in context
+    group = {
+        "hook": "before_prompt_build",
+        "event": {"prompt": "noon"},
+        "ctx": {"sessionKey": "agent:main:x:group:1"},
+    }
+    assert json.loads(ben.run("hook", "openclaw", stdin=json.dumps(group)).stdout) == {}
+
+    ana.note("ferry", "The ferry leaves at dusk.")
+    ana.run("team", "publish", "ferry")
+    assert ben.ids("noon") == [] and ben.ids("dusk") == [published["team_id"]]
+    assert ana.ids("dusk") == ["episodes/ferry.md"]
+    ana.run("team", "unpublish", published["team_id"])
+    assert ben.ids("dusk") == []
+
+
+def test_a_projects_memories_stay_in_that_project_and_owners_grant(team, store, tmp_path):
+    ben = Store(tmp_path / "ben")
+    sign_in(store, team, "ana"), sign_in(ben, team, "ben")
+    store.note("deal", "The discount is 37%.", scope="project:alder")
+    assert (
+        "may not write" in store.run("team", "publish", "--scope", "project:alder", status=1).stderr
+    )
+    team.admin("team", "grant", "ana", "project:alder", "--level", "own")
+    store.run("team", "publish", "--scope", "project:alder")
+    assert not ben.open(project="alder").retrieve("discount").results
+    store.run("team", "grant", "ben", "project:alder", "--level", "read")
+    assert ben.open(project="alder").retrieve("discount").verdict == "found"
+    assert not ben.open(project="birch").retrieve("discount").results
+
+
+def test_a_slow_or_dead_server_costs_only_its_results(store, server):
+    store.note("own", "The ferry leaves at noon.")
+    store.write("team.json", json.dumps({"url": server.url, "token": "secret-token"}))
+    store.write("config.yaml", "team: {timeout: 0.3}\n")
+    server.script = ["hang", (200, {"results": [7]}, {}), (401, {"error": "revoked"}, {})]
+    for attempt in range(4):
+        if attempt == 3:
+            server.stop()
+        found = store.retrieve("ferry")
+        assert found["verdict"] == "found"
+        assert found["warnings"][0].startswith("Team results are missing")
+        assert "secret-token" not in found["warnings"][0]
+
+
+def test_a_token_is_not_sent_in_the_clear(store):
+    done = store.run("team", "login", "http://memory.example.com", "--token", "x", status=1)
+    assert "https://" in done.stderr and not (store.path / "team.json").exists()
+
+
+def test_an_export_is_a_store_of_all_that_one_may_see(team, store, tmp_path):
+    ana, ben = sign_in(store, team, "ana"), team.add_user("ben")
+    drafts = [{"text": f"Ferry note {n}."} for n in range(250)]
+    ben.post("/publish", json={"scope": "team", "memories": drafts})
+    ben.post("/memories", json={"text": "Ben is interviewing.", "scope": "private"})
+    ana.post("/memories", json={"text": "Ana likes walruses.", "scope": "private"})
+    copy = Store(tmp_path / "copy")
+    for _ in range(2):
+        assert store.json("team", "export", copy.path) == {"exported": 251}
+    assert len(copy.files()) == 251
+    found = copy.retrieve("walruses")
+    assert (found["verdict"], found["warnings"], copy.ids("interviewing")) == ("found", [], [])
+
+
+def test_the_server_ranks_as_a_local_store_does_also_after_edits_and_a_reindex(team, store):
+    chance, client = random.Random(6), sign_in(store, team, "ana")
+    words = [
+        "ferry",
+        "kiln",
+        "Mahesh",
+        "budget",
+        "glaze",
+        "invoice",
+        "harbour",
+        "deploy",
+        "puppy",
+        "ledger",
+        "k8s",
+        "数据库",
+    ]
+
+    def write_notes(numbers):
+        for n in numbers:
+            body = "\n\n".join(" ".join(chance.choices(words, k=6)) for _ in range(3))
+            when = f"2026-11-01T{n // 60:02}:{n % 60:02}:00Z"
+            store.note(
+                f"{n}",
+                body,
+                tags=chance.sample(words, 1),
+                timestamp=when,
+                supersedes=[f"{n + 1}.md"] * (n == 4),
+            )
+        return store.json("team", "publish", "--scope", "global")["published"]
+
+    write_notes(range(150))
+    local_id = {one["team_id"]: one["id"] for one in write_notes(range(0, 150, 3))}
+    store.run("team", "logout")
+    for _ in range(2):
+        for query in (
+            "ferry budget",
+            "Mahes kubernetes",
+            '"kiln glaze" in November',
+            "数据库 puppy",
+            "last month",
+        ):
+            remote = client.get("/retrieve", params={"q": query, "now": NOW.isoformat()}).json()
+            local = store.retrieve(query)
+            assert [local_id[r["id"]] for r in remote["results"]] == [
+                r["id"] for r in local["results"]
+            ]
+            assert [r["score"] for r in remote["results"]] == pytest.approx(
+                [r["score"] for r in local["results"]]
+            )
+        with team.sql() as sql:
+            sql.execute("UPDATE meta SET value = 'older' WHERE key = 'index'")
+        assert "team init" in team.admin("team", "serve", "--port", "0", status=1).stderr
+        assert json.loads(team.admin("team", "init", "--json").stdout)["reindexed"] == 150
+
+
+def test_the_fallback_runs_on_pgvector_within_grants(deploy, server, tmp_path):
+    config = tmp_path / "server.yaml"
+    config.write_text(
+        json.dumps(
+            {
+                "retrieval": {"fallback": "vector"},
+                "embedding": {"provider": "ollama", "baseUrl": server.url},
+            }
+        )
+    )
+    team = deploy()
+    team.serve(config=config)
+    ana, ben = team.add_user("ana"), team.add_user("ben")
+    server.script = [(400, {"error": "busy"}, {})]
+    for text, scope in (
+        ("Took the puppy to the vet.", "private"),
+        ("The invoice went out late.", "team"),
+    ):
+        assert ana.post("/memories", json={"text": text, "scope": scope}).status_code == 201
+    assert (
+        "no vectors yet"
+        in ana.get("/retrieve", params={"q": "canine doctor"}).json()["warnings"][0]
+    )
+    team.admin("--config", config, "team", "init")
+    found, hidden = (c.get("/retrieve", params={"q": "canine doctor"}).json() for c in (ana, ben))
+    assert (found["verdict"], found["results"][0]["via"]) == ("found", "vector")
+    assert (hidden["fallback"]["ran"], hidden["results"]) == (True, [])
+
+
+def test_two_servers_share_a_database_and_a_kill_loses_no_acknowledged_write(team):
+    import httpx
+
+    first = team.add_user("ana")
+    doomed = team.serve()
+    second = team.client(first.token)
+
+    def write(number):
+        if number == 40:
+            doomed.kill()
+        body = {"text": f"The ferry number {number} sails.", "scope": "team"}
+        try:
+            return (first, second)[number % 2].post("/memories", json=body).json()["id"]
+        except httpx.TransportError:
+            return first.post("/memories", json=body).json()["id"]
+
+    with ThreadPoolExecutor(8) as pool:
+        ids = set(pool.map(write, range(80)))
+    found = first.get("/retrieve", params={"q": "ferry", "limit": 200}).json()["results"]
+    assert len(ids) == 80 and {result["id"] for result in found} == ids
+
+
+def test_a_database_of_the_first_schema_opens_whole(deploy):
+    team = deploy()
+    with team.sql() as sql:
+        sql.execute(
+            (REPOSITORY / "fixtures/team-v1.sql")
+            .read_text(encoding="utf-8")
+            .partition("-- rows")[0]
+        )
+        sql.execute((REPOSITORY / "memclaw/team/migrations/001_start.sql").read_bytes())
+        sql.execute(
+            (REPOSITORY / "fixtures/team-v1.sql")
+            .read_text(encoding="utf-8")
+            .partition("-- rows")[2]
+        )
+    team.serve()
+    client = team.client(team.admin("team", "token", "ana").stdout.strip())
+    (result,) = client.get("/retrieve", params={"q": "ferry"}).json()["results"]
+    assert (result["author"], result["scope"]) == ("ana", "team")
+    assert len(client.get("/export").json()["memories"]) == 2
+
+
+def test_a_missing_or_wrong_address_is_a_clear_error(monkeypatch):
+    pytest.importorskip("psycopg", reason="needs the team extra")
+    assert "MEMCLAW_TEAM_DSN is not set" in memclaw("team", "init", status=1).stderr
+    monkeypatch.setenv("MEMCLAW_TEAM_DSN", "hunter2 is no address")
+    assert "hunter2" not in memclaw("team", "init", status=1).stderr
