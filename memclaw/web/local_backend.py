@@ -72,7 +72,8 @@ class LocalBackend:
         now: datetime | None = None,
         weights: Mapping[str, float] | None = None,
     ) -> Retrieval:
-        found = self.memory.retrieve(query, limit, now, False, weights=weights, thorough=True)
+        request = self.library.request(query, limit=limit, now=now, weights=weights)
+        found = self.library.retrieve(request, self.view, sweep_on_miss=True)
         results = tuple(filter(self._is_shown, found.results))
         facts = tuple(fact for fact in found.facts if self.may_show(fact.path))
         warnings = found.warnings
@@ -125,7 +126,10 @@ class LocalBackend:
         return detail._replace(members=tuple(m for m in detail.members if self.may_show(m.id)))
 
     def read(self, id: str) -> Document:
-        id = self._resolve(id)
+        return self.document(self._resolve(id))
+
+    def document(self, id: str) -> Document:
+        """Also of a file that is not indexed. The caller has checked that it may be shown."""
         raw = read_bytes(self.library.root / id, id)
         return Document(id, decode(raw, id).text, _version(raw), id.startswith(_EDITABLE))
 

@@ -1,5 +1,6 @@
 """Fills the templates. Every value is escaped; nothing is ever marked as safe."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
@@ -42,6 +43,12 @@ def cited(id: str, first: int | None = None, last: int | None = None) -> str:
     return address("/memory", id=id, line=first, to=None if last == first else last) + f"#L{first}"
 
 
+def sourced(source: str) -> str | None:
+    """The address of a fact's `source`, such as logs/NAME_raw.md#L12, if that names a file."""
+    found = re.fullmatch(r"(.+\.(?:md|markdown))(?:#L(\d{1,9})(?:-L?(\d{1,9}))?)?", source)
+    return cited(found[1], int(found[2] or 0), int(found[3] or 0) or None) if found else None
+
+
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     shared = {
         "site": request.app.state.site,
@@ -68,5 +75,5 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(address=address, cited=cited)
+_TEMPLATES.globals.update(address=address, cited=cited, sourced=sourced)
 _TEMPLATES.filters.update(number=_number)
