@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import click
@@ -15,9 +15,6 @@ from memclaw.cli.options import Location, open_memory, view_options
 from memclaw.core.errors import InvalidValueError, MemclawError, missing_extra
 from memclaw.recall.library import Library
 from memclaw.store.config import load_configuration
-
-if TYPE_CHECKING:
-    import socket
 
 DEFAULT_PORT = 7377
 _LOOPBACK = "127.0.0.1"
@@ -39,8 +36,7 @@ def serve(ctx: click.Context, /, port: int, **view: Any) -> None:
     Prints an address with a token; MEMCLAW_TOKEN sets it. Every scope is shown unless one is named.
     """
     try:
-        import uvicorn
-
+        from memclaw.web.listening import listen, run_server
         from memclaw.web.local_app import create_local_app
         from memclaw.web.local_backend import LocalBackend
     except ImportError as error:
@@ -52,22 +48,13 @@ def serve(ctx: click.Context, /, port: int, **view: Any) -> None:
     ctx.call_on_close(library.index.close)
     view["all_scopes"] = view["all_scopes"] or not any(view.values())
     backend = LocalBackend(open_memory(**view), library)
-    listener = ctx.with_resource(_listen(port))
+    listener = ctx.with_resource(listen(_LOOPBACK, port))
     port = listener.getsockname()[1]
     app = create_local_app(backend, token, port)
-    # An access log would hold the token and every query.
-    config = uvicorn.Config(
-        app,
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws="none",
-    )
     click.echo(f"http://{_LOOPBACK}:{port}/?token={quote(token, safe='')}")
     click.echo("Open this address in a browser. Ctrl-C stops the server.", err=True)
     with suppress(KeyboardInterrupt):
-        uvicorn.Server(config).run([listener])
+        run_server(app, listener)
 
 
 def _token() -> str:
@@ -78,16 +65,3 @@ def _token() -> str:
             "Use ASCII letters, digits and punctuation."
         )
     return token
-
-
-def _listen(port: int) -> socket.socket:
-    import socket
-
-    try:
-        return socket.create_server((_LOOPBACK, port))
-    except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise MemclawError(
-            f"Cannot listen on {_LOOPBACK}:{port} ({cause}). "
-            "Choose another with --port N, or a free one with --port 0."
-        ) from error

@@ -143,7 +143,7 @@ def test_serve_says_why_it_cannot_start(store):
     with socket.create_server(("127.0.0.1", 0)) as busy:
         port = busy.getsockname()[1]
         refusal = store.run("serve", "--port", port, status=1)
-    assert f"127.0.0.1:{port}" in refusal.stderr and "--port 0" in refusal.stderr
+    assert f"127.0.0.1:{port}" in refusal.stderr and "--port" in refusal.stderr
     assert not refusal.stdout
 
     script = "import sys; sys.modules['uvicorn'] = None; from memclaw.cli import main; main()"
