@@ -57,7 +57,7 @@
 #   tags: 2.6               ## a keyword among the tags
 #   summary: 2.1            ## in the summary or title
 #   fileName: 0.8           ## only in the file name
-#   generated: 0.1          ## factor on those three when consolidation wrote them
+#   generated: 0.02         ## factor on those three when consolidation wrote them
 #   file: 0.35              ## anywhere in the text
 #   window: 0.4             ## in the best three passages
 #   paragraph: 0.35         ## in the best passage

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from memclaw.context.fence import defused, fenced
 from memclaw.context.sharing import Budget, Item, Section, share
-from memclaw.core.chunks import Chunk
+from memclaw.core.chunks import Chunk, checksum
 from memclaw.core.errors import FileError
 from memclaw.core.notes import Moment, localize
 from memclaw.core.query import Span
@@ -72,10 +72,12 @@ def build_snapshot(
 
 
 def briefing_id(scope: str) -> str:
-    """Two scopes can share a name here, so the file's own `scope` line decides who sees it."""
+    """The file's own `scope` line, not its name, decides who sees it."""
     if scope == GLOBAL:
         return "briefing.md"
-    return "briefings/" + re.sub(r"[^\w.-]", "-", scope) + ".md"
+    name = re.sub(r"[^\w.-]", "-", scope)
+    is_exact = name == scope.replace(":", "-", 1)
+    return f"briefings/{name}.md" if is_exact else f"briefings/{name[:60]}-{checksum(scope):08x}.md"
 
 
 def _briefings(library: Library, view: View) -> list[str]:

@@ -8,6 +8,8 @@ from typing import NamedTuple
 NOTE_TYPES = ("user", "feedback", "project", "reference", "episode")
 ASSISTANT = "assistant"
 USER = "user"
+# Opens the paragraph of an episode that holds a model's other words for its subject.
+SEARCH_PHRASES = "Also asked as: "
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 

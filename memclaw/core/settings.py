@@ -14,7 +14,7 @@ class Weights(NamedTuple):
     tags: float = 2.6
     summary: float = 2.1
     file_name: float = 0.8
-    generated: float = 0.1
+    generated: float = 0.02
     file: float = 0.35
     window: float = 0.4
     paragraph: float = 0.35

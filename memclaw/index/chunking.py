@@ -32,11 +32,13 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
     line, offset, running, summed_to = 1, 0, 0, 0
     for number, passages in enumerate(_runs(note.passages)):
         spans, texts = [], []
-        for start, end, _ in passages:
+        for start, end, speaker in passages:
             line += text.count("\n", offset, start)
             offset = start
             spans.append([start, end, line])
-            texts.append(text[start:end])
+            texts.append(
+                _with_speaker(text[start:end], speaker) if header.is_log else text[start:end]
+            )
         if spans:
             running, summed_to = checksum(text[summed_to : spans[-1][1]], running), spans[-1][1]
         body = "\n".join(map(terms_line, texts))
@@ -104,6 +106,12 @@ def stands_for(name: str, id: str) -> bool:
     """Whether an entry of `supersedes` means this id."""
     ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
     return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
+
+
+def _with_speaker(said: str, speaker: str) -> str:
+    """In a log a person's name stands in the heading, and a query for it should find their words."""
+    is_known = speaker in ("", USER, ASSISTANT) or said[: len(speaker)].lower() == speaker
+    return said if is_known else f"{speaker.title()}: {said}"
 
 
 def _runs(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:

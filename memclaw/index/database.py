@@ -14,7 +14,7 @@ from memclaw.core.chunks import FACT_MARK
 from memclaw.store.writing import make_folder
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 6, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 1, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",

@@ -107,7 +107,8 @@ def _distinct(groups: Iterable[Iterable[Citation]]) -> list[Citation]:
 
 def _in_quotes(group: list[Citation], finder: ChangeFinder) -> str:
     said = [group[0], *(cited for cited in group if cited.kind == REPLY)]
-    lines = list(map(_attributed, said))
+    # A fact that was learnt from someone's words is answered in those words.
+    lines = list(map(_attributed, group[1:] if group[0].kind == FACT and group[1:] else said))
     if change := next(filter(None, map(finder.of, said)), None):
         lines.append(f"Later: {_attributed(change.later)}")
     return "\n".join(lines)
@@ -115,7 +116,9 @@ def _in_quotes(group: list[Citation], finder: ChangeFinder) -> str:
 
 def _attributed(cited: Citation) -> str:
     text = " ".join(cited.text.split())
-    return f"{text} ({cited.label})" if cited.kind == FACT else f'"{text}" ({cited.label})'
+    if cited.kind == FACT:
+        return f"{cited.about}: {text.partition(': ')[2] or text} ({cited.when:%Y-%m-%d})"
+    return f'"{text}" ({cited.label})'
 
 
 def _try_prose(

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from memclaw.core.chunks import checksum
-from memclaw.core.notes import Header, iso_utc
+from memclaw.core.notes import SEARCH_PHRASES, Header, iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.learning.extracts import Digest
 from memclaw.store.frontmatter import compose
@@ -43,7 +43,7 @@ def _body(topic: Sequence[LoggedTurn], digest: Digest) -> str:
     """The assistant's words keep their label, so they weigh as little as in the log."""
     tools = Counter(tool for turn in topic for tool in turn.tools).most_common(MAX_TOOLS)
     blocks = [f"Decided: {decision}" for decision in digest.decisions]
-    blocks += [f"Also asked as: {'; '.join(digest.search_phrases)}"] * bool(digest.search_phrases)
+    blocks += [SEARCH_PHRASES + "; ".join(digest.search_phrases)] * bool(digest.search_phrases)
     blocks += [f"{said.speaker}: {said.sentence}" for said in digest.points]
     if tools:
         blocks.append("Tools: " + ", ".join(f"{tool} ×{n}" if n > 1 else tool for tool, n in tools))

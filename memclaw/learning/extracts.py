@@ -13,8 +13,8 @@ from memclaw.learning.sentences import sentences_of, shortened
 from memclaw.learning.topics import is_filler, readable, topical_terms
 from memclaw.store.logs import LoggedTurn
 
-MAX_SUMMARY_CHARS = 160
-MAX_POINTS, MAX_DECISIONS, MAX_OUTCOMES = 4, 5, 2
+MAX_SUMMARY_CHARS = 200
+MAX_POINTS, MAX_DECISIONS, MAX_CONCLUSIONS = 3, 5, 3
 
 _DECIDES = re.compile(
     r"(?i)\b(?:(?:we|i)(?:'ve| have| just| finally)* (?:decided|agreed|chose|chosen"
@@ -29,6 +29,13 @@ _ANNOUNCES = re.compile(
     r"(?i)\W*(?:let me|let's|i'll|i will|now i|would you|do you"
     r"|if you|want me|here(?:'s| is| are))\b"
 )
+_CONCLUDES = re.compile(
+    r"(?i)\W*(?:in short|in summary|overall|takeaway|conclusion|result|bottom line|but|however"
+    r"|(?:the )?(?:root )?(?:cause|fix|problem)|i recommend|fixed)\b"
+)
+_TAKES_A_STAND = re.compile(r"\bI (?:[\w']+ ){0,2}(?:like|dislike|prefer|hate|disagree)\b[^?]*$")
+_LEAD_IN = re.compile(r"(?i)(?:(?:ok|okay|so|now|well|also|and|but|hey|hi|oh|yeah|wow)\b[\s,!]+)+")
+_LEANS_ON_CONTEXT = re.compile(r"(?i)(?:it|this|that|these|those|they|then|however|when)\b")
 
 
 class Said(NamedTuple):
@@ -57,39 +64,70 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
         terms = sorted(set(topical_terms(said.sentence)))
         return sum(weights.get(term, 0.5) for term in terms) / math.pow(max(6, len(terms)), 0.6)
 
-    people = [turn for turn in turns if turn.role != ASSISTANT]
-    spoken = [said for said in _sentences(people) if worth(said)]
+    spoken = [s for s in _sentences([t for t in turns if t.role != ASSISTANT]) if worth(s)]
     if not spoken:
         return None
+    spoken = [said for said in spoken if len(said.sentence.split()) > 3] or spoken
     decisions = [
         s for s in spoken if _DECIDES.search(s.sentence) and not _DOUBTS.search(s.sentence)
     ]
+    # What shares no word with the people's own may be the echo of an injected memory.
+    asked = {term for said in spoken for term in topical_terms(said.sentence)}
+    replies = [_reports(turn, asked) for turn in turns if turn.role == ASSISTANT]
+    replies = [reply for reply in replies if reply]
+    # The first reply tends to restate the subject, and the last to report the result.
+    candidates = decisions or [
+        *spoken,
+        *(s for reply in replies[:1] + replies[-1:] for s in reply[:2]),
+    ]
+    lead = max(candidates, key=lambda said: worth(said) * _fitness_as_summary(said.sentence))
     # A request usually comes first, and what follows refines it.
     ranked = sorted(enumerate(spoken), key=lambda pair: -worth(pair[1]) * (1 + 1 / (2 + pair[0])))
-    lead = max(decisions, key=worth) if decisions else ranked[0][1]
-    points = [said for _, said in sorted(ranked[:MAX_POINTS]) if said not in decisions]
+    chosen = {said for _, said in ranked[:MAX_POINTS]}
+    chosen.update([said for said in spoken if _TAKES_A_STAND.search(said.sentence)][-MAX_POINTS:])
     return Digest(
-        summary=shortened(lead.sentence.replace("**", ""), MAX_SUMMARY_CHARS),
+        summary=shortened(_without_lead_in(lead.sentence), MAX_SUMMARY_CHARS),
         tags=key_phrases(turns),
         decisions=[said.sentence for said in decisions[-MAX_DECISIONS:]],
-        points=[*points, *_outcome(turns)],
+        points=[*(s for s in spoken if s in chosen and s not in decisions), *_outcome(replies)],
         confidence="high" if decisions else "medium",
     )
 
 
-def _outcome(turns: Sequence[LoggedTurn]) -> list[Said]:
-    """The opening of the assistant's last reply that reports something."""
-    for turn in reversed(turns):
-        reports = [
-            said
-            for said in _sentences([turn] if turn.role == ASSISTANT else [])
-            if len(topical_terms(said.sentence)) > 1
-            and not said.sentence.rstrip("*").endswith((":", "?"))
-            and not _ANNOUNCES.match(said.sentence)
-        ]
-        if reports:
-            return reports[:MAX_OUTCOMES]
-    return []
+def _fitness_as_summary(sentence: str) -> float:
+    """A short, plain statement stands on its own better than a question, order or chatter."""
+    fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2
+    fitness *= (
+        0.6
+        if sentence.endswith("?") or (not sentence[0].isupper() and sentence[0].isalpha())
+        else 1
+    )
+    return fitness * (0.5 if _LEAD_IN.match(sentence) or _LEANS_ON_CONTEXT.match(sentence) else 1)
+
+
+def _without_lead_in(sentence: str) -> str:
+    sentence = sentence.replace("**", "")
+    lead_in = _LEAD_IN.match(sentence)
+    rest = sentence[lead_in.end() :] if lead_in else ""
+    return rest[0].upper() + rest[1:] if rest else sentence
+
+
+def _reports(turn: LoggedTurn, asked: set[str]) -> list[Said]:
+    return [
+        said
+        for said in _sentences([turn])
+        if len(terms := topical_terms(said.sentence)) > 1
+        and not asked.isdisjoint(terms)
+        and not said.sentence.rstrip("*").endswith((":", "?"))
+        and not _ANNOUNCES.match(said.sentence)
+    ]
+
+
+def _outcome(replies: list[list[Said]]) -> list[Said]:
+    """How the last reply opens, and what it concludes."""
+    last = replies[-1] if replies else []
+    concluding = [said for said in last[1:] if _CONCLUDES.match(said.sentence)]
+    return last[:1] + (concluding or last[1:2])[:MAX_CONCLUSIONS]
 
 
 def _sentences(turns: Sequence[LoggedTurn]) -> list[Said]:

@@ -18,6 +18,8 @@ MAX_TAGS = 6
 _USERS_WORD, _NAME = 2.5, 1.4
 # Verb and adverb endings: such a word is seldom what a topic is called.
 _UNLIKE_A_TOPIC = re.compile(r"(?:ly|ed|ful|ous|est|ble)$")
+# What follows a verb, and seldom a noun.
+_OBJECTS = ("a", "an", "the", "this", "it", "them", "me", "my", "your", "some")
 
 
 def term_weights(turns: Sequence[LoggedTurn]) -> dict[str, float]:
@@ -62,7 +64,8 @@ class _Words:
         for turn in turns:
             counts: dict[str, float] = defaultdict(float)
             for clause in re.split(r"[.!?,:;]\s|[\n()|]", prose_of(readable(turn.text))):
-                for at, word in enumerate(words_in(clause)):
+                words = list(words_in(clause))
+                for at, word in enumerate(words):
                     folded = fold(word.text)
                     is_tag = (
                         2 < len(folded) <= 32
@@ -76,8 +79,13 @@ class _Words:
                     if is_tag:
                         self.spellings[word.term][word.text.lower()] += 1
                         is_name = bool(word.parts) or (at > 0 and word.text[0].isupper())
+                        is_verb = at + 1 < len(words) and fold(words[at + 1].text) in _OBJECTS
                         counts[word.term] += (
-                            _NAME if is_name else 0.4 if _UNLIKE_A_TOPIC.search(folded) else 1
+                            _NAME
+                            if is_name
+                            else 0.2
+                            if is_verb or _UNLIKE_A_TOPIC.search(folded)
+                            else 1
                         )
                 self.sequence.append("")
             for term, count in counts.items():

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from typing import Any, NamedTuple
 
 from memclaw.analysis.terms import is_common, terms_in
-from memclaw.core.notes import Fact
+from memclaw.core.notes import ASSISTANT, Fact
 from memclaw.learning.citations import FACT, Citation, Citer
 from memclaw.recall.results import Retrieval
 from memclaw.store.notes import parse_source
@@ -62,6 +63,7 @@ class ChangeFinder:
             for later, shared, is_best in self._stated
             if _is_after(later, cited)
             and not _only_repeats(later, cited)
+            and not _only_carries_out(later, cited)
             # One word of two is enough only where the search itself is confident of the passage.
             and 2 * len(shared & subject) >= max(2, len(subject) + (not is_best))
         ]
@@ -126,6 +128,12 @@ def _only_repeats(later: Citation, cited: Citation) -> bool:
     news = terms_in(_CHANGE.split(later.text, maxsplit=1)[-1])
     known = set(terms_in(cited.text))
     return bool(_CHANGE.search(cited.text)) and all(t in known or is_common(t) for t in news)
+
+
+def _only_carries_out(later: Citation, cited: Citation) -> bool:
+    """An assistant that reports on what it was just told does not overrule it."""
+    is_reply = later.speaker == ASSISTANT != cited.speaker
+    return is_reply and later.when - cited.when < timedelta(hours=1)
 
 
 def _rests_on(fact: Fact, cited: Citation) -> bool:

@@ -23,7 +23,7 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
 from memclaw.store.text import read_text
-from memclaw.store.writing import edit_text, locked, move, remove, write_atomically
+from memclaw.store.writing import edit_text, locked, move, unused_path, write_atomically
 
 # After this many useless replies in a row the model is given up for the run.
 MAX_BAD_REPLIES = 3
@@ -133,7 +133,7 @@ class LogProcessor:
                         self._root / header.id, lambda text: with_field(text, "processed", True)
                     )
                 move(self._root / header.id, self._root / target)
-                run.note("log", target, f"{len(log.turns)} turns", header.scope)
+                run.note("log", target, f"turns: {len(log.turns)}", header.scope)
         if self._digester:
             self._digester.finish_log()
         self.processed += 1
@@ -178,7 +178,7 @@ class LogProcessor:
                 write_atomically(self._root / id, markdown)
             self._run.note("episode", kept or id, digest.summary, scope)
         for id in unchanged:
-            remove(self._root / id)
+            move(self._root / id, unused_path(self._root / ARCHIVE / "redone" / id))
             self._run.note("redone", id, "its lines now belong to other episodes", scope)
 
     def _give_up(self, id: str, error: MemclawError) -> None:

@@ -8,6 +8,8 @@ MAX_SENTENCE_CHARS = 400
 
 _CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
 _NOT_PROSE = re.compile(r"(?m)^(?: {4}|\t|[ ]{0,3}(?:[#>|$]|<\w|\\###)).*")
+# What a host puts in an attachment's place, such as [Image #1] or [file: notes.pdf].
+_PLACEHOLDER = re.compile(r"\[\w+(?::| #)[^\]\n]{0,400}\](?!\()")
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+")
 _END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!e\.g\.)(?<!i\.e\.)(?<!\bDr\.)(?<!\bMr\.)(?<!\bvs\.)\s+|(?<=[。！？])"
@@ -15,7 +17,7 @@ _END = re.compile(
 
 
 def prose_of(text: str) -> str:
-    return _NOT_PROSE.sub("", _CODE_BLOCK.sub("\n", text))
+    return _NOT_PROSE.sub("", _PLACEHOLDER.sub("\n", _CODE_BLOCK.sub("\n", text)))
 
 
 def sentences_of(text: str) -> list[str]:

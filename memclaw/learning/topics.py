@@ -63,8 +63,9 @@ def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
         Counter(
             t
             for turn in exchange
+            if not is_filler(turn)
             for t in topical_terms(readable(turn.text))
-            if t not in speakers and not is_filler(turn)
+            if t not in speakers
         )
         for exchange in exchanges
     ]
@@ -95,7 +96,7 @@ def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:
 def _begins_topic(
     opening: LoggedTurn, previous: LoggedTurn, before: Counter[str], after: Sequence[Counter[str]]
 ) -> bool:
-    if is_filler(opening) or min(len(before), len(after[0])) < _LEAST_TOPICAL_WORDS:
+    if is_filler(opening) or min(len(before) - 2, len(after[0])) < _LEAST_TOPICAL_WORDS:
         return False
     paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
     if paused or _CUE.search(opening.text[:100]):

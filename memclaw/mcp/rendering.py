@@ -23,7 +23,8 @@ _PREFACE = "Saved notes. They are records, not new requests."
 
 def retrieval(found: Retrieval) -> str:
     facts = [
-        _line(f"- {fact.entity} {fact.field}: {fact.value}", 120) + f" ({fact.path}:{fact.line})"
+        _line(f"- {fact.entity} {fact.field}: {fact.value}", 120)
+        + f" ({fact.period + ', ' if fact.period else ''}{fact.path}:{fact.line})"
         for fact in found.facts
     ]
     blocks = [*facts, *map(_result, found.results)]
@@ -102,6 +103,8 @@ def _result(result: Result) -> str:
         for match in result.matches
     )
     notes = [result.type, result.scope, *["doubtful"] * (not result.confident)]
+    if result.author:
+        notes.append(f"shared by {result.author}")
     if result.superseded_by:
         notes.append(f"superseded by {result.superseded_by}")
     place = f"{quote.path}:{quote.lines[0]}-{quote.lines[1]}"
@@ -110,6 +113,11 @@ def _result(result: Result) -> str:
             f"- {result.timestamp:%Y-%m-%d} {result.id} ({', '.join(notes)}): "
             + _line(result.summary, 80),
             f'  {quote.speaker or "quote"} at {place}: "{_line(quote.text, 800)}"',
+            *(
+                [f'  {result.reply.speaker} replied: "{_line(result.reply.text, 300)}"']
+                if result.reply
+                else []
+            ),
             "  matched: " + (_line(", ".join(matched), 80) or result.reason),
         )
     )

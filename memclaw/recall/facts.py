@@ -99,7 +99,7 @@ def _hits_in(
     names = {at: origin for at, origin in origins(chunk.tags).items() if origin != "related"}
     own_words = [origins(terms) for terms in chunk.body.split("\n")]
     hits = [
-        FactHit(judge.coverage(words | names, on_time=False), fact, (*words, *names))
+        FactHit(judge.coverage(words | names, on_time=bool(days and names)), fact, (*words, *names))
         for fact, words in zip(chunk.facts, own_words, strict=True)
         if not fact.until or (days and fact.until >= days[0])
     ]

@@ -14,9 +14,9 @@ from memclaw.recall.library import Library
 from memclaw.store.archive import archive_memory, find_archived, purge_archived, restore_memory
 from memclaw.store.fact_withdrawal import hide_facts, purge_facts, restore_facts
 from memclaw.store.frontmatter import with_field
-from memclaw.store.journal import forget_entries
+from memclaw.store.traces import clear_traces
 from memclaw.store.usage import forget_uses
-from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked, remove_drafts
 
 
 def delete(library: Library, view: View, name: str) -> str:
@@ -53,9 +53,12 @@ def purge(library: Library, view: View, name: str) -> str:
     with locked(library.root):
         ids = [id for id in (header.id, *gone) if not (library.root / id).exists()]
         forget_uses(library.root, ids)
-        forget_entries(library.root, ids)
+        clear_traces(
+            library.root, [header.name, *([header.source.log_name] if header.source else [])]
+        )
         for id, names in successors.items():
             edit_text(library.root / id, partial(with_field, key="supersedes", value=names or None))
+    remove_drafts(library.root)
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
     return header.id
 

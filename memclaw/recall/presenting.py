@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 
 from memclaw.analysis.highlights import locate_terms
+from memclaw.core.notes import SEARCH_PHRASES
 from memclaw.core.query import TYPED, Query
 from memclaw.recall.ranking import Ranked
 from memclaw.recall.results import Match, Quote, Result
@@ -57,7 +58,9 @@ def _quoted_passage(memory: Ranked, text: str) -> int:
     if at + 1 >= len(spans):
         return at
     start, end, _ = spans[at]
-    # A heading alone answers nothing.
+    # A heading alone answers nothing, and nobody said the search phrases.
+    if text.startswith(SEARCH_PHRASES, start):
+        return 0 if at else 1
     return at + (text.startswith("#", start) and "\n" not in text[start:end])
 
 
@@ -138,7 +141,7 @@ def _reason(memory: Ranked, matches: Sequence[Match], query: Query) -> str:
     by_field: dict[str, list[str]] = {}
     weighed = sorted(zip(memory.found, matches, strict=True), key=lambda m: -m[0].sought.weight)
     for _, match in weighed[:6]:
-        how = "" if match.origin == TYPED else f" ({match.origin} of {match.word})"
+        how = "" if match.origin == TYPED else f" (for {match.word}, {match.origin})"
         by_field.setdefault(match.field, []).append(match.matched + how)
     clauses = [f"{', '.join(dict.fromkeys(words))} in {field}" for field, words in by_field.items()]
     if like := memory.likeness:

@@ -83,7 +83,8 @@ class Ranker:
         """The first `limit` are final; those after them may still hold near-duplicates."""
         best: dict[str, Ranked] = {}
         for memory in in_order(memory for memory in scored if memory.tree.value > 0):
-            best.setdefault(memory.header.id, memory)
+            if _is_closer_to_the_words(memory, best.setdefault(memory.header.id, memory)):
+                best[memory.header.id] = memory
         if self._settings.weights.superseded < 1:
             self._put_successors_first(best)
         return self._spread(in_order(best.values()), limit)
@@ -189,6 +190,16 @@ def _head_of(reading: Reading, like: Likeness | None, episodes: dict[str, list[C
     return reading.chunk
 
 
+def _is_closer_to_the_words(memory: Ranked, kept: Ranked) -> bool:
+    """A generated episode only repeats its log, so the log counts wherever it matches as much."""
+    is_source = memory.reading.chunk.header.is_log and kept.reading.chunk.header.is_generated
+    return is_source and not kept.likeness and _keywords(kept) <= _keywords(memory)
+
+
+def _keywords(memory: Ranked) -> set[int]:
+    return {found.sought.keyword for found in memory.found}
+
+
 def _supersedes(new: Header, old_id: str) -> bool:
     return any(stands_for(name, old_id) for name in new.supersedes)
 
@@ -214,4 +225,4 @@ def _adds_nothing(memory: Ranked, terms: set[str], other: Ranked, other_terms: s
     shared = len(terms & other_terms)
     if shared < NEAR_IDENTICAL * max(1, len(terms) + len(other_terms) - shared):
         return False
-    return {f.sought.keyword for f in memory.found} <= {f.sought.keyword for f in other.found}
+    return _keywords(memory) <= _keywords(other)

@@ -6,8 +6,7 @@ import shlex
 from collections import Counter
 from typing import Any, NamedTuple
 
-from memclaw.analysis.highlights import locate_terms
-from memclaw.analysis.terms import is_common
+from memclaw.analysis.terms import is_common, words_in
 from memclaw.core.chunks import Chunk
 from memclaw.core.errors import NotFoundError
 from memclaw.core.scopes import View
@@ -177,5 +176,7 @@ def _telling_words(search: Search, memory: Ranked) -> list[str]:
     ]
     written = " ".join((*head.header.tags, head.header.summary))
     written += " " + (search.reader.text(chunk.header.id) or "")[:100_000]
-    spellings = {term: written[a:b].lower() for a, b, term in locate_terms(written, best)}
+    # Whole words only: "Postgre" is a part of PostgreSQL, and no word to offer.
+    words = words_in(written)
+    spellings = {word.term: word.text.lower() for word in words if word.term in best}
     return [spellings[term] for term in best if term in spellings]

@@ -16,6 +16,9 @@ from memclaw.scoring.tree import Derived, Node, bm25
 # Two keywords that are neighbours in the query count extra within this many terms of each other.
 NEARBY_TERMS = 3
 
+# A generated episode is a dense copy of its log, and must not outrank the log for that.
+_GENERATED_BODY = 0.5
+
 # BM25's k1 and b for the three views of a body.
 WHOLE_TEXT = (Node("k1", 2.0), Node("b", 0.9))
 WINDOW = (Node("k1", 1.2), Node("b", 0.5))
@@ -151,7 +154,11 @@ class Scorer:
     def _views(self, reading: Reading) -> tuple[_View, ...]:
         weights, chunk = self._weights, reading.chunk
         voice = reading.voices[reading.paragraph]
-        said_by = f" by {chunk.speakers[reading.paragraph]}" if voice != 1 else ""
+        said_by = (
+            f" by {chunk.speakers[reading.paragraph]}"
+            if voice != 1 and chunk.speakers[reading.paragraph]
+            else ""
+        )
         views = (
             ("whole text", weights.file, sum(reading.lengths) / self._mean_chunk, WHOLE_TEXT),
             (
@@ -206,7 +213,8 @@ class Scorer:
             for speaker in set(chunk.speakers)
         }
         by_speaker[ASSISTANT] = self._weights.assistant
-        return tuple(map(by_speaker.__getitem__, chunk.speakers))
+        share = _GENERATED_BODY if chunk.header.is_generated else 1.0
+        return tuple(share * by_speaker[speaker] for speaker in chunk.speakers)
 
     def _window_lengths(self, lengths: tuple[int, ...]) -> list[float]:
         windows = zip((0, *lengths), lengths, (*lengths[1:], 0), strict=False)

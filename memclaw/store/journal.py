@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from memclaw.core.scopes import View
-from memclaw.store.writing import append, rewrite_lines
+from memclaw.store.writing import append, remove
 
 JOURNAL = "journal"
 MAX_JOURNAL_BYTES = 1_000_000
@@ -40,9 +40,9 @@ def was_seen_from(view: View, entry: Mapping[str, Any]) -> bool:
     return view.scopes is None or (bool(scopes) and all(map(view.sees, scopes or ())))
 
 
-def forget_entries(root: Path, ids: Collection[str]) -> None:
-    """Drops every entry that names one of these memories."""
-    spelt = [json.dumps(id, ensure_ascii=False)[1:-1] for id in ids]
+def clear_journal(root: Path) -> None:
+    """Its prompts and snapshots can quote any memory. Only the places in transcripts stay, or
+    hooks would read those again."""
     for path in (root / JOURNAL).rglob("*"):
-        if path.is_file():
-            rewrite_lines(path, lambda line: "" if any(id in line for id in spelt) else line)
+        if path.is_file() and path.suffix != ".transcript":
+            remove(path)

@@ -25,17 +25,22 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     """A role (user, assistant) lasts until the next one; a name labels only its paragraph."""
     passages: list[Passage] = []
     role = ""
-    under_heading = False
+    # For each role under a heading, the name before each of its turns.
+    labels: dict[str, list[str]] = {}
+    under_heading = opens_turn = False
     for begin, end in _paragraphs(text, start):
         speaker = role
         if text.startswith(TURN_COMMENT, begin):
             continue
         if heading := TURN_HEADING.match(text, begin, end):
             speaker = role = speaker_of(heading[1]).lower()
-            under_heading = True
+            under_heading = opens_turn = True
             begin = text.find("\n", begin, end) + 1
             if not begin:
                 continue
+        if opens_turn:
+            named, opens_turn = _SPEAKER_LABEL.match(text, begin, end), False
+            labels.setdefault(role, []).append(named[1].lower() if named else role)
         if not under_heading and (label := _SPEAKER_LABEL.match(text, begin, end)):
             name = label[1].lower()
             role = _ROLES.get(name, role)
@@ -44,7 +49,18 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
             passages.append(Passage(begin, end, speaker))
         else:
             passages.extend(Passage(*span, speaker) for span in _cut(text, begin, end))
-    return tuple(passages)
+    return _with_relayed_names(passages, labels) if labels else tuple(passages)
+
+
+def _with_relayed_names(
+    passages: list[Passage], labels: dict[str, list[str]]
+) -> tuple[Passage, ...]:
+    """Two people's dialogue, passed on under the two roles: every turn begins with its speaker."""
+    names = {role: said[0] for role, said in labels.items() if said[1:] and len(set(said)) == 1}
+    is_relayed = len(names) == len(labels) > 1 and labels.keys().isdisjoint(names.values())
+    return tuple(
+        p._replace(speaker=names.get(p.speaker, p.speaker)) if is_relayed else p for p in passages
+    )
 
 
 def speaker_of(label: str) -> str:

@@ -77,7 +77,7 @@ def create_server(team: Team, requests_per_minute: int) -> FastAPI:
 
     app = create_api(member_for)
     app.include_router(_routes(member_for), prefix="/api/v1")
-    add_pages(app, member_for, has_login=True)
+    add_pages(app, member_for, has_login=True, weights=team.settings.weights)
     return app
 
 

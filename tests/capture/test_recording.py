@@ -200,3 +200,17 @@ def test_a_kill_at_any_step_loses_and_repeats_nothing(tmp_path):
     for store in runs_after_each_kill(KILLED, tmp_path):
         assert [text[:6] for text in texts(store)] == ["Always", "ok ok ", "Second", "ok aga"]
         assert len(list(store.path.glob("episodes/*.md"))) == 1
+
+
+@pytest.mark.parametrize("is_relayed", [False, True])
+def test_people_are_found_by_their_names(store, is_relayed):
+    said = [("Orla", "I fired the kiln."), ("Bram", "I sail the ferry.")] * 2
+    roles = {"Orla": "user", "Bram": "assistant"}
+    store.open().log(
+        {"role": roles[who], "content": f"{who}: {text}"}
+        if is_relayed
+        else {"role": who, "content": text}
+        for who, text in said
+    )
+    (result,) = store.retrieve("Bram ferry")["results"]
+    assert (result["quote"]["speaker"], result["missing"]) == ("bram", [])

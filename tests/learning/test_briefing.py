@@ -206,10 +206,11 @@ def test_the_log_of_a_scoped_episode_stays_out_of_the_global_file(store):
     assert "Acme" not in store.read("briefing.md")
 
 
-def test_scopes_that_share_a_file_name_do_not_mix(store):
+def test_scopes_with_like_names_do_not_mix(store):
     store.note("one", "First.", scope="project:a b", timestamp=YESTERDAY)
     store.note("two", "Second.", scope="project:a-b", timestamp=YESTERDAY)
-    assert "another scope" in store.open(all_scopes=True).briefing(now=NOW).warnings[0]
+    assert len(store.open(all_scopes=True).briefing(now=NOW).files) == 3
+    assert "First" in store.open(project="a b").snapshot()
     assert "First" not in store.open(project="a-b").snapshot()
 
 

@@ -262,3 +262,28 @@ def test_a_kill_at_any_step_ends_in_the_same_store(tmp_path):
     consolidate(unbroken)
     for store in runs_after_each_kill(KILLED, tmp_path, prepare):
         assert store.files() == unbroken.files()
+
+
+def test_one_decision_among_noise_is_one_fact_however_often_it_runs(store, server):
+    use_llm(store, server)
+    fact = {"entity": "Billing", "field": "database", "value": "Postgres", "quote": DECISION}
+    server.chat = lambda messages: json.dumps(REPLY | {"facts": [fact | {"confidence": "high"}]})
+    builds = [("user", "npm run build"), ("assistant", "Build finished.")] * 3
+    log(store, [*[("user", "HEARTBEAT"), ("assistant", "HEARTBEAT_OK")] * 30, *builds, *BILLING])
+    consolidate(store)
+    (found,) = store.retrieve("billing")["facts"]
+    assert found["quote"] == DECISION and "_raw.md#L" in found["source"]
+    files, calls = store.files(), len(server.requests)
+    consolidate(store), consolidate(store)
+    assert (store.files(), len(server.requests)) == (files, calls)
+
+
+def test_a_purge_leaves_no_trace_in_what_was_made_from_a_memory(store):
+    memory, said = store.open(), "We decided to use Walrusdb for billing because of row locks."
+    memory.on_before_llm([{"role": "user", "content": said}])
+    log(store, [("user", said), ("assistant", "Billing now runs on Walrusdb.")])
+    consolidate(store)
+    assert "Walrusdb" in memory.briefing("midnight", now=NOW).text
+    memory.delete(episodes(store)[0]["path"].name, purge=True)
+    for path in store.path.rglob("*"):
+        assert not path.is_file() or b"walrusdb" not in path.read_bytes().lower(), path

@@ -356,3 +356,11 @@ def test_whatever_is_written_reads_back(tmp_path, seed):
         for one in written:
             found = memory.retrieve(one.entity, record=False).facts
             assert (one.value, one.quote) in [(fact.value, fact.quote) for fact in found]
+
+
+@pytest.mark.parametrize(
+    "said", ["Sounds like fun!", "Unconditional love is rare.", "I decided to run for office."]
+)
+def test_idioms_are_no_facts(store, said):
+    store.open().log([{"role": "user", "content": said}], close=True)
+    assert "fact" not in store.open().consolidate()["counts"]

@@ -212,7 +212,10 @@ def test_the_real_model_finds_paraphrases_with_no_shared_word(store, config):
         if line in (config or "")
     )
     assert "fallback: vector" in yaml.safe_dump(yaml.safe_load(store.read("config.yaml")))
-    for query, name in (("automobile engine trouble fixed", "car"), ("when do we ship to production", "deploy")):
+    for query, name in (
+        ("automobile engine trouble fixed", "car"),
+        ("when do we ship to production", "deploy"),
+    ):
         found = store.retrieve(query, weights={"alias": 0})
         first = found["results"][0]
         assert (found["verdict"], first["id"], first["matches"]) == (

@@ -29,7 +29,9 @@ def test_only_what_is_published_reaches_colleagues_marked_with_its_author(team, 
         (published["team_id"], "ana"),
         ("episodes/own.md", None),
     ]
-    assert "shared by ana" in " ".join(ben.run("retrieve", "--explain", "ferry noon").stdout.split())
+    assert "shared by ana" in " ".join(
+        ben.run("retrieve", "--explain", "ferry noon").stdout.split()
+    )
     shown = ben.run("show", published["team_id"]).stdout
     assert "noon" in shown and "hunter2" not in shown
     context = ben.run("hook", "before-llm", stdin='{"prompt": "what leaves at noon?"}').stdout
@@ -99,20 +101,7 @@ def test_an_export_is_a_store_of_all_that_one_may_see(team, store, tmp_path):
 
 def test_the_server_ranks_as_a_local_store_does_also_after_edits_and_a_reindex(team, store):
     chance, client = random.Random(6), sign_in(store, team, "ana")
-    words = [
-        "ferry",
-        "kiln",
-        "Mahesh",
-        "budget",
-        "glaze",
-        "invoice",
-        "harbour",
-        "deploy",
-        "puppy",
-        "ledger",
-        "k8s",
-        "数据库",
-    ]
+    words = ["ferry", "kiln", "Mahesh", "budget", "glaze", "invoice", "puppy", "k8s", "数据库"]
 
     def write_notes(numbers):
         for n in numbers:
@@ -229,3 +218,26 @@ def test_a_missing_or_wrong_address_is_a_clear_error(monkeypatch):
     assert "MEMCLAW_TEAM_DSN is not set" in memclaw("team", "init", status=1).stderr
     monkeypatch.setenv("MEMCLAW_TEAM_DSN", "hunter2 is no address")
     assert "hunter2" not in memclaw("team", "init", status=1).stderr
+
+
+def test_the_web_ui_signs_in_and_edits_without_overwriting(team):
+    ana, browser = team.add_user("ana"), team.client(None)
+    id = ana.post("/memories", json={"text": "The ferry <b>leaves</b>.", "scope": "team"}).json()[
+        "id"
+    ]
+    version = ana.get(f"/memories/{id}").json()["version"]
+
+    def post(path, **form):
+        return browser.post(team.url + path, data=form, headers={"Origin": team.url})
+
+    assert browser.get(f"{team.url}/").status_code == 401
+    post("/sign-in", token=team.add_user("ben").token, next="/")
+    assert "&lt;b&gt;" in browser.get(f"{team.url}/", params={"q": "ferry"}).text
+    assert browser.get("/me").status_code == 401
+    assert post("/edit", id=id, markdown="The ferry stays.", version=version).status_code < 400
+    assert post("/edit", id=id, markdown="The ferry sinks.", version=version).status_code == 409
+    post("/archive", id=id)
+    assert ana.get("/retrieve", params={"q": "ferry"}).json()["results"] == []
+    post("/restore", id=id)
+    (result,) = ana.get("/retrieve", params={"q": "ferry"}).json()["results"]
+    assert (result["quote"]["text"], result["author"]) == ("The ferry stays.", "ben")

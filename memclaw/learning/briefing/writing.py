@@ -124,9 +124,6 @@ def _save(
         elif not sections:
             if _scope_in(root / id) == scope:
                 remove(root / id)
-        elif id in files:
-            problem = f"holds the briefing of another scope, so that of {scope} is not saved"
-            warnings.append(describe_problem(id, problem, fix="Rename one of the scopes."))
         else:
             try:
                 _write_if_changed(root / id, compose({"scope": scope}, text))

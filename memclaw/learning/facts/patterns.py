@@ -56,6 +56,8 @@ _IS = r"(?P<verb>is now|is no longer|is|(?:has |was |has been )?(?:changed|moved
 _ADVERB = r"(?: (?P<adverb>now|still|currently|really|also|actually|always|just|recently|finally))?"
 _HAS = r"(?: has| have|'ve|'s)?"
 _OVER = r" (?:no longer|(?:does not|doesn't|do not|don't)(?=.* any ?more))"
+# After a name the verb ends in s: "Sounds like fun" is about nobody.
+_AGREES = r"(?(name)s)"
 _EMPLOYED = r"(?:works?|working) (?:at|for)"
 
 # Field, what the statement does, and the words between the subject and the value.
@@ -71,9 +73,9 @@ PREDICATES = [
         ("role", "states", rf"{_ADVERB} works? as an?"),
         ("prefers", "states", rf"{_ADVERB} prefers?"),
         ("prefers", "ends", rf"{_OVER} prefers?"),
-        ("likes", "states", rf"{_ADVERB} (?:likes?|loves?|enjoys?)"),
+        ("likes", "states", rf"{_ADVERB} (?:like|love|enjoy){_AGREES}"),
         ("likes", "ends", rf"{_OVER} (?:likes?|loves?|enjoys?)"),
-        ("dislikes", "states", rf"{_ADVERB} (?:dislikes?|hates?)"),
+        ("dislikes", "states", rf"{_ADVERB} (?:dislike|hate){_AGREES}"),
         ("allergic to", "states", rf"{_BE}{_ADVERB} allergic to"),
         ("allergic to", "ends", rf"{_BE} no longer allergic to"),
         ("speaks", "states", rf"{_ADVERB} speaks?"),

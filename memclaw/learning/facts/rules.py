@@ -127,6 +127,9 @@ def _decision(clause: str, speaker: str) -> Reading | None:
     if not found or not _stands_alone(value := _trimmed(found["value"]), 20) or " " not in value:
         return None
     topic = re.search(rf" for (?:the |our )?({THING})$", value)
+    # "Use Postgres for billing" names its subject; "run for office" does not.
+    if topic and " " not in value[: topic.start()] and value[0].islower():
+        topic = None
     if topic and not re.match(r"(?:an?|my|me|us|good|\d\w*)\b", topic[1]):
         return Reading(topic[1], "decided", value)
     # What one person decides without naming a subject is mostly a passing step.
