@@ -44,6 +44,8 @@ def compare(label: str, ours: float, theirs: float, note: str = "") -> None:
 def build(store: Path, plain: Path, count: int) -> None:
     plain.unlink(missing_ok=True)
     shutil.rmtree(store / "index", ignore_errors=True)
+    for file in store.glob("episodes/*.md"):
+        file.read_bytes()  # so that neither side waits for the disk
     baseline = seconds_of(lambda: load_fts5(sorted(store.glob("episodes/*.md")), plain).close())
     cost = measure(MEMCLAW, "--store", store, "index")
     size = sum(path.stat().st_size for path in (store / "index").iterdir()) / 2**20

@@ -43,3 +43,10 @@ def server():
     server = ModelServer()
     yield server
     server.stop()
+
+
+def pytest_sessionfinish(session):
+    """Where everything is installed, a skipped test means that something has broken."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("FAIL_ON_SKIP") and reporter.stats.get("skipped"):
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -1,7 +1,10 @@
 import ast
+import re
 import subprocess
 import sys
 
+from memclaw import Memory
+from memclaw.cli.app import GROUPS
 from tests.support import REPOSITORY
 
 # A package imports only from earlier layers.
@@ -48,3 +51,24 @@ def test_a_query_on_a_fresh_index_loads_no_slow_library(store):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, store.path], text=True)
     assert not {"yaml", "rapidfuzz", "filelock", "click", "httpx", "socket"} & set(loaded.split())
+
+
+def test_the_reference_lists_every_command_and_method():
+    reference = (REPOSITORY / "docs/reference.md").read_text(encoding="utf-8")
+    commands = [command for _, _, commands in GROUPS for command in commands]
+    methods = [name for name in vars(Memory) if not name.startswith("_")]
+    assert [name for name in (*commands, *methods) if f"`{name}" not in reference] == []
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")):
+        for target, heading in re.findall(
+            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
+        ):
+            path = page.parent / target if target else page
+            assert path.exists(), f"{page.name} links to {target}"
+            if heading:
+                text = path.read_text(encoding="utf-8").lower()
+                assert f"# {heading.replace('-', ' ')}\n" in text, (
+                    f"{page.name} links to #{heading}"
+                )

@@ -109,7 +109,7 @@ def stands_for(name: str, id: str) -> bool:
 
 
 def _with_speaker(said: str, speaker: str) -> str:
-    """In a log a person's name stands in the heading, and a query for it should find their words."""
+    """In a log a person's name stands in the heading, yet it should find their words."""
     is_known = speaker in ("", USER, ASSISTANT) or said[: len(speaker)].lower() == speaker
     return said if is_known else f"{speaker.title()}: {said}"
 

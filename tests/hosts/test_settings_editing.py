@@ -1,5 +1,4 @@
 import json
-import os
 import random
 import tomllib
 from copy import deepcopy
@@ -88,7 +87,5 @@ def test_a_file_that_changed_since_planning_is_not_overwritten(home):
 def test_a_read_only_file_is_not_replaced(home):
     path = home / "settings.json"
     path.touch(mode=0o444)
-    if os.access(path, os.W_OK):
-        pytest.skip("this user may write to any file")
     with pytest.raises(FileError, match="read-only"):
         apply_changes([Change("settings", path, b"", b"{}")])

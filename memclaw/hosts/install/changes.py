@@ -58,7 +58,9 @@ def _check(change: Change) -> None:
         fix = "Nothing was changed. Run the command again."
         raise FileError(change.path, "another program has just changed it", fix=fix)
     # Replacing a file would succeed whatever its own permissions say.
-    if change.before is not None and not os.access(change.path, os.W_OK):
+    if change.before is not None and not (
+        os.access(change.path, os.W_OK) and change.path.stat().st_mode & 0o222
+    ):
         fix = "Nothing was changed. Make it writable, or copy the changes from --dry-run."
         raise FileError(change.path, "is read-only", fix=fix)
 
