@@ -28,6 +28,10 @@ MAX_PHRASES = 4
 # People put their question before or after what they paste.
 _EDGE_CHARS = 300
 _UNKNOWN_WORDS_KEPT = 3
+_ASKING = frozenset(
+    ("what", "what's", "which", "who", "where", "how", "did", "anything", "everything", "show",
+     "list", "tell", "remind", "recall", "summarise", "summarize", "recap")
+)  # fmt: skip
 _QUOTED = re.compile(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»](?!\w)')
 
 
@@ -49,7 +53,7 @@ def analyse_query(
     undated = searched.replace(phrase.phrase, " ", 1) if phrase else searched
     words = list(words_in(undated if phrase and phrase.relative else searched))
     dropped = [Dropped(fold(word.text), "stop word") for word in words[:200] if not word.terms]
-    is_smalltalk = _is_smalltalk(list(words_in(undated)) if phrase else words)
+    other_words = list(words_in(undated)) if phrase else words
     if len({word.term for word in words}) > MAX_KEYWORDS:
         words, cut = _most_telling(words, _edges(searched), vocabulary)
         dropped += [Dropped(f"{cut:,} more words", "less telling")] if cut else []
@@ -66,7 +70,14 @@ def analyse_query(
         phrase.relative,
         Span.of_days(phrase.first, phrase.last, zone),
     )
-    return Query(text, builder.finish(), tuple(dict.fromkeys(dropped)), dates, None, is_smalltalk)
+    return Query(
+        text,
+        builder.finish(),
+        tuple(dict.fromkeys(dropped)),
+        dates,
+        is_smalltalk=_is_smalltalk(other_words),
+        is_remark="?" not in text and _is_remark(other_words),
+    )
 
 
 def _edges(text: str) -> str:
@@ -76,6 +87,11 @@ def _edges(text: str) -> str:
 def _is_smalltalk(words: Sequence[Word]) -> bool:
     said = [fold(word.text) for word in words[:50] if word.terms]
     return bool(said) and len(words) < 50 and word_list("smalltalk").issuperset(said)
+
+
+def _is_remark(words: Sequence[Word]) -> bool:
+    is_sentence = len(words) > 2 and any(not word.terms for word in words)
+    return is_sentence and _ASKING.isdisjoint(fold(word.text) for word in words[:50])
 
 
 def _most_telling(words: list[Word], edges: str, vocabulary: Vocabulary) -> tuple[list[Word], int]:

@@ -100,10 +100,12 @@ class Query(NamedTuple):
     # From --since and --until: unlike `dates`, nothing outside it is returned.
     window: Span | None = None
     is_smalltalk: bool = False
+    # A sentence that asks nothing, such as "I need this done today".
+    is_remark: bool = False
 
     @property
     def asks_only_when(self) -> bool:
         """As in "what happened last week?": the time alone selects the memories."""
-        has_time = self.dates is not None or self.window is not None
+        has_time = (self.dates is not None and not self.is_remark) or self.window is not None
         has_topic = any(keyword.is_topical for keyword in self.keywords)
         return has_time and not has_topic and not self.is_smalltalk

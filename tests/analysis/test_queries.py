@@ -113,3 +113,10 @@ def test_shipped_aliases_outlast_a_broken_file_and_can_be_turned_off(store):
     assert store.retrieve("k8s")["warnings"][0].startswith("semantic/aliases.yaml:2:")
     store.write("config.yaml", "aliasPacks: []")
     assert store.ids("k8s") == []
+
+
+def test_a_time_mentioned_in_passing_asks_for_nothing(store):
+    store.note("kiln", "Fired the kiln.", timestamp="2026-12-25T08:00:00Z")
+    assert store.retrieve("I need this done today")["verdict"] == "none"
+    for query in ("today", "what did we do today", "show me everything from today"):
+        assert store.retrieve(query)["verdict"] == "found"
