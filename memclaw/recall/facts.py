@@ -98,8 +98,14 @@ def _hits_in(
 
     names = {at: origin for at, origin in origins(chunk.tags).items() if origin != "related"}
     own_words = [origins(terms) for terms in chunk.body.split("\n")]
+    asked = {at for at, keyword in enumerate(query.keywords) if keyword.is_topical}
+
+    def coverage(words: dict[int, str]) -> float:
+        is_meant = bool(names) or (bool(asked) and asked <= words.keys())
+        return judge.coverage(words | names, on_time=bool(days) and is_meant)
+
     hits = [
-        FactHit(judge.coverage(words | names, on_time=bool(days and names)), fact, (*words, *names))
+        FactHit(coverage(words), fact, (*words, *names))
         for fact, words in zip(chunk.facts, own_words, strict=True)
         if not fact.until or (days and fact.until >= days[0])
     ]

@@ -67,6 +67,17 @@ def turn(text, role="user"):
             "Felix no longer works at Tidewren, he works at Quillmoor now.",
             ["Felix|works at|Tidewren|ends", "Felix|works at|Quillmoor|changed"],
         ),
+        ("The discount is 37%.", ["team|discount|37%"]),
+        ("Our budget is now $40,000.", ["team|budget|$40,000|changed"]),
+        ("Tomas joined Quillmoor last week.", ["Tomas|works at|Quillmoor"]),
+        ("Tomas joined Quillmoor as a designer.", ["Tomas|works at|Quillmoor|changed"]),
+        ("Tomas left Tidewren and joined Quillmoor.", ["Tomas|works at|Quillmoor|changed"]),
+        ("Priya owns the billing service.", ["billing service|owner|Priya"]),
+        ("Omar now maintains billing.", ["billing|maintainer|Omar|changed"]),
+        ("Priya no longer leads the platform team.", ["platform team|lead|Priya|ends"]),
+        ("Yuki reports to Ingrid.", ["Yuki|manager|Ingrid"]),
+        ("Our office moved to 12 Mill Road last week.", ["office|location|12 Mill Road|changed"]),
+        ("Standup moved to 9:30.", ["Standup|time|9:30|changed"]),
         ("I'm allergic to peanuts.", ["user|allergic to|peanuts"]),
         ("We decided to use Postgres for billing.", ["billing|decided|use Postgres for billing"]),
         ("We decided not to ship on Fridays.", ["team|decided|not to ship on Fridays"]),
@@ -91,6 +102,10 @@ def test_plain_statements(text, expected):
         "I think Noor prefers tabs.",
         "She works at Quillmoor.",
         "Nobody likes meetings.",
+        "The discount is too high. The limit is 5. The budget is not 500.",
+        "Tomas joined the call. Tomas joined Zoom. Tomas joined Sam for lunch.",
+        "Nobody owns billing. Sam owns it. Sam owns two bikes. Retrying leads to errors.",
+        "The offsite moved to Tuesday.",
         "Standup moved to Tuesday.",
         "We moved to Postgres. Billing moved to Postgres.",
         "I love that idea. I like the new layout.",
@@ -364,3 +379,12 @@ def test_whatever_is_written_reads_back(tmp_path, seed):
 def test_idioms_are_no_facts(store, said):
     store.open().log([{"role": "user", "content": said}], close=True)
     assert "fact" not in store.open().consolidate()["counts"]
+
+
+def test_a_term_with_no_subject_has_history_and_keeps_its_scope(store):
+    learn(store, "01-05", "The discount is 37%.", scope="project:alder")
+    learn(store, "03-05", "The discount is now 40%.", scope="project:alder")
+    alder = store.open(project="alder")
+    for query, value in (("discount", "40%"), ("discount in February", "37%")):
+        assert [fact.value for fact in alder.retrieve(query, now=NOW).facts] == [value]
+    assert "%" not in str(store.open(project="birch").ask("discount").to_dict())

@@ -101,7 +101,7 @@ class FactBook:
         elif was_removed:
             self._hold(stated, "was rejected or deleted before")
         elif rivals and settings.fact_validation and not (is_change or place.same):
-            self._hold(stated, f"conflicts with {rivals[0].value} in {rivals[0].path}")
+            self._hold(stated, f"conflicts with {rivals[0].value} in {rivals[0].path}", rivals[:1])
         elif is_weak:
             self._hold(stated, "low confidence")
         else:
@@ -114,23 +114,23 @@ class FactBook:
         return any(not same.until for same in self._shelf.same(fact._replace(scope=GLOBAL)))
 
     def _file(self, stated: PendingFact, place: Place) -> None:
-        fact, note = stated.as_fact(), self._run.note
+        fact = stated.as_fact()
         if stated.ends:
             path = enter_ending(self._shelf, fact, place)
-            note("superseded" if place.same else "fact", path, stated.statement, fact.scope)
+            self._note("superseded" if place.same else "fact", path, stated)
         else:
             replace = stated.changed or not place.same
             path = enter(self._shelf, fact, place, replace=replace)
             if replace and place.rivals:
                 old = ", ".join(rival.value for rival in place.rivals)
-                note("superseded", path, f"{stated.statement} (was {old})", fact.scope)
+                self._note("superseded", path, stated, f" (was {old})", place.rivals)
             elif not place.same:
                 until = f" (until {place.successor.since})" if place.successor else ""
-                note("fact", path, stated.statement + until, fact.scope)
+                self._note("fact", path, stated, until)
         if self._waiting.pop(stated.id, None):
             edit_text(self._root / PENDING_FILE, lambda text: without_pending(text, stated.id))
 
-    def _hold(self, stated: PendingFact, reason: str) -> None:
+    def _hold(self, stated: PendingFact, reason: str, rivals: Sequence[Fact] = ()) -> None:
         if stated.id in self._waiting:
             return
         line = stated._replace(reason=reason).render()
@@ -140,7 +140,15 @@ class FactBook:
 
         edit_text(self._root / PENDING_FILE, with_line)
         self._waiting[stated.id] = stated
-        self._run.note("pending", PENDING_FILE, f"{stated.statement} ({reason})", stated.scope)
+        self._note("pending", PENDING_FILE, stated, f" ({reason})", rivals)
+
+    def _note(
+        self, kind: str, path: str, stated: PendingFact, remark: str = "", old: Sequence[Fact] = ()
+    ) -> None:
+        """It names the logs that it quotes, by which a purge finds it in the run's account."""
+        links = filter(None, (stated.source, *(fact.source for fact in old)))
+        logs = ", ".join(link.rpartition("/")[2] for link in links)
+        self._run.note(kind, path, f"{stated.statement}{remark}, from {logs}", stated.scope)
 
     def _day_of(self, claim: Claim, log_id: str) -> str:
         if claim.when:

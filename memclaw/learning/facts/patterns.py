@@ -28,6 +28,7 @@ TOOLS = _words(
     "postgres postgresql mysql sqlite mongodb redis kafka aws azure gcp github gitlab linux ubuntu"
     " debian windows macos mac android ios python rust go typescript javascript java kotlin react"
     " vue svelte docker kubernetes vim neovim emacs vs vscode firefox chrome slack jira notion node"
+    " zoom teams discord twitter facebook instagram linkedin reddit"
 )
 _RELATIONS = (
     "sister|brother|mother|father|mom|mum|dad|wife|husband|partner|son|daughter|cousin|aunt|uncle"
@@ -40,7 +41,8 @@ _PERSONAL = (
 _TECHNICAL = (
     r"port|url|host|hostname|domain|ip(?: address)?|endpoint|region|version|branch|database|bucket"
     r"|repo|repository|deadline|due date|(?:launch|release|start|end) date|owner|lead|maintainer"
-    r"|budget|price|discount|(?:rate )?limit|timeout|quota|e-?mail(?: address)?|phone(?: number)?"
+    r"|codename|budget|price|discount|(?:rate )?limit|timeout|quota"
+    r"|e-?mail(?: address)?|phone(?: number)?"
 )
 _ROLES = (
     r"C[A-Z]O|engineer|developer|designer|manager|director|founder|analyst|scientist|architect|lead"
@@ -66,6 +68,11 @@ PREDICATES = [
     for field, effect, pattern in (
         ("works at", "states", rf"{_BE}?{_ADVERB} {_EMPLOYED}"),
         ("works at", "changes", rf"{_HAS}{_ADVERB} started (?:working|a new job) at"),
+        ("works at", "changes", rf"{_HAS}{_ADVERB} (?:left|quit) {NAME} (?:and joined|to join)"),
+        ("works at", "changes", rf"{_HAS}{_ADVERB} joined(?= {NAME} as (?:an? |the |their |C.O))"),
+        # One can join a club too, so this alone replaces no employer.
+        ("works at", "states", rf"{_HAS}{_ADVERB} joined"),
+        ("manager", "states", rf"{_ADVERB} reports? to"),
         ("works at", "ends", rf"(?:{_BE}?{_OVER}| stopped) {_EMPLOYED}"),
         ("lives in", "states", rf"{_BE}?{_ADVERB} (?:lives?|living|based) in"),
         ("lives in", "changes", rf"{_HAS}{_ADVERB} (?:moved|relocated)(?: back| from {NAME})? to"),
@@ -103,10 +110,31 @@ PLACEMENTS = [
         (
             "location",
             r"(?:[\w-]+ )?(?:office|headquarters|warehouse|studio|offsite)",
-            rf" (?:is (?:now )?in|(?:has )?moved to) (?P<value>{NAME})(?: now)?",
+            rf" (?:is (?:now )?(?:in|at|on)|(?:has )?(?:moved|relocated) (?:from {NAME} )?to) "
+            rf"(?P<value>(?:\d+ )?{NAME}|the \w+ floor)(?: now| last \w+| yesterday| in \d{{4}})?",
+        ),
+        (
+            "time",
+            r"(?i:(?:daily |weekly |team )?(?:stand-?up|retro|all-hands))",
+            r" (?:is (?:now )?at|(?:has )?moved to) (?P<value>\d\d?(?:[:.]\d\d)?(?: ?[ap]m)?)"
+            r"(?: now)?",
         ),
     )
 ]
+# Terms of business, of which a scope has one. "The port" or "the limit" could be of anything.
+TERM = re.compile(
+    rf"(?i:(?:the |our )?(?P<new>new )?(?P<thing>discount|budget|deadline|codename"
+    rf"|(?:launch|release) date|(?:hourly|day|daily|tax|VAT) rate)) {_IS} (?P<value>.+)"
+)
+DUTIES = {"own": "owner", "maintain": "maintainer", "lead": "lead"}
+DUTY = re.compile(
+    rf"{_WHO}{_ADVERB}(?P<over> no longer)? (?P<duty>{'|'.join(DUTIES)}){_AGREES} "
+    rf"(?:the |our )?(?P<thing>{THING}?)(?P<now> now)?"
+)
+NO_DUTIES = _words(
+    "two three four five several lots up to by in on at of for with and way room stage mistake pack"
+    " me us much little silence calm eye"
+)
 JOB = re.compile(
     rf"{_WHO}{_BE}{_ADVERB} (?:an?|the|our) (?P<new>new )?(?P<role>(?:[a-z-]+ ){{0,2}}(?:{_ROLES}))"
     rf"(?: at (?P<employer>{NAME}))?"

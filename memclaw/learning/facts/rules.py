@@ -10,9 +10,12 @@ from memclaw.learning.facts.patterns import (
     AFTER_A_NAME,
     CLAUSES,
     DECISION,
+    DUTIES,
+    DUTY,
     JOB,
     LEAD_IN,
     NAME,
+    NO_DUTIES,
     NO_NAMES,
     PLACEMENTS,
     POINTERS,
@@ -20,6 +23,7 @@ from memclaw.learning.facts.patterns import (
     PROPERTIES,
     SAME_SUBJECT,
     STATES,
+    TERM,
     THING,
     TIMES,
     TOOLS,
@@ -48,8 +52,8 @@ def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
         if subject and (pronoun := SAME_SUBJECT.match(clause)):
             clause = f"{subject} {clause[pronoun.end() :]}"
         predicate = _predicate(clause, speaker)
-        reading = predicate or _property(clause, speaker) or _placement(clause)
-        reading = reading or _decision(clause, speaker)
+        reading = predicate or _term(clause) or _property(clause, speaker) or _placement(clause)
+        reading = reading or _duty(clause, speaker) or _decision(clause, speaker)
         readings = [reading] if reading else _job(clause, speaker)
         if not readings and not number:
             return  # in "Noor claims that A and B", B is not asserted either
@@ -65,9 +69,10 @@ def _predicate(clause: str, speaker: str) -> Reading | None:
         if (found["name"] or "").lower() in TOOLS:
             continue
         value = _trimmed(found["value"])
-        if field in ("works at", "lives in", "speaks"):
+        if field in ("works at", "lives in", "speaks", "manager"):
             value = _leading_name(value)
-            if field == "lives in" and TOOLS.intersection(value.lower().split()):
+            needs_no_tool = field in ("lives in", "manager") or " joined " in clause
+            if needs_no_tool and TOOLS.intersection(value.lower().split()):
                 continue
         elif not _stands_alone(value, 8 if field == "prefers" else 4):
             continue
@@ -106,9 +111,32 @@ def _placement(clause: str) -> Reading | None:
     for field, pattern in PLACEMENTS:
         found = pattern.fullmatch(clause)
         if found and _is_name(found["thing"]) and not _is_no_thing(found["thing"]):
+            if found["value"].lower() in TIMES:
+                continue
             changed = bool(re.search(r" (?:now|moved)\b", clause))
             return Reading(found["thing"], field, found["value"], changed)
     return None
+
+
+def _term(clause: str) -> Reading | None:
+    found = TERM.fullmatch(clause)
+    if not found or not _is_concrete(value := _trimmed(found["value"]).removeprefix("on ")):
+        return None
+    ends = found["verb"] == "is no longer"
+    changed = bool(found["new"]) or found["verb"] != "is" or clause.endswith(" now")
+    return Reading("team", field_key(found["thing"]), value.strip('`"'), changed and not ends, ends)
+
+
+def _duty(clause: str, speaker: str) -> Reading | None:
+    """Filed under the thing, so that a new owner replaces the old one."""
+    found = DUTY.fullmatch(clause)
+    if not found or (name := found["name"] or speaker).lower() in TOOLS or not _is_name(name):
+        return None
+    thing = found["thing"]
+    if not _is_name(thing) or thing[0].isdigit() or NO_DUTIES.intersection(thing.lower().split()):
+        return None
+    changed = bool(found["now"]) or found["adverb"] == "now"
+    return Reading(thing, DUTIES[found["duty"]], name, changed, bool(found["over"]))
 
 
 def _job(clause: str, speaker: str) -> list[Reading]:
