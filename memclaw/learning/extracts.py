@@ -34,7 +34,10 @@ _CONCLUDES = re.compile(
     r"|(?:the )?(?:root )?(?:cause|fix|problem)|i recommend|fixed)\b"
 )
 _TAKES_A_STAND = re.compile(r"\bI (?:[\w']+ ){0,2}(?:like|dislike|prefer|hate|disagree)\b[^?]*$")
-_LEAD_IN = re.compile(r"(?i)(?:(?:ok|okay|so|now|well|also|and|but|hey|hi|oh|yeah|wow)\b[\s,!]+)+")
+_LEAD_IN = re.compile(
+    r"(?i)(?:(?:ok|okay|so|now|well|also|and|but|hey|hi|oh|yeah|wow|btw|by the way|fyi)\b[\s,!]+"
+    r"|(?:unrelated|separately|(?:new|different|another|separate) (?:topic|question|thing))[,:] )+"
+)
 _LEANS_ON_CONTEXT = re.compile(r"(?i)(?:it|this|that|these|those|they|then|however|when)\b")
 
 

@@ -11,6 +11,7 @@ from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.notes import USER, Header, Note
 from memclaw.core.scopes import View
 from memclaw.learning.digesting import Digester
+from memclaw.learning.echoes import without_echoes
 from memclaw.learning.episodes import episode_file
 from memclaw.learning.extracts import Digest, extract
 from memclaw.learning.facts.book import FactBook
@@ -147,7 +148,8 @@ class LogProcessor:
                 runs.append([])
             else:
                 runs[-1].append(turn)
-        extracted = ((topic, extract(topic)) for turns in runs for topic in split_topics(turns))
+        topics = (without_echoes(topic) for turns in runs for topic in split_topics(turns))
+        extracted = ((topic, extract(topic)) for topic in topics)
         return [
             (topic, self._digester.digest(topic, digest) if self._digester else digest)
             for topic, digest in extracted

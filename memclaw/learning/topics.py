@@ -6,11 +6,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
+from functools import cache
 from math import hypot, log1p
 
 from memclaw.analysis.terms import fold, is_common, words_in
 from memclaw.analysis.wordlists import word_list
 from memclaw.core.notes import ASSISTANT
+from memclaw.learning.facts.claims import plain_claims
 from memclaw.store.logs import LoggedTurn
 
 # Of a long turn, which is mostly pasted material, only the start and end are read.
@@ -26,6 +28,11 @@ _CUE = re.compile(
     r"|on (?:another|a different|a separate) note|separately|something else)\b"
 )
 _CARRIES_ON = re.compile(r"(?i)\W*(?:yes|yeah|no|that|it|they|those|why|so|then|but|wow)\b")
+# Steps that finish a piece of work, whatever it is about.
+_CHORES = (
+    "run rerun test build lint linter format commit push merge rebase deploy ship open pr pull"
+    " request branch main change changelog update docs add write fix check ci suite"
+)
 _HEARTBEAT = re.compile(r"(?i)\W*(?:heartbeat|ping|pong|keep-?alive)(?![a-z])")
 
 Topic = list[LoggedTurn]
@@ -75,7 +82,7 @@ def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
         before = sum(
             [bag for bag in bags[max(start, at - 30) : at] if bag][-_NEIGHBOURS:], Counter[str]()
         )
-        if not topics or _begins_topic(exchange[0], topics[-1][-1], before, bags[at : at + 2]):
+        if not topics or _begins_topic(exchange[0], topics[-1], before, bags[at : at + 2]):
             topics.append([])
             start = at
         topics[-1] += exchange
@@ -94,17 +101,29 @@ def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:
 
 
 def _begins_topic(
-    opening: LoggedTurn, previous: LoggedTurn, before: Counter[str], after: Sequence[Counter[str]]
+    opening: LoggedTurn, topic: Topic, before: Counter[str], after: Sequence[Counter[str]]
 ) -> bool:
-    if is_filler(opening) or min(len(before) - 2, len(after[0])) < _LEAST_TOPICAL_WORDS:
+    if is_filler(opening) or len(after[0]) < _LEAST_TOPICAL_WORDS:
         return False
+    # So few words are a greeting or a preamble, unless they state a fact.
+    has_cue = _CUE.search(opening.text[:100])
+    least = _LEAST_TOPICAL_WORDS + (0 if has_cue else 2)
+    if len(before) < least and not plain_claims(topic[-2 * _NEIGHBOURS :]):
+        return False
+    previous = topic[-1]
     paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
-    if paused or _CUE.search(opening.text[:100]):
+    if paused or has_cue:
         return _likeness(before, after[0]) < _UNRELATED_AFTER_A_CUE
-    if _CARRIES_ON.match(opening.text) or len(topical_terms(opening.text[:500])) < 2:
+    terms = topical_terms(opening.text[:500])
+    if _CARRIES_ON.match(opening.text) or len(terms) < 2 or _chore_terms().issuperset(terms):
         return False
     # A single aside between two exchanges on one subject is no new topic.
     return all(_likeness(before, bag) < _UNRELATED for bag in after)
+
+
+@cache
+def _chore_terms() -> frozenset[str]:
+    return frozenset(topical_terms(_CHORES))
 
 
 def _likeness(first: Counter[str], second: Counter[str]) -> float:

@@ -287,3 +287,42 @@ def test_a_purge_leaves_no_trace_in_what_was_made_from_a_memory(store):
     memory.delete(episodes(store)[0]["path"].name, purge=True)
     for path in store.path.rglob("*"):
         assert not path.is_file() or b"walrusdb" not in path.read_bytes().lower(), path
+
+
+@pytest.mark.parametrize(
+    "echo",
+    [
+        "Noor prefers tabs, so I formatted the parser with tabs.",
+        "Since you prefer tabs, the parser file now has tabs.",
+        "I remember the rule about tabs for the parser file.",
+    ],
+)
+def test_an_echo_in_twenty_conversations_reaches_nothing_derived(store, echo):
+    for n in range(20):
+        turns = [("user", f"Format the parser file {n} for Noor."), ("assistant", echo)]
+        log(store, turns, f"c{n}", NOW - timedelta(days=n + 1))
+    assert consolidate(store)["processed"] == 20
+    assert not [n for n, data in store.files().items() if b"tabs" in data and "logs/" not in n]
+
+
+def test_an_llm_is_not_shown_an_echo(store, server):
+    use_llm(store, server)
+    log(store, [*BILLING, ("assistant", "Noor prefers tabs. The race is gone.")])
+    consolidate(store)
+    assert "race is gone" in str(server.requests) and "tabs" not in str(server.requests)
+
+
+def test_short_topics_get_an_episode_each_and_a_chore_none(store):
+    said = [
+        ("We decided to use Postgres for billing.", "Noted."),
+        ("Run the tests and commit.", "All 40 pass."),
+        ("Book me a dentist appointment for Tuesday.", "Done, Tuesday at 9."),
+        ("Different topic: the invoice for Acme is overdue.", "I drafted a reminder."),
+    ]
+    log(store, [turn for pair in said for turn in zip(("user", "assistant"), pair, strict=True)])
+    consolidate(store)
+    assert {episode["summary"] for episode in episodes(store)} == {
+        said[0][0],
+        said[2][0],
+        "The invoice for Acme is overdue.",
+    }
