@@ -49,9 +49,12 @@ def _answer_lines(answer: Answer) -> Iterator[str]:
         yield from _citation_lines(citation, f"{number:>2}. ")
     yield ""
     yield from wrapped(answer.note, fg="yellow" if answer.later else "green")
+    changed: dict[tuple[str, Citation], list[str]] = {}
     for change in answer.later:
-        changed = answer.citations.index(change.earlier) + 1
-        yield from _citation_lines(change.later, "    ", f"Changes {changed} ({change.kind}): ")
+        number = answer.citations.index(change.earlier) + 1
+        changed.setdefault((change.kind, change.later), []).append(str(number))
+    for (kind, later), numbers in changed.items():
+        yield from _citation_lines(later, "    ", f"Changes {', '.join(numbers)} ({kind}): ")
     if usage := answer.usage:
         yield from wrapped(
             f"{answer.written_by or 'LLM'}: {usage['calls']} call{'s' * (usage['calls'] != 1)}, "

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from memclaw.analysis.terms import terms_in
 from memclaw.core.errors import ProviderError
+from memclaw.core.notes import ASSISTANT, Fact
 from memclaw.core.scopes import View
 from memclaw.learning.answer_prose import Prose, write_prose
 from memclaw.learning.citations import FACT, REPLY, Citation, Citer
@@ -94,7 +95,26 @@ def _best_evidence(retrieval: Retrieval, citer: Citer) -> list[list[Citation]]:
         return sum(any(terms.issuperset(form.terms) for form in word.forms) for word in asked)
 
     needed = max(1, keywords_in(quotes[0]))
-    return [group for group in facts if keywords_in(group) >= needed] + quotes
+    facts = [group for group in facts if keywords_in(group) >= needed]
+    if not facts:
+        return quotes
+    # Beside a fact, a quote must bear on the question as much, and be more than its echo.
+    needed = max(map(keywords_in, facts))
+    stated = retrieval.facts[:QUOTED_FACTS]
+    versions = [version for fact in stated for version in (fact, *citer.versions_of(fact))]
+    quotes = [g for g in quotes if keywords_in(g) >= needed and not _echoes(g[-1], stated)]
+    return facts + [_cut_to_statements(group, versions) for group in quotes]
+
+
+def _echoes(cited: Citation, facts: Iterable[Fact]) -> bool:
+    terms = set(terms_in(cited.text))
+    return cited.speaker == ASSISTANT and any(terms.issuperset(terms_in(f.value)) for f in facts)
+
+
+def _cut_to_statements(group: list[Citation], facts: Iterable[Fact]) -> list[Citation]:
+    """Of a passage that facts were learnt from, only their sentences."""
+    held = (group[0].holding(fact.quote) for fact in facts if fact.quote)
+    return list(filter(None, held)) or group
 
 
 def _distinct(groups: Iterable[Iterable[Citation]]) -> list[Citation]:

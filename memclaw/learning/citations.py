@@ -39,6 +39,7 @@ class Citation(NamedTuple):
     id: str
     # For a fact, its entity and field.
     about: str = ""
+    entity: str = ""
 
     @property
     def place(self) -> str:
@@ -47,7 +48,8 @@ class Citation(NamedTuple):
 
     @property
     def label(self) -> str:
-        return ", ".join(filter(None, (self.speaker or self.about, f"{self.when:%Y-%m-%d}")))
+        who = f"fact about {self.entity}" if self.entity else self.speaker
+        return ", ".join(filter(None, (who, f"{self.when:%Y-%m-%d}")))
 
     def narrowed(self, start: int, end: int) -> Citation:
         first = self.lines[0] + self.text.count("\n", 0, start)
@@ -64,6 +66,7 @@ class Citation(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         fields = self._asdict() | {"lines": list(self.lines), "speaker": self.speaker or None}
         when = fields.pop("when")
+        del fields["entity"]
         return fields | {"date": f"{when:%Y-%m-%d}", "about": self.about or None}
 
 
@@ -104,7 +107,8 @@ class Citer:
         )
         text = lines[fact.line - 1].partition("<!--")[0].strip().removeprefix("- ")
         about = " ".join(filter(None, (fact.entity, fact.field)))
-        cited = Citation(FACT, fact.path, (fact.line, fact.line), text, "", when, fact.path, about)
+        place = (fact.line, fact.line)
+        cited = Citation(FACT, fact.path, place, text, "", when, fact.path, about, fact.entity)
         holders = (p.holding(fact.quote or "") for p in self._passages_at(fact.source, cited))
         return [cited, *filter(None, holders)][:2]
 

@@ -88,7 +88,7 @@ class ChangeFinder:
                 latest = max(versions, key=lambda fact: (not fact.until, fact.until or ""))
                 if _rests_on(latest, cited):
                     return self._citer.end_of(latest)
-                return next(iter(self._citer.of_fact(latest)), None)
+                return next(reversed(self._citer.of_fact(latest)), None)
         return None
 
     def _stated_changes(self) -> Iterator[tuple[Citation, set[int], bool]]:
@@ -141,5 +141,8 @@ def _rests_on(fact: Fact, cited: Citation) -> bool:
         return (fact.path, fact.line) == (cited.path, cited.lines[0])
     source = parse_source(fact.source or "")
     if source is None or not cited.path.endswith(f"/{source.log_name}"):
+        return False
+    # One line may hold several statements.
+    if fact.quote and not cited.holding(fact.quote) and cited.text not in fact.quote:
         return False
     return any(map(source.covers, range(cited.lines[0], cited.lines[1] + 1)))

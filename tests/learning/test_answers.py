@@ -162,3 +162,16 @@ def test_the_mcp_tool(store):
         text = call("ask", question=PORT)
         assert "episodes/port.md:4" in text and text.count("</memclaw-memory>") == 1
         assert "does not hold the answer" in call("ask", question="zeppelin")
+
+
+def test_a_consolidated_store_cites_each_statement_once(store):
+    dialogue(store, "a", ("user", "01-10 10:00", "Sam lives in Lisbon. Staging uses port 5544."))
+    dialogue(store, "b", ("user", "03-10 10:00", "Sam moved to Berlin. Priya owns billing."))
+    echo = ("assistant", "04-01 10:01", "Sam lives in Berlin.")
+    dialogue(store, "c", ("user", "04-01 10:00", "Where does Sam live?"), echo)
+    store.open().consolidate(now=NOW, include_open=True)
+    cited = [c["text"] for c in ask(store, "Where does Sam live?")["citations"]]
+    assert cited == ["lives in: Berlin", "Sam moved to Berlin.", "Sam lives in Lisbon."]
+    shown = store.run("ask", "Where did Sam live in February 2026?").stdout
+    assert 'Later: "Sam moved to Berlin."' in shown and "fact about Sam, 2026-01-10" in shown
+    assert shown.count("Changes ") == 1 and "5544" not in shown
