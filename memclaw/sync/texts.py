@@ -15,6 +15,7 @@ from memclaw.store.layout import ALIASES_FILE, PENDING_FILE, is_markdown
 from memclaw.store.notes import as_items, parse_note
 from memclaw.store.text import decode
 from memclaw.store.yaml_text import yaml_value
+from memclaw.sync.fact_histories import with_joined_histories
 from memclaw.sync.lines import merge_items, merge_lines
 from memclaw.sync.paths import SNAPSHOT_FILES, UPKEEP_FILE
 
@@ -119,7 +120,7 @@ def _facts(path: str, *versions: str) -> str | None:
     before, here, there = map(stated, versions)
     if merged is None or not (here | there) - before <= stated(merged) <= here | there:
         return None
-    return merged
+    return with_joined_histories(path, merged, *versions[1:])
 
 
 def _aliases(path: str, *versions: str) -> str:

@@ -192,3 +192,24 @@ def test_random_edits_converge_and_lose_no_word(new_device, seed, count):
         assert not quoted or any(word in cited for word in quoted)
     outcome = last.sync()
     assert outcome["sent"] == outcome["received"] == []
+
+
+def test_what_two_devices_learnt_becomes_one_history():
+    def line(value, month, until=None):
+        ended = (f" (until 2026-{until}-01)", f"; ended-by: {until}_raw.md#L7")
+        ended = ended if until else ("", "")
+        notes = f"since: 2026-{month}-01; changed: yes; source: {month}_raw.md#L7{ended[1]}"
+        return f"- {value}{ended[0]} <!-- {notes} -->\n"
+
+    page, lisbon = "---\nentity: Sam\n---\n", "lives in: Lisbon"
+    ours = (
+        page + line(lisbon, "01", "03") + line("lives in: Berlin", "03") + line("likes: tea", "03")
+    )
+    theirs = (
+        page + line(lisbon, "01", "04") + line("lives in: Oslo", "04") + line("likes: tea", "04")
+    )
+    expected = page + line(lisbon, "01", "03") + line("lives in: Berlin", "03", "04")
+    expected += line("lives in: Oslo", "04") + line("likes: tea", "03")
+    for sides in ((ours, theirs), (theirs, ours)):
+        merged = merge_file(FACTS, b"", *(side.encode() for side in sides)).decode()
+        assert sorted(merged.split("\n")) == sorted(expected.split("\n"))
