@@ -40,9 +40,19 @@ class TeamDatabase:
             timeout=10,
             kwargs={"client_encoding": "utf8"},
             configure=_configure,
-            check=ConnectionPool.check_connection,
+            check=self._check,
+            # Retries slow down without bound. Once they end, the next request tries at once.
+            reconnect_timeout=4,
             open=True,
         )
+
+    def _check(self, connection: Connection) -> None:
+        try:
+            ConnectionPool.check_connection(connection)
+        except psycopg.Error:
+            # After a restart all are dead, and the pool would pause longer after each of them.
+            self._pool.check()
+            raise
 
     @contextmanager
     def transaction(self, *, writes: bool = True) -> Iterator[Connection]:

@@ -1,4 +1,5 @@
 import json
+from contextlib import ExitStack, closing
 
 import pytest
 
@@ -244,3 +245,18 @@ def test_a_role_that_is_no_superuser_is_told_what_to_ask_for(deploy):
         client.get("/retrieve", params={"q": "ferry"}).json()["verdict"] for client in (ana, ben)
     ]
     assert verdicts == ["found", "none"]
+
+
+def test_the_first_request_after_all_connections_were_lost_is_answered(deploy):
+    from memclaw.team.database import POOL_SIZE, TeamDatabase
+
+    team = deploy()
+    with closing(TeamDatabase(team.dsn)) as database:
+        with ExitStack() as stack:
+            held = [stack.enter_context(database.transaction()) for _ in range(POOL_SIZE)]
+            pids = [connection.info.backend_pid for connection in held]
+        with team.sql() as connection:
+            for pid in pids:
+                connection.execute("SELECT pg_terminate_backend(%s, 5000)", (pid,))
+        with database.transaction() as connection:
+            assert connection.execute("SELECT 1").fetchone() == (1,)
