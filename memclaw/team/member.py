@@ -135,7 +135,8 @@ class Member:
         with self._access() as access:
             memory = _stored(access.connection, id, is_archived=False)
         may_write = access.levels.get(memory.scope, 0) >= accounts.WRITE
-        return Document(memory.id, memory.markdown, memory.version, may_write)
+        scope = memory.header().scope
+        return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
 
     def save(self, id: str, markdown: str, version: str) -> None:
         """The editor becomes the author, so that nobody's name stands under another's words."""

@@ -19,6 +19,9 @@ class Document(NamedTuple):
     markdown: str
     version: str
     is_editable: bool
+    # A team's memory has these apart from its markdown, in which anyone could claim others.
+    author: str | None = None
+    scope: str | None = None
 
 
 class Backend(Protocol):

@@ -41,6 +41,8 @@ def memory_routes(backend_for: BackendFor) -> APIRouter:
         document = backend.read(id)
         lines = document.markdown.removesuffix("\n").split("\n")
         header, body_line = _header(document)
+        if header and document.author and document.scope:
+            header = header._replace(author=document.author, scope=document.scope, source=None)
         if start is None:
             is_far = line is not None and LINES_PER_PAGE < line <= len(lines)
             start = line - LINES_PER_PAGE // 2 if line and is_far else 1

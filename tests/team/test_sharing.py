@@ -241,3 +241,18 @@ def test_the_web_ui_signs_in_and_edits_without_overwriting(team):
     post("/restore", id=id)
     (result,) = ana.get("/retrieve", params={"q": "ferry"}).json()["results"]
     assert (result["quote"]["text"], result["author"]) == ("The ferry stays.", "ben")
+
+
+def test_a_memorys_page_shows_its_real_author_and_scope(team):
+    ana = team.add_user("ana")
+    id = ana.post("/memories", json={"text": "The ferry leaves.", "scope": "team"}).json()["id"]
+    form = {
+        "id": id,
+        "markdown": "---\nauthor: ben\nscope: client:acme\n---\nThe ferry stays.",
+        "version": ana.get(f"/memories/{id}").json()["version"],
+    }
+    ana.post(f"{team.url}/edit", data=form, headers={"Origin": team.url})
+    page = ana.get(f"{team.url}/memory", params={"id": id}).text
+    heading = page.partition("<h1")[2].partition("</p>")[0]
+    assert "The ferry stays." in heading and "by ana" in heading and ">team<" in heading
+    assert "acme" not in heading
