@@ -33,8 +33,8 @@ def spoken_text(text: str) -> str:
         for tag in _WRAPPERS:
             text = _without_spans(text, tag)
         text = text.replace("<command-args>", "").replace("</command-args>", "")
-    if _CODEX_REQUEST in text:
-        text = text.partition(_CODEX_REQUEST)[2]
+    # Within a line, someone is quoting the marker.
+    text = f"\n{text}".split(f"\n{_CODEX_REQUEST}", 1)[-1]
     if "⟦openclaw:ctx⟧" in text:
         text = re.sub(_OPENCLAW_BLOCK, "", text)
     if " (untrusted" in text:
