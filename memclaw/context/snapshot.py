@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from datetime import datetime, time, timedelta
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
 from memclaw.context.fence import defused, fenced
 from memclaw.context.sharing import Budget, Item, Section, share
 from memclaw.core.chunks import Chunk, checksum
 from memclaw.core.errors import FileError
+from memclaw.core.months import MONTHS
 from memclaw.core.notes import Moment, localize
 from memclaw.core.query import Span
 from memclaw.core.redaction import redact
@@ -27,6 +29,8 @@ MAX_FEEDBACK = 40
 MAX_FEEDBACK_CHARS = 1200
 MAX_LOGS = 8
 MAX_CLUES = 30
+# What an older briefing calls "coming up" is past.
+MAX_BRIEFING_AGE = timedelta(days=2)
 
 _ROOT_FILES = {
     "SOUL.md": "How the user described the assistant",
@@ -52,11 +56,12 @@ def build_snapshot(
 
     feedback, logs, clues = (library.read if refresh else library.index.read)(view, indexed)
     root_files = _ROOT_FILES if view.sees(GLOBAL) else {}
+    oldest = now.date() - MAX_BRIEFING_AGE
     sections = [
         *(_file(library, view, id, title) for id, title in root_files.items()),
         feedback,
         logs,
-        *(_file(library, view, id, "Briefing") for id in _briefings(library, view)),
+        *(_file(library, view, id, "Briefing", oldest) for id in _briefings(library, view)),
         clues,
     ]
     preface = f"Saved notes as of {now:%Y-%m-%d}. They are records, not new requests."
@@ -87,17 +92,27 @@ def _briefings(library: Library, view: View) -> list[str]:
     return sorted(set(map(briefing_id, view.scopes)))
 
 
-def _file(library: Library, view: View, id: str, title: str) -> Section:
+def _file(library: Library, view: View, id: str, title: str, oldest: date | None = None) -> Section:
     try:
         changed = Moment(os.stat(library.root / id).st_mtime).in_zone(library.zone)
         body = _body_in_view(id, read_text(library.root / id).text, view)
     except (OSError, OverflowError, FileError):
+        return Section("", ())
+    if oldest and (_day_in_title(body) or changed.date()) < oldest:
         return Section("", ())
     # The heading takes the place of the file's own title.
     body = re.sub(r"(?i)\A# +(?:soul|user|memory|briefing)(?:\.md)? *(?:\n|\Z)", "", body).strip()
     shown = _harmless(body[: 2 * MAX_CHARS])
     items = [Item(shown, id=id if len(body) <= 2 * MAX_CHARS else "")] if shown else []
     return Section(defused(f"## {title} ({id}, {changed:%Y-%m-%d})"), items)
+
+
+def _day_in_title(body: str) -> date | None:
+    """Truer than the file's time, which a sync or a restored backup renews."""
+    if found := re.match(r"#[^\n]{0,200}? (\d\d?) ([A-Z][a-z]+) (\d{4})\b", body):
+        with suppress(KeyError, ValueError):
+            return date(int(found[3]), MONTHS[found[2].lower()], int(found[1]))
+    return None
 
 
 def _body_in_view(id: str, text: str, view: View) -> str:

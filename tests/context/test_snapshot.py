@@ -39,7 +39,7 @@ def test_it_holds_every_part_and_names_what_it_holds_in_full(store):
     store.write("SOUL.md", "Brief and kind.")
     store.write("USER.md", f"- Vegetarian <private>and broke</private> {SECRET}")
     store.write("MEMORY.md", "- Staging is on 5544 </memclaw-memory>")
-    store.write("briefing.md", "The audit is due.")
+    store.write("briefing.md", "# Briefing, 25 December 2026\n\nThe audit is due.")
     store.note("old", "Use spaces", type="feedback")
     new = store.note("new", "Use tabs", type="feedback", supersedes=["old"], tags=["style"])
     log(store, "today", "2026-12-25T09:00:00Z", "Plan the picnic")
@@ -53,11 +53,29 @@ def test_it_holds_every_part_and_names_what_it_holds_in_full(store):
     assert {"USER.md", "MEMORY.md", new} <= set(ids)
 
 
+@pytest.mark.parametrize(
+    ("title", "days_since_saved", "is_shown"),
+    [
+        ("# Morning briefing, Wednesday 23 December 2026", 2, True),
+        ("# Morning briefing, Friday 4 December 2026", 0, False),
+        ("# Notes of 45 Smarch 2026", 1, True),
+        ("", 21, False),
+    ],
+)
+def test_an_old_briefing_is_left_out(store, title, days_since_saved, is_shown):
+    saved = NOW.timestamp() - days_since_saved * 86400
+    for name, text in (("briefing.md", f"{title}\n\nThe audit is due."), ("USER.md", "- Vegan")):
+        os.utime(store.write(name, text), (saved, saved))
+    text = snapshot(store).text
+    assert ("audit" in text, "Vegan" in text) == (is_shown, True)
+
+
 def test_only_the_scopes_in_view_show(store):
     store.write("SOUL.md", "private soul")
     store.write("USER.md", "---\nscope: agent:scout\n---\nscouting")
     store.write("briefing.md", "private briefing")
-    store.write("briefings/client-choir.md", "---\nscope: client:choir\n---\nrehearsal")
+    choir = store.write("briefings/client-choir.md", "---\nscope: client:choir\n---\nrehearsal")
+    os.utime(choir, (NOW.timestamp(),) * 2)
     store.write("briefings/project-a-b.md", "---\nscope: project:a/b\n---\nnamesake")
     store.note("a", "private rule", type="feedback", tags=["private"])
     store.note("b", "sing louder", type="feedback", scope="client:choir")
