@@ -12,6 +12,8 @@ from memclaw.core.errors import MemclawError
 # The shares of the deadline by which each step must end. Recall goes first, so that a prompt is
 # not its own best match; it ends early, so that a hanging provider costs no turn.
 INDEXED_BY, RECALLED_BY, CAPTURED_BY = 0.4, 0.65, 0.85
+# Sooner than its step ends, so that the lock is named as the cause.
+LOCKED_BY = 0.75
 
 _Result = TypeVar("_Result")
 

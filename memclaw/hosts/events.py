@@ -8,7 +8,7 @@ from typing import Any
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.notes import ASSISTANT, USER
-from memclaw.hosts.deadline import CAPTURED_BY, INDEXED_BY, RECALLED_BY, Deadline
+from memclaw.hosts.deadline import CAPTURED_BY, INDEXED_BY, LOCKED_BY, RECALLED_BY, Deadline
 from memclaw.hosts.session import Session
 from memclaw.recall.library import Library
 
@@ -55,17 +55,25 @@ class Events:
         if payload.get("agent_id"):  # a subagent's prompts are not the user's
             return None
         cwd = _text(payload, "cwd") or os.environ.get("CLAUDE_PROJECT_DIR")
-        self.session = session = Session(self._library, host, _text(payload, "session_id"), cwd=cwd)
-        prompt, context = None, None
+        self.session = session = Session(
+            self._library,
+            host,
+            _text(payload, "session_id"),
+            cwd=cwd,
+            wait_until=self._deadline.at(LOCKED_BY),
+        )
+        prompt = None
+        # A late step still counts its text as given, so what arrives during capture is sent.
+        context: list[str] = []
         if event == "SessionStart":
             if payload.get("source") in ("compact", "clear"):
                 run("capture", INDEXED_BY, session.forget)
             # A resumed conversation replays what it was given.
             if payload.get("source") != "resume" or not session.has_snapshot():
-                context = run("the snapshot", RECALLED_BY, session.snapshot)
+                run("the snapshot", RECALLED_BY, lambda: context.append(session.snapshot()))
         elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
             prompt = _text(payload, "prompt") or ""
-            context = run("recall", RECALLED_BY, lambda: session.recall(prompt or ""))
+            run("recall", RECALLED_BY, lambda: context.append(session.recall(prompt or "")))
 
         def capture() -> None:
             from importlib import import_module
@@ -85,9 +93,9 @@ class Events:
             session.copy_instructions()
 
         run("capture", CAPTURED_BY, capture)
-        if not context:
+        if not any(context):
             return None
-        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
+        return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context[0]}}
 
     def _openclaw(self, payload: Payload) -> Reply:
         hook, event, ctx = payload.get("hook"), payload.get("event") or {}, payload.get("ctx") or {}
@@ -106,6 +114,7 @@ class Events:
             _text(ctx, "sessionId") or _text(event, "sessionId") or _text(ctx, "sessionKey"),
             agent=None if agent == "main" else agent,
             room=self._room(ctx),
+            wait_until=self._deadline.at(LOCKED_BY),
         )
         if hook == "before_prompt_build":
             said = _text(event, "currentUserMessage")

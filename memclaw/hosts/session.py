@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
@@ -29,11 +30,13 @@ if TYPE_CHECKING:
 # moved on.
 TRANSCRIPT_STEP_BYTES = 500_000
 _CHECKED_BYTES = 256
-_LOCK_PATIENCE_SECONDS = 60.0  # the hook's deadline ends the wait
 
 
 class Session:
-    """`room` names a chat with other people, which sees and keeps only its own memories."""
+    """`room` names a chat with other people, which sees and keeps only its own memories.
+
+    `wait_until` is the monotonic time at which to give up on a lock.
+    """
 
     def __init__(
         self,
@@ -44,6 +47,7 @@ class Session:
         cwd: str | None = None,
         agent: str | None = None,
         room: str | None = None,
+        wait_until: float = 0.0,
     ) -> None:
         self._library, self._root = library, library.root
         self._host, self._conversation, self._cwd = host, conversation, cwd
@@ -57,6 +61,7 @@ class Session:
         if self._room:
             self._view = View(frozenset([self._room]))
         self._may_capture = may_capture(library.settings.capture, self._project, cwd)
+        self._wait_until = wait_until
         self.warnings: list[str] = []
 
     def snapshot(self) -> str:
@@ -80,7 +85,10 @@ class Session:
     def forget(self) -> None:
         """After compaction the conversation no longer has what it was given, or what it said."""
         if self._root.is_dir():
-            self._state.write("context", {"since": self.capture([], close=True)})
+            # First, because closing the log waits for a lock and may be abandoned.
+            self._state.write("context", {"since": self._state.read("context").get("since", 0)})
+            since = self.capture([], close=True)
+            self._state.write("context", self._state.read("context") | {"since": since})
 
     def recall(self, prompt: str) -> str:
         """Records no use: an injection that nobody asked for must not feed frequency."""
@@ -112,9 +120,8 @@ class Session:
         from memclaw.capture.turns import Conversation
 
         conversation = Conversation(self._conversation, self._host, self._capture_scope())
-        return record(
-            self._root, conversation, turns, close=close, timeout=_LOCK_PATIENCE_SECONDS
-        ).part
+        patience = max(0.0, self._wait_until - time.monotonic())
+        return record(self._root, conversation, turns, close=close, timeout=patience).part
 
     def catch_up(self, path: str, read_turns: Callable[[Iterable[bytes]], Iterator[Turn]]) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""

@@ -3,11 +3,17 @@ import os
 import sqlite3
 import subprocess
 import sys
+import time
 from contextlib import closing
 
 import pytest
 
 from memclaw.core.tokens import count_tokens
+from memclaw.hosts.deadline import RECALLED_BY, Deadline
+from memclaw.hosts.events import Events
+from memclaw.recall.library import Library
+from memclaw.store.config import load_configuration
+from memclaw.store.writing import locked
 from tests.support import memclaw
 
 DECISION = "We decided to keep invoices in Postgres because of row locks."
@@ -272,6 +278,69 @@ def test_a_locked_index_costs_no_turn_and_catches_up(store, projects):
         assert DECISION in event(store, "UserPromptSubmit", "s1", projects[0], prompt=QUESTION)
     assert QUESTION in logs(store) and "behind" in failure(store)
     assert "Oslo" in before_llm(store, "walrus cluster")
+
+
+def test_a_held_logs_lock_is_named_and_compaction_still_counts(store, projects, tmp_path):
+    store.write("config.yaml", "injection: {deadline: 2}\n")
+    store.note("billing", DECISION)
+    transcript = tmp_path / "s1.jsonl"
+    common = {"session": "s1", "cwd": projects[0], "transcript_path": transcript}
+    assert DECISION in event(store, "UserPromptSubmit", **common, prompt=QUESTION)
+    transcript.write_text(record("1", "user", QUESTION) + record("2", "assistant", "See above."))
+    with locked(store.path, "logs"):
+        event(store, "SessionStart", **common, source="compact")
+        assert DECISION in event(store, "UserPromptSubmit", **common, prompt=QUESTION)
+    assert "holds the logs lock" in failure(store)
+    event(store, "SessionEnd", **common)
+    assert logs(store).count("See above.") == 1
+
+
+def test_a_recall_that_ends_during_capture_is_still_sent(store):
+    """It has noted its memories as given, so no later prompt would get them."""
+    store.note("billing", DECISION)
+    late = []
+
+    class LateRecall(Deadline):
+        def run(self, name, share, step):
+            if share == RECALLED_BY:
+                return late.append(step)
+            late.pop()()
+            return step()
+
+    library = Library(load_configuration(store.path, None))
+    with closing(library.index):
+        handle = Events(library, LateRecall(time.monotonic(), 30)).handler("codex")
+        reply = handle(
+            {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": QUESTION}
+        )
+    assert DECISION in reply["hookSpecificOutput"]["additionalContext"]
+
+
+def test_codex_turns_are_kept_without_a_transcript_and_stop_prints_nothing(store, projects):
+    common = {"session": "s1", "cwd": projects[0], "host": "codex", "transcript_path": None}
+    event(store, "UserPromptSubmit", **common, prompt=DECISION)
+    for reply in (None, "Next: update docs", "Next: update docs"):
+        stop = {"last_assistant_message": reply, "stop_hook_active": True}
+        assert event(store, "Stop", **common, **stop) == ""
+    assert event(store, "SessionEnd", **common) == ""
+    text = logs(store)
+    assert [text.count(part) for part in (DECISION, "update docs", "closed: true")] == [1, 1, 1]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs process groups")
+@pytest.mark.parametrize("name", ["SessionStart", "UserPromptSubmit", "Stop", "SessionEnd"])
+def test_a_hook_calls_no_summariser_and_leaves_no_process(store, server, name):
+    llm = {"provider": "ollama", "baseUrl": server.url, "model": "stub"}
+    store.write("config.yaml", json.dumps({"llm": llm}))
+    server.script = ["hang"]
+    said = {"prompt": DECISION, "last_assistant_message": "Next: update docs"}
+    payload = json.dumps({"hook_event_name": name, "session_id": "s"} | said).encode()
+    command = [sys.executable, "-m", "memclaw", "--store", store.path, "hook", "claude-code"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, start_new_session=True) as process:
+        process.communicate(payload, timeout=60)
+    assert (process.returncode, server.script) == (0, ["hang"])
+    with pytest.raises(ProcessLookupError):
+        os.killpg(process.pid, 0)
 
 
 def test_a_hanging_provider_is_abandoned_and_the_turn_is_kept(store, projects, server):
