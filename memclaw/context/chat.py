@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from memclaw.capture.cleaning import spoken_text
-from memclaw.capture.switch import is_switched_off
+from memclaw.capture.switch import is_switched_off, may_capture
 from memclaw.capture.turns import chat_turns, content_text
 from memclaw.context.fence import defused
 from memclaw.context.injections import note_injection
@@ -26,6 +26,7 @@ def with_working_memory(
     *,
     role: str,
     budget: int,
+    cwd: str | None = None,
 ) -> list[dict[str, Any]]:
     """The context becomes a message of its own, just before the user's last one."""
     spoken = (any(t.role == USER and t.text for t in chat_turns([message])) for message in messages)
@@ -39,10 +40,15 @@ def with_working_memory(
     def is_present(item: Item) -> bool:
         return item.said[:120].partition('" assistant said: "')[0] in history
 
-    retrieval = library.retrieve_with_team(library.request(prompt), view)
+    scopes = (scope.partition(":") for scope in view.scopes or ())
+    project = next((name for kind, _, name in scopes if kind == "project"), None)
+    is_kept = may_capture(library.settings.capture, project, cwd)
+    # Where nothing may be captured, no prompt goes to a team server either.
+    retrieve = library.retrieve_with_team if is_kept else library.retrieve
+    retrieval = retrieve(library.request(prompt), view)
     injection = build_injection(retrieval, budget, is_present, working)
     with suppress(FileError):  # a read-only store still answers
-        noted = prompt if library.settings.capture.enabled else ""
+        noted = prompt if is_kept else ""
         note_injection(library.root, view, "api", noted, injection, retrieval.warnings)
     if injection.text:
         copies.insert(last, {"role": role, "content": injection.text})

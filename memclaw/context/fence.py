@@ -7,7 +7,7 @@ import re
 from memclaw.capture.cleaning import FENCE
 
 # Anything shaped like the tag of a fence, ours or a host's, however it is spaced or cased.
-_FENCE_LIKE = r"(?i)[<＜](?=[\s\u200b-\u200f]*(?:[/／]|memclaw|system|\|))"
+_FENCE_LIKE = r"(?i)[<＜](?=[\s\xad\u200b-\u200f\u2060\ufeff]*(?:[/／]|memclaw|system|\|))"
 
 
 def fenced(preface: str, body: str) -> str:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from memclaw.context.fence import defused, fenced
 from memclaw.core.notes import Fact
+from memclaw.core.redaction import redact
 from memclaw.core.tokens import count_tokens, cut_to_tokens
 from memclaw.recall.results import FOUND, Quote, Result, Retrieval
 
@@ -71,7 +72,7 @@ def build_injection(
         if line := cut_to_tokens(_one_line(line), min(budget // 5, room() - budget // 2)):
             lines.append(line)
     offered = list(_items(retrieval)) if retrieval.verdict == FOUND else []
-    new = [item for item in offered if not is_present(item)]
+    new = [item for item in offered if item.said and not is_present(item)]
     taken: list[Item] = []
     for item in new:
         # Facts leave half of the budget to memories.
@@ -97,30 +98,38 @@ def _items(retrieval: Retrieval) -> Iterator[Item]:
 
 
 def _fact_item(fact: Fact) -> Item:
-    said = _one_line(f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}")
+    said = _harmless(f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}")
     notes = "; ".join(filter(None, (fact.period, f"{fact.path}:{fact.line}")))
     opening = "- Former fact: " if fact.until else "- Fact: "
     return Item(fact.path, said, opening, f" ({_one_line(notes)})", "fact")
 
 
 def _memory_item(result: Result) -> Item:
-    quote, said = result.quote, _one_line(result.quote.text)
-    summary = _one_line(result.summary)
+    quote, said = result.quote, _harmless(result.quote.text)
+    summary = _harmless(result.summary)
     about = (
         "" if summary.rstrip("…") in said or result.id.startswith("logs/") else f" {summary[:120]}."
     )
-    matched = ", ".join(dict.fromkeys(match.matched for match in result.matches[:6]))
+    # A matched word may be one that was just taken out.
+    hidden = "" if said == _one_line(quote.text) else quote.text
+    words = (match.matched for match in result.matches[:6])
+    matched = ", ".join(dict.fromkeys(w for w in words if w in said or w not in hidden))
     notes = [f"{quote.path}:{quote.lines[0]}", f"matched: {matched}" if matched else result.reason]
     notes += [f"superseded by {result.superseded_by}"] if result.superseded_by else []
     notes += [f"shared by {result.author}"] if result.author else []
     if result.reply:
-        said += f'" {_speaker(result.reply)}: "{_one_line(result.reply.text)}'
+        said += f'" {_speaker(result.reply)}: "{_harmless(result.reply.text)}'
     opening = f'- {result.timestamp:%Y-%m-%d}{about} {_speaker(quote)}: "'
     return Item(result.id, said, opening, f'" ({_one_line("; ".join(notes))})', result.reason)
 
 
 def _speaker(quote: Quote) -> str:
     return f"{quote.speaker} said" if quote.speaker in ("user", "assistant") else "noted"
+
+
+def _harmless(text: str) -> str:
+    """A file written by hand has not been redacted yet."""
+    return _one_line(redact(text))
 
 
 def _one_line(text: str) -> str:

@@ -97,8 +97,7 @@ def redact(text: str) -> str:
     for hints, pattern in _PLACES:
         if any(hint in text for hint in hints):
             text = re.sub(pattern, rf"\1{REDACTED}", text)
-    lowered = text.lower()
-    return _without_named_values(text) if any(hint in lowered for hint in _KEY_HINTS) else text
+    return _without_named_values(text) if _may_name_a_secret(text.lower()) else text
 
 
 def without_private(text: str) -> str:
@@ -124,6 +123,20 @@ def _unless_in_a_word(token: re.Match[str]) -> str:
     last = before.removesuffix("-")[-1:]
     is_inside = last.isascii() and last.isalnum() and before not in ("\\n", "\\t")
     return token[0] if is_inside else REDACTED
+
+
+def _may_name_a_secret(lowered: str) -> bool:
+    """Spares prose about keys and authors the cost of compiling the pattern."""
+    if any(name in lowered for name in ("passw", "passphrase", "pwd", "_pass")):
+        return True
+    for hint in _KEY_HINTS:
+        for rest in lowered.split(hint)[1:]:
+            words = rest[:120].split()
+            if any(len(word) >= (20 if word.isalpha() else 12) for word in words):
+                return True
+            if any(sign in rest[:30] for sign in ":="):
+                return True
+    return False
 
 
 def _without_named_values(text: str) -> str:

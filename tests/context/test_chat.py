@@ -1,5 +1,7 @@
 import copy
 
+import pytest
+
 from memclaw.core.tokens import count_tokens
 
 ASKED = [
@@ -19,6 +21,17 @@ def test_facts_then_memories_are_added_before_the_prompt(store):
         text.index("mira@example.com") < text.index("2026-12-01 Island trip") < text.index("noon")
     )
     assert "episodes/trip.md:5; matched: Mira, ferry, leaves" in text.replace("Mira's", "Mira")
+
+
+@pytest.mark.parametrize("switch", ["variable", "config"])
+def test_no_prompt_is_noted_where_capture_is_off(store, monkeypatch, switch):
+    store.note("trip", "Mira's ferry leaves at noon.")
+    if switch == "config":
+        store.write("config.yaml", "capture: {excludedProjects: [alder]}")
+    else:
+        monkeypatch.setenv("MEMCLAW_CAPTURE", "0")
+    assert len(store.open(project="alder").on_before_llm(ASKED)) == 3
+    assert not any(b"When does" in data for data in store.files().values())
 
 
 def test_what_the_conversation_has_is_not_added_again(store):
