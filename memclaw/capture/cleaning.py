@@ -29,6 +29,9 @@ _OPENCLAW_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\]\s*"
 def spoken_text(text: str) -> str:
     """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
     text = unix_newlines(well_formed(text)).replace("\0", "")
+    # The host adds a line of its own after this tag.
+    if text.lstrip().startswith("<task-notification>"):
+        return ""
     if "<" in text:
         for tag in _WRAPPERS:
             text = _without_spans(text, tag)
@@ -42,7 +45,12 @@ def spoken_text(text: str) -> str:
     text = text.strip()
     if text.startswith("[") and (stamp := re.match(_OPENCLAW_STAMP, text)):
         text = text[stamp.end() :]
-    return "" if text.startswith(_MACHINE_OPENINGS) else redact(text).strip()
+    return "" if _is_machine_made(text) else redact(text).strip()
+
+
+def _is_machine_made(text: str) -> bool:
+    """NO_REPLY is a signal, but NO_REPLY_ADDRESS is someone's variable."""
+    return any(text.startswith(o) and not text.startswith(f"{o}_") for o in _MACHINE_OPENINGS)
 
 
 def _without_spans(text: str, tag: str) -> str:

@@ -58,6 +58,7 @@ def test_only_the_secret_goes(template, secret):
         "Basic authentication/authorization2 flow",
         "Use sk-learn-compatible-estimators-v2 here",
         "hotkey: Ctrl+Shift+F5+Alt+F4, key=reports/2026/q1/v2/a1.csv",
+        "NO_REPLY_ADDRESS must be set in staging",
         "http://localhost:3000?email=a@example.com",
         "Use `<private>` tags to hide things. We chose Postgres.",
         'We chose Postgres. Why does it print "## My request for Codex:" there?',
@@ -65,6 +66,11 @@ def test_only_the_secret_goes(template, secret):
 )
 def test_ordinary_text_is_kept_whole(text):
     assert spoken_text(text) == text
+
+
+def test_a_task_notification_is_nobodys_words():
+    text = "<task-notification>done</task-notification>\nFull transcript available at: /tmp/a"
+    assert spoken_text(text) == ""
 
 
 def test_a_closed_private_span_is_hidden_even_in_backticks():
