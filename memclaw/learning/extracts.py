@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from memclaw.core.notes import ASSISTANT
 from memclaw.learning.key_phrases import key_phrases, term_weights
 from memclaw.learning.sentences import sentences_of, shortened
-from memclaw.learning.topics import is_filler, readable, topical_terms
+from memclaw.learning.topics import is_chore, is_filler, readable, topical_terms
 from memclaw.store.logs import LoggedTurn
 
 MAX_SUMMARY_CHARS = 200
@@ -99,7 +99,7 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
 
 def _fitness_as_summary(sentence: str) -> float:
     """A short, plain statement stands on its own better than a question, order or chatter."""
-    fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2
+    fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2 * (0.3 if is_chore(sentence) else 1)
     fitness *= (
         0.6
         if sentence.endswith("?") or (not sentence[0].isupper() and sentence[0].isalpha())

@@ -63,6 +63,10 @@ def topical_terms(text: str) -> list[str]:
     return [term for term in terms if len(term) > 1 and not is_common(term)]
 
 
+def is_chore(text: str) -> bool:
+    return _chore_terms().issuperset(topical_terms(text))
+
+
 def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
     exchanges = _exchanges(turns)
     speakers = set(topical_terms(" ".join({turn.role for turn in turns})))
@@ -82,7 +86,7 @@ def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
         before = sum(
             [bag for bag in bags[max(start, at - 30) : at] if bag][-_NEIGHBOURS:], Counter[str]()
         )
-        if not topics or _begins_topic(exchange[0], topics[-1], before, bags[at : at + 2]):
+        if not topics or _begins_topic(exchange[0], topics, before, bags[at : at + 2]):
             topics.append([])
             start = at
         topics[-1] += exchange
@@ -101,21 +105,21 @@ def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:
 
 
 def _begins_topic(
-    opening: LoggedTurn, topic: Topic, before: Counter[str], after: Sequence[Counter[str]]
+    opening: LoggedTurn, topics: list[Topic], before: Counter[str], after: Sequence[Counter[str]]
 ) -> bool:
     if is_filler(opening) or len(after[0]) < _LEAST_TOPICAL_WORDS:
         return False
-    # So few words are a greeting or a preamble, unless they state a fact.
-    has_cue = _CUE.search(opening.text[:100])
-    least = _LEAST_TOPICAL_WORDS + (0 if has_cue else 2)
+    topic, has_cue = topics[-1], _CUE.search(opening.text[:100])
+    # A log's first few words are a greeting or a preamble, unless they state a fact.
+    least = _LEAST_TOPICAL_WORDS + (0 if has_cue or topics[1:] else 2)
     if len(before) < least and not plain_claims(topic[-2 * _NEIGHBOURS :]):
         return False
     previous = topic[-1]
     paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
     if paused or has_cue:
         return _likeness(before, after[0]) < _UNRELATED_AFTER_A_CUE
-    terms = topical_terms(opening.text[:500])
-    if _CARRIES_ON.match(opening.text) or len(terms) < 2 or _chore_terms().issuperset(terms):
+    start = opening.text[:500]
+    if _CARRIES_ON.match(start) or len(topical_terms(start)) < 2 or is_chore(start):
         return False
     # A single aside between two exchanges on one subject is no new topic.
     return all(_likeness(before, bag) < _UNRELATED for bag in after)

@@ -317,6 +317,7 @@ def test_short_topics_get_an_episode_each_and_a_chore_none(store):
         ("We decided to use Postgres for billing.", "Noted."),
         ("Run the tests and commit.", "All 40 pass."),
         ("Book me a dentist appointment for Tuesday.", "Done, Tuesday at 9."),
+        ("Quince jam needs pectin.", "Noted."),
         ("Different topic: the invoice for Acme is overdue.", "I drafted a reminder."),
     ]
     log(store, [turn for pair in said for turn in zip(("user", "assistant"), pair, strict=True)])
@@ -324,5 +325,13 @@ def test_short_topics_get_an_episode_each_and_a_chore_none(store):
     assert {episode["summary"] for episode in episodes(store)} == {
         said[0][0],
         said[2][0],
+        said[3][0],
         "The invoice for Acme is overdue.",
     }
+
+
+def test_a_chore_is_not_the_summary(store):
+    chore = [("user", "Run the tests, commit and push the branch."), ("assistant", "Done.")]
+    log(store, [("user", "Add an alert at 80 percent."), ("assistant", "Added."), *chore])
+    consolidate(store)
+    assert [episode["summary"] for episode in episodes(store)] == ["Add an alert at 80 percent."]
