@@ -88,22 +88,31 @@ def _best_evidence(retrieval: Retrieval, citer: Citer) -> list[list[Citation]]:
     if not quotes:
         return facts
     # Naming an entity brings up all its facts, also those that have nothing to do with the rest.
-    asked = [keyword for keyword in retrieval.analysis.keywords if keyword.is_topical]
+    keywords = retrieval.analysis.keywords
+    topical = {at for at, keyword in enumerate(keywords) if keyword.is_topical}
 
-    def keywords_in(group: list[Citation]) -> int:
+    def keywords_in(group: list[Citation]) -> set[int]:
         terms = set(terms_in(" ".join(f"{c.speaker} {c.about} {c.text}" for c in group)))
-        return sum(any(terms.issuperset(form.terms) for form in word.forms) for word in asked)
+        return {at for at, k in enumerate(keywords) if any(terms >= set(f.terms) for f in k.forms)}
 
-    needed = max(1, keywords_in(quotes[0]))
-    facts = [group for group in facts if keywords_in(group) >= needed]
+    needed = max(1, len(keywords_in(quotes[0]) & topical))
+    facts = [group for group in facts if len(keywords_in(group) & topical) >= needed]
     if not facts:
         return quotes
-    # Beside a fact, a quote must bear on the question as much, and be more than its echo.
-    needed = max(map(keywords_in, facts))
+    answered = list(map(keywords_in, facts))
+
+    def is_aside(group: list[Citation]) -> bool:
+        """It holds only a part of the keywords that some fact holds."""
+        own = keywords_in(group)
+        return any(own < other for other in answered)
+
     stated = retrieval.facts[:QUOTED_FACTS]
     versions = [version for fact in stated for version in (fact, *citer.versions_of(fact))]
-    quotes = [g for g in quotes if keywords_in(g) >= needed and not _echoes(g[-1], stated)]
-    return facts + [_cut_to_statements(group, versions) for group in quotes]
+    return [group for group in facts if not is_aside(group)] + [
+        _cut_to_statements(group, versions)
+        for group in quotes
+        if not is_aside(group) and not _echoes(group[-1], stated)
+    ]
 
 
 def _echoes(cited: Citation, facts: Iterable[Fact]) -> bool:

@@ -175,3 +175,19 @@ def test_a_consolidated_store_cites_each_statement_once(store):
     shown = store.run("ask", "Where did Sam live in February 2026?").stdout
     assert 'Later: "Sam moved to Berlin."' in shown and "fact about Sam, 2026-01-10" in shown
     assert shown.count("Changes ") == 1 and "5544" not in shown
+
+
+def test_only_the_field_that_was_asked_for_is_cited(store):
+    dialogue(store, "a", ("user", "01-10 10:00", "We decided to use Postgres for billing."))
+    dialogue(store, "b", ("user", "03-10 10:00", "Priya owns the billing service."))
+    store.open().consolidate(now=NOW, include_open=True)
+    answer = json.dumps(ask(store, "What did we decide for billing?"))
+    assert "Postgres" in answer and "Priya" not in answer
+
+
+def test_a_question_about_two_fields_cites_both(store):
+    said = "Orla's email is orla@example.com. Orla's phone number is 555-0100."
+    dialogue(store, "a", ("user", "01-10 10:00", said))
+    store.open().consolidate(now=NOW, include_open=True)
+    cited = str(ask(store, "Orla's email and phone number?")["citations"])
+    assert "orla@example.com" in cited and "555-0100" in cited
