@@ -68,6 +68,8 @@ def create_api(backend_for: BackendFor) -> FastAPI:
             backend_for(request)
         except errors.MemclawError as refusal:
             return refused(request, refusal)
+        if isinstance(error.body, bytes):  # as curl -d sends it
+            return _error(400, "Send the body as JSON, with Content-Type: application/json.")
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]
         )

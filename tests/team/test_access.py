@@ -260,3 +260,9 @@ def test_the_first_request_after_all_connections_were_lost_is_answered(deploy):
                 connection.execute("SELECT pg_terminate_backend(%s, 5000)", (pid,))
         with database.transaction() as connection:
             assert connection.execute("SELECT 1").fetchone() == (1,)
+
+
+def test_a_body_without_its_content_type_is_told_what_it_lacks(team):
+    form = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = team.add_user("ana").post("/memories", content='{"text": "Ferry."}', headers=form)
+    assert reply.status_code == 400 and "Content-Type: application/json" in reply.text
