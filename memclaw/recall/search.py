@@ -164,6 +164,8 @@ class Search:
                 "out. Search again, or run `memclaw index`."
             )
             return None
+        if memory.found and self.coverage(memory) >= self._min_coverage:
+            memory = memory._replace(via="keyword")
         return present(
             memory,
             text,

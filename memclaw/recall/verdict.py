@@ -10,12 +10,12 @@ from memclaw.scoring.relevance import Found
 # How much of a keyword an expansion stands for, where that is not all of it.
 _SHARE_BY_ORIGIN = {"alias": 0.7, "related": 0.3}
 # And a keyword that stands only next to the best paragraph, or elsewhere in the memory.
-_SHARE_BY_PLACE = {"centre": 1.0, "window": 0.75, "elsewhere": 0.3}
+_SHARE_BY_PLACE = {"centre": 1.0, "window": 0.75, "elsewhere": 0.4}
 _BONUS_PER_NEARBY_PAIR = 0.1
 _LONE_WORD_FACTOR = 0.9
-# No passage repeats all of a long question, so beyond this many keywords less is expected.
-_SHORT_QUERY = 5
-_LENGTH_ALLOWANCE = 0.35
+# No passage repeats all of a long question, so between these lengths less and less is expected.
+_SHORT_QUERY, _LONG_QUERY = 5, 20
+_LENGTH_ALLOWANCE = 0.45
 # A small store lacks most words, so until it has this many passages their absence says less.
 _GROWN_STORE = 300
 
@@ -69,7 +69,7 @@ class Judge:
                 is_exact = keyword.kind in ("phrase", "date") or keyword.word[0].isdigit()
                 total += self._masses[at] * (1.0 if is_exact else self._absence)
         coverage = covered / total if total else 0.0
-        coverage *= max(1.0, len(keywords) / _SHORT_QUERY) ** _LENGTH_ALLOWANCE
+        coverage *= max(1.0, min(len(keywords), _LONG_QUERY) / _SHORT_QUERY) ** _LENGTH_ALLOWANCE
         coverage *= 1 + _BONUS_PER_NEARBY_PAIR * min(pairs, 2)
         if telling == 1 and len(shares) < len(keywords):
             coverage *= _LONE_WORD_FACTOR

@@ -21,9 +21,9 @@ def clear_traces(root: Path, names: Collection[str]) -> None:
         return "\n".join(line for line in text.split("\n") if not cites(line))
 
     clear_journal(root)
-    for path in (root / "briefing.md", *root.glob("briefings/*.md"), *run_log_paths(root)):
+    for path in (root / "briefing.md", *root.glob("briefings/*.md")):
         edit_text(path, uncited)
-    for path in root.glob("archive/redone/**/*.md"):
+    for path in (*root.glob("archive/redone/**/*.md"), *run_log_paths(root)):
         if cites(read_text(path).text):
             remove(path)
     for path in root.glob("index/replies/*"):
