@@ -129,7 +129,13 @@ class Memory:
 
         budget = self._library.settings.injection.max_tokens if max_tokens is None else max_tokens
         return with_working_memory(
-            self._library, self._view(), messages, self.working, role=role, budget=budget
+            self._library,
+            self._view(),
+            messages,
+            self.working,
+            role=role,
+            budget=budget,
+            cwd=self._cwd,
         )
 
     def log(

@@ -25,6 +25,8 @@ class FactHit(NamedTuple):
     coverage: float
     fact: Fact
     keywords: tuple[int, ...]
+    # Whether the query has a word of its entity's name.
+    is_named: bool
 
 
 def find_facts(
@@ -55,7 +57,9 @@ def find_facts(
     ]
     hits = _without_later_values(hits, days[1]) if days else hits
     hits.sort(key=lambda hit: (-hit.coverage, hit.fact.path, hit.fact.line))
-    return hits[:MAX_FACTS]
+    # "Mahesh's email" does not ask for everybody else's.
+    answered = set(hits[0].keywords) if hits and hits[0].is_named else set()
+    return [hit for hit in hits if hit.is_named or not set(hit.keywords) < answered][:MAX_FACTS]
 
 
 def _days_asked_about(query: Query) -> tuple[str, str] | None:
@@ -105,14 +109,20 @@ def _hits_in(
         return judge.coverage(words | names, on_time=bool(days) and is_meant)
 
     hits = [
-        FactHit(coverage(words), fact, (*words, *names))
+        FactHit(coverage(words), fact, (*words, *names), bool(names))
         for fact, words in zip(chunk.facts, own_words, strict=True)
         if not fact.until or (days and fact.until >= days[0])
     ]
     named = sum(query.keywords[at].kind != "common" for at in names)
     shortest_name = min(len(name.split()) for name in chunk.tags.split("\n"))
     if named and 3 * named >= shortest_name:
-        best = max((hit.coverage for hit in hits), default=0.0)
+        best = max(hits, key=lambda hit: (hit.coverage, len(set(hit.keywords))), default=None)
         # "Mahesh" asks for all about him, "Mahesh's email" for one field.
-        return [hit for hit in hits if hit.coverage >= 0.75 * best]
+        return [
+            hit
+            for hit in hits
+            if best
+            and hit.coverage >= 0.75 * best.coverage
+            and not set(hit.keywords) < set(best.keywords)
+        ]
     return [hit for hit in hits if hit.coverage >= max(min_coverage, 0.5)]

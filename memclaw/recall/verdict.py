@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
 
-from memclaw.core.query import Query
+from memclaw.analysis.wordlists import word_list
+from memclaw.core.query import Keyword, Query
 from memclaw.scoring.relevance import Found
 
 # How much of a keyword an expansion stands for, where that is not all of it.
@@ -25,7 +26,7 @@ class Judge:
 
     def __init__(self, query: Query, masses: Sequence[float], passages: int) -> None:
         self._query, self._masses = query, masses
-        self._absence = 0.4 + 0.6 * min(1.0, passages / _GROWN_STORE)
+        self._grown = min(1.0, passages / _GROWN_STORE)
 
     def coverage(self, origins: Mapping[int, str], *, on_time: bool) -> float:
         """`origins` says in which form each keyword, by its number, was found."""
@@ -65,12 +66,18 @@ class Judge:
                 covered += self._masses[at] * shares[at]
                 total += self._masses[at]
             elif not (keyword.kind == "date" and on_time):
-                # Another version, date or quotation is a real miss, however small the store.
-                is_exact = keyword.kind in ("phrase", "date") or keyword.word[0].isdigit()
-                total += self._masses[at] * (1.0 if is_exact else self._absence)
+                total += self._masses[at] * self._absence(keyword)
         coverage = covered / total if total else 0.0
         coverage *= max(1.0, min(len(keywords), _LONG_QUERY) / _SHORT_QUERY) ** _LENGTH_ALLOWANCE
         coverage *= 1 + _BONUS_PER_NEARBY_PAIR * min(pairs, 2)
         if telling == 1 and len(shares) < len(keywords):
             coverage *= _LONE_WORD_FACTOR
         return min(1.0, coverage)
+
+    def _absence(self, keyword: Keyword) -> float:
+        """How much it says that a keyword is missing."""
+        # Another version, date or quotation is a real miss, however small the store.
+        if keyword.kind in ("phrase", "date") or keyword.word[0].isdigit():
+            return 1.0
+        is_light = keyword.kind == "common" or keyword.word in word_list("smalltalk")
+        return self._grown if is_light else 0.4 + 0.6 * self._grown

@@ -23,6 +23,7 @@ _BREAKS = ("\n- ", "\n", ". ", "? ", "! ", "。", "; ", ", ", " ")
 
 def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     """A role (user, assistant) lasts until the next one; a name labels only its paragraph."""
+    text = _private_spans_blanked(text) if "</" in text else text
     passages: list[Passage] = []
     role = ""
     # For each role under a heading, the name before each of its turns.
@@ -61,6 +62,18 @@ def _with_relayed_names(
     return tuple(
         p._replace(speaker=names.get(p.speaker, p.speaker)) if is_relayed else p for p in passages
     )
+
+
+def _private_spans_blanked(text: str) -> str:
+    """Of the same length, with breaks where a closed <private> span stood."""
+    pieces, at, depth, opened = [], 0, 0, 0
+    for tag in re.finditer(r"(?i)<(/?)private>", text):
+        if not tag[1]:
+            depth, opened = depth + 1, opened if depth else tag.start()
+        elif depth and not (depth := depth - 1):
+            pieces += [text[at:opened], "\n" * (tag.end() - opened)]
+            at = tag.end()
+    return "".join(pieces) + text[at:]
 
 
 def speaker_of(label: str) -> str:

@@ -65,3 +65,39 @@ def test_goal_plan_and_observations_share_the_budget(store):
     text = memory.on_before_llm(ASKED, max_tokens=300)[1]["content"]
     assert all(part in text for part in ("Goal: Book the trip", "2. Pay", "Page 8", "noon"))
     assert "Page 0" not in text and count_tokens(text) <= 300
+
+
+@pytest.mark.parametrize(
+    ("prompt", "word"),
+    [
+        ("which database did we pick for billing?", "Postgres"),
+        ("ok deploy this to prod now", "Tuesdays"),
+    ],
+)
+def test_a_new_store_recalls_a_decision_asked_about_in_other_words(store, prompt, word):
+    said = ("We decided to use Postgres for billing.", "Let's deploy on Tuesdays only.")
+    for number, text in enumerate(said):
+        store.open().log([{"role": "user", "content": text}], f"c{number}")
+    assert word in store.open().on_before_llm([{"role": "user", "content": prompt}])[0]["content"]
+
+
+def test_only_the_field_and_the_person_asked_about_are_given(store):
+    store.write(
+        "semantic/people.md", "- Mira:\n  email: m@example.com\n- Odo:\n  email: o@example.com\n"
+    )
+    text = store.open().on_before_llm([{"role": "user", "content": "Mira's email?"}])[0]["content"]
+    assert "m@example.com" in text and "o@example.com" not in text
+
+
+def test_a_private_span_in_a_note_is_not_recalled(store):
+    store.note(
+        "x", "The ferry.\n\n<private>\n\nThe walrus diagnosis.\n\n</private> It sails at noon."
+    )
+    assert store.ids("walrus diagnosis") == []
+    assert store.retrieve("sails")["results"][0]["quote"]["lines"] == [10, 10]
+
+
+def test_the_off_file_keeps_prompts_out_of_the_journal(store, tmp_path):
+    (tmp_path / ".memclaw-off").touch()
+    store.open(cwd=tmp_path).on_before_llm(ASKED)
+    assert not any(b"ferry" in data for data in store.files().values())
