@@ -42,15 +42,20 @@ def compare(label: str, ours: float, theirs: float, note: str = "") -> None:
 
 
 def build(store: Path, plain: Path, count: int) -> None:
-    plain.unlink(missing_ok=True)
-    shutil.rmtree(store / "index", ignore_errors=True)
-    for file in store.glob("episodes/*.md"):
-        file.read_bytes()  # so that neither side waits for the disk
-    baseline = seconds_of(lambda: load_fts5(sorted(store.glob("episodes/*.md")), plain).close())
-    cost = measure(MEMCLAW, "--store", store, "index")
+    """The quickest of three runs on each side, with the files in the page cache."""
+    baselines, costs = [], []
+    for _ in range(3):
+        plain.unlink(missing_ok=True)
+        shutil.rmtree(store / "index", ignore_errors=True)
+        for file in store.glob("episodes/*.md"):
+            file.read_bytes()
+        baselines.append(
+            seconds_of(lambda: load_fts5(sorted(store.glob("episodes/*.md")), plain).close())
+        )
+        costs.append(measure(MEMCLAW, "--store", store, "index"))
     size = sum(path.stat().st_size for path in (store / "index").iterdir()) / 2**20
-    note = f"{size:.0f} MB on disk, {cost.megabytes:.0f} MB of memory"
-    compare(f"full index build, {count:,}", cost.seconds, baseline, note)
+    note = f"{size:.0f} MB on disk, {min(costs).megabytes:.0f} MB of memory"
+    compare(f"full index build, {count:,}", min(costs).seconds, min(baselines), note)
 
 
 def warm_queries(store: Path, plain: Path, count: int, questions: list[str]) -> None:
