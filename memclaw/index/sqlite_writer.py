@@ -11,10 +11,12 @@ from memclaw.index.clue_names import clues_of
 from memclaw.index.database import token_prefix
 
 _ADD_CHUNK = "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+# Parsing and writing in turns, rather than file by file, is kinder to the processor's caches.
+_FILES_PER_WRITE = 100
 
 
 class ChunkWriter:
-    """Counts are gathered in memory; `flush` must run before the commit."""
+    """Chunks and counts are gathered in memory; `flush` must run before the commit."""
 
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._sql = connection.execute
@@ -23,9 +25,21 @@ class ChunkWriter:
         self._vocabulary: dict[int, Counter[str]] = defaultdict(Counter)
         self._clues: dict[int, Counter[str]] = defaultdict(Counter)
         self._totals: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        self._waiting: dict[str, list[Chunk]] = {}
 
     def add(self, chunk: Chunk) -> None:
-        header, postings = chunk.header, postings_of(chunk)
+        if len(self._waiting) >= _FILES_PER_WRITE:
+            self._write_waiting()
+        self._waiting.setdefault(chunk.header.id, []).append(chunk)
+
+    def _write_waiting(self) -> None:
+        chunks = [chunk for of_one_file in self._waiting.values() for chunk in of_one_file]
+        self._waiting = {}
+        for chunk, postings in list(zip(chunks, map(postings_of, chunks), strict=True)):
+            self._write(chunk, postings)
+
+    def _write(self, chunk: Chunk, postings: Postings) -> None:
+        header = chunk.header
         scope = self._scope_id(header.scope)
         kind = "facts" if chunk.facts else "log" if header.is_log else "memory"
         source = header.source.log_name if header.source and not chunk.facts else None
@@ -46,6 +60,8 @@ class ChunkWriter:
         self._count(scope, chunk, postings, +1)
 
     def remove(self, id: str) -> None:
+        if id in self._waiting:
+            self._write_waiting()
         stored = "SELECT key, scope, payload FROM chunks JOIN payloads USING (key) WHERE id = ?"
         for key, scope, payload in self._sql(stored, (id,)).fetchall():
             chunk = Chunk.from_json(payload)
@@ -64,6 +80,7 @@ class ChunkWriter:
             self._count(scope, chunk, postings, -1)
 
     def flush(self) -> None:
+        self._write_waiting()
         self._flush_counts(self._vocabulary, "vocabulary", "term", "passages")
         self._flush_counts(self._clues, "clues", "name", "members")
         self._sql_for_each(
