@@ -65,12 +65,15 @@ def _with_relayed_names(
 
 
 def _private_spans_blanked(text: str) -> str:
-    """Of the same length, with breaks where a closed <private> span stood."""
+    """Of the same length, with breaks where a <private> span of several lines stood.
+
+    A quote from the middle of such a span would hold no tag to redact it by.
+    """
     pieces, at, depth, opened = [], 0, 0, 0
     for tag in re.finditer(r"(?i)<(/?)private>", text):
         if not tag[1]:
             depth, opened = depth + 1, opened if depth else tag.start()
-        elif depth and not (depth := depth - 1):
+        elif depth and not (depth := depth - 1) and "\n" in text[opened : tag.start()]:
             pieces += [text[at:opened], "\n" * (tag.end() - opened)]
             at = tag.end()
     return "".join(pieces) + text[at:]
