@@ -6,6 +6,7 @@ import hashlib
 import io
 import tempfile
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 from memclaw.sync.git import Git, GitError
@@ -23,6 +24,7 @@ class Objects:
         self._algorithm = git.answer("config", "--local", "extensions.objectFormat") or "sha1"
         self._content: dict[str, bytes] = {}
         self._stored: set[str] = set()
+        self._listed: dict[str, Tree] = {}
 
     def has(self, blob: str) -> bool:
         return blob in self._stored or blob in self._content
@@ -49,32 +51,40 @@ class Objects:
             self._content[blob] = replies.read(int(size) + 1)[:-1]
 
     def files(self, revision: str | None) -> Tree:
-        """Links, submodules and oversized files are listed without an id."""
-        listing = self._git.run("ls-tree", "-rlz", "--full-tree", revision) if revision else b""
-        files = {}
-        for entry in listing.decode("utf-8", "surrogateescape").split("\0")[:-1]:
-            details, _, path = entry.partition("\t")
-            mode, _, blob, size = details.split()
-            is_plain = mode.startswith("100") and size.isdigit() and int(size) <= MAX_SYNCED_BYTES
-            files[path] = blob if is_plain else ""
-        self._stored.update(files.values())
-        return files
+        """Takes an id, not a ref. Links, submodules and oversized files are listed without one."""
+        if not revision:
+            return {}
+        if revision not in self._listed:
+            listing = self._git.run("ls-tree", "-rlz", "--full-tree", revision)
+            entries = listing.decode("utf-8", "surrogateescape").split("\0")[:-1]
+            self._listed[revision] = dict(map(_path_and_blob, entries))
+            self._stored.update(self._listed[revision].values())
+        return dict(self._listed[revision])
 
-    def write_tree(self, files: Tree) -> str:
+    def write_tree(self, files: Tree, like: str | None = None) -> str:
+        """What is unchanged from the commit `like` keeps its entry: a mode, a link, a submodule."""
+        changed = differing(self.files(like), files)
         if new := set(files.values()) - self._stored:
             contents = (self._content[blob] for blob in new)
             stream = b"".join(b"blob\ndata %d\n%b\n" % (len(data), data) for data in contents)
             self._git.run("fast-import", "--quiet", stdin=stream)
             self._stored |= new
-        entries = "".join(f"100644 {blob}\t{path}\0" for path, blob in sorted(files.items()))
+        no_blob = "0" * 2 * hashlib.new(self._algorithm, usedforsecurity=False).digest_size
+        entries = [f"0 {no_blob}\t{path}\0" for path in changed if path not in files]
+        entries += [f"100644 {files[path]}\t{path}\0" for path in changed if path in files]
         with tempfile.TemporaryDirectory() as folder:
-            index = Path(folder, "index")
-            self._git.run(
-                *("-c", "core.protectNTFS=false", "update-index", "-z", "--index-info"),
-                stdin=entries.encode(),
-                index=index,
-            )
-            return self._git.run("write-tree", index=index).decode().strip()
+            run = partial(self._git.run, index=Path(folder, "index"))
+            run("read-tree", like or "--empty")
+            listing = "".join(entries).encode("utf-8", "surrogateescape")
+            run("update-index", "-z", "--index-info", stdin=listing)
+            return run("write-tree").decode().strip()
+
+
+def _path_and_blob(entry: str) -> tuple[str, str]:
+    details, _, path = entry.partition("\t")
+    mode, _, blob, size = details.split()
+    is_plain = mode.startswith("100") and size.isdigit() and int(size) <= MAX_SYNCED_BYTES
+    return path, blob if is_plain else ""
 
 
 def synced_part(files: Tree) -> Tree:

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from memclaw.store.layout import id_of
+from memclaw.store.layout import id_of, is_markdown
 
 MAX_SYNCED_BYTES = 50 * 2**20
 FOLDERS = ("episodes", "logs", "semantic", "skills", "briefings", "usage", "archive")
@@ -48,9 +48,16 @@ def is_synced(path: str) -> bool:
     return path in TOP_FILES or bool(_SYNCED.fullmatch(path) and not _UNSAFE.search(path))
 
 
-def is_front_page(path: str) -> bool:
-    """What a host puts into a new repository. It stays there, and out of the store."""
-    return bool(re.fullmatch(r"(?:README|LICENSE)(?:\.md|\.txt)?", path))
+def is_private(path: str) -> bool:
+    """The files of one device: its keys, its token, its index and its recent prompts."""
+    folder = path.partition("/")[0]
+    is_state = folder in ("index", "journal", ".locks") and not is_markdown(path)
+    return is_state or path in ("config.yaml", "team.json")
+
+
+def is_furniture(path: str) -> bool:
+    """What a host or memclaw puts into a new repository, and so says nothing of what it is for."""
+    return path in GIT_FILES or bool(re.fullmatch(r"(?:README|LICENSE)(?:\.md|\.txt)?", path))
 
 
 def can_be_named_here(path: str) -> bool:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import random
 import time
 from contextlib import suppress
@@ -14,7 +15,14 @@ from memclaw.store.writing import failing_clearly, locked, make_folder, write_at
 from memclaw.sync.git import Git, GitError, SyncError
 from memclaw.sync.merging import merge_trees
 from memclaw.sync.objects import Objects, Tree, differing, synced_part
-from memclaw.sync.paths import GIT_FILES, is_front_page, is_set_up, is_synced, open_conflicts
+from memclaw.sync.paths import (
+    GIT_FILES,
+    is_furniture,
+    is_private,
+    is_set_up,
+    is_synced,
+    open_conflicts,
+)
 from memclaw.sync.remote import NO_REMOTE, Remote, checked_url
 from memclaw.sync.work_tree import WorkTree
 
@@ -22,6 +30,7 @@ MAX_ATTEMPTS = 8
 
 # While a merge is being written: the store as it was, and the commit that it is to become.
 _BEFORE, _AFTER = "refs/memclaw/before", "refs/memclaw/after"
+_OPERATIONS = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 
 
 def sync(root: Path, url: str | None = None) -> dict[str, Any]:
@@ -35,7 +44,19 @@ def sync(root: Path, url: str | None = None) -> dict[str, Any]:
             with failing_clearly(root / ".git"):
                 make_folder(root / ".git")
             git.run("init", "--quiet", "--template=")
+        _require_no_operation(git)
         return _Sync(git, Remote(git, url)).run()
+
+
+def _require_no_operation(git: Git) -> None:
+    """A `git pull` by hand may have left conflict markers, which must not reach other devices."""
+    folder = Path(git.text("rev-parse", "--absolute-git-dir"))
+    is_under_way = any((folder / name).exists() for name in _OPERATIONS)
+    if is_under_way or git.text("ls-files", "--unmerged"):
+        raise SyncError(
+            f"{git.root}: a git merge or rebase is unfinished. Finish or abort it, as "
+            "`git status` there explains, then sync again."
+        )
 
 
 class _Sync:
@@ -61,6 +82,8 @@ class _Sync:
                 refused_at, tip = tip, self._remote.fetch()
                 if attempt == MAX_ATTEMPTS or (tip == refused_at and attempt > 1):
                     raise self._remote.failure("refused the push", error) from None
+        with suppress(GitError):  # or every version of a growing log would stay a whole copy
+            self._git.run("gc", "--auto", "--quiet")
         return {
             "remote": self._remote.shown,
             "branch": self._remote.branch,
@@ -75,7 +98,7 @@ class _Sync:
         git, objects = self._git, self._objects
         published = objects.files(tip)
         theirs = synced_part(published)
-        self._check_strays(published, theirs)
+        self._check_remote(published, theirs)
         self._remote.save()
         head = git.resolve("HEAD")
         ancestor = git.answer("merge-base", head, tip) if head and tip else None
@@ -87,9 +110,7 @@ class _Sync:
         with self._store.held_still():
             ours = self._store.scan(last)
         merged = merge_trees(objects, base, ours, theirs)
-        files = merged | {name: objects.add(content) for name, content in GIT_FILES.items()}
-        files |= {path: blob for path, blob in published.items() if blob and is_front_page(path)}
-        commit = tip if tip and files == published else self._commit(files, head, tip, ancestor)
+        commit = self._commit(merged, head, tip, ancestor)
         if not head:
             git.run("symbolic-ref", "HEAD", f"refs/heads/{self._remote.branch}")
         if merged != ours:
@@ -101,48 +122,68 @@ class _Sync:
         self._store.save_cache(merged)
         return commit, differing(theirs, merged)
 
-    def _check_strays(self, published: Tree, theirs: Tree) -> None:
-        strays = [p for p in published if not (p in theirs or p in GIT_FILES or is_front_page(p))]
-        if not strays:
-            return
-        named = ", ".join(map(ascii, strays[:5])) + " and more" * (len(strays) > 5)
-        is_store = theirs or published.get(".gitignore") == self._objects.add(
-            GIT_FILES[".gitignore"]
-        )
-        if not is_store and not all(p.startswith(("config.yaml", "index/")) for p in strays):
+    def _check_remote(self, published: Tree, theirs: Tree) -> None:
+        """Memories are never pushed to what looks like another project's repository."""
+        private = list(filter(is_private, published))
+        others = [path for path in published if not (is_private(path) or is_furniture(path))]
+        if others and not theirs:
             raise SyncError(
-                f"{self._remote.shown} holds {named} and no memories, so it was left alone. "
-                "Give `memclaw sync --remote` an empty repository, or one that holds a store."
+                f"{self._remote.shown} holds {_named(others)} and no memories, so it was left "
+                "alone. Give `memclaw sync --remote` an empty repository, or one with a store."
             )
-        self._warnings.append(
-            f"The remote held {named}, which memclaw does not sync. They are now only in its "
-            "history; replace any key that is among them."
-        )
+        if private:
+            self._warnings.append(
+                f"The remote held {_named(private)}, which must stay on one device. That is now "
+                "only in its history; replace any key or token that it holds."
+            )
+        if unfit := [path for path in others if is_synced(path) and path not in theirs]:
+            self._warnings.append(f"Links or too large, and left on the remote: {_named(unfit)}.")
 
-    def _commit(self, files: Tree, head: str | None, tip: str | None, ancestor: str | None) -> str:
-        parents = [tip] if tip else []
-        if head and head != ancestor:
-            if self._is_fit_to_publish(head, tip):
-                parents = [head] if tip == ancestor else [head, *parents]
-            else:
-                kept = f"refs/memclaw/unpublished/{head[:12]}"
-                self._update_refs(f"update {kept} {head}")
-                self._warnings.append(
-                    "Earlier commits in this store hold files that memclaw does not sync, so "
-                    f"they were not pushed. They are kept as {kept}."
-                )
-        if head and parents == [head] and files == self._objects.files(head):
-            return head
+    def _commit(self, merged: Tree, head: str | None, tip: str | None, ancestor: str | None) -> str:
+        """One that holds `merged`. It is `tip` or `head` if either does already."""
+        parents = self._parents(head, tip, ancestor)
+        files = self._other_files(head if head in parents else ancestor, tip, ancestor) | merged
+        for commit in filter(None, (tip, head if parents == [head] else None)):
+            if files == self._objects.files(commit):
+                return commit
         options = [part for parent in parents for part in ("-p", parent)]
-        tree, message = self._objects.write_tree(files), f"Sync {device_name()}"
+        tree, message = self._objects.write_tree(files, like=tip), f"Sync {device_name()}"
         return self._git.text("commit-tree", "--no-gpg-sign", *options, "-m", message, tree)
+
+    def _parents(self, head: str | None, tip: str | None, ancestor: str | None) -> list[str]:
+        published = [tip] if tip else []
+        if not head or head == ancestor:
+            return published
+        if self._is_fit_to_publish(head, tip):
+            return [head] if tip == ancestor else [head, *published]
+        kept = f"refs/memclaw/unpublished/{head[:12]}"
+        self._update_refs(f"update {kept} {head}")
+        self._warnings.append(
+            "Earlier commits in this store hold files that memclaw does not sync, so they were "
+            f"not pushed. The files are untouched, and the commits are kept as {kept}."
+        )
+        return published
 
     def _is_fit_to_publish(self, head: str, tip: str | None) -> bool:
         """A push takes history along, and a commit made by hand may hold a key."""
-        options = ("-z", "-m", "--format=", "--name-only", "--no-renames", "--diff-filter=d")
+        options = ("-z", "-c", "--format=", "--name-only", "--no-renames", "--diff-filter=d")
         names = self._git.text("log", *options, f"{tip}..{head}" if tip else head, "--")
-        paths = filter(None, names.split("\0"))
-        return all(is_synced(path) or path in GIT_FILES or is_front_page(path) for path in paths)
+        return all(is_synced(path) or is_furniture(path) for path in names.split("\0") if path)
+
+    def _other_files(self, head: str | None, tip: str | None, ancestor: str | None) -> Tree:
+        """What is not memclaw's stays as the user committed it, on the remote or here."""
+        base, ours, files = map(self._objects.files, (ancestor, head, tip))
+        for path in differing(base, ours):
+            if files.get(path) == base.get(path):
+                files.pop(path, None)
+                if ours.get(path):
+                    files[path] = ours[path]
+        memories = synced_part(files)
+        files = {p: blob for p, blob in files.items() if p not in memories and not is_private(p)}
+        # Our .gitignore would hide the new files of a repository that is more than a store.
+        if all(map(is_furniture, files)):
+            return {name: self._objects.add(content) for name, content in GIT_FILES.items()} | files
+        return files
 
     def _land(self, before: Tree, commit: str) -> None:
         """Merges once more, with what was written since `before`. So it can also be resumed."""
@@ -161,10 +202,14 @@ class _Sync:
     def _finish(self, commit: str) -> None:
         self._update_refs(f"update HEAD {commit}", f"delete {_AFTER}", f"delete {_BEFORE}")
         for name, content in GIT_FILES.items():
-            if not (self._root / name).is_symlink() and not (self._root / name).exists():
+            if name in self._objects.files(commit) and not os.path.lexists(self._root / name):
                 write_atomically(self._root / name, content)
         with suppress(GitError):  # only `git status` needs the index, and an editor may hold it
             self._git.run("read-tree", commit)
 
     def _update_refs(self, *commands: str) -> None:
         self._git.run("update-ref", "--stdin", stdin="".join(f"{c}\n" for c in commands).encode())
+
+
+def _named(paths: list[str]) -> str:
+    return ", ".join(map(ascii, paths[:5])) + " and more" * (len(paths) > 5)

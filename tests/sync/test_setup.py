@@ -3,6 +3,7 @@
 import json
 import os
 import socket
+import subprocess
 
 import pytest
 
@@ -107,7 +108,67 @@ def test_only_memories_arrive(laptop, desktop, remote):
     assert list(laptop.shared()) == [id]
     assert not (laptop.path / "config.yaml").exists()
     listed = git(remote, "ls-tree", "-r", "--name-only", "HEAD").split()
-    assert listed == [".gitattributes", ".gitignore", "README.md", id]
+    assert listed == ["README.md", id, "episodes/link.md", "episodes/run.sh"]
+
+
+@posix_only
+def test_a_users_own_repository_keeps_its_other_files(laptop, desktop, remote):
+    laptop.note("ferry", "The ferry leaves at noon")
+    own = (".gitignore", "README.md", "episodes/map.png", "journal/monday.md", "tools/tidy.sh")
+    for name in own:
+        laptop.write(name, "/index\n/.locks\n")
+    (laptop.path / "tools/tidy.sh").chmod(0o755)
+    (laptop.path / "latest").symlink_to("episodes")
+    git(laptop.path, "init", "--initial-branch=main")
+    git(laptop.path, "remote", "add", "origin", remote)
+    commit_by_hand(laptop.path)
+    git(laptop.path, "push", "origin", "main")
+    before = set(git(remote, "ls-tree", "-r", "HEAD").splitlines())
+    id = desktop.note("bus", "The bus leaves at one")
+    assert desktop.sync()["warnings"] == laptop.sync()["warnings"] == []
+    (added,) = set(git(remote, "ls-tree", "-r", "HEAD").splitlines()) ^ before
+    assert added.endswith(id)
+    assert git(laptop.path, "status", "--porcelain") == ""
+
+    laptop.write("README.md", "Rewritten by hand")
+    git(laptop.path, "rm", "episodes/map.png")
+    git(laptop.path, "commit", "--all", "-m", "Tidy")
+    desktop.note("tram", "The tram leaves at two")
+    desktop.sync()
+    assert laptop.sync()["warnings"] == []
+    assert git(remote, "show", "HEAD:README.md") == "Rewritten by hand"
+    assert git(laptop.path, "status", "--porcelain") == ""
+
+
+def test_the_markers_of_a_pull_by_hand_are_not_sent(laptop, desktop, remote):
+    id = laptop.note("ferry", "The ferry leaves at noon")
+    level(laptop, desktop)
+    laptop.note("ferry", "The ferry leaves at dawn")
+    laptop.sync()
+    desktop.note("ferry", "The ferry leaves at dusk")
+    git(desktop.path, "commit", "--all", "-m", "By hand")
+    with pytest.raises(subprocess.CalledProcessError):
+        git(desktop.path, "pull", "--no-rebase", "origin", "main")
+    with pytest.raises(MemclawError, match="merge or rebase is unfinished"):
+        desktop.sync()
+    git(desktop.path, "merge", "--abort")
+    level(desktop, laptop)
+    assert [conflict["path"] for conflict in laptop.memory.status()["conflicts"]] == [id]
+
+
+def test_a_key_that_only_a_merge_commit_added_is_not_sent(laptop, remote):
+    laptop.note("ferry", "The ferry leaves at noon")
+    laptop.sync()
+    git(laptop.path, "switch", "--create", "side")
+    git(laptop.path, "commit", "--allow-empty", "-m", "Aside")
+    git(laptop.path, "switch", "main")
+    git(laptop.path, "merge", "--no-ff", "--no-commit", "side")
+    laptop.write("team.json", "{}")
+    git(laptop.path, "add", "--force", "team.json")
+    git(laptop.path, "commit", "-m", "Merge")
+    laptop.note("bus", "The bus leaves at one")
+    assert "were not pushed" in laptop.sync()["warnings"][0]
+    assert "team.json" not in ever_committed(remote)
 
 
 @posix_only
