@@ -13,12 +13,17 @@ from memclaw.sync.objects import Objects, Tree, differing
 from memclaw.sync.paths import conflict_path, folded
 from memclaw.sync.texts import is_only_upkeep, merge_file
 
+# A log is followed by its name instead, and a move to the archive is a delete.
+_RENAMABLE = ("episodes/", "semantic/", "skills/")
+
 
 def merge_trees(objects: Objects, base: Tree, ours: Tree, theirs: Tree) -> Tree:
     """Of two versions that cannot be joined, theirs keeps the path and ours becomes a copy."""
     if theirs in (base, ours):
         return ours
     base, ours, theirs = dict(base), dict(ours), dict(theirs)
+    _follow_renames(base, ours, theirs)
+    _follow_renames(base, theirs, ours)
     contested = set(differing(base, ours)) & set(differing(base, theirs))
     objects.load(tree[path] for tree in (base, ours, theirs) for path in contested & tree.keys())
     logs, branches = _take_contested_logs(objects, base, ours, theirs)
@@ -33,6 +38,17 @@ def merge_trees(objects: Objects, base: Tree, ours: Tree, theirs: Tree) -> Tree:
         merged.pop(path, None)
         merged |= _merge_path(objects, path, base.get(path), ours.get(path), theirs.get(path))
     return _without_namesakes(merged | logs, ours)
+
+
+def _follow_renames(base: Tree, renaming: Tree, editing: Tree) -> None:
+    """Gives a memory that one side only renamed and the other edited its new name on all sides."""
+    arrived = {renaming[path]: path for path in sorted(renaming.keys() - base.keys())}
+    for old in sorted(base.keys() - renaming.keys()):
+        new = arrived.get(base[old])
+        if not new or new in editing or editing.get(old) in (None, base[old]):
+            continue
+        if old.partition("/")[0] == new.partition("/")[0] and old.startswith(_RENAMABLE):
+            base[new], editing[new] = base.pop(old), editing.pop(old)
 
 
 def _merge_path(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import random
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memclaw.store.layout import MEMORY_FOLDERS
+from memclaw.core.errors import MemclawError
+from memclaw.store.layout import MEMORY_FOLDERS, is_markdown
 from memclaw.store.usage import device_name
 from memclaw.store.writing import failing_clearly, locked, make_folder, write_atomically
 from memclaw.sync.git import Git, GitError, SyncError
@@ -32,8 +34,11 @@ MAX_ATTEMPTS = 8
 _BEFORE, _AFTER = "refs/memclaw/before", "refs/memclaw/after"
 _OPERATIONS = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 
+# Clears what only this device holds of the memories with these ids, which another one removed.
+Forget = Callable[[list[str]], None]
 
-def sync(root: Path, url: str | None = None) -> dict[str, Any]:
+
+def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> dict[str, Any]:
     git = Git(root)
     if url is not None:
         url = checked_url(url)
@@ -45,7 +50,7 @@ def sync(root: Path, url: str | None = None) -> dict[str, Any]:
                 make_folder(root / ".git")
             git.run("init", "--quiet", "--template=")
         _require_no_operation(git)
-        return _Sync(git, Remote(git, url)).run()
+        return _Sync(git, Remote(git, url), forget).run()
 
 
 def _require_no_operation(git: Git) -> None:
@@ -60,8 +65,9 @@ def _require_no_operation(git: Git) -> None:
 
 
 class _Sync:
-    def __init__(self, git: Git, remote: Remote) -> None:
+    def __init__(self, git: Git, remote: Remote, forget: Forget | None) -> None:
         self._git, self._remote, self._root = git, remote, git.root
+        self._forget = forget
         self._objects = Objects(git)
         self._store = WorkTree(git.root, self._objects)
         self._received: set[str] = set()
@@ -197,6 +203,11 @@ class _Sync:
         else:
             raise SyncError(f"{self._root}: files keep changing. Sync again in a moment.")
         self._received.update(differing(before, after))
+        if self._forget and (gone := _gone_for_good(before, after)):
+            try:
+                self._forget(gone)
+            except MemclawError as error:
+                self._warnings.append(f"Words of {_named(gone)} may stay in index/. {error}")
         self._finish(commit)
 
     def _finish(self, commit: str) -> None:
@@ -209,6 +220,18 @@ class _Sync:
 
     def _update_refs(self, *commands: str) -> None:
         self._git.run("update-ref", "--stdin", stdin="".join(f"{c}\n" for c in commands).encode())
+
+
+def _gone_for_good(before: Tree, after: Tree) -> list[str]:
+    """The ids of the episodes and logs that were removed, not archived, moved or renamed."""
+    arrived = after.keys() - before.keys()
+    names, blobs = {path.rpartition("/")[2] for path in arrived}, {after[path] for path in arrived}
+    ids = (
+        path.removeprefix("archive/")
+        for path in before.keys() - after.keys()
+        if is_markdown(path) and path.rpartition("/")[2] not in names and before[path] not in blobs
+    )
+    return sorted({id for id in ids if id.startswith(("episodes/", "logs/"))})
 
 
 def _named(paths: list[str]) -> str:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 
+from memclaw.sync.syncing import sync
 from memclaw.sync.texts import merge_file
 from tests.support import NOW
 from tests.sync.devices import level
@@ -100,6 +101,33 @@ def test_an_edit_beats_a_delete_but_upkeep_does_not(laptop, desktop):
     desktop.note("tram", "The tram leaves at noon", stale=True)
     level(laptop, desktop)
     assert laptop.ids("leaves") == ids[:1]
+
+
+@pytest.mark.parametrize("renamer_first", [True, False])
+def test_an_edit_follows_a_rename(laptop, desktop, renamer_first):
+    id, new = laptop.note("ferry", "The ferry leaves at noon"), "episodes/travel/boat.md"
+    level(laptop, desktop)
+    laptop.write(new, laptop.read(id))
+    (laptop.path / id).unlink()
+    desktop.note("ferry", "The ferry leaves at dusk")
+    level(*((laptop, desktop) if renamer_first else (desktop, laptop)))
+    assert laptop.ids("ferry") == laptop.ids("dusk") == [new]
+
+
+def test_a_purge_elsewhere_is_told_from_a_move(laptop, desktop):
+    bus, ferry, tram, cab = (laptop.note(n, f"The {n}") for n in ("bus", "ferry", "tram", "cab"))
+    laptop.memory.delete(tram)
+    laptop.say("We decided to sell the boat.")
+    level(laptop, desktop)
+    laptop.memory.consolidate(include_open=True)
+    laptop.memory.delete(bus)
+    (laptop.path / cab).rename(laptop.path / "episodes/taxi.md")
+    for id in (ferry, tram):
+        laptop.memory.delete(id, purge=True)
+    laptop.sync()
+    gone = []
+    sync(desktop.path, forget=gone.extend)
+    assert gone == [ferry, tram]
 
 
 def test_names_that_differ_in_case_do_not_overwrite_each_other(laptop, desktop):
