@@ -12,7 +12,7 @@ from math import log1p
 from memclaw.analysis import variants
 from memclaw.analysis.aliases import AliasBook
 from memclaw.analysis.dates import DatePhrase, find_date_phrase
-from memclaw.analysis.terms import Word, fold, is_common, terms_in, words_in
+from memclaw.analysis.terms import Word, fold, is_common, is_everyday, terms_in, words_in
 from memclaw.analysis.variants import Vocabulary
 from memclaw.analysis.wordlists import word_list
 from memclaw.core.months import MONTH_NAMES
@@ -32,6 +32,12 @@ _ASKING = frozenset(
     ("what", "what's", "which", "who", "where", "how", "did", "anything", "everything", "show",
      "list", "tell", "remind", "recall", "summarise", "summarize", "recap")
 )  # fmt: skip
+# "What is the problem?" is about the conversation; "what is my name?" and "when is the meeting?"
+# are not.
+_PLAIN_QUESTION = (
+    r"(?i)\s*(?:(?:what|which|who)(?:['’]s| is| was) my"
+    r"|(?:when|where)(?:(?:['’]s| is| was) (?:my|our|the)| do I)) \w+(?: \w+)?\W*"
+)
 _QUOTED = re.compile(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»](?!\w)')
 
 
@@ -70,13 +76,16 @@ def analyse_query(
         phrase.relative,
         Span.of_days(phrase.first, phrase.last, zone),
     )
+    keywords = builder.finish()
+    is_everyday_only = bool(keywords) and all(keyword.kind == "common" for keyword in keywords)
     return Query(
         text,
-        builder.finish(),
+        keywords,
         tuple(dict.fromkeys(dropped)),
         dates,
         is_smalltalk=_is_smalltalk(other_words),
         is_remark="?" not in text and _is_remark(other_words),
+        is_plain_question=is_everyday_only and bool(re.fullmatch(_PLAIN_QUESTION, searched)),
     )
 
 
@@ -178,7 +187,7 @@ class _KeywordBuilder:
         exact = exact or (is_short and any(map(str.isdigit, word.term)))
         counts_whole = bool(word.term) and (exact or word.term in self._known)
         if counts_whole and len(self._keywords) < 2 * MAX_KEYWORDS:
-            kind = "common" if is_common(word.term) else "part" if is_part else "word"
+            kind = "common" if is_everyday(word) else "part" if is_part else "word"
             kind = "date" if word.term in date_terms and not is_part else kind
             keyword = Keyword(fold(word.text), (Form((word.term,), word.text),), kind)
             if (word.term,) not in self._keywords or kind == "word":

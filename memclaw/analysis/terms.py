@@ -104,10 +104,32 @@ def is_common(term: str) -> bool:
     return term in _common_terms() or all("\u3040" <= char <= "\u309f" for char in term)
 
 
+def is_everyday(word: Word) -> bool:
+    """Like is_common, but by the spelling: "container" only shares its stem with "contain"."""
+    written = fold(word.text)
+    if not is_common(word.term) or not written.isascii():
+        return is_common(word.term)
+    if written.endswith(("ed", "ing")) and word.term in _stems("common_verbs"):
+        return True
+    singulars = (written.removesuffix("s"), written.removesuffix("es"), f"{written[:-3]}y")
+    bases = {irregular_bases().get(written, written), written.removesuffix("ly")}
+    return not _common_words().isdisjoint((*bases, *(singulars if written[-1] == "s" else ())))
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    return word_list("common") | word_list("common_verbs") | {"will", "may"}
+
+
 @cache
 def _common_terms() -> frozenset[str]:
+    return _stems("common") | _stems("common_verbs") | {"will", "may"}
+
+
+@cache
+def _stems(list_name: str) -> frozenset[str]:
     with _stemmer_lock:
-        return frozenset(_stemmer.stemWords([*word_list("common"), "will", "may"]))
+        return frozenset(_stemmer.stemWords(list(word_list(list_name))))
 
 
 def _split_piece(piece: str) -> tuple[Word, ...]:

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from memclaw.core.chunks import FACT_MARK, Chunk
-from memclaw.core.notes import Fact
+from memclaw.core.notes import USER, Fact
 from memclaw.core.query import Query
 from memclaw.index.protocol import IN_TAGS, IndexReader
 from memclaw.recall.verdict import Judge
@@ -15,6 +15,7 @@ from memclaw.scoring.lookup import Lookup
 
 MAX_FACTS = 10
 _MAX_ENTITIES = 30
+_FIRST_PERSON = re.compile(r"(?i)\b(?:I|my)\b")
 _ASKS_FOR_HISTORY = re.compile(
     r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
     r"|originally|(?:did|was|were|had)\b.{0,80}\b(?:before|earlier))\b"
@@ -35,6 +36,9 @@ def find_facts(
     """The facts of each entity that is named, and any fact whose own words cover the query."""
     if query.is_smalltalk:
         return []
+    is_about_user = bool(_FIRST_PERSON.search(query.text[:200]))
+    if query.is_plain_question and is_about_user:
+        return _own_facts(reader, query, lookup)
     weights = {
         FACT_MARK + one.form.terms[0]: one.weight
         for one in lookup.sought
@@ -57,9 +61,30 @@ def find_facts(
     ]
     hits = _without_later_values(hits, days[1]) if days else hits
     hits.sort(key=lambda hit: (-hit.coverage, hit.fact.path, hit.fact.line))
+    if is_about_user and any(_is_users(hit.fact) for hit in hits):
+        hits = [hit for hit in hits if hit.is_named or _is_users(hit.fact)]
     # "Mahesh's email" does not ask for everybody else's.
     answered = set(hits[0].keywords) if hits and hits[0].is_named else set()
     return [hit for hit in hits if hit.is_named or not set(hit.keywords) < answered][:MAX_FACTS]
+
+
+def _own_facts(reader: IndexReader, query: Query, lookup: Lookup) -> list[FactHit]:
+    """Those about the user that hold every keyword, as "works at" does for "where do I work?"."""
+    everything = tuple(range(len(query.keywords)))
+    postings = reader.postings([FACT_MARK + USER])
+    keys = [key for _, tier, keys in postings if tier == IN_TAGS for key in keys]
+    return [
+        FactHit(1.0, fact, everything, True)
+        for chunk in reader.chunks(keys)
+        for fact, terms in zip(chunk.facts, chunk.body.split("\n"), strict=True)
+        if _is_users(fact)
+        and not fact.until
+        and {lookup.sought[at].keyword for at in lookup.hits([terms.split()])} == {*everything}
+    ][:MAX_FACTS]
+
+
+def _is_users(fact: Fact) -> bool:
+    return fact.entity.casefold() == USER
 
 
 def _days_asked_about(query: Query) -> tuple[str, str] | None:

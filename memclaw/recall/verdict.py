@@ -19,6 +19,8 @@ _SHORT_QUERY, _LONG_QUERY = 5, 20
 _LENGTH_ALLOWANCE = 0.45
 # A small store lacks most words, so until it has this many passages their absence says less.
 _GROWN_STORE = 300
+# An everyday word that stands in no more passages than this can be a plain question's subject.
+_RARE_PASSAGES = 5
 
 
 class Judge:
@@ -57,7 +59,7 @@ class Judge:
         keywords = self._query.keywords
         if self._query.asks_only_when and on_time:
             return 1.0
-        telling = sum(keywords[at].kind != "common" for at in together)
+        telling = sum(self._tells(keywords[at]) for at in together)
         if not telling or self._query.is_smalltalk:
             return 0.0
         covered = total = 0.0
@@ -73,6 +75,10 @@ class Judge:
         if telling == 1 and len(shares) < len(keywords):
             coverage *= _LONE_WORD_FACTOR
         return min(1.0, coverage)
+
+    def _tells(self, keyword: Keyword) -> bool:
+        is_rare = keyword.forms[0].passages <= _RARE_PASSAGES
+        return keyword.kind != "common" or (self._query.is_plain_question and is_rare)
 
     def _absence(self, keyword: Keyword) -> float:
         """How much it says that a keyword is missing."""
