@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from itertools import pairwise
+
+from memclaw.core.named_secrets import named_secrets
 
 REDACTED = "[redacted]"
 
@@ -64,22 +65,17 @@ _PLACES = (
         r"(curl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[\w.@-]{1,60}:)(?![$<{\[])[^\s'\"]+",
     ),
     (("mysql",), r"(mysql(?:dump)? [^\n|;&]{0,200}?(?<= )-p['\"]?)(?![$<{\[])[^\s'\"]{6,}"),
+    (
+        ("sshpass ", "docker login ", "redis-cli "),
+        r"((?:sshpass -p ?|docker login [^\n|;&]{0,200}?(?<= )-p "
+        r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )"
+        r"['\"]?)(?![$<{\[])[^\s'\"]{4,}",
+    ),
+    (
+        ("IDENTIFIED BY", "identified by", "PASSWORD '", "with password '"),
+        r"((?:IDENTIFIED BY|identified by|PASSWORD|with password) ')(?![$<{%\[])[^\s']{4,200}(?=')",
+    ),
     (("</password>",), r"(<password>)(?![$\[])[^\s<]{4,200}(?=</password>)"),
-)
-_KEY_HINTS = ("pass", "pwd", "secret", "token", "key", "credential", "auth", "sessionid")
-_NAMED_VALUE = (
-    r"(?i)(pass(?:word|wd|phrase)?|pwd|secret|token|key|credentials?|auth|sessionid)"
-    r"((?:[_-](?:id|base|value|data|prod|live|dev|\d)|(?<=api_key)_[a-z\d]{1,16})?"
-    r"[\\\"'`*]{0,3}"
-    r"(?:[ \t]{0,8}(?::=|=>|[:=])[ \t*]{0,8}(?:\n(?=[\w+/-]{24,200}=*(?!\S)))?"
-    r"|(?: for [\w .-]{1,40}?)? (?:is|was|to)(?: now)?:? | )\\?)"
-    r"(?:([\"'`])([^\n\"'`]{4,300})\3|([^\s\"'`,;]{4,}))"
-)
-# After these, "key" is a secret's name and not a database's or a keyboard's.
-_SECRET_KINDS = ("api", "secret", "access", "private", "account", "license", "master", "signing")
-_NO_PASSWORD = (
-    r"(?i)(?:self|this|process|os|env|config|settings)\.|[a-z]:\\"
-    r"|argon2|bcrypt|pbkdf2|base64|sha-?\d{3}|oauth2"
 )
 
 
@@ -97,7 +93,11 @@ def redact(text: str) -> str:
     for hints, pattern in _PLACES:
         if any(hint in text for hint in hints):
             text = re.sub(pattern, rf"\1{REDACTED}", text)
-    return _without_named_values(text) if _may_name_a_secret(text.lower()) else text
+    kept, kept_from = [], 0
+    for start, end in named_secrets(text):
+        kept.append(text[kept_from:start])
+        kept_from = end
+    return REDACTED.join((*kept, text[kept_from:]))
 
 
 def without_private(text: str) -> str:
@@ -107,7 +107,8 @@ def without_private(text: str) -> str:
     kept, depth = [], 0
     # In backticks, with nothing to close it, the tag is only being talked about.
     mention = "" if "</private" in text.lower() else "(?!(?<=`)<private>`)"
-    tag = rf"(?i){mention}(</?private(?:\s[^<>]{{0,100}})?>)"
+    # Attributes have a "=", which a placeholder such as <private key> has not.
+    tag = rf"(?i){mention}(</?private(?:\s+\w+ ?=[^<>]{{0,100}}|\s*)>)"
     for number, piece in enumerate(re.split(tag, text)):
         if number % 2:
             depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
@@ -123,75 +124,3 @@ def _unless_in_a_word(token: re.Match[str]) -> str:
     last = before.removesuffix("-")[-1:]
     is_inside = last.isascii() and last.isalnum() and before not in ("\\n", "\\t")
     return token[0] if is_inside else REDACTED
-
-
-def _may_name_a_secret(lowered: str) -> bool:
-    """Spares prose about keys and authors the cost of compiling the pattern."""
-    if any(name in lowered for name in ("passw", "passphrase", "pwd", "_pass")):
-        return True
-    for hint in _KEY_HINTS:
-        for rest in lowered.split(hint)[1:]:
-            words = rest[:120].split()
-            if any(len(word) >= (20 if word.isalpha() else 12) for word in words):
-                return True
-            if any(sign in rest[:30] for sign in ":="):
-                return True
-    return False
-
-
-def _without_named_values(text: str) -> str:
-    pattern, pieces, at, start = re.compile(_NAMED_VALUE), [], 0, 0
-    while found := pattern.search(text, start):
-        group = 4 if found[4] else 5
-        value = found[group] if found[4] else found[5].rstrip(".)]}>\\?")
-        before = text[max(0, found.start() - 12) : found.start()]
-        if _looks_secret(value, before, name=found[1], link=found[2]):
-            pieces += [text[at : found.start(group)], REDACTED]
-            at = start = found.start(group) + len(value)
-        else:
-            # The value may itself be a key's name, as in "secret token: …".
-            start = max(found.end(1), found.end() - 60)
-    return "".join(pieces) + text[at:]
-
-
-def _looks_secret(value: str, before: str, *, name: str, link: str) -> bool:
-    """Words, paths, variables and calls are what code and prose put after these names."""
-    if len(value) < 6 or _is_reference(value, link):
-        return False
-    is_assigned = ":" in link or "=" in link
-    has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
-    is_password = name.lower() in ("password", "passwd", "passphrase", "pwd") or (
-        name == "PASS" and before.endswith("_")
-    )
-    if is_password and not re.match(_NO_PASSWORD, value):
-        if re.fullmatch(r"[^\W\d]+(?:[ ._/'’-][^\W\d]+)*[:!]?", value):
-            # In a .env file even a word is the password itself.
-            if name.isupper() and link == "=" and value.isalpha() and not value.isupper():
-                return True
-        elif is_assigned or (has_letter and (link != " " or (has_digit and value[0].isalnum()))):
-            return True
-    is_vague = name in ("key", "Key", "auth", "pass") and not (
-        before.lower().rstrip(" _-").endswith(_SECRET_KINDS)
-    )
-    if is_vague and (
-        (name.islower() and before.endswith(("mon", "hot", "tur", "by", "com")))
-        or (not is_assigned and re.fullmatch(r"[0-9a-f]{40}", value))
-        or max(map(len, re.split(r"[/_.]", value))) <= 8
-    ):
-        return False
-    if len(value) < (12 if is_assigned else 20) or " " in value:
-        return False
-    # Random text keeps changing between digits, capitals and small letters; names seldom do.
-    kinds = ["d" if c.isdigit() else "u" if c.isupper() else "l" for c in value if c.isalnum()]
-    changes = sum(a != b and (a, b) != ("u", "l") for a, b in pairwise(kinds))
-    return changes >= len(kinds) / (6 if has_digit else 4) and changes >= 4
-
-
-def _is_reference(value: str, link: str) -> bool:
-    if value[0] == "$":
-        return not re.fullmatch(r"\$[a-z]\w*[!@#%^&*]\S*", value)
-    if value[0] == "/":  # one AWS secret in 64 begins like a path
-        return not ("=" in link and re.fullmatch(r"[A-Za-z0-9+/]{40}", value))
-    return value.startswith((*"<{%~.", REDACTED[:-1], "http")) or bool(
-        re.match(r"[\w.]+[(\[]", value)
-    )

@@ -38,6 +38,20 @@ KEY_HEADER = "-----BEGIN RSA PRIVATE" + " KEY-----"
         ("api key:\n{}", RANDOM),
         ("the api key is {}", COMMIT),
         ("client-key-data: {}", RANDOM),
+        ("my password is {}.", "swordfish"),
+        ("the passphrase is {}", "correct-horse-battery-staple"),
+        ("The wifi password for the office is {}.", "Sunny-Day-42"),
+        ("I changed the password to {}", "Tr0ub4dor"),
+        ("use {} as the password", "hunter22"),
+        ("user: kim, pass: {}", "hunter22"),
+        ("| password | {} |", "S3cr3tPw9"),
+        ("my PIN is {}", "4821"),
+        ("Das Passwort ist {}", "Geheim123!"),
+        ("密码是{}", "abc12345"),
+        ("API密钥：{}", RANDOM),
+        ("sshpass -p {} ssh host", "S3cr3tPw9"),
+        ("docker login -u kim -p {} registry", "S3cr3tPw9"),
+        ("CREATE USER kim IDENTIFIED BY '{}'", "S3cr3tPw9"),
         ("{}", f"{KEY_HEADER}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,AB\n\n{RANDOM}"),
     ],
 )
@@ -54,6 +68,10 @@ def test_only_the_secret_goes(template, secret):
         "The password is argon2id-hashed, so the password (hashed) is stored",
         "password **must** be long, and the password doesn’t match",
         "password = self.password1; password: process.env.DB_PASSWORD2",
+        "The password is wrong. The password is stored in Vault. The password is temporary.",
+        "password: string\nsecond pass: utf16le",
+        '<input type="password" class="form-control" id="exampleInputPassword1">',
+        "Paste your <private key> there. We chose Postgres.",
         "pwd: C:\\Users\\kim\\src",
         "Basic authentication/authorization2 flow",
         "Use sk-learn-compatible-estimators-v2 here",
@@ -81,7 +99,7 @@ def test_a_key_header_alone_takes_no_prose_with_it():
     assert redact(f"{KEY_HEADER} is what we look for") == f"{REDACTED} is what we look for"
 
 
-@pytest.mark.parametrize("unit", ["eyJ_", "eyJ", "eyJ-a"])
+@pytest.mark.parametrize("unit", ["eyJ_", "eyJ", "eyJ-a", "the password is "])
 def test_a_megabyte_of_near_misses_is_read_to_its_end(unit):
     text = unit * (1_000_000 // len(unit))
     assert redact(text) == text
