@@ -35,9 +35,9 @@ def injections(count: int, as_json: bool, **view: Any) -> None:
     for entry in reversed(entries):
         cost = f"{entry['tokens']} tokens" if entry["tokens"] else "nothing injected"
         say(*labelled("when", f"{entry['at']} · {entry['host']} · {cost}", bold=True))
-        rows = [("prompt", entry["prompt"])] * bool(entry["prompt"]) + [("why", entry["why"])]
+        rows = [("prompt", entry["prompt"]), ("why", entry["why"])]
         rows += [("gave", f"{item['id']}: {item['reason']}") for item in entry["items"]]
         rows += [("warning", warning) for warning in entry["warnings"]]
-        say(*(line for label, text in rows for line in labelled(label, text)), "")
+        say(*(line for label, text in rows if text for line in labelled(label, text)), "")
     if not entries:
         say("No hook has run in this project yet. --all-scopes shows the other projects.")

@@ -9,7 +9,7 @@ from typing import Any
 from memclaw.capture.cleaning import spoken_text
 from memclaw.capture.switch import is_switched_off, may_capture
 from memclaw.capture.turns import chat_turns, content_text
-from memclaw.context.fence import defused
+from memclaw.context.fence import one_line
 from memclaw.context.injections import note_injection
 from memclaw.context.working import Item, WorkingMemory, build_injection
 from memclaw.core.errors import FileError
@@ -29,16 +29,14 @@ def with_working_memory(
     cwd: str | None = None,
 ) -> list[dict[str, Any]]:
     """The context becomes a message of its own, just before the user's last one."""
-    spoken = (any(t.role == USER and t.text for t in chat_turns([message])) for message in messages)
-    last = max((at for at, is_prompt in enumerate(spoken) if is_prompt), default=None)
+    last, prompt = _last_prompt(messages)
     copies = [dict(message) for message in messages]
-    if last is None or is_switched_off() or not library.root.is_dir():
+    if not prompt or is_switched_off() or not library.root.is_dir():
         return copies
-    prompt = spoken_text(content_text(messages[last].get("content")))
-    history = defused(" ".join(" ".join(content_text(m.get("content")) for m in messages).split()))
+    history = one_line(" ".join(content_text(message.get("content")) for message in messages))
 
     def is_present(item: Item) -> bool:
-        return item.said[:120].partition('" assistant said: "')[0] in history
+        return all(quote[:120] in history for quote in item.quotes)
 
     scopes = (scope.partition(":") for scope in view.scopes or ())
     project = next((name for kind, _, name in scopes if kind == "project"), None)
@@ -51,5 +49,25 @@ def with_working_memory(
         noted = prompt if is_kept else ""
         note_injection(library.root, view, "api", noted, injection, retrieval.warnings)
     if injection.text:
-        copies.insert(last, {"role": role, "content": injection.text})
+        # Nothing may come between a tool call and its result.
+        at = last + 1 if _holds_tool_result(messages[last]) else last
+        copies.insert(at, {"role": role, "content": injection.text})
     return copies
+
+
+def _last_prompt(messages: Sequence[Mapping[str, Any]]) -> tuple[int, str]:
+    """Where the user last spoke, and what they said."""
+    list(chat_turns(messages))  # names the first message that is malformed
+    for at in reversed(range(len(messages))):
+        for turn in chat_turns([messages[at]]):
+            if turn.role == USER and (prompt := spoken_text(turn.text)):
+                return at, prompt
+    return 0, ""
+
+
+def _holds_tool_result(message: Mapping[str, Any]) -> bool:
+    content = message.get("content")
+    blocks = content if isinstance(content, list) else ()
+    return any(
+        isinstance(block, Mapping) and block.get("type") == "tool_result" for block in blocks
+    )

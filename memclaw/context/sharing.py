@@ -8,11 +8,11 @@ from typing import NamedTuple
 from memclaw.core.tokens import count_tokens, cut_to_tokens
 
 _MORE = "…"
-# A shorter piece of an item says nothing.
+# Cut shorter than this, a piece says nothing.
 _LEAST_TOKENS = 12
 
 
-class Item(NamedTuple):
+class Piece(NamedTuple):
     """`short` stands in when `text` does not fit. `id` is the memory that `text` holds in full."""
 
     text: str
@@ -22,7 +22,7 @@ class Item(NamedTuple):
 
 class Section(NamedTuple):
     heading: str
-    items: Sequence[Item]
+    items: Sequence[Piece]
 
 
 class Budget(NamedTuple):
@@ -36,7 +36,7 @@ class Budget(NamedTuple):
         return max(count_tokens(f"{text}\n"), -(-units * self.tokens // self.chars))
 
 
-def share(sections: Sequence[Section], budget: Budget, spent: int) -> list[Item]:
+def share(sections: Sequence[Section], budget: Budget, spent: int) -> list[Piece]:
     """The lines to show, in order. What a small section leaves goes to the larger ones."""
     needs = {
         at: sum(map(budget.cost, (section.heading, *(item.text for item in section.items))))
@@ -50,20 +50,20 @@ def share(sections: Sequence[Section], budget: Budget, spent: int) -> list[Item]
         if needs[at] > portion:
             items = _shortened(items, budget, portion - budget.cost(heading))
         if items:
-            shown[at] = [Item(heading), *items]
+            shown[at] = [Piece(heading), *items]
             room -= sum(budget.cost(line.text) for line in shown[at])
     return [line for at in sorted(shown) for line in shown[at]]
 
 
-def _shortened(items: Sequence[Item], budget: Budget, room: int) -> list[Item]:
+def _shortened(items: Sequence[Piece], budget: Budget, room: int) -> list[Piece]:
     """As many items as fit in their short form; then, from the top, as many as fit in full."""
-    kept: list[Item] = []
+    kept: list[Piece] = []
     room -= budget.cost(_MORE)
     for item in items:
-        line = Item(item.short) if item.short else item
+        line = Piece(item.short) if item.short else item
         if (cost := budget.cost(line.text)) > room:
             cut = _cut(line.text, budget, room)
-            return [*kept, Item(cut or _MORE)] if kept or cut else []
+            return [*kept, Piece(cut or _MORE)] if kept or cut else []
         kept.append(line)
         room -= cost
     for at, item in enumerate(items):

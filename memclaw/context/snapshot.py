@@ -8,14 +8,13 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
-from memclaw.context.fence import defused, fenced
-from memclaw.context.sharing import Budget, Item, Section, share
+from memclaw.context.fence import defused, fenced, harmless, harmless_line
+from memclaw.context.sharing import Budget, Piece, Section, share
 from memclaw.core.chunks import Chunk, checksum
 from memclaw.core.errors import FileError
 from memclaw.core.months import MONTHS
 from memclaw.core.notes import Moment, localize
 from memclaw.core.query import Span
-from memclaw.core.redaction import redact
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.core.tokens import cut_to_tokens
 from memclaw.index.sqlite_reader import SqliteReader
@@ -102,8 +101,8 @@ def _file(library: Library, view: View, id: str, title: str, oldest: date | None
         return Section("", ())
     # The heading takes the place of the file's own title.
     body = re.sub(r"(?i)\A# +(?:soul|user|memory|briefing)(?:\.md)? *(?:\n|\Z)", "", body).strip()
-    shown = _harmless(body[: 2 * MAX_CHARS])
-    items = [Item(shown, id=id if len(body) <= 2 * MAX_CHARS else "")] if shown else []
+    shown = harmless(body[: 2 * MAX_CHARS])
+    items = [Piece(shown, id=id if len(body) <= 2 * MAX_CHARS else "")] if shown else []
     return Section(defused(f"## {title} ({id}, {changed:%Y-%m-%d})"), items)
 
 
@@ -134,11 +133,13 @@ def _feedback(library: Library, reader: SqliteReader, view: View) -> Section:
         if len(standing) >= MAX_FEEDBACK or len(chunks) < wanted:
             break
         wanted *= 2
-    items = (_feedback_item(library, reader, view, chunk) for chunk in standing[:MAX_FEEDBACK])
+    items = (_feedback_piece(library, reader, view, chunk) for chunk in standing[:MAX_FEEDBACK])
     return Section("## Feedback that the user gave", [item for item in items if item])
 
 
-def _feedback_item(library: Library, reader: SqliteReader, view: View, chunk: Chunk) -> Item | None:
+def _feedback_piece(
+    library: Library, reader: SqliteReader, view: View, chunk: Chunk
+) -> Piece | None:
     header, spans = chunk.header, chunk.spans
     if (text := reader.text(header.id)) is None:
         return None
@@ -152,25 +153,25 @@ def _feedback_item(library: Library, reader: SqliteReader, view: View, chunk: Ch
         except FileError:
             return None
     is_whole = len(body) <= MAX_FEEDBACK_CHARS
-    body = _one_line(body[: 2 * MAX_FEEDBACK_CHARS]).removesuffix(" ---")
-    summary = _one_line(summary)
+    body = harmless_line(body[: 2 * MAX_FEEDBACK_CHARS]).removesuffix(" ---")
+    summary = harmless_line(summary)
     if not (body or summary):
         return None
     opening = defused(f"- {header.moment.in_zone(library.zone):%Y-%m-%d} ({header.id}): ")
     short = opening + cut_to_tokens(summary or body, 60)
     if not is_whole:
-        return Item(short)
+        return Piece(short)
     full = opening + (body if summary.rstrip(".…") in body else f"{summary} — {body}")
-    return Item(full, short if len(short) < len(full) else "", header.id)
+    return Piece(full, short if len(short) < len(full) else "", header.id)
 
 
 def _logs(library: Library, reader: SqliteReader, now: datetime) -> Section:
     midnight = datetime.combine(now.date(), time())
     today = Span.between(midnight, midnight + timedelta(days=1), library.zone)
     items = [
-        Item(
+        Piece(
             defused(f"- {header.moment.in_zone(library.zone):%H:%M} ({header.id}): ")
-            + cut_to_tokens(_one_line(header.summary), 40)
+            + cut_to_tokens(harmless_line(header.summary), 40)
         )
         for header in (chunk.header for chunk in reader.logs_begun(today, MAX_LOGS))
         if header.summary
@@ -180,15 +181,5 @@ def _logs(library: Library, reader: SqliteReader, now: datetime) -> Section:
 
 def _clues(reader: SqliteReader) -> Section:
     labels = ", ".join(clue.label for clue in largest_clues(reader, MAX_CLUES))
-    return Section(
-        "## Topics, with their number of memories", [Item(defused(labels))] * bool(labels)
-    )
-
-
-def _harmless(text: str) -> str:
-    """A file written by hand has not been redacted yet."""
-    return defused(redact(text)).strip()
-
-
-def _one_line(text: str) -> str:
-    return " ".join(_harmless(text).split())
+    pieces = [Piece(defused(labels))] if labels else []
+    return Section("## Topics, with their number of memories", pieces)

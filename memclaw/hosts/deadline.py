@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import time
 from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable
@@ -11,9 +12,9 @@ from memclaw.core.errors import MemclawError
 
 # The shares of the deadline by which each step must end. Recall goes first, so that a prompt is
 # not its own best match; it ends early, so that a hanging provider costs no turn.
-INDEXED_BY, RECALLED_BY, CAPTURED_BY = 0.4, 0.65, 0.85
-# Sooner than its step ends, so that the lock is named as the cause.
-LOCKED_BY = 0.75
+INDEXED_BY, RECALLED_BY, CAPTURED_BY, FINISHED_BY = 0.4, 0.65, 0.8, 0.85
+# Sooner than capture ends, so that the lock is named as the cause.
+LOCKED_BY = 0.72
 
 _Result = TypeVar("_Result")
 
@@ -49,6 +50,8 @@ class Deadline:
 
         start_new_thread(work, ())
         if not running.acquire(timeout=max(0.0, self.at(share) - time.monotonic())):
+            # Or a busy, abandoned step would cost the later ones 5 ms at each system call.
+            sys.setswitchinterval(0.0002)
             self.failures.append(
                 f"{name} did not finish within the hook's deadline of {self.seconds:g} s. "
                 "Run `memclaw index`, check the embedding provider, or raise injection.deadline."

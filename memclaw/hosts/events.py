@@ -4,13 +4,23 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.notes import ASSISTANT, USER
-from memclaw.hosts.deadline import CAPTURED_BY, INDEXED_BY, LOCKED_BY, RECALLED_BY, Deadline
+from memclaw.hosts.deadline import (
+    CAPTURED_BY,
+    FINISHED_BY,
+    INDEXED_BY,
+    LOCKED_BY,
+    RECALLED_BY,
+    Deadline,
+)
 from memclaw.hosts.session import Session
 from memclaw.recall.library import Library
+
+if TYPE_CHECKING:
+    from memclaw.capture.turns import Turn
 
 Payload = Mapping[str, Any]
 Reply = dict[str, Any] | None
@@ -40,12 +50,12 @@ class Events:
             self._library,
             "before-llm",
             None if conversation is None else str(conversation),
-            cwd=_text(payload, "cwd") or os.getcwd(),
+            cwd=os.path.expanduser(_text(payload, "cwd") or _working_directory()),
         )
         snapshot = None
         if payload.get("snapshot") is True:
             snapshot = self._deadline.run("the snapshot", RECALLED_BY, session.snapshot)
-        recalled = self._deadline.run("recall", CAPTURED_BY, lambda: session.recall(prompt))
+        recalled = self._deadline.run("recall", FINISHED_BY, lambda: session.recall(prompt))
         return {"context": "\n".join(filter(None, (snapshot, recalled)))}
 
     def _coding_agent(self, host: str, payload: Payload) -> Reply:
@@ -62,7 +72,11 @@ class Events:
             cwd=cwd,
             wait_until=self._deadline.at(LOCKED_BY),
         )
-        prompt = None
+        from memclaw.capture.turns import Turn
+
+        transcript = _text(payload, "transcript_path")
+        # The transcript may lag or be missing, so the event's own text is logged too.
+        turns: list[Turn] = []
         # A late step still counts its text as given, so what arrives during capture is sent.
         context: list[str] = []
         if event == "SessionStart":
@@ -73,26 +87,15 @@ class Events:
                 run("the snapshot", RECALLED_BY, lambda: context.append(session.snapshot()))
         elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
             prompt = _text(payload, "prompt") or ""
-            run("recall", RECALLED_BY, lambda: context.append(session.recall(prompt or "")))
-
-        def capture() -> None:
-            from importlib import import_module
-
-            from memclaw.capture.turns import Turn
-
-            if transcript := _text(payload, "transcript_path"):
-                reader = import_module(f"memclaw.capture.transcripts.{host.replace('-', '_')}")
-                session.catch_up(os.path.expanduser(transcript), reader.read_turns)
-            # The transcript may lag. It also holds a slash command in another form.
-            if prompt and not _is_slash_command(prompt):
-                session.capture([Turn(USER, prompt)])
-            if event == "Stop" and (reply := _text(payload, "last_assistant_message")):
-                session.capture([Turn(ASSISTANT, reply)])
-            if event in ("PreCompact", "SessionEnd"):
-                session.capture([], close=True)
-            session.copy_instructions()
-
-        run("capture", CAPTURED_BY, capture)
+            run("recall", RECALLED_BY, lambda: context.append(session.recall(prompt)))
+            # A transcript holds a slash command in another form, and only if it has arguments.
+            if not _is_slash_command(prompt) or (not transcript and len(prompt.split()) > 1):
+                turns.append(Turn(USER, prompt))
+        elif event == "Stop" and (reply := _text(payload, "last_assistant_message")):
+            turns.append(Turn(ASSISTANT, reply))
+        self._capture(
+            session, turns, close=event in ("PreCompact", "SessionEnd"), transcript=transcript
+        )
         if not any(context):
             return None
         return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context[0]}}
@@ -101,11 +104,7 @@ class Events:
         hook, event, ctx = payload.get("hook"), payload.get("event") or {}, payload.get("ctx") or {}
         if not isinstance(hook, str) or not isinstance(event, dict) or not isinstance(ctx, dict):
             raise InvalidValueError('Its input is not {"hook": …, "event": {…}, "ctx": {…}}.')
-        provenance = ctx.get("inputProvenance") or {}
-        if ctx.get("trigger") not in (None, "user") or provenance.get("kind") not in (
-            None,
-            "external_user",
-        ):
+        if not _is_from_a_person(ctx):
             return {}
         agent, run = _text(ctx, "agentId"), self._deadline.run
         self.session = session = Session(
@@ -121,22 +120,43 @@ class Events:
             prompt = (_text(event, "prompt") or "") if said is None else said
             reply = {
                 "prependSystemContext": run("the snapshot", RECALLED_BY, session.snapshot),
-                "prependContext": run("recall", CAPTURED_BY, lambda: session.recall(prompt)),
+                # OpenClaw shows this to one attempt at one turn, and leaves it out of the history.
+                "prependContext": run(
+                    "recall", FINISHED_BY, lambda: session.recall(prompt, host_keeps_it=False)
+                ),
             }
             return {key: text for key, text in reply.items() if text}
         from memclaw.capture.transcripts.openclaw import is_spoken
         from memclaw.capture.turns import chat_turns
 
         messages = [m for m in event.get("messages") or () if isinstance(m, dict)]
-        spoken = filter(is_spoken, messages)
-        run(
-            "capture",
-            CAPTURED_BY,
-            lambda: session.capture(chat_turns(spoken), close=hook != "agent_end"),
-        )
+        turns = list(chat_turns(message for message in messages if is_spoken(message)))
+        self._capture(session, turns, close=hook != "agent_end")
         if hook in ("before_compaction", "before_reset"):
             session.forget()
         return {}
+
+    def _capture(
+        self, session: Session, turns: list[Turn], *, close: bool, transcript: str | None = None
+    ) -> None:
+        """Turns that cannot be logged in time are set aside for the next hook."""
+        is_saved = not (turns or close)
+
+        def capture() -> None:
+            nonlocal is_saved
+            session.log_waiting_turns()
+            if transcript:
+                session.catch_up(os.path.expanduser(transcript))
+            if not is_saved:
+                session.capture(turns, close=close)
+                is_saved = True
+            session.copy_instructions()
+
+        self._deadline.run("capture", CAPTURED_BY, capture)
+        if turns and not is_saved:
+            self._deadline.run(
+                "setting the turn aside", FINISHED_BY, lambda: session.set_aside(turns, close=close)
+            )
 
     def _room(self, ctx: Payload) -> str | None:
         """The name of a chat that someone other than the store's owner may be in."""
@@ -154,6 +174,19 @@ class Events:
 def _text(payload: Payload, key: str) -> str | None:
     value = payload.get(key)
     return value if isinstance(value, str) else None
+
+
+def _working_directory() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # it has been deleted, and global memories still apply
+        return ""
+
+
+def _is_from_a_person(ctx: Payload) -> bool:
+    provenance = ctx.get("inputProvenance")
+    kind = provenance.get("kind") if isinstance(provenance, dict) else provenance
+    return ctx.get("trigger") in (None, "user") and kind in (None, "external_user")
 
 
 def _is_slash_command(prompt: str) -> bool:

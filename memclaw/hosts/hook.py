@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -13,8 +14,9 @@ from memclaw.capture.switch import is_switched_off
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.settings import Injection
-from memclaw.hosts.deadline import CAPTURED_BY, Deadline
+from memclaw.hosts.deadline import FINISHED_BY, Deadline
 from memclaw.hosts.events import Events, Reply
+from memclaw.hosts.session import Session
 from memclaw.recall.library import Library
 from memclaw.store.config import find_store, load_configuration
 
@@ -26,16 +28,17 @@ _EMPTY_REPLIES: dict[str, Reply] = {
     "codex": None,
     "openclaw": {},
 }
-_HANDLED_BY, _REPORTED_BY = CAPTURED_BY + 0.02, CAPTURED_BY + 0.07
+_HANDLED_BY, _REPORTED_BY = FINISHED_BY + 0.02, FINISHED_BY + 0.07
 
 
 def run_hook(host: str, store: str | None, config: str | None, started: float) -> NoReturn:
     """`started` is the monotonic time at which the process began."""
     deadline = Deadline(started, Injection().deadline)
-    root = find_store(store)
+    root: Path | None = None
 
     def prepare() -> Events:
         nonlocal root
+        root = find_store(store)  # where a bad config is reported
         if host not in _EMPTY_REPLIES:
             raise InvalidValueError(f"There is no such hook. Use {', '.join(_EMPTY_REPLIES)}.")
         configuration = load_configuration(store, config)
@@ -44,16 +47,16 @@ def run_hook(host: str, store: str | None, config: str | None, started: float) -
 
     try:
         reply = None
-        ready = None if is_switched_off() else deadline.run("start-up", CAPTURED_BY, prepare)
+        ready = None if is_switched_off() else deadline.run("start-up", FINISHED_BY, prepare)
         if ready:
             handle = ready.handler(host)
             reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(_read_payload()))
         if (reply := reply or _EMPTY_REPLIES.get(host)) is not None:
             _write(1, json.dumps(reply) + "\n")
-        warnings = ready.session.warnings if ready and ready.session else []
-        if causes := [*deadline.failures, *warnings]:
+        session = ready.session if ready else None
+        if causes := [*deadline.failures, *(session.warnings if session else ())]:
             grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
-            deadline.run("reporting", grace, lambda: _report(root, host, causes))
+            deadline.run("reporting", grace, lambda: _report(root, host, session, causes))
     finally:
         # At once: an abandoned step may still be running, and every write is atomic.
         os._exit(0)
@@ -73,10 +76,14 @@ def _read_payload() -> dict[str, Any]:
     return payload
 
 
-def _report(root: Path, host: str, causes: list[str]) -> None:
-    _write(2, "".join(f"memclaw hook {host}: {cause}\n" for cause in causes))
-    for cause in causes if root.is_dir() else ():
-        note_hook_failure(root, host, cause)
+def _report(root: Path | None, host: str, session: Session | None, causes: list[str]) -> None:
+    with suppress(OSError):  # the host may have closed it
+        _write(2, "".join(f"memclaw hook {host}: {cause}\n" for cause in causes))
+    if root and root.is_dir():
+        for cause in causes:
+            note_hook_failure(root, host, cause)
+        if session:
+            session.note_unanswered_prompt(causes[0])
 
 
 def _write(descriptor: int, text: str) -> None:

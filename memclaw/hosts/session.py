@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING
 
@@ -24,7 +24,7 @@ from memclaw.store.logs import conversation_mark, mark_and_part
 from memclaw.store.projects import claim_project, project_of
 
 if TYPE_CHECKING:
-    from memclaw.capture.turns import Turn
+    from memclaw.capture.turns import Conversation, Turn
 
 # A transcript is taken in steps of this size, so that a hook that runs out of time has still
 # moved on.
@@ -62,6 +62,7 @@ class Session:
             self._view = View(frozenset([self._room]))
         self._may_capture = may_capture(library.settings.capture, self._project, cwd)
         self._wait_until = wait_until
+        self._unanswered: str | None = None
         self.warnings: list[str] = []
 
     def snapshot(self) -> str:
@@ -74,7 +75,7 @@ class Session:
             snapshot = build_snapshot(self._library, self._view, datetime.now(UTC), refresh=False)
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
             self.warnings += self._library.index_warnings(refreshed)
-            items = tuple(Item(id, "", "", "", "snapshot") for id in state["whole"])
+            items = tuple(Item(id, "snapshot") for id in state["whole"])
             self._note("", Injection(snapshot.text, items, "the conversation's snapshot"), state)
             self._state.forget_old_conversations()
         return str(state.get("snapshot", ""))
@@ -90,11 +91,15 @@ class Session:
             since = self.capture([], close=True)
             self._state.write("context", self._state.read("context") | {"since": since})
 
-    def recall(self, prompt: str) -> str:
-        """Records no use: an injection that nobody asked for must not feed frequency."""
+    def recall(self, prompt: str, *, host_keeps_it: bool = True) -> str:
+        """Records no use: an injection that nobody asked for must not feed frequency.
+
+        What a host keeps in the conversation is not given again.
+        """
         if not self._root.is_dir():
             return ""
-        library, state, prompt = self._library, self._state.read("context"), spoken_text(prompt)
+        self._unanswered = prompt = spoken_text(prompt)
+        library, state = self._library, self._state.read("context")
         request = library.request(prompt)._replace(skips=self._own_words(state.get("since", 0)))
         # Where nothing may be captured, no prompt goes to a team server either.
         retrieve = library.retrieve_with_team if self._may_capture else library.retrieve
@@ -107,26 +112,46 @@ class Session:
             lambda item: item.id in whole or checksum(item.said) in given,
         )
         given.update(checksum(item.said) for item in injection.items)
-        self._note(prompt, injection, state | {"given": sorted(given)} if injection.items else None)
+        has_changed = host_keeps_it and injection.items
+        self._unanswered = None
+        self._note(prompt, injection, state | {"given": sorted(given)} if has_changed else None)
         if self._may_capture and retrieval.fallback.ran:
             note_keyword_miss(library, self._view, retrieval)
         return injection.text
 
+    def note_unanswered_prompt(self, cause: str) -> None:
+        """So that `memclaw injections` also lists a prompt whose recall failed or ran late."""
+        if self._unanswered is not None:
+            self._note(self._unanswered, Injection("", (), cause), None)
+
     def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
         """Returns the number of the conversation's latest log."""
-        if not self._may_capture or not self._conversation:
+        if not (conversation := self._captured_conversation()):
             return 0
         from memclaw.capture.recorder import record
-        from memclaw.capture.turns import Conversation
 
-        conversation = Conversation(self._conversation, self._host, self._capture_scope())
         patience = max(0.0, self._wait_until - time.monotonic())
         return record(self._root, conversation, turns, close=close, timeout=patience).part
 
-    def catch_up(self, path: str, read_turns: Callable[[Iterable[bytes]], Iterator[Turn]]) -> None:
+    def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
+        if conversation := self._captured_conversation():
+            from memclaw.hosts.waiting import set_aside
+
+            set_aside(self._root, conversation, turns, close)
+
+    def log_waiting_turns(self) -> None:
+        from memclaw.hosts.waiting import log_waiting_turns
+
+        if self._may_capture:
+            self.warnings += log_waiting_turns(self._root, self._conversation, self._wait_until)
+
+    def catch_up(self, path: str) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""
         if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
             return
+        from importlib import import_module
+
+        reader = import_module(f"memclaw.capture.transcripts.{self._host.replace('-', '_')}")
         cursor = self._state.read("transcript")
         with open(path, "rb") as file:
 
@@ -140,7 +165,7 @@ class Session:
             while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
                 offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
                 # While capture is off the cursor still moves, so those turns are never stored.
-                self.capture(read_turns(lines))
+                self.capture(reader.read_turns(lines))
                 self._state.write("transcript", {"offset": offset, "check": check_before(offset)})
                 if not lines[-1].endswith(b"\n"):
                     break
@@ -150,6 +175,13 @@ class Session:
             from memclaw.capture.instruction_files import copy_instruction_files
 
             copy_instruction_files(self._root, self._cwd, self._capture_scope())
+
+    def _captured_conversation(self) -> Conversation | None:
+        if not self._may_capture or not self._conversation:
+            return None
+        from memclaw.capture.turns import Conversation
+
+        return Conversation(self._conversation, self._host, self._capture_scope())
 
     def _capture_scope(self) -> str:
         if self._room:

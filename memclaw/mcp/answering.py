@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from memclaw.context.fence import harmless_line
 from memclaw.core.redaction import redact
 from memclaw.core.tokens import cut_to_tokens
 from memclaw.mcp.rendering import reply
@@ -27,5 +28,5 @@ def render_answer(answer: Answer) -> str:
 
 
 def _cited(citation: Citation) -> str:
-    text = cut_to_tokens(" ".join(redact(citation.text).split()), 400)
+    text = cut_to_tokens(harmless_line(citation.text), 400)
     return f'{redact(citation.label)} at {citation.place}: "{text}"'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memclaw.context.fence import defused, fenced
+from memclaw.context.fence import defused, fenced, harmless_line
 from memclaw.core.query import TYPED
 from memclaw.core.redaction import redact
 from memclaw.core.tokens import count_tokens, cut_to_tokens
@@ -88,8 +88,11 @@ def entries(file: str, texts: Sequence[str]) -> str:
 
 def reply(stored: str, advice: str, warnings: Sequence[str] = ()) -> str:
     """Only `stored` goes in the fence. The whole is at most MAX_TOKENS."""
-    lines = [fenced(_PREFACE, cut_to_tokens(defused(stored), _BODY_TOKENS + 100))] * bool(stored)
-    lines += [_line(advice, 180)] * bool(advice)
+    lines = []
+    if stored:
+        lines.append(fenced(_PREFACE, cut_to_tokens(defused(stored), _BODY_TOKENS + 100)))
+    if advice:
+        lines.append(_line(advice, 180))
     lines += [_line(f"Warning: {warning}", 110) for warning in warnings[:MAX_WARNINGS]]
     if len(warnings) > MAX_WARNINGS:
         lines.append(f"Warning: {len(warnings) - MAX_WARNINGS} more; `memclaw status` lists them.")
@@ -102,25 +105,23 @@ def _result(result: Result) -> str:
         match.matched if match.origin == TYPED else f"{match.matched} ({match.origin})"
         for match in result.matches
     )
-    notes = [result.type, result.scope, *["doubtful"] * (not result.confident)]
+    notes = [result.type, result.scope]
+    if not result.confident:
+        notes.append("doubtful")
     if result.author:
         notes.append(f"shared by {result.author}")
     if result.superseded_by:
         notes.append(f"superseded by {result.superseded_by}")
     place = f"{quote.path}:{quote.lines[0]}-{quote.lines[1]}"
-    return "\n".join(
-        (
-            f"- {result.timestamp:%Y-%m-%d} {result.id} ({', '.join(notes)}): "
-            + _line(result.summary, 80),
-            f'  {quote.speaker or "quote"} at {place}: "{_line(quote.text, 800)}"',
-            *(
-                [f'  {result.reply.speaker} replied: "{_line(result.reply.text, 300)}"']
-                if result.reply
-                else []
-            ),
-            "  matched: " + (_line(", ".join(matched), 80) or result.reason),
-        )
-    )
+    heading = f"- {result.timestamp:%Y-%m-%d} {result.id} ({', '.join(notes)})"
+    lines = [
+        f"{heading}: {_line(result.summary, 80)}",
+        f'  {quote.speaker or "quote"} at {place}: "{_line(quote.text, 800)}"',
+    ]
+    if result.reply:
+        lines.append(f'  {result.reply.speaker} replied: "{_line(result.reply.text, 300)}"')
+    lines.append("  matched: " + (_line(", ".join(matched), 80) or result.reason))
+    return "\n".join(lines)
 
 
 def _entry(entry: Entry) -> str:
@@ -128,7 +129,7 @@ def _entry(entry: Entry) -> str:
 
 
 def _line(text: str, budget: int) -> str:
-    return cut_to_tokens(" ".join(defused(redact(text)).split()), budget)
+    return cut_to_tokens(harmless_line(text), budget)
 
 
 def _within_budget(blocks: Sequence[str]) -> str:

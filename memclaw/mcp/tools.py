@@ -109,7 +109,9 @@ class Tools:
         """Correct a memory. What is not given stays, and the earlier version is archived. When
         something has changed since, use memory_write with supersedes instead."""
         with self._open() as memory:
-            return f"Updated {memory.update(id, text, summary=summary, tags=tags)}."
+            # An argument that a model filled with nothing must not erase anything.
+            id = memory.update(id, text or None, summary=summary or None, tags=tags or None)
+        return f"Updated {id}."
 
     def memory_forget(self, id: _Id) -> str:
         """Move a memory, with its raw dialogue, to the archive, where it is no longer recalled."""
@@ -133,6 +135,8 @@ class Tools:
     ) -> str:
         """Show the notes that every conversation starts with, or edit an entry of MEMORY.md or
         USER.md. Both are small and seen in every project, so keep them for what always matters."""
+        if action == "show" and (text or old):
+            raise InvalidValueError("Nothing was saved. Give the action add, replace or remove.")
         with self._open() as memory:
             if action == "show":
                 return memory.snapshot() or "The snapshot is empty."

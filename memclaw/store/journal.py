@@ -13,6 +13,8 @@ from memclaw.store.writing import append, remove
 
 JOURNAL = "journal"
 MAX_JOURNAL_BYTES = 1_000_000
+# Turns that are on their way to logs/.
+WAITING_SUFFIX = ".turns"
 
 
 def add_entry(root: Path, name: str, entry: Mapping[str, Any]) -> None:
@@ -41,8 +43,8 @@ def was_seen_from(view: View, entry: Mapping[str, Any]) -> bool:
 
 
 def clear_journal(root: Path) -> None:
-    """Its prompts and snapshots can quote any memory. Only the places in transcripts stay, or
-    hooks would read those again."""
+    """Its prompts and snapshots can quote any memory. The places in transcripts stay, or hooks
+    would read those again; so do turns that are not logged yet."""
     for path in (root / JOURNAL).rglob("*"):
-        if path.is_file() and path.suffix != ".transcript":
+        if path.is_file() and path.suffix not in (".transcript", WAITING_SUFFIX):
             remove(path)

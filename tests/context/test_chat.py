@@ -101,3 +101,26 @@ def test_the_off_file_keeps_prompts_out_of_the_journal(store, tmp_path):
     (tmp_path / ".memclaw-off").touch()
     store.open(cwd=tmp_path).on_before_llm(ASKED)
     assert not any(b"ferry" in data for data in store.files().values())
+
+
+def test_a_question_that_was_asked_before_gets_its_answer_once(store):
+    asked = {"role": "user", "content": "Which port is staging on?"}
+    memory = store.open()
+    memory.log([asked, {"role": "assistant", "content": "It listens on 5544."}], "old")
+    once = memory.on_before_llm([asked])
+    assert "5544" in once[0]["content"]
+    assert memory.on_before_llm(once) == once
+
+
+def test_nothing_comes_between_a_tool_call_and_its_result(store):
+    store.note("trip", "Mira's ferry leaves at noon.")
+    call = {"role": "assistant", "content": [{"type": "tool_use", "id": "t", "name": "look"}]}
+    result = {"type": "tool_result", "tool_use_id": "t", "content": "none"}
+    messages = [call, {"role": "user", "content": [result, *ASKED[1]["content"]]}]
+    *same, added = store.open().on_before_llm(messages, role="user")
+    assert same == messages and "noon" in added["content"]
+
+
+def test_a_malformed_message_is_named(store):
+    with pytest.raises(ValueError, match="Message 3 has no role"):
+        store.open().on_before_llm([*ASKED, {"content": "hello"}])

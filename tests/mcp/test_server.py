@@ -119,7 +119,15 @@ def test_a_project_sees_and_writes_only_its_scopes(store, tmp_path):
     assert sorted(scopes) == ["global", "global", "project:birch"]
 
 
+def test_empty_arguments_erase_nothing(store, call):
+    id = store.note("a", "Refunds take 30 days", summary="Refund policy", tags=["billing"])
+    call("update", id=id, text="Refunds take 45 days", summary="", tags=[])
+    call("update", id=id, text="", tags=["billing", "shop"])
+    assert all(part in store.read(id) for part in ("45 days", "Refund policy", "billing", "shop"))
+
+
 def test_snapshot_edits(call):
+    assert "Nothing was saved" in call("snapshot", fails=True, file="user", text="Likes tea")
     call("snapshot", action="add", file="user", text="Likes tea")
     assert "already" in call("snapshot", fails=True, action="add", file="user", text="Likes tea")
     assert "- Likes tea" in call("snapshot", fails=True, action="add", file="user", text="x" * 2000)
