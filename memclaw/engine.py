@@ -246,9 +246,14 @@ class Memory:
 
     def delete(self, id: str, *, purge: bool = False) -> str:
         """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
+        from memclaw.learning.upkeep.promoting import withdraw_promotions
         from memclaw.recall import forgetting
 
-        return (forgetting.purge if purge else forgetting.delete)(self._library, self._view(), id)
+        if not purge:
+            return forgetting.delete(self._library, self._view(), id)
+        id = forgetting.purge(self._library, self._view(), id)
+        withdraw_promotions(self._library, self._now(None))
+        return id
 
     def restore(self, id: str) -> str:
         """Brings a memory back from archive/ and returns its id."""
@@ -428,9 +433,10 @@ class Memory:
 
     def sync(self, remote: str | None = None) -> dict[str, Any]:
         """Levels the store with its git remote `origin`, which `remote` sets."""
+        from memclaw.recall.forgetting import forget_purged
         from memclaw.sync.syncing import sync
 
-        return sync(self.path, remote)
+        return sync(self.path, remote, lambda ids: forget_purged(self._library, ids))
 
     def close(self) -> None:
         """Releases the index file. A later call opens it again."""

@@ -17,6 +17,9 @@ from memclaw.store.config import load_configuration
 from memclaw.store.run_logs import report_rows
 
 MAX_ROWS = 60
+# Changes that are only counted, and those whose text says enough without their file's name.
+_ROUTINE = ("log", "clues")
+_TELLING = ("episode", "fact", "pending", "superseded")
 
 
 @click.command()
@@ -52,7 +55,25 @@ def _show(report: dict[str, Any], as_json: bool) -> None:
     if as_json:
         say_json(report)
         return
-    changes = report["changes"] if report["dry_run"] else report["changes"][:MAX_ROWS]
-    rows = list(report_rows(report | {"changes": changes, "failures": []}))
-    rows += [("in full", report["log"])] * (len(changes) < len(report["changes"]))
+    if report["dry_run"]:
+        rows = list(report_rows(report | {"failures": []}))
+    else:
+        rows = _highlights(report["changes"])
+        rows += report_rows(report | {"changes": [], "failures": []})
+        if report["counts"].get("pending"):
+            rows.append(("next", "memclaw review --all-scopes"))
+        if report["changes"]:
+            rows.append(("in full", report["log"]))
     say(*(line for label, text in rows for line in labelled(label, text)))
+
+
+def _highlights(changes: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """In a long run, what replaced or contradicts a fact is not crowded out by the rest."""
+    notable = [change for change in changes if change["kind"] not in _ROUTINE]
+    if len(notable) > MAX_ROWS:
+        notable.sort(key=lambda change: change["kind"] not in ("superseded", "pending"))
+    rows = []
+    for change in notable[:MAX_ROWS]:
+        kind, detail = change["kind"], change["detail"]
+        rows.append((kind, detail if kind in _TELLING else f"{change['path']}: {detail}"))
+    return rows

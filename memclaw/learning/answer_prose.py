@@ -35,7 +35,8 @@ _SCHEMA = object_of(
 
 class Prose(NamedTuple):
     text: str
-    citations: list[Citation]
+    # Each with the passage that it stands in.
+    citations: dict[Citation, Citation]
     dropped: int
 
 
@@ -57,14 +58,21 @@ def write_prose(
     data = {"question": question, "today": f"{request.now:%Y-%m-%d}", "passages": records}
     reply = model.ask(_TASK, json.dumps(data, ensure_ascii=False), _SCHEMA, ("answer", "citations"))
     claims = reply["citations"][:MAX_CITATIONS]
-    checked = [_verified(shown.get(c.get("passage")), c.get("quote", ""), citer) for c in claims]
+    citations: dict[Citation, Citation] = {}
+    dropped = 0
+    for claim in claims:
+        source = shown.get(claim.get("passage"))
+        if source and (cited := _verified(source, claim.get("quote", ""), citer)):
+            citations[cited] = source
+        else:
+            dropped += 1
     prose = cut_to_tokens(well_formed(reply["answer"]).strip(), _PROSE_TOKENS)
-    return Prose(prose, list(dict.fromkeys(filter(None, checked))), checked.count(None))
+    return Prose(prose, citations, dropped)
 
 
-def _verified(passage: Citation | None, quote: str, citer: Citer) -> Citation | None:
+def _verified(passage: Citation, quote: str, citer: Citer) -> Citation | None:
     """A word such as "the" stands anywhere, and so supports nothing unless it is all there is."""
-    if passage is None or not (terms_in(quote) or quote.strip() == passage.text):
+    if not (terms_in(quote) or quote.strip() == passage.text):
         return None
     cited = passage.holding(quote) or passage.holding(quote.strip('"“”…. '))
     return cited if cited and citer.still_stands(cited) else None

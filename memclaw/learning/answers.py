@@ -2,25 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
-from memclaw.analysis.terms import terms_in
 from memclaw.core.errors import ProviderError
-from memclaw.core.notes import ASSISTANT, Fact
 from memclaw.core.scopes import View
-from memclaw.learning.answer_prose import Prose, write_prose
+from memclaw.learning.answer_evidence import Statement, best_evidence, keywords_found
+from memclaw.learning.answer_prose import write_prose
 from memclaw.learning.citations import FACT, REPLY, Citation, Citer
 from memclaw.learning.later_changes import Change, ChangeFinder
+from memclaw.learning.question_words import QuestionWords
 from memclaw.providers.chat import ChatModel
 from memclaw.recall.library import Library
-from memclaw.recall.results import FOUND, Retrieval
+from memclaw.recall.results import FOUND, WEAK, Result, Retrieval
 from memclaw.recall.search import Request
 
 # More are searched than quoted, for a model to choose from and to find later changes among.
 SEARCHED_RESULTS = 12
-QUOTED_RESULTS = 3
-QUOTED_FACTS = 5
+_MAX_NAMED_WORDS = 12
 
 
 class Answer(NamedTuple):
@@ -29,6 +29,8 @@ class Answer(NamedTuple):
     answer: str | None = None
     citations: tuple[Citation, ...] = ()
     later: tuple[Change, ...] = ()
+    # Whether one of `later` concerns the answer itself, not just a further citation.
+    outdated: bool = False
     missing: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     # The model that wrote `answer`; without one, `answer` is quoted.
@@ -36,16 +38,24 @@ class Answer(NamedTuple):
     usage: dict[str, int] | None = None
 
     @property
+    def is_doubtful(self) -> bool:
+        """Only a model can tell whether the quotes say the missing words in another way."""
+        return bool(self.missing) and not self.written_by
+
+    @property
     def note(self) -> str:
         """Why there is no answer, or whether anything later changes it."""
+        missing = f" Missing: {', '.join(self.missing[:_MAX_NAMED_WORDS])}." * bool(self.missing)
         if self.answer is None:
-            missing = f" Missing: {', '.join(self.missing[:12])}." if self.missing else ""
             return f"Memory does not hold the answer.{missing}"
-        if any(change.earlier == self.citations[0] for change in self.later):
-            return "Something later changes this."
-        if self.later:
-            return "Nothing later was found for the first citation, but another is outdated."
-        return "Nothing later was found that changes this."
+        if self.outdated:
+            verb = "changes" if self.later[0].is_recorded else "seems to change"
+            later = f"Something later {verb} this."
+        elif self.later:
+            later = "Nothing later was found that changes this, but another citation is outdated."
+        else:
+            later = "Nothing later was found that changes this."
+        return f"This may not be the answer.{missing} {later}" if self.is_doubtful else later
 
     def to_dict(self) -> dict[str, Any]:
         return self._asdict() | {
@@ -58,72 +68,57 @@ class Answer(NamedTuple):
 
 
 def answer(library: Library, view: View, request: Request) -> Answer:
-    retrieval = library.retrieve(request._replace(limit=SEARCHED_RESULTS), view, sweep_on_miss=True)
-    outcome = Answer(
-        request.text, retrieval.verdict, missing=retrieval.missing, warnings=retrieval.warnings
+    request = request._replace(limit=SEARCHED_RESULTS)
+    retrieval = library.retrieve(request, view, sweep_on_miss=True)
+    unanswered = Answer(
+        request.text,
+        WEAK if retrieval.verdict == FOUND else retrieval.verdict,
+        missing=retrieval.missing,
+        warnings=retrieval.warnings,
     )
-    citer = Citer(library, view, request)
-    groups = _best_evidence(retrieval, citer) if retrieval.verdict == FOUND else []
-    if not groups:
-        return outcome
-    finder, cited = ChangeFinder(citer, retrieval), _distinct(groups)
-    text = _in_quotes(groups[0], finder)
-    if model := ChatModel.of(request.settings.llm):
-        changes = [change.later for change in map(finder.of, cited) if change]
-        passages = _distinct([*groups, changes, *map(citer.of_result, retrieval.results)])
-        prose, warnings = _try_prose(model, request, passages, citer)
-        outcome = outcome._replace(usage=model.usage, warnings=(*outcome.warnings, *warnings))
-        if prose:
-            text, cited = prose.text, prose.citations
-            outcome = outcome._replace(written_by=model.identity)
-    later = tuple(filter(None, map(finder.of, cited)))
-    return outcome._replace(answer=text, citations=tuple(cited), later=later)
+    citer, words = Citer(library, view, request), QuestionWords(retrieval.analysis)
+    evidence = best_evidence(retrieval, words, citer) if retrieval.verdict == FOUND else []
+    if not evidence:
+        return unanswered
+    lacking = words.topical - _keywords_behind(evidence[0], retrieval, words)
+    asked = words.property_asked()
+    if asked & lacking and not any(asked & words.held_by(*statement) for statement in evidence):
+        return unanswered._replace(missing=words.spelt(lacking))
+
+    @cache
+    def search(text: str) -> Sequence[Result]:
+        return library.retrieve(_by_keywords(request, text), view).results
+
+    finder, cited = ChangeFinder(citer, retrieval, words, search), _distinct(evidence)
+    change = next(filter(None, map(finder.of, evidence[0])), None)
+    quoted = unanswered._replace(
+        verdict=FOUND,
+        answer=_in_quotes(evidence[0], change, words),
+        citations=tuple(cited),
+        later=tuple(filter(None, map(finder.of, cited))),
+        outdated=change is not None,
+        missing=words.spelt(lacking),
+    )
+    if not (model := ChatModel.of(request.settings.llm)):
+        return quoted
+    changes = [change.later for change in quoted.later]
+    passages = _distinct([cited, changes, *map(citer.of_result, retrieval.results)])
+    written = _in_prose(quoted, model, request, passages, citer, finder)
+    return written._replace(usage=model.usage)
 
 
-def _best_evidence(retrieval: Retrieval, citer: Citer) -> list[list[Citation]]:
-    """Each group is one statement: a quote with its reply, or a fact with its source."""
-    confident = [result for result in retrieval.results if result.confident]
-    quotes = [citer.of_result(result) for result in confident[:QUOTED_RESULTS]]
-    facts = list(filter(None, map(citer.of_fact, retrieval.facts[:QUOTED_FACTS])))
-    if not quotes:
-        return facts
-    # Naming an entity brings up all its facts, also those that have nothing to do with the rest.
-    keywords = retrieval.analysis.keywords
-    topical = {at for at, keyword in enumerate(keywords) if keyword.is_topical}
-
-    def keywords_in(group: list[Citation]) -> set[int]:
-        terms = set(terms_in(" ".join(f"{c.speaker} {c.about} {c.text}" for c in group)))
-        return {at for at, k in enumerate(keywords) if any(terms >= set(f.terms) for f in k.forms)}
-
-    needed = max(1, len(keywords_in(quotes[0]) & topical))
-    facts = [group for group in facts if len(keywords_in(group) & topical) >= needed]
-    if not facts:
-        return quotes
-    answered = list(map(keywords_in, facts))
-
-    def is_aside(group: list[Citation]) -> bool:
-        """It holds only a part of the keywords that some fact holds."""
-        own = keywords_in(group)
-        return any(own < other for other in answered)
-
-    stated = retrieval.facts[:QUOTED_FACTS]
-    versions = [version for fact in stated for version in (fact, *citer.versions_of(fact))]
-    return [group for group in facts if not is_aside(group)] + [
-        _cut_to_statements(group, versions)
-        for group in quotes
-        if not is_aside(group) and not _echoes(group[-1], stated)
-    ]
+def _keywords_behind(statement: Statement, retrieval: Retrieval, words: QuestionWords) -> set[int]:
+    held = words.held_by(*statement)
+    for result in retrieval.results:
+        if result.id == statement[0].id:
+            # What was found by its meaning needs none of the words.
+            held |= words.topical if result.via == "vector" else keywords_found(result, words)
+    return held
 
 
-def _echoes(cited: Citation, facts: Iterable[Fact]) -> bool:
-    terms = set(terms_in(cited.text))
-    return cited.speaker == ASSISTANT and any(terms.issuperset(terms_in(f.value)) for f in facts)
-
-
-def _cut_to_statements(group: list[Citation], facts: Iterable[Fact]) -> list[Citation]:
-    """Of a passage that facts were learnt from, only their sentences."""
-    held = (group[0].holding(fact.quote) for fact in facts if fact.quote)
-    return list(filter(None, held)) or group
+def _by_keywords(request: Request, text: str) -> Request:
+    retrieval = request.settings.retrieval._replace(fallback="none")
+    return request._replace(text=text, settings=request.settings._replace(retrieval=retrieval))
 
 
 def _distinct(groups: Iterable[Iterable[Citation]]) -> list[Citation]:
@@ -134,33 +129,62 @@ def _distinct(groups: Iterable[Iterable[Citation]]) -> list[Citation]:
     return kept
 
 
-def _in_quotes(group: list[Citation], finder: ChangeFinder) -> str:
-    said = [group[0], *(cited for cited in group if cited.kind == REPLY)]
-    # A fact that was learnt from someone's words is answered in those words.
-    lines = list(map(_attributed, group[1:] if group[0].kind == FACT and group[1:] else said))
-    if change := next(filter(None, map(finder.of, said)), None):
-        lines.append(f"Later: {_attributed(change.later)}")
-    return "\n".join(lines)
+def _in_quotes(statement: Statement, change: Change | None, words: QuestionWords) -> str:
+    first, *rest = statement
+    if first.kind == FACT:
+        # A fact that was learnt from someone's words is answered in those words.
+        said = rest or [first]
+    else:
+        said = [words.gist_of(first)]
+        if "?" in said[0].text or "？" in said[0].text:
+            said += [cited for cited in rest if cited.kind == REPLY]
+    later = [f"Later: {_attributed(change.later)}"] if change else []
+    return "\n".join([*map(_attributed, said), *later])
 
 
 def _attributed(cited: Citation) -> str:
-    text = " ".join(cited.text.split())
+    text = cited.shown
     if cited.kind == FACT:
         return f"{cited.about}: {text.partition(': ')[2] or text} ({cited.when:%Y-%m-%d})"
-    return f'"{text}" ({cited.label})'
+    return f"{text}\n({cited.label})" if cited.is_block else f'"{text}" ({cited.label})'
 
 
-def _try_prose(
-    model: ChatModel, request: Request, passages: list[Citation], citer: Citer
-) -> tuple[Prose | None, list[str]]:
+def _in_prose(
+    quoted: Answer,
+    model: ChatModel,
+    request: Request,
+    passages: list[Citation],
+    citer: Citer,
+    finder: ChangeFinder,
+) -> Answer:
+    def with_warning(outcome: Answer, warning: str) -> Answer:
+        return outcome._replace(warnings=(*outcome.warnings, warning))
+
     instead = "The best quotes are shown instead."
     try:
         prose = write_prose(model, request, passages, citer)
     except ProviderError as error:
-        return None, [f"{error} {instead}"]
+        return with_warning(quoted, f"{error} {instead}")
+    if not prose.text and quoted.missing:
+        return Answer(quoted.question, WEAK, missing=quoted.missing, warnings=quoted.warnings)
     if not prose.text:
-        return None, [f"{model.identity} saw no answer in the passages. {instead}"]
+        return with_warning(quoted, f"{model.identity} saw no answer in the passages. {instead}")
     if not prose.citations:
-        return None, [f"{model.identity} cited nothing that stands in the files. {instead}"]
+        problem = "cited nothing that stands in the files"
+        return with_warning(quoted, f"{model.identity} {problem}. {instead}")
+    # A model may cite no more than "5544", and only the passage says what that is.
+    later = tuple(
+        change._replace(earlier=cited)
+        for cited, passage in prose.citations.items()
+        if (change := finder.of(passage))
+    )
+    citations = tuple(prose.citations)
+    written = quoted._replace(
+        answer=prose.text,
+        citations=citations,
+        later=later,
+        outdated=any(change.earlier == citations[0] for change in later),
+        written_by=model.identity,
+    )
     dropped = f"Citations by {model.identity} that are not in the files: {prose.dropped}, dropped."
-    return prose, [dropped] * bool(prose.dropped)
+    return with_warning(written, dropped) if prose.dropped else written

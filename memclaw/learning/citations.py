@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 
 from memclaw.core.chunks import Chunk
 from memclaw.core.errors import FileError
-from memclaw.core.notes import Fact, localize
+from memclaw.core.notes import Fact, Passage, localize
 from memclaw.core.scopes import View
+from memclaw.learning.sentences import prose_of, sentences_of
 from memclaw.recall.library import Library
 from memclaw.recall.results import Quote, Result
 from memclaw.recall.search import Request
@@ -24,6 +25,11 @@ from memclaw.store.text import read_text
 from memclaw.store.timestamps import parse_timestamp
 
 QUOTE, REPLY, FACT = "quote", "reply", "fact"
+# A quote takes in further paragraphs until it is this long.
+ENOUGH_CHARS = 700
+
+_LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
+_WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
 
 
 class Citation(NamedTuple):
@@ -50,6 +56,27 @@ class Citation(NamedTuple):
     def label(self) -> str:
         who = f"fact about {self.entity}" if self.entity else self.speaker
         return ", ".join(filter(None, (who, f"{self.when:%Y-%m-%d}")))
+
+    @property
+    def is_block(self) -> bool:
+        """Whether its line ends matter, as in a list, a table, code or several paragraphs."""
+        text = self.text
+        has_layout = "\n\n" in text or _LIST_ITEM.search(text) or prose_of(text) != text
+        return "\n" in text and bool(has_layout)
+
+    @property
+    def shown(self) -> str:
+        return self.text if self.is_block else " ".join(self.text.split())
+
+    def sentence_spans(self) -> list[tuple[int, int]]:
+        unwrapped, spans, end = _WRAP.sub(" ", self.text), [], 0
+        for sentence in sentences_of(unwrapped):
+            if (start := unwrapped.find(sentence, end)) >= 0:
+                spans.append((start, end := start + len(sentence)))
+        return spans
+
+    def sentences(self) -> list[Citation]:
+        return [self.narrowed(*span) for span in self.sentence_spans()]
 
     def narrowed(self, start: int, end: int) -> Citation:
         first = self.lines[0] + self.text.count("\n", 0, start)
@@ -80,17 +107,19 @@ class Citer:
     def __init__(self, library: Library, view: View, request: Request) -> None:
         self._library, self._view, self._zone = library, view, request.zone
         self._texts: dict[str, str] = {}
+        self._passages: dict[str, tuple[Passage, ...]] = {}
         self._turns: dict[str, list[LoggedTurn]] = {}
 
     def of_result(self, result: Result) -> list[Citation]:
         """Its quote, and the reply if that is a question."""
         quotes = ((QUOTE, result.quote), (REPLY, result.reply))
-        return [self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes if q]
+        cited = (self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes if q)
+        return list(map(self._continued, cited))
 
     def passages_of(self, citation: Citation) -> Iterator[Citation]:
         """All the passages of the file that it stands in."""
         path, text, line, offset = citation.path, self._text(citation.path), 1, 0
-        for start, end, speaker in split_passages(text, read_frontmatter(text, path).body_start):
+        for start, end, speaker in self._spans(path):
             line, offset = line + text.count("\n", offset, start), start
             lines = (line, line + text.count("\n", start, end))
             quote = Quote(path, lines, text[start:end], speaker)
@@ -140,6 +169,42 @@ class Citer:
     def still_stands(self, citation: Citation) -> bool:
         first, last = citation.lines
         return citation.text in "\n".join(self._read(citation.path).split("\n")[first - 1 : last])
+
+    def _continued(self, cited: Citation) -> Citation:
+        """A reply goes on to the end of its turn, and "To deploy, run:" to what it announces."""
+        is_reply = cited.kind == REPLY
+        announces = cited.text.rstrip("*").endswith(
+            (":", "：") if cited.speaker else (":", "：", "?")
+        )
+        if not (is_reply or announces):
+            return cited
+        text = self._text(cited.path)
+        line_start = sum(len(line) + 1 for line in text.split("\n")[: cited.lines[0] - 1])
+        if (start := text.find(cited.text, line_start)) < 0:
+            return cited
+        end = own_end = start + len(cited.text)
+        spans = [span for span in self._spans(cited.path) if span.end > start]
+        for span in (span for span in spans if span.end > own_end):
+            # What stands between passages is the next turn's heading, or private.
+            is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
+            is_open = _LIST_ITEM.match(text, span.start) or text.count("```", start, end) % 2
+            if (
+                is_apart
+                or end - start > ENOUGH_CHARS
+                or not (is_reply or is_open or end == own_end)
+            ):
+                break
+            end = span.end
+        words = text[start:end].rstrip()
+        return cited._replace(
+            text=words, lines=(cited.lines[0], cited.lines[0] + words.count("\n"))
+        )
+
+    def _spans(self, path: str) -> tuple[Passage, ...]:
+        if path not in self._passages:
+            text = self._text(path)
+            self._passages[path] = split_passages(text, read_frontmatter(text, path).body_start)
+        return self._passages[path]
 
     def _passages_at(self, link: str | None, cited: Citation) -> list[Citation]:
         """Those at a link such as NAME_raw.md#L12, if that log is in view."""

@@ -8,37 +8,29 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from memclaw.core.notes import ASSISTANT
+from memclaw.learning.facts.decisions import tells_of_decision
+from memclaw.learning.facts.statements import is_doubtful
 from memclaw.learning.key_phrases import key_phrases, term_weights
-from memclaw.learning.sentences import sentences_of, shortened
+from memclaw.learning.sentences import sentences_of, shortened, without_lead_in
 from memclaw.learning.topics import is_chore, is_filler, readable, topical_terms
 from memclaw.store.logs import LoggedTurn
 
 MAX_SUMMARY_CHARS = 200
 MAX_POINTS, MAX_DECISIONS, MAX_CONCLUSIONS = 3, 5, 3
 
-_DECIDES = re.compile(
-    r"(?i)\b(?:(?:we|i)(?:'ve| have| just| finally)* (?:decided|agreed|chose|chosen"
-    r"|settled on|switched|picked|went with|opted)"
-    r"|let'?s (?:go with|use|switch|keep|stick|move|drop)|decision(?::| is)"
-    r"|(?:we'll|we will|we're going to|we are going to) (?:go with|use|switch|keep|stick|move|drop)"
-    r"|(?:we|i)(?:'re|'m| are| am) (?:going with|switching|sticking))"
-)
-_DOUBTS = re.compile(r"(?i)\b(?:if|whether|maybe|might|unless|suppose)\b|\?")
-# How an assistant announces work or offers more, rather than reports a result.
+# How an assistant announces work, offers more or declines, rather than reports a result.
 _ANNOUNCES = re.compile(
     r"(?i)\W*(?:let me|let's|i'll|i will|now i|would you|do you"
-    r"|if you|want me|here(?:'s| is| are))\b"
+    r"|if you|want me|sorry|i can(?:'t|not)|i don't have|here(?:'s| is| are))\b"
 )
 _CONCLUDES = re.compile(
     r"(?i)\W*(?:in short|in summary|overall|takeaway|conclusion|result|bottom line|but|however"
     r"|(?:the )?(?:root )?(?:cause|fix|problem)|i recommend|fixed)\b"
 )
 _TAKES_A_STAND = re.compile(r"\bI (?:[\w']+ ){0,2}(?:like|dislike|prefer|hate|disagree)\b[^?]*$")
-_LEAD_IN = re.compile(
-    r"(?i)(?:(?:ok|okay|so|now|well|also|and|but|hey|hi|oh|yeah|wow|btw|by the way|fyi)\b[\s,!]+"
-    r"|(?:unrelated|separately|(?:new|different|another|separate) (?:topic|question|thing))[,:] )+"
+_LEANS_ON_CONTEXT = re.compile(
+    r"(?i)(?:it|this|that|these|those|they|their|he|his|she|her|then|however|when)\b"
 )
-_LEANS_ON_CONTEXT = re.compile(r"(?i)(?:it|this|that|these|those|they|then|however|when)\b")
 
 
 class Said(NamedTuple):
@@ -71,9 +63,7 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
     if not spoken:
         return None
     spoken = [said for said in spoken if len(said.sentence.split()) > 3] or spoken
-    decisions = [
-        s for s in spoken if _DECIDES.search(s.sentence) and not _DOUBTS.search(s.sentence)
-    ]
+    decisions = [s for s in spoken if tells_of_decision(s.sentence) and not is_doubtful(s.sentence)]
     # What shares no word with the people's own may be the echo of an injected memory.
     asked = {term for said in spoken for term in topical_terms(said.sentence)}
     replies = [_reports(turn, asked) for turn in turns if turn.role == ASSISTANT]
@@ -89,7 +79,7 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
     chosen = {said for _, said in ranked[:MAX_POINTS]}
     chosen.update([said for said in spoken if _TAKES_A_STAND.search(said.sentence)][-MAX_POINTS:])
     return Digest(
-        summary=shortened(_without_lead_in(lead.sentence), MAX_SUMMARY_CHARS),
+        summary=shortened(_as_summary(lead.sentence), MAX_SUMMARY_CHARS),
         tags=key_phrases(turns),
         decisions=[said.sentence for said in decisions[-MAX_DECISIONS:]],
         points=[*(s for s in spoken if s in chosen and s not in decisions), *_outcome(replies)],
@@ -99,20 +89,24 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
 
 def _fitness_as_summary(sentence: str) -> float:
     """A short, plain statement stands on its own better than a question, order or chatter."""
-    fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2 * (0.3 if is_chore(sentence) else 1)
-    fitness *= (
-        0.6
-        if sentence.endswith("?") or (not sentence[0].isupper() and sentence[0].isalpha())
-        else 1
-    )
-    return fitness * (0.5 if _LEAD_IN.match(sentence) or _LEANS_ON_CONTEXT.match(sentence) else 1)
+    fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2
+    rest = without_lead_in(sentence)
+    if is_chore(sentence):
+        fitness *= 0.3
+    if sentence.endswith("?") or sentence[0].islower():
+        fitness *= 0.6
+    if _LEANS_ON_CONTEXT.match(rest):
+        fitness *= 0.35
+    elif rest != sentence:
+        fitness *= 0.6
+    return fitness
 
 
-def _without_lead_in(sentence: str) -> str:
+def _as_summary(sentence: str) -> str:
     sentence = sentence.replace("**", "")
-    lead_in = _LEAD_IN.match(sentence)
-    rest = sentence[lead_in.end() :] if lead_in else ""
-    return rest[0].upper() + rest[1:] if rest else sentence
+    rest = without_lead_in(sentence) or sentence
+    # A name such as iOS keeps its case.
+    return rest[0].upper() + rest[1:] if re.match(r"[a-z']+(?:[ ,]|$)", rest) else rest
 
 
 def _reports(turn: LoggedTurn, asked: set[str]) -> list[Said]:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from memclaw.core.errors import FileError, MemclawError, ProviderError
-from memclaw.core.notes import USER, Header, Note
+from memclaw.core.notes import ASSISTANT, USER, Header, Note
 from memclaw.core.scopes import View
 from memclaw.learning.digesting import Digester
 from memclaw.learning.echoes import without_echoes
@@ -24,10 +24,21 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
 from memclaw.store.text import read_text
-from memclaw.store.writing import edit_text, locked, move, unused_path, write_atomically
+from memclaw.store.writing import (
+    edit_text,
+    failing_clearly,
+    locked,
+    move,
+    unused_path,
+    write_atomically,
+)
 
 # After this many useless replies in a row the model is given up for the run.
 MAX_BAD_REPLIES = 3
+
+# Roles in other tools' logs: other names for the assistant, and text that nobody said.
+_ASSISTANTS = ("model", "bot", "agent")
+_MACHINERY = ("system", "developer", "tool", "function")
 
 
 class _Log(NamedTuple):
@@ -85,11 +96,14 @@ class LogProcessor:
     def _read(self, id: str) -> _Log:
         path = self._root / id
         text = read_text(path, id).text
-        modified = path.stat().st_mtime
+        with failing_clearly(path):
+            modified = path.stat().st_mtime
         note, fields = parse_note(id, text, modified=modified), read_frontmatter(text, id).fields
-        turns = parse_turns(text) or _unheaded_turns(note)
-        flags = (str(fields.get(key)).lower() == "true" for key in ("closed", "processed"))
-        return _Log(note, turns, next(flags), next(flags), datetime.fromtimestamp(modified, UTC))
+        turns = [_as_spoken(turn) for turn in parse_turns(text) or _unheaded_turns(note)]
+        is_closed, is_processed = (
+            str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
+        )
+        return _Log(note, turns, is_closed, is_processed, datetime.fromtimestamp(modified, UTC))
 
     def _still_open(self, log: _Log) -> str | None:
         minutes = self._run.settings.consolidation.quiet_minutes
@@ -200,6 +214,12 @@ def _refreshed(text: str, *, id: str, markdown: str) -> str:
     for key in ("summary", "tags", "confidence", "decisions", "generated"):
         text = with_field(text, key, new.fields.get(key))
     return text[: read_frontmatter(text, id).body_start] + markdown[new.body_start :]
+
+
+def _as_spoken(turn: LoggedTurn) -> LoggedTurn:
+    if turn.role.lower() in _MACHINERY:
+        return turn._replace(role=ASSISTANT, text="")
+    return turn._replace(role=ASSISTANT) if turn.role.lower() in _ASSISTANTS else turn
 
 
 def _unheaded_turns(note: Note) -> list[LoggedTurn]:

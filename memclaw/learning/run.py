@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import NamedTuple
 
@@ -10,12 +11,14 @@ from memclaw.recall.library import Library
 
 
 class Change(NamedTuple):
-    """`kind` is one word, such as episode, fact, pending, superseded, merged or stale."""
+    """`kind` is one word, such as episode, fact, pending, superseded, merged or stale.
+    `sources` are the log lines that `detail` draws on."""
 
     kind: str
     path: str
     detail: str
     scope: str
+    sources: list[str]
 
 
 class Run:
@@ -29,5 +32,7 @@ class Run:
         # Why something could not be done. One bad file never stops the rest.
         self.failures: list[str] = []
 
-    def note(self, kind: str, path: str, detail: str, scope: str) -> None:
-        self.changes.append(Change(kind, path, detail, scope))
+    def note(
+        self, kind: str, path: str, detail: str, scope: str, sources: Iterable[str] = ()
+    ) -> None:
+        self.changes.append(Change(kind, path, detail, scope, list(sources)))

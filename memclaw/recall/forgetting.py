@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 
 from memclaw.core.errors import NotFoundError
@@ -61,6 +62,13 @@ def purge(library: Library, view: View, name: str) -> str:
     remove_drafts(library.root)
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
     return header.id
+
+
+def forget_purged(library: Library, ids: Sequence[str]) -> None:
+    """Clears what only this device holds of memories that were purged on another."""
+    with locked(library.root):
+        clear_traces(library.root, [id.rpartition("/")[2] for id in ids])
+    library.index.scrub(LOCK_TIMEOUT_SECONDS)
 
 
 def restore(library: Library, view: View, name: str) -> str:

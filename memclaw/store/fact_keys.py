@@ -20,6 +20,7 @@ _SPELLINGS = {
     "phone": "phone number|telephone|mobile|mobile number",
     "deadline": "due|due date",
     "role": "job|job title|position|occupation|profession|works as",
+    "manager": "boss|reports to",
     "prefers": "prefer|preference|preferences",
     "likes": "like|loves|love|enjoys",
     "dislikes": "dislike|hates|hate",

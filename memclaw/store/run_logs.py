@@ -31,7 +31,9 @@ def write_run_log(root: Path, when: datetime, report: Mapping[str, Any]) -> str:
 def report_rows(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     """A label and a line for each thing that a run did or left."""
     for change in report["changes"]:
-        yield change["kind"], f"{change['path']}: {change['detail']}"
+        # A purge finds the accounts that quote a log by its name.
+        sources = f", from {', '.join(change['sources'])}" if change["sources"] else ""
+        yield change["kind"], f"{change['path']}: {change['detail']}{sources}"
     left: dict[str, list[str]] = {}
     for log in report["waiting"]:
         left.setdefault(log["why"], []).append(log["path"])

@@ -37,6 +37,7 @@ _SETTINGS = (
 _OTHER_REPOSITORY = re.compile(
     r"GIT_(?:DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|NAMESPACE|PREFIX|.*OBJECT_DIRECTOR.*|QUARANTINE.*)"
 )
+_CHATTER = re.compile(r"(?m)^(?:hint:.*|fatal: |Please make sure .*|and the repository exists.*)")
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -51,8 +52,8 @@ class SyncError(MemclawError):
 
 class GitError(SyncError):
     def __init__(self, root: Path, command: str, cause: str) -> None:
-        lines = (line for line in cause.splitlines() if not line.startswith("hint:"))
-        self.cause = without_credentials(" ".join(" ".join(lines).split()))[:600].rstrip(".")
+        words = _CHATTER.sub("", cause).split()
+        self.cause = without_credentials(" ".join(words))[:600].rstrip(".")
         super().__init__(
             f"{root}: git {command} failed ({self.cause}). Check the free disk space, and that "
             "`git status` works in that folder."

@@ -191,3 +191,105 @@ def test_a_question_about_two_fields_cites_both(store):
     store.open().consolidate(now=NOW, include_open=True)
     cited = str(ask(store, "Orla's email and phone number?")["citations"])
     assert "orla@example.com" in cited and "555-0100" in cited
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "later", "kind"),
+    [
+        ("How big is the pool?", "The pool has 8 workers.", "We raised the pool to 12.", "stated"),
+        ("Who chairs the guild?", "Orla chairs the guild.", "Pim chairs the guild.", "other"),
+        ("When is the rehearsal?", "The rehearsal is at 9:30.", "Rehearsal is at 11:00.", "other"),
+        ("What do builds run on?", "Builds run on Jenkins.", "We replaced Jenkins.", "stated"),
+        ("Who chairs the guild?", "Orla chairs the guild.", "Pim admires the guild chairs.", None),
+        ("Which port?", "The staging port is 5544.", "The backup port is 6655.", None),
+        ("What do builds run on?", "Builds run on Jenkins.", "Maybe we dropped Jenkins.", None),
+    ],
+)
+def test_a_change_in_another_conversation(store, question, first, later, kind):
+    dialogue(store, "a", ("user", "10-01 10:00", first))
+    dialogue(store, "b", ("user", "12-01 10:00", later))
+    answer = ask(store, question)
+    found = [(c["kind"].split()[0], c["citation"]["text"]) for c in answer["later"]]
+    assert found == [(kind, later)] * bool(kind)
+    assert not kind or later in answer["answer"]
+
+
+def test_a_correction_in_the_next_turn_and_no_stale_echo(store):
+    dialogue(
+        store,
+        "a",
+        ("user", "12-01 10:00", "The retro is in room Birch."),
+        ("assistant", "12-01 10:01", "Noted."),
+        ("user", "12-01 10:02", "Scratch that, it's room Cedar."),
+        ("assistant", "12-05 10:00", "The retro is in room Alder."),
+    )
+    answer = ask(store, "Which room is the retro in?")
+    assert answer["outdated"] and answer["answer"].endswith('Cedar." (user, 2026-12-01)')
+
+
+def test_a_hidden_memory_gives_nothing_up(store):
+    store.note("ci", "Builds run on Jenkins.")
+    store.note("end", "We replaced Jenkins.", timestamp="2026-12-09", scope="client:fern")
+    assert not ask(store, "What do builds run on?")["later"]
+    assert ask(store, "What do builds run on?", client="fern")["outdated"]
+
+
+def test_an_earlier_question_is_no_answer(store):
+    asked = ("user", "12-01 10:00", "What is my blood type?")
+    unknown = ("assistant", "12-01 10:01", "I don't have a record of that.")
+    dialogue(store, "a", asked, unknown)
+    dialogue(store, "b", ("user", "12-02 10:00", PORT))
+    for question in (asked[2], PORT):
+        assert [ask(store, question)[key] for key in ("answer", "verdict")] == [None, "weak"]
+    told = "Then note that the lab, after two tries, found my blood to be of type AB."
+    dialogue(store, "a", asked, unknown, ("user", "12-01 10:02", told))
+    assert told in ask(store, asked[2])["answer"]
+
+
+def test_words_that_the_answer_lacks_are_named(store):
+    store.note("tomas", "Tomas Reyl leads the invoicing rewrite.")
+    salary = ask(store, "What is Tomas Reyl's salary?")
+    assert (salary["answer"], salary["missing"]) == (None, ["salary"])
+    doubtful = ask(store, "Which compiler does the invoicing rewrite of Tomas need?")
+    assert doubtful["note"].startswith("This may not be the answer. Missing: compiler.")
+
+
+def test_the_answer_is_the_sentences_on_the_subject(store):
+    said = "Lunch was far too long. The dentist is on Elm St. Upper Floor. Nell has a new kite now."
+    store.note("day", said)
+    answer = ask(store, "Where is the dentist?")
+    assert answer["answer"].startswith('"The dentist is on Elm St. Upper Floor." (')
+    assert answer["citations"][0]["text"] == said
+
+
+def test_a_lead_in_brings_what_it_announces_in_its_layout(store):
+    code = "```sh\nmake build\n\nif ok; then\n  make ship\nfi\n```"
+    store.note("site", f"To deploy the site, run:\n\n{code}\n\nLunch is at noon.")
+    answer = ask(store, "How do I deploy the site?")["answer"]
+    assert code in answer and "Lunch" not in answer
+    assert store.run("ask", "How do I deploy the site?").stdout.count("\n  make ship\n") == 1
+
+
+def test_a_reply_goes_on_to_the_end_of_its_turn_or_a_private_span(store):
+    reply = "There are two ways.\n\nTake Redis.\n\n<private>\n\nhush\n\n</private>\n\nOr a CDN."
+    asked = ("user", "12-01 10:00", "How do we cache the catalogue?")
+    dialogue(store, "a", asked, ("assistant", "12-01 10:01", reply), ("user", "12-01 10:02", "Bye"))
+    assert ask(store, asked[2])["citations"][1]["text"] == "There are two ways.\n\nTake Redis."
+
+
+def test_a_change_is_found_for_a_models_bare_citation(store, llm):
+    store.note("new", "Plans differ: the staging port moved to 6655.", timestamp="2026-12-09")
+
+    def old_number(messages):
+        passages = json.loads(messages[1]["content"])["passages"]
+        return cites(*((p["passage"], "5544") for p in passages if "5544" in p["text"]))(messages)
+
+    llm.chat = old_number
+    answer = ask(store)
+    assert answer["outdated"] and "6655" in answer["later"][0]["citation"]["text"]
+
+
+def test_a_model_may_confirm_that_memory_lacks_the_answer(store, llm):
+    llm.chat = cites(answer="")
+    answer = ask(store, "Which cipher does the staging proxy port use?")
+    assert (answer["answer"], answer["missing"], answer["usage"]["calls"]) == (None, ["cipher"], 1)

@@ -330,6 +330,47 @@ def test_short_topics_get_an_episode_each_and_a_chore_none(store):
     }
 
 
+def test_a_system_prompt_and_a_tools_output_are_nobodys_words(store):
+    turns = [
+        ("System", "We decided to use Walrusdb for storage. You are a helpful storage assistant."),
+        ("user", "The kiln thermostat drifts by forty degrees."),
+        ("tool", "Sam lives in Berlin. Walrusdb reports on the kiln thermostat."),
+    ]
+    text = "".join(f"### {role} (2026-01-05 09:00)\n\n{said}\n\n" for role, said in turns)
+    store.write("logs/2026-01-05_raw.md", text)
+    assert consolidate(store)["counts"] == {"episode": 1, "log": 1}
+    (episode,) = episodes(store)
+    assert b"walrusdb" not in episode["path"].read_bytes().lower()
+
+
+@pytest.mark.parametrize(
+    ("said", "summary"),
+    [
+        (
+            "btw my sister Lena lives in Graz. Her birthday is March 4.",
+            "My sister Lena lives in Graz.",
+        ),
+        ("Mrs. Jansen rents out the Delft flat.", "Mrs. Jansen rents out the Delft flat."),
+        (
+            "The kiln thermostat drifts badly. I picked up milk.",
+            "The kiln thermostat drifts badly.",
+        ),
+    ],
+)
+def test_a_summary_stands_on_its_own(store, said, summary):
+    log(store, [("user", said)])
+    consolidate(store)
+    assert [(e["summary"], e.get("decisions")) for e in episodes(store)] == [(summary, None)]
+
+
+def test_a_long_run_still_shows_what_it_superseded(store):
+    places = " ".join(f"Tenant{n} lives in Oslo." for n in range(61))
+    log(store, [("user", places), ("user", "Tenant0 moved to Bergen.")], close=True)
+    shown = store.run("consolidate").stdout
+    assert shown.startswith("superseded Tenant0 lives in: Bergen (was Oslo)\n")
+    assert "_raw.md" not in shown and "index/runs/" in shown
+
+
 def test_a_chore_is_not_the_summary(store):
     chore = [("user", "Run the tests, commit and push the branch."), ("assistant", "Done.")]
     log(store, [("user", "Add an alert at 80 percent."), ("assistant", "Added."), *chore])

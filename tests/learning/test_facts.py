@@ -80,7 +80,31 @@ def turn(text, role="user"):
         ("Standup moved to 9:30.", ["Standup|time|9:30|changed"]),
         ("I'm allergic to peanuts.", ["user|allergic to|peanuts"]),
         ("We decided to use Postgres for billing.", ["billing|decided|use Postgres for billing"]),
-        ("We decided not to ship on Fridays.", ["team|decided|not to ship on Fridays"]),
+        (
+            "We decided not to ship on Fridays.",
+            ["team|decided|ship on Fridays|ends", "team|decided|not to ship on Fridays"],
+        ),
+        ("Let's go with Playwright for e2e, it's fast", ["e2e|decided|use Playwright for e2e"]),
+        (
+            "We picked Stripe for payments because Adyen would cost more.",
+            ["payments|decided|use Stripe for payments"],
+        ),
+        (
+            "Hi, I'm Marta, I'm a designer and I live in Delft.",
+            ["user|role|designer", "user|lives in|Delft"],
+        ),
+        (
+            "Quick one: my manager is Hanne Voss. Her email is hanne@example.com.",
+            ["user|manager|Hanne Voss", "Hanne Voss|email|hanne@example.com"],
+        ),
+        ("Yuki reports to Ingrid. She lives in Oslo.", ["Yuki|manager|Ingrid"]),
+        ("Lena lives in Graz with Ana. She works at Quillmoor.", ["Lena|lives in|Graz"]),
+        ("Mrs. Okafor is my dentist :)", ["user|dentist|Mrs. Okafor"]),
+        ("I like pizza lol", ["user|likes|pizza"]),
+        ("I'm vegetarian btw", ["user|diet|vegetarian"]),
+        ("I just started at **Quillmoor** 🎉", ["user|works at|Quillmoor|changed"]),
+        ("Atlas is due October 15.", ["Atlas|deadline|October 15"]),
+        ("The Atlas deadline got pushed to November 3.", ["Atlas|deadline|November 3|changed"]),
     ],
 )
 def test_plain_statements(text, expected):
@@ -117,6 +141,13 @@ def test_plain_statements(text, expected):
         "Sam lives in Berlin. Just kidding.",
         "Make sure the staging port is 5544.",
         "We decided to do it.",
+        "Checkout moved to Adyen. Config lives in Consul. Validation works for Japanese.",
+        "Tuesday works for Priya. Option B works for Sam. Caching leads nowhere.",
+        "I prefer option B. I like v2 better. I prefer the first approach.",
+        "The default port is 8080. The installed version is 3.2. The total price is $42.",
+        "I picked up the kids for lunch. We picked Sam up for dinner. We decided to order pizza.",
+        "We agreed that the movie was terrible. Let's use a regex for parsing.",
+        "The failure is due to 3 retries. Coffee is my friend.",
         "It runs on port 5544. Yuki is not a designer. Yuki is a former designer.",
         "Sam lives in Berlin. " + "Filler words. " * 200,
     ],
@@ -257,6 +288,61 @@ def test_an_ending_may_shorten_the_value(store):
     assert "superseded" in str(learn(store, "03-10", "Felix no longer works at Tidewren."))
     assert values(store, "Felix") == []
     assert values(store, "where did Felix work in February") == ["Tidewren Freight"]
+
+
+@pytest.mark.parametrize(
+    ("later", "current"),
+    [
+        ("We decided to use SQLite for billing instead of Postgres.", ["use SQLite for billing"]),
+        ("Change of plan: we'll use SQLite for billing instead.", ["use SQLite for billing"]),
+        ("We switched billing from Postgres to SQLite.", ["use SQLite for billing"]),
+        ("We no longer use Postgres.", []),
+        ("We no longer use Postgres for search.", ["use Postgres for billing"]),
+        ("We picked Stripe for billing.", ["use Postgres for billing", "use Stripe for billing"]),
+    ],
+)
+def test_a_reversed_decision_becomes_history(store, later, current):
+    learn(store, "01-05", "We decided to use Postgres for billing.")
+    learn(store, "03-10", later)
+    before = semantic(store)
+    store.open().consolidate(now=NOW, reprocess=True)
+    assert semantic(store) == before
+    assert values(store, "billing") == current
+    assert values(store, "billing in February") == ["use Postgres for billing"]
+    store.open().delete(episode_of(store, "03-10"))
+    assert values(store, "billing") == ["use Postgres for billing"]
+
+
+def test_leaving_ends_only_a_known_employer(store):
+    learn(store, "01-05", "Felix works at Tidewren Freight.")
+    assert "fact" not in learn(store, "02-10", "Felix left Paris.")["counts"]
+    assert values(store, "Felix") == ["Tidewren Freight"]
+    learn(store, "03-10", "Felix left Tidewren last week.")
+    assert values(store, "Felix") == []
+
+
+def test_a_move_to_what_may_be_no_place_awaits_review(store):
+    learn(store, "01-05", "Sam lives in Lisbon. Mahesh lives in Pune and works at Tidewren.")
+    learn(store, "03-10", "Sam moved to Brightwater. Mahesh moved to Quillmoor.")
+    assert values(store, "Sam") == ["Brightwater"]
+    assert values(store, "Mahesh") == ["Pune", "Tidewren"]
+    (pending,) = store.open().pending_facts()
+    assert (pending.value, pending.reason) == ("Quillmoor", "may not be a place")
+
+
+def test_an_llm_settles_what_a_move_means():
+    turns = [turn("Mahesh moved to Quillmoor.")]
+    by_llm = grounded_claims(
+        [{"entity": "Mahesh", "field": "employer", "value": "Quillmoor"}], turns
+    )
+    assert [claim.field for claim in distinct(plain_claims(turns) + by_llm)] == ["works at"]
+
+
+def test_a_purge_clears_the_account_of_a_values_ending(store):
+    learn(store, "01-05", "Felix works at Tidewren Freight.")
+    learn(store, "03-10", "Felix no longer works at Tidewren.")
+    store.open().delete(episode_of(store, "01-05"), purge=True)
+    assert not [log for log in store.path.glob("index/runs/*") if b"Freight" in log.read_bytes()]
 
 
 def test_memoryclaws_pending_lines(store):

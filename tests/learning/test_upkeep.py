@@ -96,6 +96,9 @@ MYSQL = "We decided to use MySQL for the billing database."
         (MYSQL, "We reversed the decision to use MySQL for billing.", True),
         (MYSQL, "Replaced MySQL with Postgres in billing.", True),
         ("We deploy on Fridays.", "We no longer deploy on Fridays.", True),
+        (MYSQL, "# Billing uses Postgres\ninstead of MySQL", True),
+        (MYSQL, "Billing uses Postgres instead of MySQL because it would deadlock.", True),
+        (MYSQL, "Imagine this. Billing uses Postgres instead of MySQL.", False),
         ("Log retention is 90 days.", "Log retention is 30 days instead of 90 days.", True),
         (MYSQL, "Analytics uses Postgres instead of MySQL.", False),
         (MYSQL, "Should billing use Postgres instead of MySQL?", False),
@@ -199,6 +202,20 @@ def test_changes_told_in_conversation(store):
     assert "Ghent" in entries(store)[-1]
 
 
+def test_a_purge_takes_what_was_promoted_from_it(store):
+    memory = store.open()
+    store.write("USER.md", "- Keeps bees\n")
+    for name, text in (("home", "I live in Zanzibar."), ("job", "I work at Quillmoor.")):
+        memory.log([{"role": "user", "content": text}], conversation=name)
+    memory.consolidate(include_open=True)
+    assert "Zanzibar" in store.read("USER.md")
+    episode = next(id for id in store.ids("Zanzibar") if id.startswith("episodes/"))
+    store.run("delete", "--purge", episode)
+    assert entries(store) == ["- Keeps bees", "- Works at: Quillmoor"]
+    files = (path for path in store.path.rglob("*") if path.is_file())
+    assert not [path for path in files if b"zanzibar" in path.read_bytes().lower()]
+
+
 def test_promotion_keeps_the_cap(store):
     fields = "".join(f"  language {n}: dialect number {n}\n" for n in range(100))
     store.write("semantic/people.md", f"- user:\n{fields}")
@@ -243,6 +260,12 @@ def test_the_clue_tree_is_small_and_reuses_the_users_clues(store):
     store.write("episodes/e0.md", before["episodes/e0.md"])
     keep_up(store)
     assert "clues" not in store.read("episodes/e0.md")
+
+
+def test_a_day_or_month_is_no_topic(store):
+    for name in ("Kiln", "Ferry", "Oboe"):
+        store.note(name, f"{name} on Friday", tags=["november"], source=f"{name}_raw.md#L1-L2")
+    assert "clues" not in keep_up(store)["counts"]
 
 
 def test_sources_are_never_written(store):

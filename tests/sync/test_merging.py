@@ -130,6 +130,17 @@ def test_a_purge_elsewhere_is_told_from_a_move(laptop, desktop):
     assert gone == [ferry, tram]
 
 
+def test_a_purge_reaches_another_devices_index_and_journal(laptop, desktop):
+    id = laptop.note("ferry", "The ferry goes to Zanzibar")
+    laptop.note("bus", "The bus goes to town")
+    level(laptop, desktop)
+    assert len(desktop.memory.on_before_llm([{"role": "user", "content": "Zanzibar ferry?"}])) == 2
+    laptop.memory.delete(id, purge=True)
+    level(laptop, desktop)
+    local = (*desktop.path.glob("index/**/*.*"), *desktop.path.glob("journal/**/*.*"))
+    assert local and not [path for path in local if b"zanzibar" in path.read_bytes().lower()]
+
+
 def test_names_that_differ_in_case_do_not_overwrite_each_other(laptop, desktop):
     laptop.note("Ferry", "The ferry leaves at noon")
     desktop.note("ferry", "The ferry leaves at one")

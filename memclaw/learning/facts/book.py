@@ -10,7 +10,7 @@ from memclaw.core.notes import Fact, localize
 from memclaw.core.scopes import GLOBAL
 from memclaw.learning.facts.claims import Claim, distinct
 from memclaw.learning.facts.shelf import Shelf, Stamp, stamp_of
-from memclaw.learning.facts.timeline import Place, enter, enter_ending, full_value, place_of
+from memclaw.learning.facts.timeline import Place, enter, enter_ending, place_of, value_ended
 from memclaw.learning.run import Run
 from memclaw.store.fact_keys import SEEN_FILE, digest, mark_of, read_marks, record_marks, text_key
 from memclaw.store.layout import PENDING_FILE
@@ -71,12 +71,21 @@ class FactBook:
             changed=claim.changed,
             ends=claim.ends,
         )
-        if stated.ends:
-            stated = stated._replace(value=full_value(self._shelf, stated.as_fact()))
+        if stated.ends and (known := value_ended(self._shelf, stated.as_fact())):
+            stated = stated._replace(entity=known.entity, value=known.value)
+        elif claim.is_tentative and stated.ends:
+            return
+        elif claim.is_tentative and not self._can_only_be_home(stated.as_fact()):
+            stated = stated._replace(confidence="low", reason="may not be a place")
         if self._settle(stated, entities):
             marks = [m for m in (mark_of(stated.as_fact()), statement) if m not in self._marks]
             record_marks(self._root, marks)
             self._marks.update(marks)
+
+    def _can_only_be_home(self, move: Fact) -> bool:
+        """Whether the person is known to live somewhere, and not to work anywhere."""
+        has_job = self._shelf.values(move._replace(field="works at"))
+        return bool(self._shelf.values(move)) and not has_job
 
     def _settle(self, stated: PendingFact, entities: list[str]) -> bool:
         """False if the claim was dropped, and other settings may take it later."""
@@ -103,7 +112,7 @@ class FactBook:
         elif rivals and settings.fact_validation and not (is_change or place.same):
             self._hold(stated, f"conflicts with {rivals[0].value} in {rivals[0].path}", rivals[:1])
         elif is_weak:
-            self._hold(stated, "low confidence")
+            self._hold(stated, stated.reason)
         else:
             self._file(stated, place)
         return True
@@ -117,7 +126,8 @@ class FactBook:
         fact = stated.as_fact()
         if stated.ends:
             path = enter_ending(self._shelf, fact, place)
-            self._note("superseded" if place.same else "fact", path, stated)
+            ended = [place.same] if place.same else []
+            self._note("superseded" if ended else "fact", path, stated, old=ended)
         else:
             replace = stated.changed or not place.same
             path = enter(self._shelf, fact, place, replace=replace)
@@ -145,10 +155,9 @@ class FactBook:
     def _note(
         self, kind: str, path: str, stated: PendingFact, remark: str = "", old: Sequence[Fact] = ()
     ) -> None:
-        """It names the logs that it quotes, by which a purge finds it in the run's account."""
         links = filter(None, (stated.source, *(fact.source for fact in old)))
-        logs = ", ".join(link.rpartition("/")[2] for link in links)
-        self._run.note(kind, path, f"{stated.statement}{remark}, from {logs}", stated.scope)
+        logs = [link.rpartition("/")[2] for link in links]
+        self._run.note(kind, path, f"{stated.statement}{remark}", stated.scope, logs)
 
     def _day_of(self, claim: Claim, log_id: str) -> str:
         if claim.when:

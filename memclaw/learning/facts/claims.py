@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from memclaw.analysis.terms import terms_in
 from memclaw.core.notes import USER
+from memclaw.learning.facts.patterns import names_person
+from memclaw.learning.facts.readings import Reading
 from memclaw.learning.facts.rules import read_sentence
-from memclaw.learning.facts.statements import Sentence, own_sentences
+from memclaw.learning.facts.statements import NEGATION, Sentence, is_doubtful, own_sentences
 from memclaw.store.fact_keys import field_key, text_key
 from memclaw.store.logs import LoggedTurn
 
@@ -19,7 +21,8 @@ MAX_VALUE_CHARS = 200
 MAX_PROPOSALS = 500
 
 _SELF = ("", "i", "me", "my", "myself", "speaker")
-_NEGATION = re.compile(r"(?i)\b(?:not|never|no|nobody|used to|against)\b|n['’]t\b")
+_PRONOUN = re.compile(r"^(?:(?P<subject>[Hh]e|[Ss]he)|[Hh]is|[Hh]er)\b")
+_DENIAL = re.compile(rf"{NEGATION.pattern}|\b(?:used to|against)\b")
 _ENDING = re.compile(r"(?i)\b(?:no longer|any ?more|stopped|quit|left)\b")
 _CHANGE = re.compile(
     r"(?i)\b(?:now|new|moved|relocated|changed|switched|joined|became|renamed|replaced|instead"
@@ -39,18 +42,38 @@ class Claim(NamedTuple):
     confidence: str = "high"
     changed: bool = False
     ends: bool = False
+    is_tentative: bool = False
     by_rule: bool = True
 
 
 def plain_claims(turns: Sequence[LoggedTurn]) -> list[Claim]:
     return [
-        Claim(entity, field, value, said.text, said.line, turn.when, "high", changed, ends)
+        Claim(**reading._asdict(), quote=said.text, line=said.line, when=turn.when)
         for turn in turns
-        for said in own_sentences(turn)
-        if not said.is_doubtful
-        for entity, field, value, changed, ends in read_sentence(said.text, said.speaker)
-        if len(entity) <= MAX_NAME_CHARS and len(value) <= MAX_VALUE_CHARS
+        for said, reading in _readings(turn)
+        if len(reading.entity) <= MAX_NAME_CHARS and len(reading.value) <= MAX_VALUE_CHARS
     ]
+
+
+def _readings(turn: LoggedTurn) -> Iterator[tuple[Sentence, Reading]]:
+    person, previous = "", ""
+    for said in own_sentences(turn):
+        text = said.text
+        if person and f"{previous} {text}" in turn.text and (pronoun := _PRONOUN.match(text)):
+            text = person + ("" if pronoun["subject"] else "'s") + text[pronoun.end() :]
+        readings = [] if is_doubtful(text) else list(read_sentence(text, said.speaker))
+        yield from ((said, reading) for reading in readings)
+        person, previous = _only_person(text, readings, said.speaker), said.text
+
+
+def _only_person(sentence: str, readings: list[Reading], speaker: str) -> str:
+    """Whom a "he" or "she" after this sentence can only mean."""
+    people = {one.value for one in readings if names_person(one.field)}
+    people |= {one.entity for one in readings if one.entity in sentence and one.entity.istitle()}
+    people -= {speaker}
+    read = " ".join(f"{one.entity} {one.value}" for one in readings).split()
+    names = re.findall(r"(?<=\w )[A-Z][a-z][\w-]*", sentence)
+    return people.pop() if len(people) == 1 and set(names) <= set(read) else ""
 
 
 def grounded_claims(
@@ -65,13 +88,18 @@ def grounded_claims(
 
 
 def distinct(claims: Sequence[Claim]) -> list[Claim]:
-    """In the log's order, and one for each statement: a rule's reading wins over an LLM's."""
+    """In the log's order, and one for each statement: a rule's reading wins over an LLM's,
+    unless the rule is in doubt."""
     by_sentence: dict[tuple[int, str], list[Claim]] = {}
-    for claim in sorted(claims, key=lambda claim: not claim.by_rule):
+    for claim in sorted(claims, key=lambda claim: (not _is_firm(claim), claim.by_rule)):
         kept = by_sentence.setdefault((claim.line, claim.quote), [])
-        if claim.by_rule or not any(_restates(claim, other) for other in kept):
+        if _is_firm(claim) or not any(_restates(claim, other) for other in kept):
             kept.append(claim)
     return sorted((claim for kept in by_sentence.values() for claim in kept), key=lambda c: c.line)
+
+
+def _is_firm(claim: Claim) -> bool:
+    return claim.by_rule and (claim.ends or not claim.is_tentative)
 
 
 def _restates(claim: Claim, other: Claim) -> bool:
@@ -103,13 +131,13 @@ def _grounded(proposal: object, sentences: list[tuple[str, Sentence]]) -> Claim 
         if not is_quoted or "?" in said.text or not needed <= _terms(said.text):
             continue
         ends = bool(_ENDING.search(_clause_with(said.text, needed)))
-        is_denied = _NEGATION.search(_clause_with(said.text, needed)) and not ends
-        if is_denied and not _NEGATION.search(f"{field} {value}"):
+        is_denied = _DENIAL.search(_clause_with(said.text, needed)) and not ends
+        if is_denied and not _DENIAL.search(f"{field} {value}"):
             continue
         is_self = text_key(entity) in (*_SELF, USER, text_key(said.speaker))
         is_named = is_self or not _terms(entity).isdisjoint(_terms(said.turn.text))
         confidence = _text(proposal.get("confidence")).lower()
-        if said.is_doubtful or not (is_named and entity) or ends:
+        if is_doubtful(said.text) or not (is_named and entity) or ends:
             confidence = "low"
         return Claim(
             entity=said.speaker if is_self else entity,

@@ -3,6 +3,10 @@
 from __future__ import annotations
 
 import re
+from functools import cache
+from pathlib import Path
+
+from memclaw.store.fact_keys import text_key
 
 
 def _words(text: str) -> frozenset[str]:
@@ -23,12 +27,23 @@ NO_NAMES = POINTERS | _words(
     " does did do is was say tell ask once until before after while since because though although"
     " now then also still just only even today yesterday let please"
 )
+# "Checkout moved to Adyen" and "Noon works for Sam" are about nobody.
+NO_PEOPLE = _words(
+    "auth config state search checkout billing payments sales support staging prod dev data code"
+    " logic cache storage email mail backend frontend api app ci cd dns docs tests logs traffic"
+    " login server database hosting logging caching routing testing marketing monitoring"
+    " engineering everything experience option plan lunch dinner noon morning afternoon evening"
+    " time life love pain nature history"
+)
 # "Billing moved to Postgres" names no home.
 TOOLS = _words(
     "postgres postgresql mysql sqlite mongodb redis kafka aws azure gcp github gitlab linux ubuntu"
     " debian windows macos mac android ios python rust go typescript javascript java kotlin react"
     " vue svelte docker kubernetes vim neovim emacs vs vscode firefox chrome slack jira notion node"
-    " zoom teams discord twitter facebook instagram linkedin reddit"
+    " zoom teams discord twitter facebook instagram linkedin reddit strava duolingo tiktok mastodon"
+    " bluesky gmail outlook fastmail vercel netlify heroku hetzner cloudflare vault redux webpack"
+    " vite npm pnpm yarn bun deno pip uv poetry pytest ruff eslint prettier git terraform safari"
+    " claude chatgpt copilot cursor codex obsidian figma"
 )
 _RELATIONS = (
     "sister|brother|mother|father|mom|mum|dad|wife|husband|partner|son|daughter|cousin|aunt|uncle"
@@ -54,12 +69,17 @@ NAME = rf"{_TITLE}{_CAPITALISED}(?: (?:(?:of|de|van|von|da|&) )?{_CAPITALISED}){
 THING = r"[\w./-]+(?: [\w./-]+){0,2}"
 _WHO = rf"(?:(?P<me>[Ii])|(?:[Mm]y (?:{_RELATIONS}),? )?(?P<name>{NAME}),?)"
 _BE = r"(?: is| am|'m|'s)"
-_IS = r"(?P<verb>is now|is no longer|is|(?:has |was |has been )?(?:changed|moved) (?:from \S+ )?to)"
+_IS = (
+    r"(?P<verb>is now|is no longer|is|(?:has |was |has been |got )?"
+    r"(?:changed|moved|pushed|postponed|extended|slipped)(?: back| forward)?"
+    r"(?: from \S+(?: \S+)?)? to)"
+)
 _ADVERB = r"(?: (?P<adverb>now|still|currently|really|also|actually|always|just|recently|finally))?"
 _HAS = r"(?: has| have|'ve|'s)?"
 _OVER = r" (?:no longer|(?:does not|doesn't|do not|don't)(?=.* any ?more))"
 # After a name the verb ends in s: "Sounds like fun" is about nobody.
 _AGREES = r"(?(name)s)"
+_DATE_WORD = r"(?:[A-Z]\w+|\d[\w-]*)"
 _EMPLOYED = r"(?:works?|working) (?:at|for)"
 
 # Field, what the statement does, and the words between the subject and the value.
@@ -68,12 +88,14 @@ PREDICATES = [
     for field, effect, pattern in (
         ("works at", "states", rf"{_BE}?{_ADVERB} {_EMPLOYED}"),
         ("works at", "changes", rf"{_HAS}{_ADVERB} started (?:working|a new job) at"),
+        ("works at", "changes", rf"{_HAS} (?:just|recently) started at"),
         ("works at", "changes", rf"{_HAS}{_ADVERB} (?:left|quit) {NAME} (?:and joined|to join)"),
         ("works at", "changes", rf"{_HAS}{_ADVERB} joined(?= {NAME} as (?:an? |the |their |C.O))"),
         # One can join a club too, so this alone replaces no employer.
         ("works at", "states", rf"{_HAS}{_ADVERB} joined"),
         ("manager", "states", rf"{_ADVERB} reports? to"),
         ("works at", "ends", rf"(?:{_BE}?{_OVER}| stopped) {_EMPLOYED}"),
+        ("works at", "may end", rf"{_HAS}{_ADVERB} (?:left|quit)"),
         ("lives in", "states", rf"{_BE}?{_ADVERB} (?:lives?|living|based) in"),
         ("lives in", "changes", rf"{_HAS}{_ADVERB} (?:moved|relocated)(?: back| from {NAME})? to"),
         ("lives in", "ends", rf"{_OVER} lives? in"),
@@ -85,6 +107,8 @@ PREDICATES = [
         ("dislikes", "states", rf"{_ADVERB} (?:dislike|hate){_AGREES}"),
         ("allergic to", "states", rf"{_BE}{_ADVERB} allergic to"),
         ("allergic to", "ends", rf"{_BE} no longer allergic to"),
+        ("diet", "states", rf"{_BE}{_ADVERB}(?: an?)?(?= (?:vegetarian|vegan|pescatarian)$)"),
+        ("diet", "ends", rf"{_BE} no longer(?: an?)?(?= (?:vegetarian|vegan|pescatarian)$)"),
         ("speaks", "states", rf"{_ADVERB} speaks?"),
     )
 ]
@@ -108,6 +132,12 @@ PLACEMENTS = [
             r"(?: now)?",
         ),
         (
+            "deadline",
+            f"{THING}?",
+            r" is (?:now )?due (?:on |by )?"
+            rf"(?P<value>(?=.*\d){_DATE_WORD}(?:,? (?:of )?{_DATE_WORD}){{0,3}})(?: now)?",
+        ),
+        (
             "location",
             r"(?:[\w-]+ )?(?:office|headquarters|warehouse|studio|offsite)",
             rf" (?:is (?:now )?(?:in|at|on)|(?:has )?(?:moved|relocated) (?:from {NAME} )?to) "
@@ -126,6 +156,7 @@ TERM = re.compile(
     rf"(?i:(?:the |our )?(?P<new>new )?(?P<thing>discount|budget|deadline|codename"
     rf"|(?:launch|release) date|(?:hourly|day|daily|tax|VAT) rate)) {_IS} (?P<value>.+)"
 )
+RELATIVE = re.compile(rf"(?P<name>{NAME}) is my (?P<new>new )?(?P<relation>{_RELATIONS})")
 DUTIES = {"own": "owner", "maintain": "maintainer", "lead": "lead"}
 DUTY = re.compile(
     rf"{_WHO}{_ADVERB}(?P<over> no longer)? (?P<duty>{'|'.join(DUTIES)}){_AGREES} "
@@ -133,21 +164,20 @@ DUTY = re.compile(
 )
 NO_DUTIES = _words(
     "two three four five several lots up to by in on at of for with and way room stage mistake pack"
-    " me us much little silence calm eye"
+    " me us much little silence calm eye nowhere somewhere stock shares"
 )
 JOB = re.compile(
     rf"{_WHO}{_BE}{_ADVERB} (?:an?|the|our) (?P<new>new )?(?P<role>(?:[a-z-]+ ){{0,2}}(?:{_ROLES}))"
     rf"(?: at (?P<employer>{NAME}))?"
 )
-DECISION = re.compile(
-    r"(?i)(?:decision: |(?P<who>we|i|the team)(?: have| has|'ve)?(?: finally| also)? "
-    r"(?:(?:decided|agreed) (?:to |that |on |(?=not to |against ))|settled on "
-    r"|(?:chose|picked)(?=.* (?:for|over|as) ) (?:to )?))(?P<value>.+)"
+# What may stand before a statement, besides a lead-in.
+OPENING = re.compile(
+    r"(?:(?i:yesterday|last (?:week|month|year)|(?:please )?(?:note|remember)(?: that)?)[,:]? "
+    rf"|I(?:'m| am) {NAME}(?:,| and) (?=I\b|my ))+"
 )
-LEAD_IN = re.compile(
-    r"(?i)(?:(?:ok|okay|and|also|but|so|oh|yes|yeah|well|hey|hi|btw|by the way|fyi|actually|update"
-    r"|correction|good news|for the record|heads up|yesterday|last (?:week|month|year)"
-    r"|(?:please )?(?:note|remember)(?: that)?)\b(?!')[\s,:!—-]+)*"
+CHATTER = re.compile(
+    r"(?i)(?:,? (?:haha\w*|lol|btw|by the way|fyi|obviously|anyway|tbh)| [:;]-?[)(DP]"
+    r"|[\s.!;\u2600-\u27bf\ufe0f\U0001f300-\U0001faff])+$"
 )
 CLAUSES = re.compile(
     r",? (?:and|but) (?=(?:I|my|the|our|we|s?he|[A-Z]\w+(?:'s)?) \S+ \S)|, (?=s?he |I )"
@@ -156,7 +186,7 @@ CLAUSES = re.compile(
 SAME_SUBJECT = re.compile(r"s?he |(?=(?:now )?(?:works|lives|prefers) )")
 VALUE_END = re.compile(
     r"(?<!\d), |, (?!\d{4})| [-–—] |—| \(| (?:because|since|so|but|which|though|although|as of)\b"
-    r"| (?:now|these days|any ?more|too|a lot|from now on)$"
+    r"| (?:now|these days|any ?more|too|a lot|from now on|better|best|more|most|after all)$"
 )
 AFTER_A_NAME = re.compile(
     r"$| (?:now|as|with|and (?![A-Z])|last|this|in (?:[A-Z]|\d)|on [A-Z]|from [A-Z]"
@@ -165,4 +195,24 @@ AFTER_A_NAME = re.compile(
 UNSETTLED = re.compile(
     r"(?i)\b(?:or|until|for now|this time|next (?:week|month|year)|tomorrow|used to|when|only)\b"
 )
+# "The default port" and "the installed version" do not say of what.
+NO_THINGS = re.compile(
+    r"(?i)\b(?:old|previous|current|wrong|right|correct|only|first|last|next|latest|actual|said|says"
+    r"|check|ensure|sure|verify|confirm|assert)\b|^(?:new|default|max|maximum|min|minimum|total"
+    r"|final|full|real|local|remote|source|target|feature|request|character|speed|\w+[^e]ed)$"
+)
 STATES = "down|up|broken|wrong|ok|fine|null|none|tbd|unknown|missing|open|closed"
+
+
+def names_person(field: str) -> bool:
+    return bool(re.fullmatch(f"{_RELATIONS}|owner|maintainer|lead", field))
+
+
+def is_place(name: str) -> bool:
+    return text_key(name) in _places()
+
+
+@cache
+def _places() -> frozenset[str]:
+    lines = Path(__file__).with_name("places.txt").read_text("utf-8").splitlines()
+    return frozenset(text_key(n) for line in lines if line[:1] != "#" for n in line.split(","))

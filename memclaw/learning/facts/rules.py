@@ -4,47 +4,43 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
 
+from memclaw.learning.facts.decisions import read_decision
 from memclaw.learning.facts.patterns import (
     AFTER_A_NAME,
+    CHATTER,
     CLAUSES,
-    DECISION,
     DUTIES,
     DUTY,
     JOB,
-    LEAD_IN,
     NAME,
     NO_DUTIES,
     NO_NAMES,
+    NO_PEOPLE,
+    NO_THINGS,
+    OPENING,
     PLACEMENTS,
-    POINTERS,
     PREDICATES,
     PROPERTIES,
+    RELATIVE,
     SAME_SUBJECT,
     STATES,
     TERM,
-    THING,
     TIMES,
     TOOLS,
     UNSETTLED,
-    VALUE_END,
+    is_place,
 )
+from memclaw.learning.facts.readings import Reading, stands_alone, trimmed
+from memclaw.learning.sentences import without_lead_in
 from memclaw.store.fact_keys import field_key
 
 
-class Reading(NamedTuple):
-    entity: str
-    field: str
-    value: str
-    changed: bool = False
-    ends: bool = False
-
-
 def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
-    text = " ".join(sentence.replace("’", "'").split()).rstrip(".!; ")
-    if lead_in := LEAD_IN.match(text):
-        text = text[lead_in.end() :]
+    text = " ".join(sentence.replace("’", "'").replace("**", "").split())
+    text = without_lead_in(CHATTER.sub("", text))
+    if opening := OPENING.match(text):
+        text = text[opening.end() :]
     if text.endswith(":") or UNSETTLED.search(text):
         return
     subject = ""
@@ -52,9 +48,15 @@ def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
         if subject and (pronoun := SAME_SUBJECT.match(clause)):
             clause = f"{subject} {clause[pronoun.end() :]}"
         predicate = _predicate(clause, speaker)
-        reading = predicate or _term(clause) or _property(clause, speaker) or _placement(clause)
-        reading = reading or _duty(clause, speaker) or _decision(clause, speaker)
-        readings = [reading] if reading else _job(clause, speaker)
+        reading = (
+            predicate
+            or _term(clause)
+            or _property(clause, speaker)
+            or _placement(clause)
+            or _duty(clause, speaker)
+            or _relative(clause, speaker)
+        )
+        readings = [reading] if reading else read_decision(clause) or _job(clause, speaker)
         if not readings and not number:
             return  # in "Noor claims that A and B", B is not asserted either
         subject = predicate.entity if predicate and predicate.entity != speaker else ""
@@ -64,25 +66,37 @@ def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
 def _predicate(clause: str, speaker: str) -> Reading | None:
     for field, effect, pattern in PREDICATES:
         found = pattern.fullmatch(clause)
-        if not found or not (found["me"] or _is_name(found["name"])):
+        if not found or not (found["me"] or _is_person(found["name"])):
             continue
-        if (found["name"] or "").lower() in TOOLS:
+        if not (value := _object(field, trimmed(found["value"]), clause)):
             continue
-        value = _trimmed(found["value"])
-        if field in ("works at", "lives in", "speaks", "manager"):
-            value = _leading_name(value)
-            needs_no_tool = field in ("lives in", "manager") or " joined " in clause
-            if needs_no_tool and TOOLS.intersection(value.lower().split()):
-                continue
-        elif not _stands_alone(value, 8 if field == "prefers" else 4):
-            continue
-        elif field.endswith("likes") and re.search(r"(?i)\b(?:the|to|all|me|my|our|an?)\b", value):
-            continue  # "I love the new layout" is a remark, not a taste
         is_now = found.groupdict().get("adverb") == "now" or re.search(r" now(?:,|$)", clause)
-        if value:
-            changed = effect == "changes" or (effect == "states" and bool(is_now))
-            return Reading(found["name"] or speaker, field, value, changed, effect == "ends")
+        # One also moves to a company, a team or a product.
+        is_vague_move = (field, effect) == ("lives in", "changes") and not is_place(value)
+        return Reading(
+            found["name"] or speaker,
+            field,
+            value,
+            changed=effect == "changes" or (effect == "states" and bool(is_now)),
+            ends=effect in ("ends", "may end"),
+            is_tentative=effect == "may end" or (is_vague_move and " relocated " not in clause),
+        )
     return None
+
+
+def _object(field: str, value: str, clause: str) -> str:
+    """What of the words after the verb is the field's value. Empty if they name none."""
+    if field in ("works at", "lives in", "speaks", "manager"):
+        name = _leading_name(value)
+        needs_no_tool = field in ("lives in", "manager") or " joined " in clause
+        is_tool = needs_no_tool and TOOLS.intersection(name.lower().split())
+        return "" if is_tool or re.search(r" \d+$", name) else name
+    if not stands_alone(value, 8 if field == "prefers" else 4):
+        return ""
+    # "I love the new layout" and "I prefer option B" are remarks, not tastes.
+    remark = r"option|approach|version|idea|first|second|third|former|latter|v\d+"
+    remark += r"|the|to|all|me|my|our|an?" if field.endswith("likes") else ""
+    return "" if re.search(rf"(?i)\b(?:{remark})\b", value) else value
 
 
 def _property(clause: str, speaker: str) -> Reading | None:
@@ -90,27 +104,25 @@ def _property(clause: str, speaker: str) -> Reading | None:
         if not (found := pattern.fullmatch(clause)):
             continue
         parts, field = found.groupdict(), field_key(found["field"])
-        value = re.sub(r"^(?:still|called|named|on) ", "", _trimmed(found["value"]))
+        value = re.sub(r"^(?:still|called|named|on|the(?= \d)) ", "", trimmed(found["value"]))
         entity = parts.get("name") or parts.get("thing") or speaker
-        if entity != speaker and (not _is_name(entity) or _is_no_thing(entity)):
+        if entity != speaker and (not _is_name(entity) or NO_THINGS.search(entity)):
             continue
         if parts.get("relation") or field in ("name", "nickname"):
             is_plain = value == _leading_name(value)
         elif field == "role" or field.startswith("favorite"):
-            is_plain = _stands_alone(value, 4)
+            is_plain = stands_alone(value, 4)
         else:
             is_plain = _is_concrete(value)
         if is_plain and value:
-            ends = found["verb"] == "is no longer"
-            changed = bool(found["new"]) or found["verb"] != "is" or clause.endswith(" now")
-            return Reading(entity, field, value.strip('`"'), changed and not ends, ends)
+            return _assigned(found, entity, field, value)
     return None
 
 
 def _placement(clause: str) -> Reading | None:
     for field, pattern in PLACEMENTS:
         found = pattern.fullmatch(clause)
-        if found and _is_name(found["thing"]) and not _is_no_thing(found["thing"]):
+        if found and _is_name(found["thing"]) and not NO_THINGS.search(found["thing"]):
             if found["value"].lower() in TIMES:
                 continue
             changed = bool(re.search(r" (?:now|moved)\b", clause))
@@ -120,61 +132,59 @@ def _placement(clause: str) -> Reading | None:
 
 def _term(clause: str) -> Reading | None:
     found = TERM.fullmatch(clause)
-    if not found or not _is_concrete(value := _trimmed(found["value"]).removeprefix("on ")):
+    if not found or not _is_concrete(value := trimmed(found["value"]).removeprefix("on ")):
         return None
+    return _assigned(found, "team", field_key(found["thing"]), value)
+
+
+def _assigned(found: re.Match[str], entity: str, field: str, value: str) -> Reading:
+    """For the forms "… is", "… is now", "… changed to" and "… is no longer"."""
     ends = found["verb"] == "is no longer"
-    changed = bool(found["new"]) or found["verb"] != "is" or clause.endswith(" now")
-    return Reading("team", field_key(found["thing"]), value.strip('`"'), changed and not ends, ends)
+    changed = bool(found["new"]) or found["verb"] != "is" or found[0].endswith(" now")
+    return Reading(entity, field, value.strip('`"'), changed and not ends, ends)
+
+
+def _relative(clause: str, speaker: str) -> Reading | None:
+    found = RELATIVE.fullmatch(clause)
+    if not found or not _is_person(found["name"]) or "friend" in found["relation"]:
+        return None  # "Coffee is my friend"
+    return Reading(speaker, field_key(found["relation"]), found["name"], bool(found["new"]))
 
 
 def _duty(clause: str, speaker: str) -> Reading | None:
     """Filed under the thing, so that a new owner replaces the old one."""
     found = DUTY.fullmatch(clause)
-    if not found or (name := found["name"] or speaker).lower() in TOOLS or not _is_name(name):
+    if not found or not (found["me"] or _is_person(found["name"])):
         return None
     thing = found["thing"]
     if not _is_name(thing) or thing[0].isdigit() or NO_DUTIES.intersection(thing.lower().split()):
         return None
     changed = bool(found["now"]) or found["adverb"] == "now"
-    return Reading(thing, DUTIES[found["duty"]], name, changed, bool(found["over"]))
+    return Reading(
+        thing, DUTIES[found["duty"]], found["name"] or speaker, changed, bool(found["over"])
+    )
 
 
 def _job(clause: str, speaker: str) -> list[Reading]:
     found = JOB.fullmatch(clause)
-    if not found or not (found["me"] or _is_name(found["name"])):
+    if not found or not (found["me"] or _is_person(found["name"])):
         return []
-    if re.search(r"\b(?:former|ex|bad|good|great|terrible|born|future)\b", found["role"]):
+    if re.search(r"\b(?:former|ex|bad|good|great|best|terrible|born|future)\b", found["role"]):
         return []
     changed = bool(found["new"]) or found["adverb"] == "now"
     said = {"role": found["role"], "works at": found["employer"]}
     return [Reading(found["name"] or speaker, *pair, changed) for pair in said.items() if pair[1]]
 
 
-def _decision(clause: str, speaker: str) -> Reading | None:
-    found = DECISION.fullmatch(clause)
-    if not found or not _stands_alone(value := _trimmed(found["value"]), 20) or " " not in value:
-        return None
-    topic = re.search(rf" for (?:the |our )?({THING})$", value)
-    # "Use Postgres for billing" names its subject; "run for office" does not.
-    if topic and " " not in value[: topic.start()] and value[0].islower():
-        topic = None
-    if topic and not re.match(r"(?:an?|my|me|us|good|\d\w*)\b", topic[1]):
-        return Reading(topic[1], "decided", value)
-    # What one person decides without naming a subject is mostly a passing step.
-    return None if found["who"] in ("I", "i") else Reading("team", "decided", value)
-
-
-def _trimmed(value: str) -> str:
-    return VALUE_END.split(value, maxsplit=1)[0].strip(" ,")
-
-
 def _is_name(text: str) -> bool:
     return NO_NAMES.isdisjoint(text.lower().split())
 
 
-def _is_no_thing(text: str) -> bool:
-    vague = "old|previous|current|wrong|right|correct|only|first|last|next|latest|actual|said|says"
-    return bool(re.search(rf"(?i)\b(?:{vague}|check|ensure|sure|verify|confirm|assert)\b", text))
+def _is_person(name: str) -> bool:
+    first = name.lower().split()[0]
+    is_day = first in TIMES and first.endswith(("day", "morrow", "night"))
+    is_thing = name.lower() in TOOLS or first in NO_PEOPLE or first.endswith("tion")
+    return _is_name(name) and not (is_day or is_thing)
 
 
 def _leading_name(value: str) -> str:
@@ -184,16 +194,10 @@ def _leading_name(value: str) -> str:
     return found[1] if _is_name(found[1]) and found[1].lower() not in TIMES else ""
 
 
-def _stands_alone(value: str, max_words: int) -> bool:
-    """False of words that need their conversation to be understood."""
-    words = re.findall(r"[\w']+", value.lower())
-    return 0 < len(words) <= max_words and POINTERS.isdisjoint(words) and words[-1] != "not"
-
-
 def _is_concrete(value: str) -> bool:
     """A number, an address, a name or a literal: not "down" or "too high"."""
     first = value.partition(" ")[0]
-    if not _stands_alone(value, 12) or len(value.split()) > 5 or first.lower() in ("not", "today"):
+    if not stands_alone(value, 12) or len(value.split()) > 5 or first.lower() in ("not", "today"):
         return False
     is_literal = re.search(r"\d|@|\w[./]\w|://|^[`\"].+[`\"]$|^(?:main|master|develop)$", first)
     return bool(is_literal) or (first[:1].isupper() and not re.fullmatch(STATES, first.lower()))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 from memclaw.core.errors import FileError
 from memclaw.core.notes import Fact
 from memclaw.core.scopes import GLOBAL
+from memclaw.learning.facts.decisions import DECIDED
 from memclaw.store.aliases import parse_aliases
 from memclaw.store.fact_editing import fact_files, ways_to_add, with_dates
 from memclaw.store.fact_keys import slot_of, text_key
@@ -27,6 +28,8 @@ from memclaw.store.writing import unused_path, write_atomically
 # An entity with more in one file goes on in another, so that adding a fact costs the same.
 MAX_FACTS_PER_ENTRY = 60
 
+# The key under which a scope's decisions are listed, whatever they are about.
+_DECISIONS = "*decided"
 _DEVICE_NAMES = re.compile(r"con|prn|aux|nul|(?:com|lpt)\d")
 
 Stamp = tuple[int, int, int] | None
@@ -80,6 +83,9 @@ class Shelf:
     def values(self, fact: Fact) -> list[Fact]:
         """All that the fact's field has held, in its scope."""
         return self._indexed(fact.scope, slot_of(fact))
+
+    def decisions(self, scope: str) -> list[Fact]:
+        return self._indexed(scope, _DECISIONS)
 
     def same(self, fact: Fact) -> list[Fact]:
         """The lines with this value, also `Tomas: tomas@example.com` or `Noor prefers tabs`."""
@@ -171,7 +177,8 @@ class Shelf:
             self._names[file.scope, keys[-1]].setdefault(id, entity)
         for fact in file.content.facts:
             sentence = () if fact.field else (f"={text_key(fact.value)}",)
-            for key in {slot_of(fact), _wording(fact), *sentence}:
+            decision = (_DECISIONS,) if fact.field == DECIDED else ()
+            for key in {slot_of(fact), _wording(fact), *sentence, *decision}:
                 keys.append(key)
                 self._facts[file.scope, key].setdefault(id, []).append(fact)
 

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 from memclaw.core.notes import ASSISTANT, USER
 from memclaw.core.redaction import REDACTED
+from memclaw.learning.sentences import split_sentences
 from memclaw.store.logs import LoggedTurn
 
 # A longer turn is mostly pasted material, whose statements are not the speaker's.
 MAX_TURN_CHARS = 2000
 MAX_SENTENCE_CHARS = 300
 
-_MACHINES = (ASSISTANT, "system", "tool", "function", "developer", "model", "bot", "agent")
+NEGATION = re.compile(r"(?i)\b(?:not|never|no|cannot|nobody)\b|n['’]t\b")
+
 _NOT_OWN_WORDS = re.compile(
     r"(?s)```.*?(?:```|\Z)|~~~.*?(?:~~~|\Z)|<!--.*?(?:-->|\Z)"
     r"|<([a-zA-Z][\w-]{0,40})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)"
@@ -29,12 +32,13 @@ _FRAME = re.compile(
     r"|\b(?:translate|rewrite|proofread|summari[sz]e|example|e\.g|sample|fixture|story|sentences?"
     r"|wrote|writes|says|said|reads|message|article|text|output|false|wrong)\b[^\n:.]{0,60}:(?=\s)"
 )
-_SENTENCE_END = re.compile(r"(?<=[.!?;])(?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)(?<!Mrs\.)(?<!\bSt\.)\s+")
 _DOUBT = re.compile(
-    r"(?i)\?|\b(?:if|unless|whether|maybe|perhaps|probably|possibly|might|would|could|should|wish"
-    r"|hope|hopefully|guess|think|thought|doubt|wonder|apparently|supposedly|allegedly|rumou?rs?"
-    r"|heard|not sure|not true|not really|kidding|joking|jk|in my dreams?)\b"
+    r"(?i)\b(?:if|unless|whether|maybe|perhaps|probably|possibly|might|would|could|should|wish"
+    r"|hope|hopefully|guess|think|thinking|thought|doubt|wonder\w*|consider\w*|propos\w+|suggest\w*"
+    r"|apparently|supposedly|allegedly|rumou?rs?|heard|not sure|not true|not really|kidding|joking"
+    r"|jk|in my dreams?)\b"
 )
+_JOKE = re.compile(r"(?i)(?:just kidding|just joking|jk|not really)\b")
 
 
 class Sentence(NamedTuple):
@@ -46,30 +50,30 @@ class Sentence(NamedTuple):
     def speaker(self) -> str:
         return USER if self.turn.role.lower() == USER else self.turn.role
 
-    @property
-    def is_doubtful(self) -> bool:
-        return bool(_DOUBT.search(self.text))
 
-
-def is_by_person(turn: LoggedTurn) -> bool:
-    return turn.role.lower() not in _MACHINES
+def is_doubtful(sentence: str) -> bool:
+    """A guess in the reason, as in "because MySQL would deadlock", leaves the rest standing."""
+    return "?" in sentence or bool(_DOUBT.search(sentence.partition(" because ")[0]))
 
 
 def own_sentences(turn: LoggedTurn) -> Iterator[Sentence]:
     """Each stands verbatim in its line of the log."""
-    if not is_by_person(turn) or len(turn.text) > MAX_TURN_CHARS:
-        return
-    prose = _QUOTED.sub(_unless_a_name, _NOT_OWN_WORDS.sub(_blanked, turn.text))
+    if turn.role != ASSISTANT and len(turn.text) <= MAX_TURN_CHARS:
+        for offset, text in own_words(turn.text):
+            yield Sentence(text, turn.text_line + offset, turn)
+
+
+def own_words(text: str) -> Iterator[tuple[int, str]]:
+    """The sentences that are no code, quotation, fiction or joke, each with its line from 0."""
+    prose = _QUOTED.sub(_unless_a_name, _NOT_OWN_WORDS.sub(_blanked, text))
     if frame := _FRAME.search(prose):
         prose = prose[: frame.start()] + "\0"
-    for number, line in enumerate(prose.split("\n"), turn.text_line):
-        texts = _SENTENCE_END.split(line)
-        for text, following in zip(texts, [*texts[1:], ""], strict=True):
-            text = re.sub(r"^(?:[-*•]|\d{1,2}\))\s+", "", text.strip())
-            is_joke = re.match(r"(?i)(?:just kidding|just joking|jk|not really)\b", following)
-            is_whole = "\0" not in text and REDACTED not in text
-            if is_whole and not is_joke and 0 < len(text) <= MAX_SENTENCE_CHARS:
-                yield Sentence(text, number, turn)
+    for number, line in enumerate(prose.split("\n")):
+        parts = [part for whole in split_sentences(line) for part in re.split(r"(?<=;) +", whole)]
+        for part, following in pairwise([*parts, ""]):
+            is_whole = "\0" not in part and REDACTED not in part
+            if is_whole and not _JOKE.match(following) and len(part) <= MAX_SENTENCE_CHARS:
+                yield number, part
 
 
 def _blanked(found: re.Match[str]) -> str:

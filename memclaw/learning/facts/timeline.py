@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.notes import Fact
+from memclaw.learning.facts.decisions import DECIDED, is_given_up
 from memclaw.learning.facts.shelf import Shelf
 from memclaw.store.fact_keys import holds_many, text_key
 from memclaw.store.notes import parse_source
@@ -56,11 +57,20 @@ def enter(shelf: Shelf, fact: Fact, place: Place, *, replace: bool) -> str:
     return shelf.add(fact)
 
 
-def full_value(shelf: Shelf, fact: Fact) -> str:
-    """The one known value that a shorter name stands for: Tidewren Freight for Tidewren."""
-    start = f"{text_key(fact.value)} "
-    known = {one.value for one in shelf.values(fact) if f"{text_key(one.value)} ".startswith(start)}
-    return known.pop() if len(known) == 1 else fact.value
+def value_ended(shelf: Shelf, ending: Fact) -> Fact | None:
+    """The one known value that an ending names in part: Tidewren Freight for "left Tidewren"."""
+    if ending.field == DECIDED:
+        known = [one for one in shelf.decisions(ending.scope) if is_given_up(one, ending)]
+    else:
+        start = f"{text_key(ending.value)} "
+        known = [one for one in shelf.values(ending) if f"{text_key(one.value)} ".startswith(start)]
+    at = start_of(ending)
+    held = {
+        (one.entity, one.value): one
+        for one in known
+        if start_of(one) <= at and not _is_over(one, at) and one.quote != ending.quote
+    }
+    return held.popitem()[1] if len(held) == 1 else None
 
 
 def enter_ending(shelf: Shelf, fact: Fact, place: Place) -> str:

@@ -11,31 +11,29 @@ from memclaw.core.notes import USER, Header
 from memclaw.core.scopes import View
 from memclaw.index.protocol import BY_ASSISTANT
 from memclaw.index.sqlite_reader import SqliteReader
+from memclaw.learning.facts.statements import NEGATION, is_doubtful, own_sentences
 from memclaw.learning.run import Run
-from memclaw.learning.upkeep.sentences import NEGATION, plain_statements
+from memclaw.learning.sentences import without_lead_in
 from memclaw.store.logs import mark_and_part, parse_turns
 from memclaw.store.text import read_text
 
 MIN_CONVERSATIONS = 3
-# A longer message is mostly pasted material.
-MAX_MESSAGE_CHARS = 1500
 MAX_PREFERENCE_CHARS = 160
 
 _CUES = "prefer like love hate dislike please"
-_LEAD_IN = r"(?:(?:ok|okay|and|also|but|so|oh|btw|by the way|again|as i said|actually|fyi)[,:]? )*"
 _PREFERENCE = re.compile(
-    rf"{_LEAD_IN}(?P<sentence>(?P<opening>"
+    r"(?P<sentence>(?P<opening>"
     r"i (?:(?:really|much|still|now|always|generally|usually|strongly|do|not|don't|no longer) )*"
     r"(?:prefer|like|love|hate|dislike)"
     r"|please (?:don't |do not |stop )?(?:use|using|avoid|keep|answer|reply|respond)"
     r") (?P<liked>.+?)(?: (?:over|instead of|rather than) (?P<rejected>.+?))?)"
-    r"(?:,? (?:because|since) .*|,? (?:now|anymore|by the way|thanks))?[.!]*",
+    r"(?:,? (?:because|since) .*|,? (?:now|anymore|by the way|thanks))?[.!;]*",
     re.IGNORECASE,
 )
 # About the moment, not about the user.
 _PASSING = re.compile(
     r"(?i)\b(?:this|that|these|those|it|them|here|today|tonight|your?|one|option|former|latter"
-    r"|first|second|idea|going|working|trying)\b"
+    r"|first|second|idea|going|working|trying|for now)\b"
 )
 
 
@@ -69,13 +67,11 @@ def repeated_preferences(run: Run) -> list[Preference]:
 def _statements(run: Run) -> Iterator[tuple[float, str, re.Match[str]]]:
     for log in run.library.index.read(View.of(), _logs_with_cues):
         conversation = (mark_and_part(log.name) or (log.name,))[0]
-        for turn in parse_turns(read_text(run.root / log.id, log.id).text):
-            if turn.role != USER or len(turn.text) > MAX_MESSAGE_CHARS:
-                continue
-            for sentence in plain_statements(turn.text):
-                found = _PREFERENCE.fullmatch(sentence)
-                if found and _is_lasting(found):
-                    yield turn.when.timestamp() if turn.when else 0.0, conversation, found
+        turns = parse_turns(read_text(run.root / log.id, log.id).text)
+        for text, _, turn in (s for t in turns if t.role == USER for s in own_sentences(t)):
+            found = _PREFERENCE.fullmatch(without_lead_in(text.replace("’", "'")))
+            if found and _is_lasting(found) and not is_doubtful(text):
+                yield turn.when.timestamp() if turn.when else 0.0, conversation, found
 
 
 def _is_lasting(found: re.Match[str]) -> bool:

@@ -3,21 +3,25 @@
 from __future__ import annotations
 
 import re
+from datetime import datetime
 from functools import partial
 
 from memclaw.analysis.terms import terms_in
+from memclaw.core.errors import MemclawError
 from memclaw.core.notes import Fact
 from memclaw.core.redaction import REDACTED, redact
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.sqlite_reader import SqliteReader
+from memclaw.learning.facts.statements import NEGATION
 from memclaw.learning.run import Run
-from memclaw.learning.upkeep.ledger import Action, Ledger, carrying_on, key_of
+from memclaw.learning.upkeep.ledger import LEDGER_FILE, Action, Ledger, carrying_on, key_of
 from memclaw.learning.upkeep.preferences import repeated_preferences
-from memclaw.learning.upkeep.sentences import NEGATION
+from memclaw.recall.library import Library
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.snapshot_files import edit_entries, read_entries
 from memclaw.store.text import read_text
-from memclaw.store.writing import edit_text, locked
+from memclaw.store.traces import clear_traces
+from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked
 
 # The rest of a cap is left for what the user and the agent add.
 SHARE_OF_CAP = 0.8
@@ -36,18 +40,46 @@ _PASSING_VALUE = re.compile(
 
 def promote(run: Run, ledger: Ledger) -> None:
     with carrying_on(run):
-        run.library.index.refresh()
-        preferences = repeated_preferences(run)
-        about_user = run.library.index.read(View.of(), _lasting_facts)
-        about_user += [p.sentence for p in preferences if not p.is_request]
-        requests = [p.sentence for p in preferences if p.is_request]
-        caps = run.settings.injection
-        for name, cap, due in (
-            ("USER.md", caps.user_chars, about_user),
-            ("MEMORY.md", caps.memory_chars, requests),
-        ):
+        for name, cap, due in _due_entries(run):
             with carrying_on(run):
-                _update(run, ledger, name, cap, [text for text in due if _is_safe(text)])
+                if _is_editable(run, name):
+                    _retire_outdated(run, ledger, name, due)
+                    _add_missing(run, ledger, name, cap, due)
+
+
+def withdraw_promotions(library: Library, now: datetime) -> None:
+    """After a purge, takes out at once the entries that nothing supports any more."""
+    if not (library.root / LEDGER_FILE).exists():
+        return
+    run = Run(library, now)
+    with carrying_on(run), locked(run.root, "consolidation"):
+        ledger = Ledger(run)
+        for name, _, due in _due_entries(run):
+            if _is_editable(run, name):
+                _retire_outdated(run, ledger, name, due)
+    if run.changes:
+        with locked(run.root):
+            clear_traces(run.root, [change.detail for change in run.changes])
+        library.index.scrub(LOCK_TIMEOUT_SECONDS)
+    if run.failures:
+        raise MemclawError(
+            "The memory is purged, but USER.md or MEMORY.md may repeat it until the next "
+            f"`memclaw consolidate`. {run.failures[0]}"
+        )
+
+
+def _due_entries(run: Run) -> list[tuple[str, int, list[str]]]:
+    """Each file, its cap and what belongs in it."""
+    run.library.index.refresh()
+    preferences = repeated_preferences(run)
+    about_user = run.library.index.read(View.of(), _lasting_facts)
+    about_user += [p.sentence for p in preferences if not p.is_request]
+    requests = [p.sentence for p in preferences if p.is_request]
+    caps = run.settings.injection
+    return [
+        ("USER.md", caps.user_chars, list(filter(_is_safe, about_user))),
+        ("MEMORY.md", caps.memory_chars, list(filter(_is_safe, requests))),
+    ]
 
 
 def _lasting_facts(reader: SqliteReader) -> list[str]:
@@ -74,10 +106,12 @@ def _is_safe(entry: str) -> bool:
     return is_plain and REDACTED not in entry and redact(entry) == entry
 
 
-def _update(run: Run, ledger: Ledger, name: str, cap: int, due: list[str]) -> None:
+def _is_editable(run: Run, name: str) -> bool:
     path = run.root / name
-    if path.exists() and read_frontmatter(read_text(path, name).text, name).warning:
-        return
+    return not (path.exists() and read_frontmatter(read_text(path, name).text, name).warning)
+
+
+def _retire_outdated(run: Run, ledger: Ledger, name: str, due: list[str]) -> None:
     entries = read_entries(run.root, name)
     ledger.drop_begun(name, keep=set(map(key_of, entries)))
     # The old value lives on as history in semantic/, or in the logs.
@@ -86,6 +120,9 @@ def _update(run: Run, ledger: Ledger, name: str, cap: int, due: list[str]) -> No
     ]
     retiring = [Action(partial(_retire, run, name, e), forgets=[key_of(e)]) for e in outdated]
     ledger.carry_out(name, retiring)
+
+
+def _add_missing(run: Run, ledger: Ledger, name: str, cap: int, due: list[str]) -> None:
     said = [_gist(entry) for entry in read_entries(run.root, name)]
     room = cap * SHARE_OF_CAP - _size(run, name)
     for entry in due:

@@ -11,11 +11,11 @@ from typing import NamedTuple
 from memclaw.analysis.terms import terms_in
 from memclaw.core.notes import ASSISTANT
 from memclaw.index.chunking import stands_for
+from memclaw.learning.facts.statements import NEGATION, is_doubtful, own_words
 from memclaw.learning.run import Run
 from memclaw.learning.upkeep.catalogue import Listed, by_scope
 from memclaw.learning.upkeep.editing import edit_note, open_note, with_items
 from memclaw.learning.upkeep.ledger import Action, Ledger, key_of
-from memclaw.learning.upkeep.sentences import NEGATION, plain_statements
 from memclaw.store.notes import parse_note
 
 STEP = "linked"
@@ -43,6 +43,7 @@ _WORDINGS = tuple(
     )
 )
 _REASON = re.compile(r"(?i)\s(?:because|since|so that|due to|as it|—|-)\s|;")
+_UNDECIDED = re.compile(r"(?i)\b(?:discuss\w*|evaluat\w+|rejected|for now|this time|today only)\b")
 # Words that any two decisions may share.
 _NO_SUBJECT = (
     "use go decide decision choose choice pick agree settle keep stay run now new old back away "
@@ -146,7 +147,10 @@ class _Finder:
         else:
             texts = [note.header.summary] * note.header.has_summary
             texts += [note.text[p.start : p.end] for p in note.passages if p.speaker != ASSISTANT]
-        return [_statement(sentence) for sentence in plain_statements("\n\n".join(texts))]
+        # A line that goes on in lower case was only wrapped, and a heading may state a choice.
+        prose = re.sub(r"(?<!\n)\n *(?=[a-z])|(?m:^#+ )", " ", "\n\n".join(texts).replace("’", "'"))
+        sentences = (sentence for _, sentence in own_words(prose))
+        return [_statement(s) for s in sentences if not (is_doubtful(s) or _UNDECIDED.search(s))]
 
 
 def _statement(sentence: str) -> _Statement:

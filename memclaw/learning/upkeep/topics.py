@@ -11,6 +11,7 @@ from math import isqrt
 from memclaw.analysis.terms import is_common, terms_in
 from memclaw.core.notes import Header
 from memclaw.index.clue_names import normal_clue
+from memclaw.learning.facts.patterns import TIMES
 
 MIN_MEMBERS = 3
 MAX_ROOTS = 40
@@ -21,6 +22,8 @@ MAX_CLUES = 2
 # Two memories make a topic when they share a tag, and three when they share only a word.
 _TAG_WEIGHT, _WORD_WEIGHT = 3, 2
 _LEAST_SUPPORT = MIN_MEMBERS * _WORD_WEIGHT
+# Memories on any subject share these.
+_NO_TOPICS = {"user", "assistant", "live", "lives", "living", *TIMES, *(f"{t}s" for t in TIMES)}
 
 # For each thing that a memory is about, as terms: its spelling and its weight.
 Features = Mapping[str, tuple[str, int]]
@@ -122,15 +125,14 @@ def _features(header: Header) -> Features:
             features[_key(word)] = (word, _WORD_WEIGHT)
     for tag in header.tags:
         name = normal_clue(tag).rpartition("/")[2]
-        if not all(map(is_common, _key(name).split())):
+        if name not in _NO_TOPICS and not all(map(is_common, _key(name).split())):
             features[_key(name)] = (name, _TAG_WEIGHT)
     return {key: feature for key, feature in features.items() if key and key not in people}
 
 
 @lru_cache(maxsize=65_536)
 def _may_name_topic(word: str) -> bool:
-    is_role = word in ("user", "assistant")
-    return not (is_role or word.endswith(("ed", "ly")) or is_common(_key(word)))
+    return not (word in _NO_TOPICS or word.endswith(("ed", "ly")) or is_common(_key(word)))
 
 
 @lru_cache(maxsize=65_536)
