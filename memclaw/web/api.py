@@ -32,7 +32,9 @@ _STATUSES = (
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-class NewMemory(BaseModel):
+class NewMemory(BaseModel, extra="forbid"):
+    """An unknown key is refused, since a misspelt `scope` would save the memory for everyone."""
+
     text: str
     scope: str | None = None
     summary: Annotated[str | None, Field(max_length=1000)] = None

@@ -1,7 +1,7 @@
 """Gives each keyword one colour, in the score bars and in the matched text alike."""
 
 from collections.abc import Sequence
-from math import fsum, isclose
+from math import fsum
 from typing import NamedTuple
 
 from memclaw.analysis.highlights import locate_terms
@@ -39,14 +39,12 @@ class Palette:
         return self._colours.get(label.partition(" → ")[0], OTHER)
 
     def bar(self, tree: Node, longest: float) -> list[Segment]:
-        """A segment for each part of the relevance, then what the other factors add or take."""
-        parts = [(p.label, p.value, self.colour(p.label)) for p in _relevance(tree) if p.value > 0]
-        relevance = fsum(value for _, value, _ in parts)
-        if not isclose(relevance, tree.value):
-            label = "boosts" if tree.value > relevance else "cuts"
-            parts.append((label, tree.value - relevance, BOOST))
+        """A segment for each part of the relevance, then what each factor adds or takes."""
+        summands, effects = _taken_apart(tree)
+        parts = [(p.label, p.value, self.colour(p.label)) for p in summands if p.value > 0]
+        parts += [(label, value, BOOST) for label, value in effects if abs(value) >= 0.005]
         # A cut shortens every segment, so that the bar is as long as the score.
-        scale = 100 * tree.value / (max(relevance, tree.value) * longest or 1)
+        scale = 100 * tree.value / (fsum(max(0, value) for _, value, _ in parts) * longest or 1)
         segments, start = [], 0.0
         for label, value, colour in parts:
             segments.append(Segment(label, value, colour, start, max(0, value) * scale))
@@ -73,11 +71,23 @@ class Palette:
         return [(start, end, colours[term]) for start, end, term in found if term in colours]
 
 
-def _relevance(node: Node) -> Sequence[Node]:
-    """The summands under the factors, and under the winner of each choice."""
-    while node.op in ("product", "max", "min"):
-        node = max(node.parts, key=lambda part: part.value) if node.op == "max" else node.parts[0]
-    return node.parts if node.op == "sum" else (node,)
+def _taken_apart(node: Node) -> tuple[Sequence[Node], list[tuple[str, float]]]:
+    """The summands of the relevance, and how much each later step changed the score."""
+    if node.op == "sum":
+        return node.parts, []
+    if node.label != "score" and len(node.parts) != 1:
+        return (node,), []
+    if node.op == "max":
+        return _taken_apart(max(node.parts, key=lambda part: part.value))
+    first, *steps = node.parts
+    (summands, effects), so_far = _taken_apart(first), first.value
+    for step in steps:
+        value = min(so_far, step.value) if node.op == "min" else so_far * step.value
+        effects.append(
+            (f"held to the {step.label}" if node.op == "min" else step.label, value - so_far)
+        )
+        so_far = value
+    return summands, effects
 
 
 def _pieces(text: str, spans: Sequence[tuple[int, int, str]]) -> list[Piece]:

@@ -15,6 +15,7 @@ from memclaw.core.errors import (
     ForbiddenError,
     InvalidValueError,
     NotFoundError,
+    did_you_mean,
 )
 from memclaw.core.notes import Header, iso_utc
 from memclaw.core.scopes import GLOBAL, View
@@ -26,13 +27,14 @@ from memclaw.recall.results import Result, Retrieval
 from memclaw.recall.why_not import Diagnosis
 from memclaw.store.archive import ARCHIVE, keep_version
 from memclaw.store.frontmatter import read_frontmatter, with_field
-from memclaw.store.layout import id_of, is_markdown, is_skill_file
+from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
 from memclaw.store.notes import parse_note
 from memclaw.store.text import decode, read_bytes, read_text, unix_newlines, well_formed
 from memclaw.store.writing import locked, write_atomically
 from memclaw.web.backend import Document
 
 _EDITABLE = ("episodes/", "semantic/")
+_ARCHIVABLE = ("episodes/", "logs/")
 
 
 class LocalBackend:
@@ -90,7 +92,9 @@ class LocalBackend:
         try:
             diagnosis = self.memory.why_not(query, id, weights=weights)
         except NotFoundError:
-            raise _not_found(id) from None
+            ids = self.library.read(self.view, lambda reader: reader.ids())
+            inside = [one for one in ids if one.partition("/")[0] in MEMORY_FOLDERS]
+            raise _not_found(id, did_you_mean(id, inside)) from None
         result, rival = diagnosis.result, diagnosis.outranked_by
         if not self.may_show(diagnosis.id) or (result and not self._is_shown(result)):
             raise _not_found(id)
@@ -150,7 +154,7 @@ class LocalBackend:
 
     def archive(self, id: str) -> None:
         id = self._resolve(id)
-        if not id.startswith(("episodes/", "logs/")):
+        if not id.startswith(_ARCHIVABLE):
             raise ForbiddenError(f"{id} is neither an episode nor a log, so it is not archived.")
         self.memory.delete(id)
 
@@ -159,7 +163,7 @@ class LocalBackend:
         headers: list[Header] = []
         for path in folder.rglob("*"):
             id = id_of(path, folder)
-            if is_markdown(path.name) and self.may_show(f"{ARCHIVE}/{id}"):
+            if is_markdown(path.name) and self._is_restorable(id):
                 with suppress(FileError, OSError):
                     note = parse_note(id, read_text(path).text, modified=path.stat().st_mtime)
                     headers.append(note.header)
@@ -172,9 +176,14 @@ class LocalBackend:
         ]
 
     def restore(self, id: str) -> None:
-        if not (self.may_show(f"{ARCHIVE}/{id}") and self.may_show(id)):
+        if not self._is_restorable(id):
             raise _not_found(id)
         self.memory.restore(id)
+
+    def _is_restorable(self, id: str) -> bool:
+        """Not the episodes that `consolidate --reprocess` has replaced, which lie there too."""
+        is_inside = self.may_show(f"{ARCHIVE}/{id}") and self.may_show(id)
+        return id.startswith(_ARCHIVABLE) and is_inside
 
     def _resolve(self, name: str) -> str:
         try:
@@ -213,8 +222,7 @@ def _version(raw: bytes) -> str:
     return hashlib.sha256(raw).hexdigest()
 
 
-def _not_found(name: str) -> NotFoundError:
-    """Without the usual hint, which could name a file outside the store."""
-    return NotFoundError(
-        f"No memory in view is called {name[:200]!r}. It may be archived, or lie outside the store."
-    )
+def _not_found(name: str, hint: str = "") -> NotFoundError:
+    """Without the engine's own hint, which could name a file outside the store."""
+    advice = hint.strip() or "It may be archived, or lie outside the store."
+    return NotFoundError(f"No memory in view is called {name[:200]!r}. {advice}")

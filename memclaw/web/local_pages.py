@@ -14,7 +14,14 @@ from memclaw.core.errors import (
     NotFoundError,
 )
 from memclaw.store.journal import JOURNAL
-from memclaw.store.layout import ALIASES_FILE, PENDING_FILE, id_of
+from memclaw.store.layout import (
+    ALIASES_FILE,
+    MEMORY_FOLDERS,
+    PENDING_FILE,
+    SEARCHED_SNAPSHOT_FILES,
+    SKILLS_FOLDER,
+    id_of,
+)
 from memclaw.store.run_logs import RUN_LOGS, run_log_paths
 from memclaw.store.skills import DRAFT, UNREADABLE, Skill
 from memclaw.store.text import read_text
@@ -52,7 +59,9 @@ def local_routes(backend: LocalBackend) -> APIRouter:
     def injections(request: Request) -> Response:
         is_inside = all(backend.real_id(f"{JOURNAL}/injections.{end}") for end in ("old", "jsonl"))
         entries = backend.memory.injections(MAX_INJECTIONS) if is_inside else []
-        return render(request, "injections", store=backend.title, entries=entries)
+        return render(
+            request, "injections", store=backend.title, entries=entries, has_page=_has_page
+        )
 
     @router.get("/runs")
     def runs(request: Request, name: str = "") -> Response:
@@ -135,6 +144,11 @@ def _review_routes(backend: LocalBackend) -> APIRouter:
         return redirect("/review", done=_SKILL_OUTCOMES[action])
 
     return router
+
+
+def _has_page(id: str) -> bool:
+    """SOUL.md, a briefing and a source outside the store are injected, but not served."""
+    return id.partition("/")[0] in (*MEMORY_FOLDERS, SKILLS_FOLDER, *SEARCHED_SNAPSHOT_FILES)
 
 
 def _require_inside(backend: LocalBackend, id: str) -> None:

@@ -58,6 +58,9 @@ def test_the_api_takes_only_the_bearer_token(site):
     assert site.stranger.get(path, headers={"Authorization": "Bearer no"}).status_code == 401
     assert site.stranger.get(path, headers=bearer).json()["results"][0]["id"] == PRICING
 
+    misspelt = {"text": "Ferry at one", "scop": "client:acme"}
+    assert "scop" in site.stranger.post("/api/v1/memories", json=misspelt, headers=bearer).text
+    assert site.store.ids("ferry") == []
     made = site.stranger.post("/api/v1/memories", json={"text": "Ferry at noon"}, headers=bearer)
     path = f"/api/v1/memories/{made.json()['id']}"
     assert "Ferry at noon" in site.stranger.get(path, headers=bearer).json()["markdown"]

@@ -8,9 +8,11 @@ from html import unescape
 
 import pytest
 
+from memclaw.core.settings import Weights, camel_case
 from tests.web.serving import PRICING, field, sample_store, serve, words
 
 LOG = "logs/processed/2026-12-08T09-30-00_cli_raw.md"
+SESSION_START = {"hook_event_name": "SessionStart", "session_id": "a", "source": "startup"}
 
 
 @pytest.fixture(scope="module")
@@ -47,6 +49,18 @@ def test_a_bar_adds_up_to_the_score_of_the_engine(site, query):
         assert length == pytest.approx(100 * result["score"] / results[0]["score"], abs=0.05)
 
 
+def test_a_bar_names_what_raised_or_cut_the_score(site):
+    html = site.get("/", q="redis job queue in October")
+    legends = words("".join(re.findall(r'(?s)<span class="legend">.*?</summary>', html)))
+    assert re.search(r"date: in October \d", legends)
+    assert re.search(r"superseded by \S+ −\d", legends)
+
+
+def test_every_weight_can_be_tried(site):
+    offered = re.findall(r'name="w\.(\w+)"', site.get("/"))
+    assert sorted(offered) == sorted(map(camel_case, Weights._fields))
+
+
 def test_matches_have_the_colour_of_their_keyword(site):
     html = site.get("/", q="biling postgres")
     assert '<mark class="k0">billing</mark>' in html and '<mark class="k1">Postgres</mark>' in html
@@ -64,6 +78,7 @@ def test_weights_change_the_scores_of_one_page(site):
 def test_why_not_explains_a_miss(site):
     assert "It shares no keyword" in site.get("/", q="walnuts", why="2026-12-15_pricing-sync")
     assert "allergic" in site.get("/", 404, q="walnuts", why="nothing")
+    assert f"Did you mean {PRICING}?" in site.get("/", 404, q="walnuts", why="pricing-sync")
 
 
 def test_a_citation_opens_the_log_at_its_line(site):
@@ -148,6 +163,12 @@ def test_archiving_and_restoring_take_the_log_along(site):
     assert site.store.files() == before
 
 
+def test_a_replaced_episode_is_not_offered_for_restoring(site):
+    site.store.write("archive/redone/episodes/draft.md", "An earlier wording")
+    assert "earlier wording" not in site.get("/archive")
+    site.post("/restore", 404, id="redone/episodes/draft.md")
+
+
 def test_a_reviewed_fact_makes_the_old_value_history(site):
     lines = ("Felix works at: Harbourlark", "Felix role: juggler")
     site.store.write(
@@ -178,7 +199,11 @@ def test_only_the_skill_that_was_read_is_approved(site):
 def test_injections_and_consolidation_runs_are_listed(site):
     site.store.write("journal/injections.jsonl", '{"items": 3, "warnings": null}\n{\n')
     site.store.run("hook", "before-llm", stdin=json.dumps({"prompt": "Mahesh's third tier"}))
-    assert f'href="/memory?id={PRICING}"' in site.get("/injections")
+    site.store.run("hook", "claude-code", stdin=json.dumps(SESSION_START))
+    html = site.get("/injections")
+    assert f'href="/memory?id={PRICING}"' in html and "SOUL.md" in html
+    for address in re.findall(r'href="(/memory[^"]*)"', html):
+        site.get(unescape(address))
     site.store.write("index/runs/2026-12-01T00-00-00.log", "done       nothing to change\n")
     site.store.write("index/runs/2026-12-02T00-00-00.log", f"clues      {PRICING}: pricing\n")
     newest = site.get("/runs")
