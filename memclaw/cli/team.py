@@ -10,10 +10,10 @@ from typing import Any
 import click
 
 from memclaw.cli import team_admin
-from memclaw.cli.options import Location, json_option, view_options
+from memclaw.cli.options import json_option, open_memory, view_options
 from memclaw.cli.terminal import ProgressBar, report, warn
+from memclaw.core.errors import MemclawError, ProviderError
 from memclaw.core.scopes import View
-from memclaw.engine import Memory
 from memclaw.recall import sharing
 from memclaw.recall.library import Library
 from memclaw.recall.team_results import team_client
@@ -32,6 +32,14 @@ def team() -> None:
 
 def _root() -> Path:
     return load_configuration(*click.get_current_context().obj).root
+
+
+def _library() -> Library:
+    context, bar = click.get_current_context(), ProgressBar()
+    context.call_on_close(bar.close)
+    library = Library(load_configuration(*context.obj))
+    library.index.progress = bar
+    return library
 
 
 @team.command()
@@ -64,10 +72,7 @@ def logout(as_json: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="List what would be sent, and send nothing.")
 @view_options
 @json_option
-@click.pass_obj
 def publish(
-    location: Location,
-    /,
     ids: tuple[str, ...],
     scope: str | None,
     to: str | None,
@@ -76,12 +81,17 @@ def publish(
     **view: Any,
 ) -> None:
     """Send chosen memories to the team, or update them there."""
-    if not ids and not scope:
-        raise click.UsageError("Name the memories to publish, or a scope with --scope.")
-    library = Library(load_configuration(*location))
-    library.index.progress = ProgressBar()
-    seen = View(Memory(location.store, config=location.config, **view).scopes)
-    outcome = sharing.publish(library, seen, ids, scope, to, dry_run=dry_run)
+    if bool(ids) == bool(scope):
+        raise click.UsageError(
+            "Name either the memories to publish or, with --scope, a whole local scope. "
+            "--to says where they go."
+        )
+    library = _library()
+    if scope:
+        chosen = sharing.episodes_of(library, scope)
+    else:
+        chosen = sharing.named_memories(library, View(open_memory(**view).scopes), ids)
+    outcome = sharing.publish(library, chosen, to, dry_run=dry_run)
     warn(outcome["skipped"])
     lines = [f"{one['id']} → {one['team_id'] or one['scope']}" for one in outcome["published"]]
     total = f"{'Would publish' if dry_run else 'Published'} {len(lines):,}."
@@ -90,11 +100,23 @@ def publish(
 
 
 @team.command()
-@click.argument("id")
+@click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @json_option
-def unpublish(id: str, as_json: bool) -> None:
-    """Remove a memory from the server for good."""
-    report(as_json, team_client(_root()).call("POST", "/purge", {"id": id}), f"Removed {id}")
+def unpublish(ids: tuple[str, ...], as_json: bool) -> None:
+    """Remove memories from the server for good, by your id for them or the team's."""
+    library = _library()
+    purged, skipped = [], []
+    for id in ids:
+        try:
+            purged += sharing.unpublish(library, id)
+        except ProviderError as error:
+            if error.status not in (403, 404):
+                raise
+            skipped.append(f"{id}: {error}")
+    warn(skipped)
+    lines = [f"Removed {id}" for id in purged] or ["Removed nothing."]
+    report(as_json, {"purged": purged, "skipped": skipped}, *lines)
+    raise SystemExit(1 if skipped else 0)
 
 
 @team.command()
@@ -132,8 +154,13 @@ def revoke(name: str, scope: str, as_json: bool) -> None:
 
 def _set_grant(name: str, scope: str, level: str | None) -> dict[str, str | None]:
     wanted = {"name": name, "scope": scope, "level": level}
-    if os.environ.get(team_admin.DSN_VARIABLE) or not (_root() / LOGIN_FILE).exists():
+    if os.environ.get(team_admin.DSN_VARIABLE):
         team_admin.set_grant(name, scope, level)
-    else:
+    elif (_root() / LOGIN_FILE).exists():
         team_client(_root()).call("POST", "/grants", wanted)
+    else:
+        raise MemclawError(
+            f"{team_admin.DSN_VARIABLE} is not set, and this store is signed in to no team. "
+            "Set it as the administrator, or run `memclaw team login URL` as the scope's owner."
+        )
     return wanted

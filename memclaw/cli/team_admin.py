@@ -11,7 +11,7 @@ import click
 
 from memclaw.cli.options import Location, json_option
 from memclaw.cli.terminal import report, say, warn
-from memclaw.core.errors import MemclawError, missing_extra
+from memclaw.core.errors import MemclawError, ProviderError, missing_extra
 from memclaw.core.settings import Settings
 from memclaw.store.config import load_configuration
 
@@ -77,7 +77,8 @@ def set_grant(name: str, scope: str, level: str | None) -> None:
 @json_option
 def init(as_json: bool) -> None:
     """Create or upgrade the database."""
-    done = _open_team().set_up()
+    team = _open_team()
+    done = team.set_up() | {"embedded": team.embed_missing()}
     counts = f"reindexed {done['reindexed']:,} memories, embedded {done['embedded']:,} passages"
     report(as_json, done, f"The database is ready; {counts}. Next: memclaw team add-user NAME")
 
@@ -132,7 +133,8 @@ def users(as_json: bool) -> None:
         from memclaw.team import accounts
 
         listed = accounts.list_users(connection)
-    report(as_json, {"users": listed}, *map(user_line, listed))
+    lines = list(map(user_line, listed))
+    report(as_json, {"users": listed}, *(lines or ["No users yet: memclaw team add-user NAME"]))
 
 
 @click.command()
@@ -160,8 +162,13 @@ def serve(port: int, host: str, rate_limit: int, sets_up: bool) -> None:
 
     if sets_up:
         team.set_up()
+        try:
+            team.embed_missing()
+        except ProviderError as error:
+            warn([f"Some memories have no vectors until `memclaw team init` is run: {error}"])
     app, listener = create_server(team, rate_limit), listen(host, port)
-    say(f"Serving the team at http://{host}:{listener.getsockname()[1]}")
+    shown_host = f"[{host}]" if ":" in host else host
+    say(f"Serving the team at http://{shown_host}:{listener.getsockname()[1]}")
     run_server(app, listener)
 
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from http.client import HTTPConnection, HTTPException
+from contextlib import closing
+from http.client import HTTPConnection, HTTPException, HTTPSConnection
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
@@ -19,38 +20,39 @@ class TeamClient(NamedTuple):
     def call(self, method: str, path: str, body: object = None, *, timeout: float = 120) -> Any:
         """Redirects are not followed, so the token goes to no other server."""
         try:
-            address = urlsplit(self.url)
-            connection = self._connection(address.scheme)(address.netloc, timeout=timeout)
-            try:
-                headers = {
-                    "Authorization": f"Bearer {self.token}",
-                    "Content-Type": "application/json",
-                }
-                data = None if body is None else json.dumps(body, ensure_ascii=False).encode()
-                connection.request(
-                    method, f"{address.path.rstrip('/')}/api/v1{path}", data, headers
-                )
-                response = connection.getresponse()
-                status, reply = response.status, json.loads(response.read(MAX_REPLY_BYTES))
-            finally:
-                connection.close()
-        except (OSError, HTTPException, ValueError, RecursionError) as error:
-            # Its own message could quote the token.
-            cause = "timed out" if isinstance(error, TimeoutError) else type(error).__name__
+            status, data = self._exchange(method, path, body, timeout)
+        except (OSError, HTTPException, ValueError) as error:
             raise ProviderError(
-                f"The team server {self.url} did not answer ({cause}). Check that it runs."
+                f"The team server {self.url} did not answer ({_cause(error)}). "
+                "Check the address, and that it runs."
             ) from error
-        if status >= 300 or not isinstance(reply, dict):
-            said = reply.get("error") if isinstance(reply, dict) else None
-            raise ProviderError(
-                f"The team server {self.url} answered {status}: {said}", status=status
-            )
-        return reply
+        try:
+            reply = json.loads(data)
+        except (ValueError, RecursionError):
+            reply = None
+        if not isinstance(reply, dict):
+            said = "that is no team server's answer. Check the address, and any proxy in between."
+        elif status >= 300:
+            said = str(reply.get("error"))
+        else:
+            return reply
+        raise ProviderError(f"The team server {self.url} answered {status}: {said}", status=status)
 
-    @staticmethod
-    def _connection(scheme: str) -> type[HTTPConnection]:
-        if scheme != "https":
-            return HTTPConnection
-        from http.client import HTTPSConnection
+    def _exchange(self, method: str, path: str, body: object, timeout: float) -> tuple[int, bytes]:
+        address = urlsplit(self.url)
+        headers = {"Authorization": f"Bearer {self.token}", "Content-Type": "application/json"}
+        data = None if body is None else encoded(body)
+        kind = HTTPSConnection if address.scheme == "https" else HTTPConnection
+        with closing(kind(address.netloc, timeout=timeout)) as connection:
+            connection.request(method, f"{address.path.rstrip('/')}/api/v1{path}", data, headers)
+            response = connection.getresponse()
+            return response.status, response.read(MAX_REPLY_BYTES)
 
-        return HTTPSConnection
+
+def encoded(body: object) -> bytes:
+    return json.dumps(body, ensure_ascii=False).encode("utf-8", "replace")
+
+
+def _cause(error: Exception) -> str:
+    # The message of any other error could quote the token.
+    return str(error.strerror or error) if isinstance(error, OSError) else type(error).__name__

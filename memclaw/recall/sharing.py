@@ -1,10 +1,10 @@
-"""What a member does with a team server: sign in, publish, export."""
+"""What a member does with a team server: sign in, publish, unpublish, export."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode, urlsplit
@@ -12,15 +12,17 @@ from urllib.parse import urlencode, urlsplit
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.notes import Header, iso_utc
 from memclaw.core.redaction import redact
-from memclaw.core.scopes import GLOBAL, View, checked_scope
+from memclaw.core.scopes import GLOBAL, View, checked_scope, normal_scope
+from memclaw.index.chunking import short_name, stands_for
 from memclaw.index.sqlite_reader import SqliteReader
-from memclaw.providers.team_client import TeamClient
+from memclaw.providers.team_client import TeamClient, encoded
 from memclaw.recall.library import Library
 from memclaw.recall.team_results import team_client
-from memclaw.store.frontmatter import read_frontmatter, with_field
+from memclaw.store.frontmatter import read_frontmatter
+from memclaw.store.notes import MAX_SUMMARY_CHARS
 from memclaw.store.team_login import write_login
 from memclaw.store.text import read_text
-from memclaw.store.writing import unused_path, write_atomically
+from memclaw.store.writing import write_atomically
 
 # Under the server's limits of 500 memories and 2 MB for a request.
 BATCH_MEMORIES, BATCH_BYTES = 250, 1_900_000
@@ -38,41 +40,44 @@ def log_in(root: Path, url: str, token: str, *, allow_http: bool) -> dict[str, A
         raise InvalidValueError(
             "Over http:// the token travels in the clear. Use https://, or --allow-http."
         )
-    user: dict[str, Any] = TeamClient(url, token.strip()).call("GET", "/me", timeout=15)
-    write_login(root, url, token.strip())
+    if not re.fullmatch(r"[\w.-]+", token := token.strip(), re.ASCII):
+        raise InvalidValueError(
+            "That is no token. Give the last line that `memclaw team add-user` printed."
+        )
+    user: dict[str, Any] = TeamClient(url, token).call("GET", "/me", timeout=15)
+    write_login(root, url, token)
     return user
 
 
+def named_memories(library: Library, view: View, names: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(library.resolve(name, view) for name in names))
+
+
+def episodes_of(library: Library, scope: str) -> list[str]:
+    """Their logs and the facts drawn from them stay on this machine."""
+    only = View(frozenset([checked_scope(scope)]))
+    ids = library.read(only, lambda reader: reader.ids("memory"))
+    if not (episodes := [id for id in ids if id.startswith("episodes/")]):
+        raise NotFoundError(f"There is nothing to publish: no episode has the scope {scope}.")
+    return episodes
+
+
 def publish(
-    library: Library,
-    view: View,
-    names: Sequence[str],
-    scope: str | None,
-    to: str | None,
-    *,
-    dry_run: bool,
+    library: Library, ids: Sequence[str], to: str | None, *, dry_run: bool
 ) -> dict[str, Any]:
-    """The named memories, and the episodes of `scope`. Their logs stay on this machine."""
+    """A memory that cannot be read, or a scope that is not granted, does not stop the rest."""
     client = team_client(library.root)
-    ids = [library.resolve(name, view) for name in names]
-    headers = library.read(view, lambda reader: _headers(reader, ids))
-    if scope:
-        only = View(frozenset([checked_scope(scope)]))
-        headers += library.read(
-            only,
-            lambda r: _headers(r, [id for id in r.ids("memory") if id.startswith("episodes/")]),
-        )
-    if not headers:
-        raise NotFoundError("There is nothing to publish. Name memories, or a scope with --scope.")
-    by_target: dict[str, list[dict[str, Any]]] = {}
-    skipped = []
-    for header in {header.id: header for header in headers}.values():
-        try:
-            by_target.setdefault(to or _usual_target(header), []).append(_draft(library, header))
-        except FileError as error:
-            skipped.append(str(error))
+    by_target, skipped = _drafts_by_target(library, ids, to)
+    grants = client.call("GET", "/me")["grants"]
+    writable = [scope for scope, level in grants.items() if level != "read"]
     published: list[dict[str, str | None]] = []
     for target, drafts in by_target.items():
+        if target not in writable:
+            skipped.append(
+                f"{len(drafts):,} left out: you may not write to {target}. Ask its owner, "
+                f"or choose one of {', '.join(writable)} with --to."
+            )
+            continue
         for batch in _batches(drafts):
             body = {"scope": target, "memories": batch}
             team_ids = (
@@ -83,8 +88,18 @@ def publish(
                 {"id": draft["origin"], "scope": target, "team_id": id} for draft, id in pairs
             ]
             if progress := library.index.progress:
-                progress(len(published), len(headers) - len(skipped))
+                progress(len(published), len(ids))
     return {"published": published, "skipped": skipped, "dry_run": dry_run}
+
+
+def unpublish(library: Library, name: str) -> list[str]:
+    """`name` is the team's id or one's own, also of a file that is gone. Returns the team's ids."""
+    client = team_client(library.root)
+    if not name.startswith("team/"):
+        with suppress(NotFoundError):
+            name = library.resolve(name, View())
+    purged: list[str] = client.call("POST", "/purge", {"id": name})["purged"]
+    return purged
 
 
 def export(root: Path, folder: Path) -> int:
@@ -99,12 +114,49 @@ def export(root: Path, folder: Path) -> int:
             path = (
                 folder / ("archive/episodes" if memory["archived"] else "episodes") / memory["id"]
             )
-            markdown = with_field(memory["markdown"], "author", memory["author"])
-            copies = path.parent.glob(f"{path.stem}*") if path.exists() else ()
-            if not any(read_text(copy).text == markdown for copy in copies):
-                write_atomically(unused_path(path), markdown, durable=False)
+            _write_beside(path, memory["markdown"])
         after, count = memories[-1]["id"], count + len(memories)
     return count
+
+
+def _write_beside(path: Path, markdown: str) -> None:
+    copy, number = path, 1
+    while copy.exists():
+        if read_text(copy).text == markdown:
+            return
+        number += 1
+        copy = path.with_stem(f"{path.stem}-{number}")
+    write_atomically(copy, markdown, durable=False)
+
+
+def _drafts_by_target(
+    library: Library, ids: Sequence[str], to: str | None
+) -> tuple[dict[str, list[dict[str, Any]]], list[str]]:
+    """And why each of the other memories is left out."""
+    headers, all_ids = library.read(View(), lambda reader: (_headers(reader, ids), reader.ids()))
+    namesakes: dict[str, list[str]] = {}
+    for id in all_ids:
+        namesakes.setdefault(short_name(id), []).append(id)
+    by_target: dict[str, list[dict[str, Any]]] = {}
+    skipped = []
+    for header in headers:
+        try:
+            target = normal_scope(to) if to else _usual_target(header)
+            draft = _draft(library, header, _replaced_by(header, namesakes))
+        except FileError as error:
+            skipped.append(str(error))
+        else:
+            by_target.setdefault(target, []).append(draft)
+    return by_target, skipped
+
+
+def _replaced_by(header: Header, namesakes: Mapping[str, list[str]]) -> list[str]:
+    """The ids that `supersedes` means. A memory that is gone here may still be on the server."""
+    ids = []
+    for name in header.supersedes:
+        present = [id for id in namesakes.get(short_name(name), ()) if stands_for(name, id)]
+        ids += present or [name if "/" in name else f"episodes/{name.removesuffix('.md')}.md"]
+    return [id for id in ids if id != header.id]
 
 
 def _headers(reader: SqliteReader, ids: Sequence[str]) -> list[Header]:
@@ -120,24 +172,23 @@ def _usual_target(header: Header) -> str:
     raise FileError(header.id, f"a team has no scope {header.scope}", fix="Choose one with --to.")
 
 
-def _draft(library: Library, header: Header) -> dict[str, Any]:
+def _draft(library: Library, header: Header, supersedes: list[str]) -> dict[str, Any]:
     text = read_text(library.scanner.path(header.id), header.id).text
     body = redact(text[read_frontmatter(text, header.id).body_start :]).strip()
-    summary = redact(header.summary) if header.has_summary else None
+    summary = redact(header.summary)[:MAX_SUMMARY_CHARS] if header.has_summary else None
     draft = {
         "text": body or summary,
         "summary": summary,
         "tags": list(map(redact, header.tags)),
         "clues": list(map(redact, header.clues)),
+        "participants": list(map(redact, header.participants)),
+        "confidence": header.confidence if header.confidence < 1 else None,
         "timestamp": iso_utc(header.moment.in_zone(library.zone)),
         "type": header.type,
         "origin": header.id,
-        "supersedes": [
-            name if "/" in name else f"episodes/{name.removesuffix('.md')}.md"
-            for name in header.supersedes
-        ],
+        "supersedes": supersedes,
     }
-    if not draft["text"] or _size(draft) > BATCH_BYTES:
+    if not draft["text"] or len(encoded(draft)) > BATCH_BYTES:
         raise FileError(
             header.id, "is empty, or over the team's limit of 1.9 MB", fix="Edit it first."
         )
@@ -146,15 +197,12 @@ def _draft(library: Library, header: Header) -> dict[str, Any]:
 
 def _batches(drafts: list[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     batch: list[dict[str, Any]] = []
-    size = 0
+    room = BATCH_BYTES
     for draft in drafts:
-        if batch and (len(batch) == BATCH_MEMORIES or size + _size(draft) > BATCH_BYTES):
+        size = len(encoded(draft))
+        if len(batch) == BATCH_MEMORIES or size > room:
             yield batch
-            batch, size = [], 0
+            batch, room = [], BATCH_BYTES
         batch.append(draft)
-        size += _size(draft)
-    yield from [batch] * bool(batch)
-
-
-def _size(draft: dict[str, Any]) -> int:
-    return len(json.dumps(draft, ensure_ascii=False).encode())
+        room -= size
+    yield batch

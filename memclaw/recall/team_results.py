@@ -6,7 +6,7 @@ import time
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from memclaw.core.errors import MemclawError, NotFoundError
@@ -14,7 +14,7 @@ from memclaw.core.notes import Note, localize
 from memclaw.core.redaction import redact
 from memclaw.core.scopes import View
 from memclaw.providers.team_client import TeamClient
-from memclaw.recall.results import FOUND, NONE, WEAK, Match, Quote, Result, Retrieval
+from memclaw.recall.results import FOUND, NONE, WEAK, Fallback, Match, Quote, Result, Retrieval
 from memclaw.recall.search import JUDGED_RESULTS, Request
 from memclaw.scoring.tree import Derived, Node
 from memclaw.store.team_login import read_login
@@ -35,67 +35,86 @@ def team_note(root: Path, id: str) -> Note:
     return parse_note(id, str(document.get("markdown")), modified=0)
 
 
+class _Answer(NamedTuple):
+    results: list[Result]
+    query_weight: float
+    reason: str
+    fallback: Fallback
+    warnings: list[str]
+
+
 class TeamSearch:
     """Starts at once. A slow or dead server costs only its own results."""
 
     def __init__(self, root: Path, request: Request, view: View, seconds: float) -> None:
         self._request, self._give_up = request, time.monotonic() + seconds
-        self._answer: tuple[list[Result], float] | None = None
+        self._answer: _Answer | None = None
         self._failure = f"The team server did not answer within {seconds:.1f} s."
         self._thread = Thread(target=self._ask, args=(root, view, seconds), daemon=True)
         self._thread.start()
 
     def merged_with(self, local: Retrieval) -> Retrieval:
         self._thread.join(max(0.0, self._give_up - time.monotonic()))
-        if self._answer is None:
-            warning = f"Team results are missing: {self._failure}"
-            return local._replace(
-                warnings=(*local.warnings, warning), failures=(*local.failures, warning)
-            )
-        results, their_weight = self._answer
-        # A word's rarity depends on the store, so the team's scores are brought to ours.
-        ratio = local.query_weight / their_weight if local.query_weight and their_weight else 1.0
-        scale = Node("to this store's scale", ratio)
-        quoted = {result.quote.text for result in local.results}
-        theirs = [
-            result._replace(explanation=Derived("score", "product", (result.explanation, scale)))
-            for result in results
-            if result.quote.text not in quoted
-        ]
-        merged = sorted((*local.results, *theirs), key=lambda result: -result.score)
-        merged = _keeping_the_confident(merged, self._request.limit)
-        verdict, reason, missing = local.verdict, local.reason, local.missing
-        if merged and merged[0].author and not local.facts:
-            missing = merged[0].missing
-        best = next((result for result in merged[:JUDGED_RESULTS] if result.confident), None)
-        if verdict != FOUND and best and best.author:
-            verdict, reason, missing = (
-                FOUND,
-                f"a team memory covers {best.coverage:.0%} of the query",
-                best.missing,
-            )
-        elif verdict == NONE and merged:
-            verdict, reason, missing = WEAK, "only doubtful team memories match", merged[0].missing
-        return local._replace(
-            results=tuple(merged), verdict=verdict, reason=reason, missing=missing
-        )
+        if (team := self._answer) is None:
+            return _impaired(local, [f"Team results are missing: {self._failure}"])
+        merged = _impaired(_merged(local, team, self._request.limit), team.warnings)
+        if team.fallback.ran:
+            reason = f"{local.fallback.reason}. On the team server: {team.fallback.reason}"
+            merged = merged._replace(fallback=Fallback(True, reason))
+        return merged
 
     def _ask(self, root: Path, view: View, seconds: float) -> None:
         try:
             reply = team_client(root).call(
                 "POST", "/retrieve", _body(self._request, view), timeout=seconds
             )
-            results = [_result(result, self._request.zone) for result in reply["results"]]
-            self._answer = results, float(reply["query_weight"])
+            self._answer = _Answer(
+                [_result(result, self._request.zone) for result in reply["results"]],
+                float(reply["query_weight"]),
+                str(reply["reason"]),
+                Fallback(bool(reply["fallback"]["ran"]), str(reply["fallback"]["reason"])),
+                [f"On the team server: {warning}" for warning in reply["warnings"]],
+            )
         except MemclawError as error:
             self._failure = str(error)
-        except (LookupError, TypeError, ValueError, ArithmeticError, RecursionError):
+        except Exception:  # whatever a server sends, the local results must stand
             self._failure = "The team server's answer cannot be read. Check both sides' versions."
+
+
+def _impaired(retrieval: Retrieval, failures: list[str]) -> Retrieval:
+    return retrieval._replace(
+        warnings=(*retrieval.warnings, *failures), failures=(*retrieval.failures, *failures)
+    )
+
+
+def _merged(local: Retrieval, team: _Answer, limit: int) -> Retrieval:
+    # A word's rarity depends on the store, so the team's scores are brought to ours.
+    are_comparable = local.query_weight and team.query_weight
+    ratio = local.query_weight / team.query_weight if are_comparable else 1.0
+    scale = Node("to this store's scale", ratio)
+    quoted = {result.quote.text for result in local.results}
+    theirs = [
+        result._replace(explanation=Derived("score", "product", (result.explanation, scale)))
+        for result in team.results
+        if result.quote.text not in quoted
+    ]
+    results = _keeping_the_confident([*local.results, *theirs], limit)
+    verdict, reason, missing = local.verdict, local.reason, local.missing
+    if results and results[0].author and not local.facts:
+        missing = results[0].missing
+    best = next((result for result in results[:JUDGED_RESULTS] if result.confident), None)
+    if verdict != FOUND and best and best.author:
+        verdict, reason, missing = FOUND, f"on the team server, {team.reason}", best.missing
+    elif verdict == NONE and results:
+        verdict, reason = WEAK, "only doubtful team memories match"
+    elif verdict == NONE and team.reason != reason:
+        reason = f"here, {reason}; on the team server, {team.reason}"
+    return local._replace(results=tuple(results), verdict=verdict, reason=reason, missing=missing)
 
 
 def _keeping_the_confident(results: list[Result], limit: int) -> list[Result]:
     """One side's doubtful results must not push the other's answer out."""
-    kept = sorted(results, key=lambda result: not result.confident)[:limit]
+    kept = sorted(results, key=lambda result: (not result.confident, -result.score))[:limit]
     return sorted(kept, key=lambda result: -result.score)
 
 

@@ -25,6 +25,7 @@ from memclaw.team.schema import read_meta
 READ, WRITE, OWN = 1, 2, 3
 LEVELS = {"read": READ, "write": WRITE, "own": OWN}
 PRIVATE = "private"
+NAMED_SCOPES = ("client:", "project:")
 
 _MEMBERS_GRANTS = {"system": READ, "team": WRITE}
 _BAD_TOKEN = (
@@ -37,9 +38,7 @@ def stored_scope(text: str, user: str) -> str:
     scope = normal_scope(well_formed(text))
     if scope == PRIVATE:
         return f"{PRIVATE}:{user}"
-    if scope in _MEMBERS_GRANTS or (
-        scope.startswith(("client:", "project:")) and is_valid_scope(scope)
-    ):
+    if scope in _MEMBERS_GRANTS or (scope.startswith(NAMED_SCOPES) and is_valid_scope(scope)):
         return scope
     raise InvalidValueError(
         f"{scope[:80]!r} is not a team scope. "
@@ -65,10 +64,8 @@ def add_user(connection: Connection, name: str, *, is_guest: bool) -> None:
         raise ConflictError(
             f"{name} exists already. `memclaw team token {name}` gives a new token."
         )
-    for scope, level in {
-        f"{PRIVATE}:{name}": WRITE,
-        **({} if is_guest else _MEMBERS_GRANTS),
-    }.items():
+    usual = {} if is_guest else _MEMBERS_GRANTS
+    for scope, level in (usual | {stored_scope(PRIVATE, name): WRITE}).items():
         register_scope(connection, scope)
         _set_level(connection, name, scope, level)
 

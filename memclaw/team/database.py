@@ -13,6 +13,19 @@ from memclaw.core.errors import ForbiddenError, MemclawError
 
 REQUEST_ROLE = "memclaw_request"
 POOL_SIZE = 8
+VECTOR_SCHEMA = """coalesce(
+    (SELECT extnamespace::regnamespace::text FROM pg_extension WHERE extname = 'vector'), 'public'
+)"""
+
+_SESSION_SETTINGS = f"""
+    SELECT set_config('search_path', 'memclaw, ' || {VECTOR_SCHEMA}, false);
+    -- A plan that was prepared while a table was small would go on scanning it once it is large.
+    SET enable_seqscan = off;
+    SET jit = off;
+    -- A server whose machine died in a write would otherwise hold its scope's lock for two hours.
+    SET tcp_keepalives_idle = 30;
+    SET tcp_keepalives_interval = 5;
+"""
 
 Connection = psycopg.Connection[tuple[Any, ...]]
 
@@ -38,7 +51,7 @@ class TeamDatabase:
             min_size=1,
             max_size=POOL_SIZE,
             timeout=10,
-            kwargs={"client_encoding": "utf8"},
+            kwargs={"client_encoding": "utf8", "connect_timeout": 10},
             configure=_configure,
             check=self._check,
             # Retries slow down without bound. Once they end, the next request tries at once.
@@ -84,11 +97,5 @@ def act_as(connection: Connection, user: str) -> None:
 
 
 def _configure(connection: Connection) -> None:
-    # A plan that was prepared while a table was small would go on scanning it once it is large.
-    connection.execute(
-        """SELECT set_config('enable_seqscan', 'off', false), set_config('jit', 'off', false),
-                  set_config('search_path', 'memclaw, ' || coalesce(
-                      (SELECT extnamespace::regnamespace::text FROM pg_extension
-                       WHERE extname = 'vector'), 'public'), false)"""
-    )
+    connection.execute(_SESSION_SETTINGS)
     connection.commit()

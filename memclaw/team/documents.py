@@ -13,7 +13,7 @@ from memclaw.core.notes import Header, Moment, Note, iso_utc
 from memclaw.core.redaction import redact
 from memclaw.core.scopes import is_valid_scope
 from memclaw.index.chunking import chunk_note
-from memclaw.store.frontmatter import compose
+from memclaw.store.frontmatter import compose, with_field
 from memclaw.store.memories import checked_body, slug
 from memclaw.store.notes import parse_note
 from memclaw.store.text import well_formed
@@ -29,6 +29,8 @@ class Draft(NamedTuple):
     timestamp: datetime | None = None
     type: str | None = None
     clues: Sequence[str] = ()
+    participants: Sequence[str] = ()
+    confidence: float | None = None
     origin: str | None = None
     # The origins of the author's memories in this scope that this one replaces.
     supersedes: Sequence[str] = ()
@@ -40,10 +42,19 @@ class Stored(NamedTuple):
     author: str
     markdown: str
     created: datetime
+    # A digest of the draft, by which an unchanged one is known even after an edit on the server.
+    published: str
 
     @property
     def version(self) -> str:
         return _digest(self.markdown)
+
+    def edited(self, markdown: str, editor: str) -> Stored:
+        """The editor becomes the author, so that nobody's name stands under another's words."""
+        markdown = checked_body(markdown) + "\n"
+        for key, value in _labels(self.scope, editor).items():
+            markdown = with_field(markdown, key, value)
+        return self._replace(markdown=markdown, author=editor)
 
     def note(self) -> Note:
         """Scope and author come from their columns, which no edit of the markdown can change."""
@@ -72,29 +83,33 @@ def stored_draft(draft: Draft, scope: str, author: str) -> Stored:
     if not 1900 <= when.year <= 2999:
         raise InvalidValueError("The timestamp must lie in the years 1900 to 2999.")
     when = when if when.tzinfo else when.replace(tzinfo=UTC)
-    shown = shown_scope(scope)
-
-    def id_of(origin: str) -> str:
-        name = slug(origin.rpartition("/")[2].removesuffix(".md"))
-        folder = "/".join(map(slug, shown.split(":", 1)))
-        return f"team/{folder}/{name}-{_digest(scope, author, origin)}.md"
-
     fields = {
-        "timestamp": iso_utc(when),
         "summary": draft.summary and _cleaned(draft.summary),
         "tags": list(map(_cleaned, draft.tags)),
         "clues": list(map(_cleaned, draft.clues)),
+        "participants": list(map(_cleaned, draft.participants)),
+        "confidence": draft.confidence,
         "type": draft.type and _cleaned(draft.type),
-        # An exported file is a valid local memory, and there only these two kinds are scopes.
-        "scope" if is_valid_scope(shown) else "shared_with": shown,
-        "author": author,
-        "supersedes": [id_of(well_formed(origin)) for origin in draft.supersedes],
+        "supersedes": [team_id(scope, author, origin) for origin in draft.supersedes],
     }
-    origin = well_formed(
-        draft.origin
-        or f"{_digest(body, draft.summary, draft.timestamp)}/{when:%Y-%m-%d} {slug(body)}"
-    )
-    return Stored(id_of(origin), scope, author, compose(fields, body), now)
+    published = _digest(compose({"timestamp": draft.timestamp and iso_utc(when)} | fields, body))
+    origin = draft.origin or f"{published}/{when:%Y-%m-%d} {slug(body)}"
+    markdown = compose({"timestamp": iso_utc(when)} | fields | _labels(scope, author), body)
+    return Stored(team_id(scope, author, origin), scope, author, markdown, now, published)
+
+
+def team_id(scope: str, author: str, origin: str) -> str:
+    origin = well_formed(origin)
+    folder = "/".join(map(slug, shown_scope(scope).split(":", 1)))
+    name = slug(origin.rpartition("/")[2].removesuffix(".md"))
+    return f"team/{folder}/{name}-{_digest(scope, author, origin)}.md"
+
+
+def _labels(scope: str, author: str) -> dict[str, str | None]:
+    """An exported file is a local memory, and there only projects and clients are scopes."""
+    shown = shown_scope(scope)
+    key = "scope" if is_valid_scope(shown) else "shared_with"
+    return {"scope": None, "shared_with": None, key: shown, "author": author}
 
 
 def _cleaned(text: str) -> str:
@@ -106,7 +121,6 @@ def _beside(id: str, name: str) -> str:
     return f"{id.rpartition('/')[0]}/{name.rpartition('/')[2]}".replace("\0", "")
 
 
-def _digest(*parts: object) -> str:
-    return hashlib.blake2b(
-        "\0".join(map(str, parts)).encode("utf-8", "replace"), digest_size=8
-    ).hexdigest()
+def _digest(*parts: str) -> str:
+    """Ids are made of it, so it must never change."""
+    return hashlib.blake2b("\0".join(parts).encode("utf-8", "replace"), digest_size=8).hexdigest()

@@ -15,6 +15,7 @@ from memclaw.core.errors import (
     InvalidValueError,
     NotFoundError,
 )
+from memclaw.core.scopes import normal_scope
 from memclaw.index.postgres_reader import PostgresReader
 from memclaw.index.postgres_writer import PostgresWriter
 from memclaw.recall.browsing import Entry, newest_headers
@@ -24,11 +25,10 @@ from memclaw.recall.results import Retrieval
 from memclaw.recall.search import Search
 from memclaw.recall.why_not import Diagnosis, diagnose
 from memclaw.store.config import zone_of
-from memclaw.store.memories import checked_body
 from memclaw.store.text import well_formed
 from memclaw.team import accounts
 from memclaw.team.database import Connection, act_as
-from memclaw.team.documents import Draft, Stored, stored_draft
+from memclaw.team.documents import Draft, Stored, stored_draft, team_id
 from memclaw.team.service import STORED_COLUMNS, Team
 from memclaw.web.backend import Document
 
@@ -100,18 +100,13 @@ class Member:
         return self.publish([Draft(text, summary, tags, timestamp)], scope or accounts.PRIVATE)[0]
 
     def publish(self, drafts: Sequence[Draft], scope: str) -> list[str]:
-        """All or none are stored. Sending one twice stores it once."""
+        """All or none are stored. One that is sent again unchanged keeps the team's edits."""
         scope = accounts.stored_scope(scope, self.name)
         memories = [stored_draft(draft, scope, self.name) for draft in drafts]
         with self._writing(scope) as (connection, writer):
-            select = "SELECT id, markdown FROM memories WHERE id = ANY (%s) AND NOT is_archived"
+            select = "SELECT id, published FROM memories WHERE id = ANY (%s) AND NOT is_archived"
             known = dict(connection.execute(select, ([m.id for m in memories],)).fetchall())
-            changed = {
-                memory.id: memory
-                for memory, draft in zip(memories, drafts, strict=True)
-                if known.get(memory.id) != memory.markdown
-                and (draft.origin or memory.id not in known)
-            }
+            changed = {m.id: m for m in memories if known.get(m.id) != m.published}
             added = _store(connection, writer, list(changed.values()))
         self._embed(scope, added, changed.values())
         return [memory.id for memory in memories]
@@ -139,19 +134,31 @@ class Member:
         return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
 
     def save(self, id: str, markdown: str, version: str) -> None:
-        """The editor becomes the author, so that nobody's name stands under another's words."""
         with self._changing(id, is_archived=False) as (connection, writer, memory):
             if memory.version != version:
                 raise ConflictError("Someone else has changed this memory meanwhile. Look again.")
-            memory = memory._replace(markdown=checked_body(markdown) + "\n", author=self.name)
+            memory = memory.edited(markdown, self.name)
             added = _store(connection, writer, [memory])
         self._embed(memory.scope, added, [memory])
 
-    def archive(self, id: str, *, purge: bool = False) -> None:
-        with self._changing(id, is_archived=None if purge else False) as (connection, writer, _):
+    def archive(self, id: str) -> None:
+        with self._changing(id, is_archived=False) as (connection, writer, _):
             writer.remove([id])
-            change = "DELETE FROM memories" if purge else "UPDATE memories SET is_archived = true"
-            connection.execute(f"{change} WHERE id = %s", (id,))
+            connection.execute("UPDATE memories SET is_archived = true WHERE id = %s", (id,))
+
+    def purge(self, id: str) -> list[str]:
+        """`id` may also be an origin of this user's, which stands for its copies in all scopes."""
+        with self._access() as (connection, levels):
+            meant = [_plain(id), *(team_id(scope, self.name, id) for scope in levels)]
+            select = "SELECT id FROM memories WHERE id = ANY (%s) ORDER BY id"
+            copies = [copy for (copy,) in connection.execute(select, (meant,))]
+        if not copies:
+            raise _not_found()
+        for copy in copies:
+            with self._changing(copy, is_archived=None) as (connection, writer, _):
+                writer.remove([copy])
+                connection.execute("DELETE FROM memories WHERE id = %s", (copy,))
+        return copies
 
     def archived(self) -> list[Entry]:
         with self._access() as access:
@@ -194,8 +201,8 @@ class Member:
     @contextmanager
     def _reader(self, wanted: Collection[str] | None = None) -> Iterator[PostgresReader]:
         with self._access() as (connection, levels):
-            named = ("project:", "client:")
-            scopes = [s for s in levels if wanted is None or s in wanted or not s.startswith(named)]
+            named = set(levels if wanted is None else map(normal_scope, wanted))
+            scopes = [s for s in levels if s in named or not s.startswith(accounts.NAMED_SCOPES)]
             embedder = self._team.embedder
             yield PostgresReader(connection, scopes, embedder.identity if embedder else None)
 
@@ -234,13 +241,14 @@ def _store(
     except FileError as error:
         raise InvalidValueError(str(error)) from error
     connection.cursor().executemany(
-        """WITH earlier AS (
-               INSERT INTO revisions SELECT id, scope, author, markdown FROM memories
-               WHERE id = %(id)s AND markdown != %(markdown)s
-           )
-           INSERT INTO memories VALUES (%(id)s, %(scope)s, %(author)s, %(markdown)s, %(created)s)
-           ON CONFLICT (id) DO UPDATE
-           SET markdown = excluded.markdown, author = excluded.author, is_archived = false""",
+        f"""WITH earlier AS (
+                INSERT INTO revisions SELECT id, scope, author, markdown FROM memories
+                WHERE id = %(id)s AND markdown != %(markdown)s
+            )
+            INSERT INTO memories ({STORED_COLUMNS})
+            VALUES (%(id)s, %(scope)s, %(author)s, %(markdown)s, %(created)s, %(published)s)
+            ON CONFLICT (id) DO UPDATE SET markdown = excluded.markdown, author = excluded.author,
+                published = excluded.published, is_archived = false""",
         [memory._asdict() for memory in memories],
     )
     writer.remove([memory.id for memory in memories])

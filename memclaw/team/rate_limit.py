@@ -25,7 +25,7 @@ class RateLimit:
                 self._buckets.clear()
             left, then = self._buckets.get(caller, (self._burst, now))
             left = min(self._burst, left + (now - then) * self._per_minute / 60)
-            self._buckets[caller] = (left - (left >= 1), now)
+            self._buckets[caller] = (left - 1 if left >= 1 else left, now)
         if left < 1:
             raise LimitError(
                 f"That is over the limit of {self._per_minute:,} requests a minute. Slow down."

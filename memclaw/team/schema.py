@@ -6,9 +6,10 @@ import secrets
 from pathlib import Path
 
 import psycopg
+from psycopg.sql import Identifier
 
 from memclaw.index.database import VERSION as INDEX_VERSION
-from memclaw.team.database import REQUEST_ROLE, Connection, DatabaseError
+from memclaw.team.database import REQUEST_ROLE, VECTOR_SCHEMA, Connection, DatabaseError
 
 # A released migration is never edited; a change is a new file.
 MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
@@ -17,6 +18,7 @@ MIGRATIONS = sorted((Path(__file__).parent / "migrations").glob("*.sql"))
 def migrate(connection: Connection) -> list[str]:
     """Returns the names of the migrations that it ran."""
     connection.execute("SELECT pg_advisory_xact_lock(hashtext('memclaw migrations'))")
+    _check_encoding(connection)
     pending = MIGRATIONS[_schema_version(connection) :]
     _prepare(connection)
     for migration in pending:
@@ -62,28 +64,52 @@ def _schema_version(connection: Connection) -> int:
     return version
 
 
+def _check_encoding(connection: Connection) -> None:
+    """SQL_ASCII stores any bytes as they come, so it holds UTF-8 too."""
+    encoding = connection.info.parameter_status("server_encoding")
+    if encoding not in ("UTF8", "SQL_ASCII"):
+        raise DatabaseError(
+            f"The database's encoding is {encoding}, which cannot hold every memory. "
+            "Use one made with: CREATE DATABASE NAME ENCODING 'UTF8' TEMPLATE template0"
+        )
+
+
 def _prepare(connection: Connection) -> None:
-    """Each step is skipped where an administrator has done it already."""
-    steps = {
-        "CREATE EXTENSION vector SCHEMA public": (
-            "SELECT FROM pg_extension WHERE extname = 'vector'"
-        ),
-        f"CREATE ROLE {REQUEST_ROLE} NOLOGIN NOBYPASSRLS": (
-            f"SELECT FROM pg_roles WHERE rolname = '{REQUEST_ROLE}'"
-        ),
-        f"GRANT {REQUEST_ROLE} TO CURRENT_USER": (
-            f"SELECT WHERE pg_has_role('{REQUEST_ROLE}', 'USAGE')"
-        ),
-        "CREATE SCHEMA memclaw": "SELECT FROM pg_namespace WHERE nspname = 'memclaw'",
-    }
-    for step, is_done in steps.items():
+    """Takes the steps that need special rights, or names all that a superuser must take."""
+    refused: dict[str, str | None] = {}
+    for step, is_done in _preparations(connection).items():
         if connection.execute(is_done).fetchone() is not None:
             continue
         try:
-            connection.execute(step)
+            with connection.transaction():
+                connection.execute(step)
+            if connection.execute(is_done).fetchone() is None:
+                refused[step] = "permission denied"  # a refused GRANT may only warn
         except psycopg.Error as error:
-            statement = step.replace("CURRENT_USER", connection.info.user)
-            raise DatabaseError(
-                f"`{statement}` failed ({error.diag.message_primary}). "
-                "Install pgvector on the server, or have a superuser run that statement."
-            ) from error
+            refused[step] = error.diag.message_primary
+    if refused:
+        raise DatabaseError(
+            f"The database cannot be set up ({next(iter(refused.values()))}). With pgvector "
+            f"installed on its server, have a superuser run this in {connection.info.dbname}: "
+            f"`{'; '.join(refused)}`"
+        )
+
+
+def _preparations(connection: Connection) -> dict[str, str]:
+    """Each statement, and a query that gives a row once it is not needed."""
+    user, role = Identifier(connection.info.user).as_string(), f"to_regrole('{REQUEST_ROLE}')"
+    ((vector_schema,),) = connection.execute(f"SELECT {VECTOR_SCHEMA}")
+    return {
+        "CREATE EXTENSION vector SCHEMA public": (
+            "SELECT FROM pg_extension WHERE extname = 'vector'"
+        ),
+        f"CREATE ROLE {REQUEST_ROLE} NOLOGIN NOBYPASSRLS": f"SELECT WHERE {role} IS NOT NULL",
+        f"GRANT {REQUEST_ROLE} TO {user}": f"SELECT WHERE pg_has_role({role}, 'USAGE')",
+        f"GRANT USAGE ON SCHEMA {vector_schema} TO {REQUEST_ROLE}": (
+            f"SELECT WHERE has_schema_privilege(coalesce({role}::text, 'public'), "
+            f"{VECTOR_SCHEMA}::regnamespace, 'USAGE')"
+        ),
+        f"CREATE SCHEMA memclaw AUTHORIZATION {user}": (
+            "SELECT FROM pg_namespace WHERE nspname = 'memclaw'"
+        ),
+    }

@@ -40,6 +40,8 @@ class _Published(BaseModel):
     timestamp: datetime | None = None
     type: Annotated[str, Field(max_length=20)] | None = None
     clues: _Names = []
+    participants: _Names = []
+    confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     origin: Annotated[str, Field(max_length=1000)] | None = None
     supersedes: _Names = []
 
@@ -105,8 +107,7 @@ def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
 
     @router.post("/purge")
     def purge(request: Request, memory: _Purge) -> dict[str, Any]:
-        member_for(request).archive(memory.id, purge=True)
-        return {"purged": memory.id}
+        return {"purged": member_for(request).purge(memory.id)}
 
     @router.get("/export")
     def export(request: Request, after: str = "") -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The team's memory as a whole: setting it up, and telling who is asking."""
+"""The team's memory as a whole: setting it up, reindexing and embedding it."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from memclaw.team import accounts, schema
 from memclaw.team.database import Connection, TeamDatabase, act_as
 from memclaw.team.documents import Stored
 
-STORED_COLUMNS = "id, scope, author, markdown, created"
+STORED_COLUMNS = ", ".join(Stored._fields)
 
-# No real user can have this name, and it exists only inside a transaction of `set_up`.
+# No real user can have this name, and it exists only inside a transaction of upkeep.
 _MAINTAINER = "#maintainer"
 _BATCH = 500
 
@@ -35,7 +35,7 @@ class Team:
         self.database = TeamDatabase(dsn)
 
     def set_up(self) -> dict[str, object]:
-        """Migrates, reindexes if the analyzer has changed, and embeds what lacks vectors."""
+        """Migrates, and reindexes if the analyzer has changed."""
         reindexed = 0
         with self.database.transaction() as connection:
             migrations = schema.migrate(connection)
@@ -43,10 +43,14 @@ class Team:
                 with _maintaining(connection) as scopes:
                     reindexed = sum(_reindex(connection, scope) for scope in scopes)
                 schema.write_meta(connection, "index", INDEX_VERSION)
+        return {"migrations": migrations, "reindexed": reindexed}
+
+    def embed_missing(self) -> int:
+        """Returns the number of passages that got a vector."""
         embedded = 0
         while self.embedder and (count := self._embed_some(self.embedder)):
             embedded += count
-        return {"migrations": migrations, "reindexed": reindexed, "embedded": embedded}
+        return embedded
 
     def secret(self) -> str:
         """Raises unless the database is fit to serve from."""

@@ -232,12 +232,9 @@ def test_bodies_rates_and_bad_input_have_limits(deploy):
 
 def test_a_role_that_is_no_superuser_is_told_what_to_ask_for(deploy):
     team = deploy(owner="app")
-    for _ in range(4):
-        done = team.admin("team", "init", status=1)
-        with team.sql() as sql:
-            sql.execute(done.stderr.split("`")[1])
-        if "GRANT" in done.stderr:
-            break
+    done = team.admin("team", "init", status=1)
+    with team.sql() as sql:
+        sql.execute(done.stderr.split("`")[1])
     team.serve()
     ana, ben = team.add_user("ana"), team.add_user("ben")
     write(ana, "The ferry leaves at noon.", "private")

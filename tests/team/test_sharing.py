@@ -51,6 +51,44 @@ def test_only_what_is_published_reaches_colleagues_marked_with_its_author(team, 
     assert ben.ids("dusk") == []
 
 
+def test_publishing_again_keeps_the_teams_edit_until_the_memory_changes(team, store):
+    sign_in(store, team, "ana")
+    ben = team.add_user("ben")
+    store.note("ferry", "The ferry leaves at noon.", participants=["Orla"])
+    id = store.json("team", "publish", "ferry")["published"][0]["team_id"]
+    document = ben.get(f"/memories/{id}").json()
+    assert "Orla" in document["markdown"]
+    form = {"id": id, "markdown": "The ferry leaves at one.", "version": document["version"]}
+    ben.post(f"{team.url}/edit", data=form, headers={"Origin": team.url})
+    store.run("team", "publish", "ferry")
+    assert "at one" in ben.get(f"/memories/{id}").json()["markdown"]
+    store.note("ferry", "The ferry leaves at dusk.")
+    store.run("team", "publish", "ferry")
+    assert "at dusk" in ben.get(f"/memories/{id}").json()["markdown"]
+
+
+def test_a_scope_that_is_not_granted_does_not_stop_the_rest(team, store):
+    ana = sign_in(store, team, "ana")
+    store.note("deal", "The discount is 37%.", scope="client:alder")
+    store.note("ferry", "The ferry leaves at noon.")
+    done = store.run("team", "publish", "deal", "ferry", "--all-scopes", status=1)
+    assert "client:alder" in done.stderr
+    assert ["ferry" in m["markdown"] for m in ana.get("/export").json()["memories"]] == [True]
+
+
+def test_ones_own_id_unpublishes_ones_own_copies_in_every_scope(team, store, tmp_path):
+    other = Store(tmp_path / "ben")
+    ana, _ = sign_in(store, team, "ana"), sign_in(other, team, "ben")
+    for member in (store, other):
+        id = member.note("ferry", "The ferry leaves at noon.")
+        member.run("team", "publish", id)
+    store.run("team", "publish", id, "--to", "private")
+    (store.path / id).unlink()
+    done = store.run("team", "unpublish", "episodes/never.md", id, status=1)
+    assert done.stdout.count("Removed team/") == 2 and "never.md" in done.stderr
+    assert [memory["author"] for memory in ana.get("/export").json()["memories"]] == ["ben"]
+
+
 def test_a_projects_memories_stay_in_that_project_and_owners_grant(team, store, tmp_path):
     ben = Store(tmp_path / "ben")
     sign_in(store, team, "ana"), sign_in(ben, team, "ben")

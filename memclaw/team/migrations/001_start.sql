@@ -13,11 +13,16 @@ CREATE TABLE grants (
     level int NOT NULL CHECK (level BETWEEN 1 AND 3),
     PRIMARY KEY (name, scope)
 );
+-- Every scope that has ever been granted, so that `team init` can reindex them all.
+CREATE TABLE scopes (scope text COLLATE "C" PRIMARY KEY);
 
+-- Roles are shared by all databases of a server, so the owner of another team's database is in
+-- memclaw_request too. Only a connection of this one's owner (here current_user) may name a user.
 CREATE FUNCTION scopes_from(least_level int) RETURNS text[]
 LANGUAGE sql STABLE SECURITY DEFINER SET search_path = pg_catalog AS $$
     SELECT coalesce(array_agg(scope), '{}') FROM memclaw.grants
     WHERE name = current_setting('memclaw.user', true) AND level >= least_level
+    AND pg_has_role(session_user, current_user, 'MEMBER')
 $$;
 
 -- The markdown is the truth. The tables after it are rebuilt from it by `memclaw team init`.
@@ -27,7 +32,9 @@ CREATE TABLE memories (
     author text NOT NULL,
     markdown text NOT NULL,
     created timestamptz NOT NULL DEFAULT now(),
-    is_archived boolean NOT NULL DEFAULT false
+    is_archived boolean NOT NULL DEFAULT false,
+    -- A digest of what was last published, which later edits on the server leave as it is.
+    published text NOT NULL DEFAULT ''
 );
 CREATE INDEX ON memories (scope, id);
 CREATE TABLE revisions (
@@ -89,10 +96,10 @@ DECLARE
     -- As a subquery it is worked out once for a statement, not once for each row.
     granted text := 'scope = ANY ((SELECT memclaw.scopes_from(%s))::text[])';
 BEGIN
-    FOREACH tbl IN ARRAY '{meta,users,tokens,grants,memories,revisions,totals,chunks,vocabulary,postings,embeddings}'::text[] LOOP
+    FOR tbl IN SELECT tablename FROM pg_tables WHERE schemaname = 'memclaw' LOOP
         EXECUTE format('ALTER TABLE %I ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY', tbl);
     END LOOP;
-    FOREACH tbl IN ARRAY '{meta,users,tokens,grants}'::text[] LOOP
+    FOREACH tbl IN ARRAY '{meta,users,tokens,grants,scopes}'::text[] LOOP
         EXECUTE format('CREATE POLICY administering ON %I TO CURRENT_USER USING (true)', tbl);
     END LOOP;
     FOREACH tbl IN ARRAY '{memories,revisions,totals,chunks,vocabulary,postings,embeddings}'::text[] LOOP
@@ -103,14 +110,11 @@ BEGIN
         EXECUTE format('CREATE POLICY removing ON %I FOR DELETE USING (%s)', tbl, format(granted, 2));
     END LOOP;
     EXECUTE format('CREATE POLICY owning ON grants TO memclaw_request USING (%s)', format(granted, 3));
+    EXECUTE format(
+        'CREATE POLICY own ON grants FOR SELECT TO memclaw_request USING (name = %s AND %s)',
+        'current_setting(''memclaw.user'', true)', format(granted, 1)
+    );
 END $$;
 
-CREATE POLICY own ON grants FOR SELECT TO memclaw_request
-    USING (name = current_setting('memclaw.user', true));
 GRANT SELECT, INSERT, UPDATE, DELETE ON grants TO memclaw_request;
 GRANT USAGE ON SCHEMA memclaw TO memclaw_request;
-
--- Every scope that has ever been granted, so that `team init` can reindex them all.
-CREATE TABLE scopes (scope text COLLATE "C" PRIMARY KEY);
-ALTER TABLE scopes ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
-CREATE POLICY administering ON scopes TO CURRENT_USER USING (true);
