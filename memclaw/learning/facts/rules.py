@@ -32,13 +32,17 @@ from memclaw.learning.facts.patterns import (
     is_place,
 )
 from memclaw.learning.facts.readings import Reading, stands_alone, trimmed
+from memclaw.learning.facts.rewording import introduced_name, reworded
 from memclaw.learning.sentences import without_lead_in
 from memclaw.store.fact_keys import field_key
 
 
 def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
     text = " ".join(sentence.replace("’", "'").replace("**", "").split())
-    text = without_lead_in(CHATTER.sub("", text))
+    text = CHATTER.sub("", text)
+    if (name := introduced_name(text)) and _is_person(name):
+        yield Reading(speaker, "name", name)
+    text = without_lead_in(text)
     if opening := OPENING.match(text):
         text = text[opening.end() :]
     if text.endswith(":") or UNSETTLED.search(text):
@@ -47,6 +51,7 @@ def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
     for number, clause in enumerate(CLAUSES.split(text)):
         if subject and (pronoun := SAME_SUBJECT.match(clause)):
             clause = f"{subject} {clause[pronoun.end() :]}"
+        decisions, clause = read_decision(clause), reworded(clause)
         predicate = _predicate(clause, speaker)
         reading = (
             predicate
@@ -56,7 +61,7 @@ def read_sentence(sentence: str, speaker: str) -> Iterator[Reading]:
             or _duty(clause, speaker)
             or _relative(clause, speaker)
         )
-        readings = [reading] if reading else read_decision(clause) or _job(clause, speaker)
+        readings = [reading] if reading else decisions or _job(clause, speaker)
         if not readings and not number:
             return  # in "Noor claims that A and B", B is not asserted either
         subject = predicate.entity if predicate and predicate.entity != speaker else ""
