@@ -32,6 +32,7 @@ _ASKING = frozenset(
     ("what", "what's", "which", "who", "where", "how", "did", "anything", "everything", "show",
      "list", "tell", "remind", "recall", "summarise", "summarize", "recap")
 )  # fmt: skip
+_QUESTION_OPENERS = ("when", "why", "whose", "do", "does", "is", "are", "was", "were", "has")
 # "What is the problem?" is about the conversation; "what is my name?" and "when is the meeting?"
 # are not.
 _PLAIN_QUESTION = (
@@ -85,6 +86,7 @@ def analyse_query(
         dates,
         is_smalltalk=_is_smalltalk(other_words),
         is_remark="?" not in text and _is_remark(other_words),
+        is_task=_is_task(text, other_words),
         is_plain_question=is_everyday_only and bool(re.fullmatch(_PLAIN_QUESTION, searched)),
     )
 
@@ -101,6 +103,14 @@ def _is_smalltalk(words: Sequence[Word]) -> bool:
 def _is_remark(words: Sequence[Word]) -> bool:
     is_sentence = len(words) > 2 and any(not word.terms for word in words)
     return is_sentence and _ASKING.isdisjoint(fold(word.text) for word in words[:50])
+
+
+def _is_task(text: str, words: Sequence[Word]) -> bool:
+    if not _is_remark(words):
+        return False
+    first, second = (fold(word.text) for word in words[:2])
+    is_request = first == "please" or (first in ("can", "could", "would") and second == "you")
+    return is_request or ("?" not in text and first not in _QUESTION_OPENERS)
 
 
 def _most_telling(words: list[Word], edges: str, vocabulary: Vocabulary) -> tuple[list[Word], int]:

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from memclaw.analysis.terms import terms_in
 from memclaw.context.fence import fenced, harmless_line, one_line
 from memclaw.core.notes import USER, Fact
 from memclaw.core.tokens import count_tokens, cut_to_tokens
@@ -101,16 +102,36 @@ def _items(retrieval: Retrieval) -> Iterator[Item]:
     echoes = {r.id for r in retrieval.results if _is_echo(r.quote, retrieval.query)}
     # Beside a full answer, a memory that has half of the words is noise.
     best = max((r.coverage for r in retrieval.results if r.id not in echoes), default=0)
+    changed_on = _day_of_change(retrieval)
     confident = {
         r.id: r
         for r in retrieval.results
         if r.confident
         and (r.coverage >= _SHARE_OF_BEST * best or r.via == "vector")
         and (r.reply or r.id not in echoes)
+        and f"{r.timestamp:%Y-%m-%d}" >= changed_on
     }
     for result in confident.values():
         if result.superseded_by not in confident:
             yield _memory_item(result)
+
+
+def _day_of_change(retrieval: Retrieval) -> str:
+    """If the prompt asks for just a fact that has changed, what was said before is outdated."""
+    query = retrieval.analysis
+    if query.dates or any(fact.until for fact in retrieval.facts):
+        return ""
+    asked = [
+        {term for form in keyword.forms if form.origin != "related" for term in form.terms}
+        for keyword in query.keywords
+        if keyword.is_topical
+    ]
+    for fact in retrieval.facts[:1]:
+        entity, field = set(terms_in(fact.entity)), set(terms_in(fact.field))
+        is_about_it = all(terms & (entity | field) for terms in asked)
+        if fact.changed and is_about_it and any(terms & field for terms in asked):
+            return fact.since or ""
+    return ""
 
 
 def _is_echo(quote: Quote, prompt: str) -> bool:

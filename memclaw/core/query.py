@@ -102,6 +102,8 @@ class Query(NamedTuple):
     is_smalltalk: bool = False
     # A sentence that asks nothing, such as "I need this done today".
     is_remark: bool = False
+    # A sentence that sets a task or tells something, and asks nothing of memory.
+    is_task: bool = False
     # A short question that needs no context, though all its words are everyday ones.
     is_plain_question: bool = False
 

@@ -15,6 +15,8 @@ from memclaw.scoring.lookup import Lookup
 
 MAX_FACTS = 10
 _MAX_ENTITIES = 30
+# Fewer, as in "the salary of Tomas", are a search for something particular.
+_TASK_KEYWORDS = 4
 _FIRST_PERSON = re.compile(r"(?i)\b(?:I|my)\b")
 _ASKS_FOR_HISTORY = re.compile(
     r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
@@ -66,6 +68,15 @@ def find_facts(
     # "Mahesh's email" does not ask for everybody else's.
     answered = set(hits[0].keywords) if hits and hits[0].is_named else set()
     return [hit for hit in hits if hit.is_named or not set(hit.keywords) < answered][:MAX_FACTS]
+
+
+def name_in_task(query: Query, hits: list[FactHit]) -> str | None:
+    """For "pack snacks for Isla's trip" her allergy matters, though it has none of the words."""
+    if not query.is_task or len(query.keywords) < _TASK_KEYWORDS:
+        return None
+    names = (hit.fact.entity for hit in hits if hit.is_named and hit.fact.entity.istitle())
+    # At the start of a sentence a capital makes no name.
+    return next((n for n in names if re.search(rf"[\w,] {re.escape(n)}\b", query.text)), None)
 
 
 def _own_facts(reader: IndexReader, query: Query, lookup: Lookup) -> list[FactHit]:

@@ -15,7 +15,7 @@ from memclaw.core.query import Span
 from memclaw.core.settings import Settings
 from memclaw.index.protocol import IndexReader
 from memclaw.recall.candidates import pick_candidates
-from memclaw.recall.facts import FactHit, find_facts
+from memclaw.recall.facts import FactHit, find_facts, name_in_task
 from memclaw.recall.presenting import present
 from memclaw.recall.ranking import Ranked, Ranker
 from memclaw.recall.results import FOUND, NONE, WEAK, Fallback, Result, Retrieval
@@ -192,7 +192,9 @@ class Search:
             return NONE, self._why_nothing(), missing
         verdict = FOUND if coverage >= self._min_coverage else WEAK
         reason = f"{answer} covers {coverage:.0%} of the query; {self._min_coverage:.0%} is needed"
-        if verdict == WEAK and self._near:
+        if verdict == WEAK and (name := name_in_task(self.query, facts)):
+            verdict, reason = FOUND, f"the task names {name}, about whom there are facts"
+        elif verdict == WEAK and self._near:
             nearest = (
                 max(result.cosine or 0.0 for result in results[:JUDGED_RESULTS]) if results else 0
             )

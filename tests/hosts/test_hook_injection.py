@@ -140,3 +140,31 @@ def test_openclaw_gets_a_memory_again_since_it_keeps_none_in_the_history(store):
     for _ in range(2):
         reply = openclaw(store, "before_prompt_build", "agent:main:main", {"prompt": QUESTION})
         assert DECISION in reply["prependContext"]
+
+
+@pytest.mark.parametrize(
+    ("prompt", "is_given"),
+    [
+        ("can you suggest snacks for Isla's school trip?", True),
+        ("pack a picnic for Isla and her cousins on the beach", True),
+        ("which school trip did Isla enjoy in Wales?", False),
+        ("does Isla play chess at the school club", False),
+        ("the shoe size of Isla", False),
+    ],
+)
+def test_a_task_that_names_a_person_gets_their_facts(store, prompt, is_given):
+    store.write("semantic/people.md", "- Isla:\n  allergic to: peanuts\n")
+    assert ("peanuts" in before_llm(store, prompt)) == is_given
+
+
+def test_what_a_changed_fact_replaced_is_not_injected_beside_it(store):
+    memory = store.open()
+    for day, text in (
+        ("10-20", "Staging runs on port 5433."),
+        ("12-01", "We moved staging to port 6543."),
+    ):
+        memory.log([{"role": "user", "content": text, "timestamp": f"2026-{day}T10:00:00Z"}], day)
+    memory.consolidate(include_open=True)
+    context = before_llm(store, "which port is staging on?")
+    assert "6543" in context and "5433" not in context
+    assert "5433" in before_llm(store, "which port was staging on before?")
