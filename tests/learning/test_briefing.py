@@ -94,6 +94,32 @@ def test_promises_count_from_the_day_they_were_made(store, sentence, day):
     assert lines(store, "upcoming") == ([f"{day}: {sentence}"] if day else [])
 
 
+@pytest.mark.parametrize(
+    ("later", "days"),
+    [
+        ("The dentist appointment moved to December 30.", ["Wed 30 Dec"]),
+        ("OK, I rescheduled the dentist to next Thursday.", ["Thu 31 Dec"]),
+        ("My dentist appointment has been cancelled.", []),
+        ("The dentist appointment was not cancelled.", ["Tue 29 Dec"]),
+        ("Maybe the dentist appointment is cancelled.", ["Tue 29 Dec"]),
+        ("The dentist moved to Elm Street.", ["Tue 29 Dec"]),
+        ("The vet appointment is cancelled.", ["Tue 29 Dec"]),
+    ],
+)
+def test_a_moved_or_cancelled_appointment_leaves_its_day(store, later, days):
+    log(store, "a", ("user", "2026-12-21 10:00", "I have a dentist appointment on December 29."))
+    log(store, "b", ("user", "2026-12-24 10:00", later))
+    for _ in range(2):
+        assert [line.partition(":")[0] for line in lines(store, "upcoming")] == days
+        store.open().consolidate(now=NOW, include_open=True)
+
+
+def test_a_cancellation_that_fits_two_days_takes_neither(store):
+    store.note("a", "Dentist on December 28.\n\nDentist on December 29.", timestamp=WEDNESDAY)
+    store.note("b", "The dentist is cancelled.", timestamp=YESTERDAY)
+    assert len(lines(store, "upcoming")) == 2
+
+
 def test_only_the_user_promises_in_a_log(store):
     log(
         store,

@@ -7,17 +7,17 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from memclaw.core.notes import ASSISTANT, Fact
-from memclaw.core.redaction import without_private
+from memclaw.analysis.terms import terms_in
+from memclaw.core.notes import Fact
 from memclaw.learning.briefing.future_dates import Mention, days_named, next_anniversary
 from memclaw.learning.briefing.items import Citation, Item, Period, shortened
-from memclaw.learning.briefing.material import Entry, Material, frontmatter_of
-from memclaw.store.logs import parse_turns
+from memclaw.learning.briefing.material import Entry, Material
+from memclaw.learning.briefing.prose import MAX_SENTENCE_CHARS, Sentence, sentences_of
+from memclaw.learning.briefing.rescheduling import may_withdraw, subject_withdrawn
 from memclaw.store.timestamps import parse_timestamp
 
 MAX_MEMORIES = 5000
 MAX_LOGS = 300
-MAX_SENTENCE_CHARS = 600
 OVERDUE_DAYS = 7
 # Further off, "3 November" more likely means the last one than the next.
 MAX_DAYS_WITHOUT_YEAR = 183
@@ -35,15 +35,20 @@ _NO_PROMISE = re.compile(
 )
 _PAST = re.compile(r"(?i)\b(?:was|were|had|did|went|met|since|last|ago)\b")
 _GIVEN_UP = re.compile(r"(?i)(?:instead of|\bnot(?: on)?|(?:moved|postponed|pushed)\b.* from) $")
-_EPISODE_LABEL = re.compile(r"\A(?:user|Decided): ")
-_BLOCK_START = re.compile(r"\s*(?:[-*+•>#|]|\d{1,3}[.)] )")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^\sa-z\d])|[。！？]|\Z)", re.DOTALL)
 
 
-class _Sentence(NamedTuple):
-    text: str
-    line: int
-    written: date
+class _Promise(NamedTuple):
+    sentence: Sentence
+    id: str
+    day: date
+
+
+class _Notice(NamedTuple):
+    """That what has these terms was moved or called off."""
+
+    sentence: Sentence
+    id: str
+    subject: frozenset[str]
 
 
 def commitments(material: Material) -> Iterator[Item]:
@@ -54,7 +59,18 @@ def commitments(material: Material) -> Iterator[Item]:
         if period.is_ahead(day):
             known |= {_words(stated(fact)), _words(fact.quote or "")}
             yield _item(period, day, stated(fact), Citation(fact.path, fact.line))
+    promises, notices = _promises_and_notices(material)
+    outdated = {promise for notice in notices for promise in _withdrawn_by(notice, promises)}
     said = set()
+    for promise in promises:
+        text, words = promise.sentence.text, _words(promise.sentence.text)
+        if not (words in known or (promise.day, words) in said or promise in outdated):
+            said.add((promise.day, words))
+            yield _item(period, promise.day, text, Citation(promise.id, promise.sentence.line))
+
+
+def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Notice]]:
+    promises, notices = [], []
     # A replaced episode takes the promises in its log with it.
     withdrawn = [
         entry.header.source
@@ -69,18 +85,46 @@ def commitments(material: Material) -> Iterator[Item]:
         source = entry.header.source
         has_log = source is not None and source.log_name in log_names
         is_dated = not has_log and entry not in material.standing_notes
-        for sentence in _sentences_of(material, entry):
-            days = _promised_days(sentence, entry, is_dated=is_dated)
-            coming = next(filter(period.is_ahead, days), None)
-            if coming is None:
+        for sentence in sentences_of(material, entry):
+            subject = _subject_withdrawn(sentence)
+            days = _promised_days(sentence, entry, is_dated=is_dated, is_move=bool(subject))
+            coming = next(filter(material.period.is_ahead, days), None)
+            if not (coming or subject) or any(
+                s.log_name == entry.header.name and s.covers(sentence.line) for s in withdrawn
+            ):
                 continue
-            words = _words(sentence.text)
-            if words in known or (coming, words) in said:
-                continue
-            if any(s.log_name == entry.header.name and s.covers(sentence.line) for s in withdrawn):
-                continue
-            said.add((coming, words))
-            yield _item(period, coming, sentence.text, Citation(entry.header.id, sentence.line))
+            if coming:
+                promises.append(_Promise(sentence, entry.header.id, coming))
+            if subject:
+                notices.append(_Notice(sentence, entry.header.id, subject))
+    return promises, notices
+
+
+def _subject_withdrawn(sentence: Sentence) -> frozenset[str]:
+    if not may_withdraw(sentence.text):
+        return frozenset()
+    names_a_day = bool(days_named(sentence.text, sentence.written))
+    return subject_withdrawn(sentence.text, names_a_day=names_a_day)
+
+
+def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:
+    """None if the subject fits promises for several days, since either may be meant."""
+
+    def is_earlier(promise: _Promise) -> bool:
+        is_above = promise.id == notice.id and promise.sentence.line < notice.sentence.line
+        return is_above or promise.sentence.written < notice.sentence.written
+
+    own_words = _words(notice.sentence.text)
+    meant = [
+        promise
+        for promise in filter(is_earlier, promises)
+        if notice.subject.issubset(terms_in(promise.sentence.text))
+        and _words(promise.sentence.text) != own_words
+    ]
+    # An episode repeats the sentence of its log, under another date and line.
+    told = {_words(promise.sentence.text) for promise in meant}
+    days = {promise.day for promise in meant if not may_withdraw(promise.sentence.text)}
+    return [p for p in promises if _words(p.sentence.text) in told] if len(days) <= 1 else []
 
 
 def overdue(material: Material) -> Iterator[tuple[Fact, date]]:
@@ -122,12 +166,14 @@ def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
             yield fact, next((day for day in days if day >= first_ahead), days[-1])
 
 
-def _promised_days(sentence: _Sentence, entry: Entry, *, is_dated: bool) -> list[date]:
+def _promised_days(
+    sentence: Sentence, entry: Entry, *, is_dated: bool, is_move: bool
+) -> list[date]:
     text = sentence.text
     mentions = days_named(text, sentence.written)
     if not mentions or text.endswith(("?", "？")) or _NO_PROMISE.search(text):
         return []
-    is_promise = bool(_PROMISE.search(text))
+    is_promise = is_move or bool(_PROMISE.search(text))
 
     def counts(mention: Mention) -> bool:
         days_off = (mention.day - sentence.written).days
@@ -141,49 +187,3 @@ def _promised_days(sentence: _Sentence, entry: Entry, *, is_dated: bool) -> list
         return is_promise or not (entry.header.is_log or days_off == 0)
 
     return [mention.day for mention in mentions if counts(mention)]
-
-
-def _sentences_of(material: Material, entry: Entry) -> Iterator[_Sentence]:
-    text, written = _blank_hidden(material.text(entry)), entry.when.date()
-    if not entry.header.is_log:
-        start = frontmatter_of(text).body_start
-        yield from _sentences(text[start:], text.count("\n", 0, start) + 1, written)
-        return
-    for turn in parse_turns(text):
-        when = (turn.when or entry.when).astimezone(material.library.zone)
-        if turn.role != ASSISTANT and when <= material.period.now:
-            yield from _sentences(turn.text, turn.text_line, when.date())
-
-
-def _blank_hidden(text: str) -> str:
-    """Drops inline comments and private spans. Line ends stay, for the citations."""
-    text = re.sub(r"(?<=[^\n])<!--.{0,2000}?-->", "", text)
-    if without_private(text) == text:
-        return text
-    return re.sub(r"(?is)<private\b(?:.*</private>|.*)", lambda s: "\n" * s[0].count("\n"), text)
-
-
-def _sentences(text: str, first_line: int, written: date) -> Iterator[_Sentence]:
-    for line, paragraph in _paragraphs(text, first_line):
-        if paragraph.startswith(f"{ASSISTANT}: "):
-            continue
-        at, paragraph = 0, _EPISODE_LABEL.sub("", paragraph)
-        for found in _SENTENCE.finditer(paragraph):
-            line, at = line + paragraph.count("\n", at, found.start()), found.start()
-            if len(found[0]) <= MAX_SENTENCE_CHARS:
-                yield _Sentence(" ".join(found[0].split()).lstrip("-*+•># "), line, written)
-
-
-def _paragraphs(text: str, first_line: int) -> Iterator[tuple[int, str]]:
-    """Wrapped lines belong together; list items and headings stand alone; code is left out."""
-    lines: list[str] = []
-    is_code = False
-    for number, line in enumerate([*text.split("\n"), ""], first_line):
-        is_fence = line.lstrip().startswith(("```", "~~~"))
-        is_prose = bool(line.strip()) and not (is_code or is_fence or line.startswith("<!--"))
-        if lines and (not is_prose or _BLOCK_START.match(line) or lines[0].startswith("#")):
-            yield number - len(lines), "\n".join(lines)
-            lines = []
-        is_code ^= is_fence
-        if is_prose:
-            lines.append(line)
