@@ -32,7 +32,7 @@ class _Habits(NamedTuple):
     query_prefix: str = ""
     passage_prefix: str = ""
     min_cosine: float = 0.2
-    found_cosine: float = 0.45
+    found_cosine: float = 0.48
 
 
 _HABITS = {
