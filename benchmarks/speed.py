@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import compileall
 import json
 import shutil
 import sqlite3
@@ -15,6 +16,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import median
 
+import memclaw
 from benchmarks.baselines import fts5_searcher, load_fts5
 from benchmarks.corpus import NOW, sentences_of, write_corpus
 from benchmarks.datasets import load_sets
@@ -118,6 +120,8 @@ def main() -> None:
     parser.add_argument("--keep", type=Path, help="a folder that keeps the stores between runs")
     parser.add_argument("--skip-pruning", action="store_true", help="it takes two minutes")
     arguments = parser.parse_args()
+    # As an install does. A checkout may lack the bytecode, and Python may be told to keep none.
+    compileall.compile_dir(Path(memclaw.__file__).parent, quiet=1)
     beam = load_sets(arguments.data)["BEAM"]
     questions = [question.text for chat in beam for question in chat.questions]
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:

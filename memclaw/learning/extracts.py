@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from memclaw.core.notes import ASSISTANT
 from memclaw.learning.facts.decisions import tells_of_decision
 from memclaw.learning.facts.statements import is_doubtful
-from memclaw.learning.key_phrases import key_phrases, term_weights
+from memclaw.learning.key_phrases import TopicWords, key_phrases
 from memclaw.learning.sentences import sentences_of, shortened, without_lead_in
 from memclaw.learning.topics import is_chore, is_filler, readable, topical_terms
 from memclaw.store.logs import LoggedTurn
@@ -53,11 +53,13 @@ class Digest(NamedTuple):
 def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
     """None when no person said anything worth an episode."""
     turns = [turn for turn in topic if not is_filler(turn)]
-    weights = term_weights(turns)
+    words = TopicWords(turns)
 
     def worth(said: Said) -> float:
         terms = sorted(set(topical_terms(said.sentence)))
-        return sum(weights.get(term, 0.5) for term in terms) / math.pow(max(6, len(terms)), 0.6)
+        return sum(words.weights.get(term, 0.5) for term in terms) / math.pow(
+            max(6, len(terms)), 0.6
+        )
 
     spoken = [s for s in _sentences([t for t in turns if t.role != ASSISTANT]) if worth(s)]
     if not spoken:
@@ -80,7 +82,7 @@ def extract(topic: Sequence[LoggedTurn]) -> Digest | None:
     chosen.update([said for said in spoken if _TAKES_A_STAND.search(said.sentence)][-MAX_POINTS:])
     return Digest(
         summary=shortened(_as_summary(lead.sentence), MAX_SUMMARY_CHARS),
-        tags=key_phrases(turns),
+        tags=key_phrases(words),
         decisions=[said.sentence for said in decisions[-MAX_DECISIONS:]],
         points=[*(s for s in spoken if s in chosen and s not in decisions), *_outcome(replies)],
         confidence="high" if decisions else "medium",

@@ -22,15 +22,10 @@ _UNLIKE_A_TOPIC = re.compile(r"(?:ly|ed|ful|ous|est|ble)$")
 _OBJECTS = ("a", "an", "the", "this", "it", "them", "me", "my", "your", "some")
 
 
-def term_weights(turns: Sequence[LoggedTurn]) -> dict[str, float]:
-    return _Words(turns).weights
-
-
-def key_phrases(turns: Sequence[LoggedTurn]) -> list[str]:
+def key_phrases(words: TopicWords) -> list[str]:
     from nltk.collocations import BigramCollocationFinder
     from nltk.metrics import BigramAssocMeasures
 
-    words = _Words(turns)
     finder = BigramCollocationFinder.from_words(words.sequence)
     finder.apply_word_filter(lambda term: not term)
     finder.apply_freq_filter(2)
@@ -52,7 +47,7 @@ def key_phrases(turns: Sequence[LoggedTurn]) -> list[str]:
     return tags
 
 
-class _Words:
+class TopicWords:
     """A word weighs more for each turn that it stands in, and most in the user's."""
 
     def __init__(self, turns: Sequence[LoggedTurn]) -> None:

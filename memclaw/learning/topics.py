@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache
+from functools import cache, lru_cache
 from math import hypot, log1p
 
 from memclaw.analysis.terms import fold, is_common, words_in
@@ -53,14 +53,15 @@ def is_filler(turn: LoggedTurn) -> bool:
     return said <= word_list("smalltalk") or bool(_HEARTBEAT.match(turn.text))
 
 
-def topical_terms(text: str) -> list[str]:
+@lru_cache(maxsize=1024)  # a topic's sentences are weighed several times
+def topical_terms(text: str) -> tuple[str, ...]:
     terms = (
         term
         for word in words_in(text)
         if fold(word.text) not in word_list("smalltalk")
         for term in word.terms
     )
-    return [term for term in terms if len(term) > 1 and not is_common(term)]
+    return tuple(term for term in terms if len(term) > 1 and not is_common(term))
 
 
 def is_chore(text: str) -> bool:
