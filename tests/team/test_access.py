@@ -244,6 +244,20 @@ def test_a_role_that_is_no_superuser_is_told_what_to_ask_for(deploy):
     assert verdicts == ["found", "none"]
 
 
+def test_a_stranger_in_the_request_role_cannot_name_a_user(team):
+    import psycopg
+
+    write(team.add_user("ana"), "The ferry leaves at noon.", "private")
+    with team.sql() as sql:
+        sql.execute("CREATE ROLE neighbour LOGIN IN ROLE memclaw_request")
+    counts = []
+    for dsn in (team.dsn, team.dsn.replace("postgres@", "neighbour@")):
+        with psycopg.connect(dsn) as sql:
+            sql.execute("SET ROLE memclaw_request; SELECT set_config('memclaw.user', 'ana', true)")
+            counts += sql.execute("SELECT count(*) FROM memclaw.memories").fetchone()
+    assert counts == [1, 0]
+
+
 def test_the_first_request_after_all_connections_were_lost_is_answered(deploy):
     from memclaw.team.database import POOL_SIZE, TeamDatabase
 
