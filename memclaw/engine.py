@@ -17,7 +17,7 @@ from memclaw.recall.library import Library
 from memclaw.recall.misses import note_keyword_miss
 from memclaw.recall.results import Retrieval
 from memclaw.store.config import PathLike, load_configuration
-from memclaw.store.projects import claim_project, project_of
+from memclaw.store.projects import claim_project, project_of, working_directory
 from memclaw.store.usage import record_use
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ class Memory:
     ) -> None:
         self._library = Library(load_configuration(store, config))
         self._library.index.progress = progress
-        self._cwd = os.path.abspath(cwd) if cwd else _working_directory()
+        self._cwd = os.path.abspath(cwd) if cwd else working_directory() or os.path.expanduser("~")
         self._project = project or os.environ.get("MEMCLAW_PROJECT")
         self._agent = agent or os.environ.get("MEMCLAW_AGENT")
         self._client = client or os.environ.get("MEMCLAW_CLIENT")
@@ -467,10 +467,3 @@ class Memory:
 
 def _listed(values: Sequence[str]) -> list[str]:
     return [values] if isinstance(values, str) else list(values)
-
-
-def _working_directory() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # it has been deleted
-        return os.path.expanduser("~")

@@ -47,9 +47,15 @@ def _unmarked(value: Any) -> Any:
 def open_memory(**view: Any) -> Memory:
     ctx = click.get_current_context()
     location: Location = ctx.obj
-    bar = ProgressBar()
-    ctx.call_on_close(bar.close)
+    bar = progress_bar()
     return ctx.with_resource(Memory(location.store, config=location.config, progress=bar, **view))
+
+
+def progress_bar() -> ProgressBar:
+    """One that is closed when the command ends."""
+    bar = ProgressBar()
+    click.get_current_context().call_on_close(bar.close)
+    return bar
 
 
 def text_of(words: tuple[str, ...]) -> str:

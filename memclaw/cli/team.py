@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from memclaw.cli import team_admin
-from memclaw.cli.options import json_option, open_memory, view_options
-from memclaw.cli.terminal import ProgressBar, report, warn
+from memclaw.cli.options import json_option, open_memory, progress_bar, view_options
+from memclaw.cli.terminal import report, warn
 from memclaw.core.errors import MemclawError, ProviderError
 from memclaw.core.scopes import View
 from memclaw.recall import sharing
@@ -35,10 +35,8 @@ def _root() -> Path:
 
 
 def _library() -> Library:
-    context, bar = click.get_current_context(), ProgressBar()
-    context.call_on_close(bar.close)
-    library = Library(load_configuration(*context.obj))
-    library.index.progress = bar
+    library = Library(load_configuration(*click.get_current_context().obj))
+    library.index.progress = progress_bar()
     return library
 
 

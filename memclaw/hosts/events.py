@@ -18,6 +18,7 @@ from memclaw.hosts.deadline import (
 )
 from memclaw.hosts.session import Session
 from memclaw.recall.library import Library
+from memclaw.store.projects import working_directory
 
 if TYPE_CHECKING:
     from memclaw.capture.turns import Turn
@@ -50,7 +51,7 @@ class Events:
             self._library,
             "before-llm",
             None if conversation is None else str(conversation),
-            cwd=os.path.expanduser(_text(payload, "cwd") or _working_directory()),
+            cwd=os.path.expanduser(_text(payload, "cwd") or working_directory()),
         )
         snapshot = None
         if payload.get("snapshot") is True:
@@ -174,13 +175,6 @@ class Events:
 def _text(payload: Payload, key: str) -> str | None:
     value = payload.get(key)
     return value if isinstance(value, str) else None
-
-
-def _working_directory() -> str:
-    try:
-        return os.getcwd()
-    except OSError:  # it has been deleted, and global memories still apply
-        return ""
 
 
 def _is_from_a_person(ctx: Payload) -> bool:

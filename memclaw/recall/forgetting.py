@@ -66,8 +66,13 @@ def purge(library: Library, view: View, name: str) -> str:
 
 def forget_purged(library: Library, ids: Sequence[str]) -> None:
     """Clears what only this device holds of memories that were purged on another."""
+    forget_traces(library, [id.rpartition("/")[2] for id in ids])
+
+
+def forget_traces(library: Library, texts: Sequence[str]) -> None:
+    """Clears the derived files that hold any of the texts, and compacts the index."""
     with locked(library.root):
-        clear_traces(library.root, [id.rpartition("/")[2] for id in ids])
+        clear_traces(library.root, texts)
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
 
 

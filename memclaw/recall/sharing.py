@@ -22,7 +22,7 @@ from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import MAX_SUMMARY_CHARS
 from memclaw.store.team_login import write_login
 from memclaw.store.text import read_text
-from memclaw.store.writing import write_atomically
+from memclaw.store.writing import numbered_paths, write_atomically
 
 # Under the server's limits of 500 memories and 2 MB for a request.
 BATCH_MEMORIES, BATCH_BYTES = 250, 1_900_000
@@ -120,13 +120,12 @@ def export(root: Path, folder: Path) -> int:
 
 
 def _write_beside(path: Path, markdown: str) -> None:
-    copy, number = path, 1
-    while copy.exists():
+    for copy in numbered_paths(path):
+        if not copy.exists():
+            write_atomically(copy, markdown, durable=False)
+            return
         if read_text(copy).text == markdown:
             return
-        number += 1
-        copy = path.with_stem(f"{path.stem}-{number}")
-    write_atomically(copy, markdown, durable=False)
 
 
 def _drafts_by_target(

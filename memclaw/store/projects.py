@@ -121,3 +121,11 @@ def _read(path: str) -> str:
             return file.read()
     except (OSError, ValueError):
         return ""
+
+
+def working_directory() -> str:
+    """Empty if it has been deleted."""
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""

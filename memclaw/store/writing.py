@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from memclaw.core.errors import FileError
@@ -98,11 +99,14 @@ def remove_drafts(root: Path) -> None:
 
 
 def unused_path(path: Path) -> Path:
-    candidate, number = path, 1
-    while candidate.exists():
-        number += 1
-        candidate = path.with_stem(f"{path.stem}-{number}")
-    return candidate
+    return next(candidate for candidate in numbered_paths(path) if not candidate.exists())
+
+
+def numbered_paths(path: Path) -> Iterator[Path]:
+    """NAME.md, then NAME-2.md and so on, without end."""
+    yield path
+    for number in count(2):
+        yield path.with_stem(f"{path.stem}-{number}")
 
 
 @contextmanager

@@ -86,7 +86,7 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
         has_log = source is not None and source.log_name in log_names
         is_dated = not has_log and entry not in material.standing_notes
         for sentence in sentences_of(material, entry):
-            subject = _subject_withdrawn(sentence)
+            subject = subject_withdrawn(sentence.text, sentence.written)
             days = _promised_days(sentence, entry, is_dated=is_dated, is_move=bool(subject))
             coming = next(filter(material.period.is_ahead, days), None)
             if not (coming or subject) or any(
@@ -98,13 +98,6 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
             if subject:
                 notices.append(_Notice(sentence, entry.header.id, subject))
     return promises, notices
-
-
-def _subject_withdrawn(sentence: Sentence) -> frozenset[str]:
-    if not may_withdraw(sentence.text):
-        return frozenset()
-    names_a_day = bool(days_named(sentence.text, sentence.written))
-    return subject_withdrawn(sentence.text, names_a_day=names_a_day)
 
 
 def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import re
+from datetime import date
 
 from memclaw.analysis.terms import is_everyday, words_in
+from memclaw.learning.briefing.future_dates import days_named
 from memclaw.learning.facts.statements import is_doubtful
 from memclaw.learning.sentences import without_lead_in
 
@@ -26,11 +28,11 @@ _HINT = re.compile(rf"(?i){_MOVED}|{_CALLED_OFF}")
 _DENIED = re.compile(r"(?i)\b(?:not|never)\b|n['’]t\b")
 
 
-def subject_withdrawn(sentence: str, *, names_a_day: bool) -> frozenset[str]:
+def subject_withdrawn(sentence: str, written: date) -> frozenset[str]:
     """Its terms, or none. "The meeting" alone could be any, and a move needs its new day."""
-    if is_doubtful(sentence):
+    if not may_withdraw(sentence) or is_doubtful(sentence):
         return frozenset()
-    for pattern in (*_ENDS, *(_MOVES if names_a_day else ())):
+    for pattern in (*_ENDS, *(_MOVES if days_named(sentence, written) else ())):
         if (found := pattern.match(without_lead_in(sentence))) and not _DENIED.search(found[0]):
             words = [word for word in words_in(found["subject"]) if word.term]
             if not all(map(is_everyday, words)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from memclaw.learning.facts.decisions import read_decision
+from memclaw.learning.facts.decisions import TEAM, read_decision
 from memclaw.learning.facts.patterns import (
     AFTER_A_NAME,
     CHATTER,
@@ -139,7 +139,7 @@ def _term(clause: str) -> Reading | None:
     found = TERM.fullmatch(clause)
     if not found or not _is_concrete(value := trimmed(found["value"]).removeprefix("on ")):
         return None
-    return _assigned(found, "team", field_key(found["thing"]), value)
+    return _assigned(found, TEAM, field_key(found["thing"]), value)
 
 
 def _assigned(found: re.Match[str], entity: str, field: str, value: str) -> Reading:

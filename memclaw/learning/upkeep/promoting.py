@@ -16,12 +16,12 @@ from memclaw.learning.facts.statements import NEGATION
 from memclaw.learning.run import Run
 from memclaw.learning.upkeep.ledger import LEDGER_FILE, Action, Ledger, carrying_on, key_of
 from memclaw.learning.upkeep.preferences import repeated_preferences
+from memclaw.recall.forgetting import forget_traces
 from memclaw.recall.library import Library
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.snapshot_files import edit_entries, read_entries
 from memclaw.store.text import read_text
-from memclaw.store.traces import clear_traces
-from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked
+from memclaw.store.writing import edit_text, locked
 
 # The rest of a cap is left for what the user and the agent add.
 SHARE_OF_CAP = 0.8
@@ -58,9 +58,7 @@ def withdraw_promotions(library: Library, now: datetime) -> None:
             if _is_editable(run, name):
                 _retire_outdated(run, ledger, name, due)
     if run.changes:
-        with locked(run.root):
-            clear_traces(run.root, [change.detail for change in run.changes])
-        library.index.scrub(LOCK_TIMEOUT_SECONDS)
+        forget_traces(library, [change.detail for change in run.changes])
     if run.failures:
         raise MemclawError(
             "The memory is purged, but USER.md or MEMORY.md may repeat it until the next "
