@@ -246,11 +246,12 @@ class Memory:
 
     def delete(self, id: str, *, purge: bool = False) -> str:
         """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
-        from memclaw.learning.upkeep.promoting import withdraw_promotions
         from memclaw.recall import forgetting
 
         if not purge:
             return forgetting.delete(self._library, self._view(), id)
+        from memclaw.learning.upkeep.promoting import withdraw_promotions
+
         id = forgetting.purge(self._library, self._view(), id)
         withdraw_promotions(self._library, self._now(None))
         return id

@@ -79,14 +79,15 @@ def analyse_query(
     )
     keywords = builder.finish()
     is_everyday_only = bool(keywords) and all(keyword.kind == "common" for keyword in keywords)
+    is_remark = _is_remark(other_words)
     return Query(
         text,
         keywords,
         tuple(dict.fromkeys(dropped)),
         dates,
         is_smalltalk=_is_smalltalk(other_words),
-        is_remark="?" not in text and _is_remark(other_words),
-        is_task=_is_task(text, other_words),
+        is_remark="?" not in text and is_remark,
+        is_task=is_remark and _is_task(text, other_words),
         is_plain_question=is_everyday_only and bool(re.fullmatch(_PLAIN_QUESTION, searched)),
     )
 
@@ -106,8 +107,7 @@ def _is_remark(words: Sequence[Word]) -> bool:
 
 
 def _is_task(text: str, words: Sequence[Word]) -> bool:
-    if not _is_remark(words):
-        return False
+    """For a remark, which has more than two words."""
     first, second = (fold(word.text) for word in words[:2])
     is_request = first == "please" or (first in ("can", "could", "would") and second == "you")
     return is_request or ("?" not in text and first not in _QUESTION_OPENERS)

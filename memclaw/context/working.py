@@ -118,20 +118,18 @@ def _items(retrieval: Retrieval) -> Iterator[Item]:
 
 def _day_of_change(retrieval: Retrieval) -> str:
     """If the prompt asks for just a fact that has changed, what was said before is outdated."""
-    query = retrieval.analysis
-    if query.dates or any(fact.until for fact in retrieval.facts):
+    query, facts = retrieval.analysis, retrieval.facts
+    if not facts or not facts[0].changed or query.dates or any(fact.until for fact in facts):
         return ""
     asked = [
         {term for form in keyword.forms if form.origin != "related" for term in form.terms}
         for keyword in query.keywords
         if keyword.is_topical
     ]
-    for fact in retrieval.facts[:1]:
-        entity, field = set(terms_in(fact.entity)), set(terms_in(fact.field))
-        is_about_it = all(terms & (entity | field) for terms in asked)
-        if fact.changed and is_about_it and any(terms & field for terms in asked):
-            return fact.since or ""
-    return ""
+    entity, field = set(terms_in(facts[0].entity)), set(terms_in(facts[0].field))
+    is_about_it = all(terms & (entity | field) for terms in asked)
+    names_field = any(terms & field for terms in asked)
+    return (facts[0].since or "") if is_about_it and names_field else ""
 
 
 def _is_echo(quote: Quote, prompt: str) -> bool:

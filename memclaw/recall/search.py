@@ -164,14 +164,15 @@ class Search:
                 "out. Search again, or run `memclaw index`."
             )
             return None
-        if memory.found and self.coverage(memory) >= self._min_coverage:
+        coverage = self.coverage(memory)
+        if memory.found and coverage >= self._min_coverage:
             memory = memory._replace(via="keyword")
         return present(
             memory,
             text,
             self.query,
             self.request.zone,
-            coverage=self.coverage(memory),
+            coverage=coverage,
             confident=self.is_confident(memory),
             missing=self.missing(memory),
         )

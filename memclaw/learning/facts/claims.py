@@ -71,9 +71,11 @@ def _only_person(sentence: str, readings: list[Reading], speaker: str) -> str:
     people = {one.value for one in readings if names_person(one.field)}
     people |= {one.entity for one in readings if one.entity in sentence and one.entity.istitle()}
     people -= {speaker}
+    if len(people) != 1:
+        return ""
     read = " ".join(f"{one.entity} {one.value}" for one in readings).split()
     names = re.findall(r"(?<=\w )[A-Z][a-z][\w-]*", sentence)
-    return people.pop() if len(people) == 1 and set(names) <= set(read) else ""
+    return people.pop() if set(names) <= set(read) else ""
 
 
 def grounded_claims(
