@@ -22,7 +22,7 @@ from benchmarks.processes import MEMCLAW
 from benchmarks.recall import memclaw_searcher, print_heading, print_row, recall_cells
 from benchmarks.speed import compare, seconds_of
 from memclaw import MemclawError, Memory
-from memclaw.providers.team_client import TeamClient
+from memclaw.providers.team import TeamClient
 
 CLIENTS = 20
 

@@ -6,18 +6,18 @@ __version__ = "0.1.0"
 __all__ = ["MemclawError", "Memory", "NotFoundError", "Result", "Retrieval", "__version__"]
 
 _HOMES = {
-    "Memory": "engine",
+    "Memory": "memory",
     "MemclawError": "core.errors",
     "NotFoundError": "core.errors",
-    "Result": "recall.results",
-    "Retrieval": "recall.results",
+    "Result": "search.results",
+    "Retrieval": "search.results",
 }
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memclaw.core.errors import MemclawError, NotFoundError
-    from memclaw.engine import Memory
-    from memclaw.recall.results import Result, Retrieval
+    from memclaw.memory import Memory
+    from memclaw.search.results import Result, Retrieval
 else:
 
     def __getattr__(name: str) -> object:

@@ -7,13 +7,13 @@ import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memclaw.core.notes import iso_utc
-from memclaw.core.redaction import redact
+from memclaw.core.model import iso_utc
+from memclaw.store.files import move, unused_path, write_atomically
 from memclaw.store.frontmatter import compose
 from memclaw.store.memories import slug
 from memclaw.store.projects import repository_root
-from memclaw.store.text import read_text
-from memclaw.store.writing import move, unused_path, write_atomically
+from memclaw.text.encoding import read_text
+from memclaw.text.secrets import redact
 
 NAMES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 

@@ -9,18 +9,16 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from memclaw.capture.cleaning import spoken_text
-from memclaw.capture.ledger import Ledger
-from memclaw.capture.novelty import Novelty
-from memclaw.capture.standing import save_standing_instructions
-from memclaw.capture.turns import Conversation, Turn
+from memclaw.capture.instructions import save_standing_instructions
+from memclaw.capture.seen_turns import Ledger, Novelty
+from memclaw.capture.turns import Conversation, Turn, spoken_text
 from memclaw.core.errors import FileError
-from memclaw.core.notes import USER, iso_utc
+from memclaw.core.model import USER, iso_utc
 from memclaw.core.scopes import GLOBAL
+from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field
 from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
-from memclaw.store.text import well_formed
-from memclaw.store.writing import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
+from memclaw.text.encoding import well_formed
 
 # A log is replaced whole, so that a kill never leaves half a turn. Starting a new one at this
 # size keeps that, and indexing it again, as cheap at turn 2,000 as at turn 2.

@@ -14,23 +14,17 @@ from memclaw.core.errors import MemclawError, did_you_mean
 
 # Heading, module and commands.
 GROUPS = (
-    ("Find", "finding", ("retrieve", "why-not", "search", "index-search", "show", "audit")),
-    ("Find", "asking", ("ask",)),
-    ("Edit", "editing", ("remember", "delete", "restore", "delete-fact")),
-    ("Agents", "installing", ("install", "uninstall")),
-    ("Agents", "importing", ("import",)),
-    ("Agents", "hooking", ("hook", "injections")),
-    ("Agents", "snapshots", ("snapshot", "clues", "update", "mcp")),
-    ("Learn", "consolidating", ("consolidate",)),
-    ("Learn", "scheduling", ("schedule",)),
-    ("Learn", "reviewing", ("review",)),
-    ("Learn", "briefing", ("briefing",)),
+    ("Find", "find", ("retrieve", "why-not", "search", "index-search", "ask", "show", "audit")),
+    ("Find", "find", ("clues",)),
+    ("Edit", "edit", ("remember", "update", "delete", "restore", "delete-fact")),
+    ("Agents", "agents", ("install", "uninstall", "import", "hook", "injections")),
+    ("Agents", "agents", ("snapshot", "mcp")),
+    ("Learn", "learn", ("consolidate", "schedule", "review", "briefing")),
     ("Skills", "skills", ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
-    ("Share", "serving", ("serve",)),
-    ("Share", "syncing", ("sync",)),
+    ("Share", "store", ("serve", "sync")),
     ("Share", "team", ("team",)),
-    ("Tune", "tuning", ("aliases", "eval")),
-    ("Store", "keeping", ("init", "index", "status")),
+    ("Tune", "tune", ("aliases", "eval")),
+    ("Store", "store", ("init", "index", "status")),
 )
 _MODULES = {command: module for _, module, commands in GROUPS for command in commands}
 

@@ -11,9 +11,9 @@ import click
 
 from memclaw.cli.terminal import ProgressBar
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.notes import localize
+from memclaw.core.model import localize
 from memclaw.core.settings import Weights
-from memclaw.engine import Memory
+from memclaw.memory import Memory
 from memclaw.store.config import load_configuration
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -62,7 +62,7 @@ def text_of(words: tuple[str, ...]) -> str:
     """The arguments joined, or standard input for "-"."""
     if words != ("-",):
         return " ".join(words)
-    from memclaw.store.text import MAX_FILE_BYTES, decode
+    from memclaw.text.encoding import MAX_FILE_BYTES, decode
 
     return decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "standard input").text
 
@@ -88,7 +88,7 @@ def parse_time(ctx: click.Context, param: click.Parameter, text: str | None) -> 
 
 def _parse_bound(ctx: click.Context, param: click.Parameter, text: str | None) -> date | None:
     """A day, a time, or a phrase such as "last week"."""
-    from memclaw.analysis.dates import find_date_phrase
+    from memclaw.language.english.dates import find_date_phrase
 
     if text is None or (":" in text and text[:4].isdigit()):
         return parse_time(ctx, param, text)

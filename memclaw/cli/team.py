@@ -14,12 +14,12 @@ from memclaw.cli.options import json_option, open_memory, progress_bar, view_opt
 from memclaw.cli.terminal import report, warn
 from memclaw.core.errors import MemclawError, ProviderError
 from memclaw.core.scopes import View
-from memclaw.recall import sharing
-from memclaw.recall.library import Library
-from memclaw.recall.team_results import team_client
+from memclaw.library import publish as sharing
+from memclaw.library.library import Library
+from memclaw.library.team import team_client
 from memclaw.store.config import load_configuration
+from memclaw.store.files import remove
 from memclaw.store.team_login import LOGIN_FILE
-from memclaw.store.writing import remove
 
 
 @click.group(commands=team_admin.COMMANDS)

@@ -158,7 +158,7 @@ def serve(port: int, host: str, rate_limit: int, sets_up: bool) -> None:
     """Serve the API and the web UI."""
     team = _open_team()
     from memclaw.team.server import create_server
-    from memclaw.web.listening import listen, run_server
+    from memclaw.web.serve import listen, run_server
 
     if sets_up:
         team.set_up()

@@ -6,16 +6,15 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from memclaw.capture.cleaning import spoken_text
 from memclaw.capture.switch import is_switched_off, may_capture
-from memclaw.capture.turns import chat_turns, content_text
+from memclaw.capture.turns import chat_turns, content_text, spoken_text
 from memclaw.context.fence import one_line
+from memclaw.context.inject import Item, WorkingMemory, build_injection
 from memclaw.context.injections import note_injection
-from memclaw.context.working import Item, WorkingMemory, build_injection
 from memclaw.core.errors import FileError
-from memclaw.core.notes import USER
+from memclaw.core.model import USER
 from memclaw.core.scopes import View
-from memclaw.recall.library import Library
+from memclaw.library.library import Library
 
 
 def with_working_memory(

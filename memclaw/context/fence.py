@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 
-from memclaw.capture.cleaning import FENCE
-from memclaw.core.redaction import redact
+from memclaw.capture.turns import FENCE
+from memclaw.text.secrets import redact
 
 # Anything shaped like the tag of a fence, ours or a host's, however it is spaced or cased.
 _FENCE_LIKE = r"(?i)[<＜](?=[\s\xad\u200b-\u200f\u2060\ufeff]*(?:[/／]|memclaw|system|\|))"

@@ -7,12 +7,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from memclaw.context.working import Injection
-from memclaw.core.notes import iso_utc
-from memclaw.core.redaction import redact
+from memclaw.context.inject import Injection
+from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
-from memclaw.core.tokens import count_tokens
 from memclaw.store.journal import add_entry, read_entries, was_seen_from
+from memclaw.text.secrets import redact
+from memclaw.text.tokens import count_tokens
 
 MAX_PROMPT_CHARS = 200
 FAILURES_SHOWN_FOR = timedelta(days=7)

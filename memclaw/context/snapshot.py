@@ -8,19 +8,17 @@ from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
+from memclaw.context.budget import Budget, Piece, Section, share
 from memclaw.context.fence import defused, fenced, harmless, harmless_line
-from memclaw.context.sharing import Budget, Piece, Section, share
-from memclaw.core.chunks import Chunk, checksum
 from memclaw.core.errors import FileError
-from memclaw.core.months import MONTHS
-from memclaw.core.notes import Moment, localize
-from memclaw.core.query import Span
+from memclaw.core.model import Chunk, Moment, TimeSpan, checksum, localize
 from memclaw.core.scopes import GLOBAL, View
-from memclaw.core.tokens import cut_to_tokens
-from memclaw.index.sqlite_reader import SqliteReader
-from memclaw.recall.clues import largest_clues
-from memclaw.recall.library import Library
-from memclaw.store.text import read_text
+from memclaw.index.reader import SqliteReader
+from memclaw.language.english.months import MONTHS
+from memclaw.library.clues import largest_clues
+from memclaw.library.library import Library
+from memclaw.text.encoding import read_text
+from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
 MAX_CHARS = 8900
@@ -167,7 +165,7 @@ def _feedback_piece(
 
 def _logs(library: Library, reader: SqliteReader, now: datetime) -> Section:
     midnight = datetime.combine(now.date(), time())
-    today = Span.between(midnight, midnight + timedelta(days=1), library.zone)
+    today = TimeSpan.between(midnight, midnight + timedelta(days=1), library.zone)
     items = [
         Piece(
             defused(f"- {header.moment.in_zone(library.zone):%H:%M} ({header.id}): ")

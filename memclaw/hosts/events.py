@@ -7,7 +7,8 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.notes import ASSISTANT, USER
+from memclaw.core.model import ASSISTANT, USER
+from memclaw.hosts.conversation import Session
 from memclaw.hosts.deadline import (
     CAPTURED_BY,
     FINISHED_BY,
@@ -16,8 +17,7 @@ from memclaw.hosts.deadline import (
     RECALLED_BY,
     Deadline,
 )
-from memclaw.hosts.session import Session
-from memclaw.recall.library import Library
+from memclaw.library.library import Library
 from memclaw.store.projects import working_directory
 
 if TYPE_CHECKING:
@@ -127,8 +127,8 @@ class Events:
                 ),
             }
             return {key: text for key, text in reply.items() if text}
-        from memclaw.capture.transcripts.openclaw import is_spoken
         from memclaw.capture.turns import chat_turns
+        from memclaw.hosts.transcripts.openclaw import is_spoken
 
         messages = [m for m in event.get("messages") or () if isinstance(m, dict)]
         turns = list(chat_turns(message for message in messages if is_spoken(message)))

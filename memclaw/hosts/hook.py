@@ -14,10 +14,10 @@ from memclaw.capture.switch import is_switched_off
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.settings import Injection
+from memclaw.hosts.conversation import Session
 from memclaw.hosts.deadline import FINISHED_BY, Deadline
 from memclaw.hosts.events import Events, Reply
-from memclaw.hosts.session import Session
-from memclaw.recall.library import Library
+from memclaw.library.library import Library
 from memclaw.store.config import find_store, load_configuration
 
 MAX_INPUT_BYTES = 32 * 2**20

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from memclaw.analysis.terms import ANALYZER_VERSION, TERM_PUNCTUATION
-from memclaw.core.chunks import FACT_MARK
-from memclaw.store.writing import make_folder
+from memclaw.core.model import FACT_MARK
+from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
+from memclaw.store.files import make_folder
 
 # Raise the number whenever the tables, or what is read from a file, change.
 VERSION = f"schema 1, analyzer {ANALYZER_VERSION}"

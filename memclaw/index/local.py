@@ -20,10 +20,10 @@ from memclaw.index.database import (
     transaction,
     write_meta,
 )
-from memclaw.index.freshness import Backlog, backlog_among, find_backlog
-from memclaw.index.sqlite_reader import SqliteReader
-from memclaw.index.usage import absorb_usage
-from memclaw.store.scanning import Scanner
+from memclaw.index.reader import SqliteReader
+from memclaw.index.refresh import Backlog, backlog_among, find_backlog
+from memclaw.index.writer import absorb_usage
+from memclaw.store.scan import Scanner
 
 # How long a search waits for another process's write before it answers from what is indexed.
 PATIENCE_SECONDS = 3.0
@@ -154,7 +154,7 @@ class LocalIndex:
         if not (backlog.changed or backlog.gone or backlog.folders or backlog.gone_folders):
             return Refreshed(was_sweep=backlog.was_sweep)
         # Most queries find nothing to do, and so never import the parsers.
-        from memclaw.index.updating import Updater
+        from memclaw.index.refresh import Updater
 
         updater = Updater(connection, self._scanner, backlog)
         if not updater.remaining:

@@ -3,12 +3,10 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from memclaw.analysis.variants import Vocabulary
-from memclaw.core.chunks import Chunk, Totals, Usage
-from memclaw.core.query import Span
+from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
 
 # How a chunk holds a term: its body in one of the first three ways, and its summary and tags.
 BY_ASSISTANT, ONCE, REPEATED, IN_SUMMARY, IN_TAGS = TIERS = range(5)
@@ -29,13 +27,21 @@ class Neighbour(NamedTuple):
     cosine: float
 
 
+class Vocabulary(Protocol):
+    """The terms of the scopes in view, each with the number of passages that hold it."""
+
+    def counts(self, terms: Iterable[str]) -> dict[str, int]: ...
+
+    def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]: ...
+
+
 class IndexReader(Vocabulary, Protocol):
     def totals(self) -> Totals: ...
 
     def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
         """Term, tier and the keys of the chunks posted under both."""
 
-    def dated(self, span: Span | None, limit: int | None = None) -> list[int]:
+    def dated(self, span: TimeSpan | None, limit: int | None = None) -> list[int]:
         """The keys of the memories within `span`, newest first."""
 
     def newest(self, keys: Collection[int], limit: int) -> list[int]:
@@ -55,7 +61,7 @@ class IndexReader(Vocabulary, Protocol):
     def vector_state(self) -> VectorState: ...
 
     def nearest(
-        self, vector: Sequence[float], window: Span | None, limit: int
+        self, vector: Sequence[float], window: TimeSpan | None, limit: int
     ) -> list[Neighbour]: ...
 
     def text(self, id: str) -> str | None:

@@ -7,13 +7,13 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from memclaw.core.chunks import Chunk
 from memclaw.core.errors import ProviderError
+from memclaw.core.model import Chunk
 from memclaw.index.database import read_meta, transaction, write_meta
 from memclaw.index.similarity import pack
 
 if TYPE_CHECKING:
-    from memclaw.index.sqlite_reader import SqliteReader
+    from memclaw.index.reader import SqliteReader
 
 Vector = Sequence[float]
 # The tags and summary, which are embedded like a passage.

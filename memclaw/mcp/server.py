@@ -14,10 +14,10 @@ from mcp.types import ToolAnnotations
 from memclaw import __version__
 from memclaw.context.fence import defused
 from memclaw.core.errors import MemclawError
-from memclaw.core.tokens import cut_to_tokens
-from memclaw.engine import Memory
-from memclaw.mcp.rendering import MAX_TOKENS
+from memclaw.mcp.replies import MAX_TOKENS
 from memclaw.mcp.tools import Tools
+from memclaw.memory import Memory
+from memclaw.text.tokens import cut_to_tokens
 
 _INSTRUCTIONS = (
     "Long-term memory across conversations. Search it with memory_recall when a request may rest "

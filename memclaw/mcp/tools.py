@@ -9,9 +9,9 @@ from pydantic import Field
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.scopes import GLOBAL, normal_scope
-from memclaw.engine import Memory
-from memclaw.mcp import rendering
-from memclaw.mcp.answering import render_answer
+from memclaw.mcp import replies
+from memclaw.mcp.replies import render_answer
+from memclaw.memory import Memory
 
 _Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
 _Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
@@ -39,14 +39,14 @@ class Tools:
             raise InvalidValueError("Give only one of query, clue and item.")
         with self._open() as memory:
             if query:
-                return rendering.retrieval(memory.retrieve(query, limit, thorough=True))
+                return replies.retrieval(memory.retrieve(query, limit, thorough=True))
             # An empty query checks every file, and gathers the warnings for the scopes in view.
             warnings = memory.retrieve("", record=False, thorough=True).warnings
             if clue:
-                return rendering.clue(memory.clue(clue, limit or 30), warnings)
+                return replies.clue(memory.clue(clue, limit or 30), warnings)
             if item:
-                return rendering.excerpt(memory.show(item), warnings)
-            return rendering.overview(memory.clues(), memory.audit(5), warnings)
+                return replies.excerpt(memory.show(item), warnings)
+            return replies.overview(memory.clues(), memory.audit(5), warnings)
 
     def memory_ask(
         self, question: Annotated[str, Field(description="One question, in plain words.")]
@@ -66,7 +66,7 @@ class Tools:
         """Read more of a recalled memory: first the lines around a quote, and then, if its exact
         words matter, the raw dialogue that it came from."""
         with self._open() as memory:
-            return rendering.excerpt(memory.show(id, line=line, context=context, log=raw))
+            return replies.excerpt(memory.show(id, line=line, context=context, log=raw))
 
     def memory_write(
         self,
@@ -140,7 +140,7 @@ class Tools:
         with self._open() as memory:
             if action == "show":
                 return memory.snapshot() or "The snapshot is empty."
-            return rendering.entries(file, memory.edit_snapshot(file, action, text, old=old))
+            return replies.entries(file, memory.edit_snapshot(file, action, text, old=old))
 
 
 def _scopes_by_kind(memory: Memory) -> dict[str, str]:

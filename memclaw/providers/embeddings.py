@@ -8,8 +8,9 @@ from functools import cache
 from typing import NamedTuple, Protocol
 
 from memclaw.core.errors import ProviderError
-from memclaw.core.redaction import redact
 from memclaw.core.settings import Embedding, Settings
+from memclaw.providers.http import Endpoint, JsonClient
+from memclaw.text.secrets import redact
 
 DEFAULT_MODELS = {
     "local": "Xenova/all-MiniLM-L6-v2",
@@ -98,6 +99,37 @@ def _encoder(settings: Embedding) -> Encoder:
         from memclaw.providers.local_encoder import LocalEncoder
 
         return LocalEncoder(settings.model)
-    from memclaw.providers.remote_encoder import RemoteEncoder
+    from memclaw.providers.embeddings import RemoteEncoder
 
     return RemoteEncoder(settings)
+
+
+# Someone is waiting for a query, so it gets less time and no second try.
+QUERY_TIMEOUT_SECONDS = 5.0
+RETRIES = 2
+
+
+class RemoteEncoder:
+    def __init__(self, settings: Embedding) -> None:
+        self._settings = settings
+        self._client = JsonClient(
+            Endpoint.of(settings.provider, settings.base_url, settings.api_key)
+        )
+
+    def encode(self, texts: Sequence[str], *, is_query: bool) -> Sequence[Sequence[float]]:
+        settings, is_ollama = self._settings, self._settings.provider == "ollama"
+        reply = self._client.post(
+            "/api/embed" if is_ollama else "/embeddings",
+            {"model": settings.model, "input": list(texts)},
+            timeout=min(settings.timeout, QUERY_TIMEOUT_SECONDS) if is_query else settings.timeout,
+            retries=0 if is_query else RETRIES,
+        )
+        try:
+            if is_ollama:
+                return list(reply["embeddings"])
+            items = sorted(reply["data"], key=lambda item: item.get("index", 0))
+            return [item["embedding"] for item in items]
+        except (KeyError, TypeError, AttributeError) as error:
+            raise ProviderError(
+                f"The {settings.provider} server sent no embeddings. Check provider and baseUrl."
+            ) from error

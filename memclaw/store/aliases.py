@@ -8,9 +8,9 @@ from pathlib import Path
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.store.config import load_yaml_file
+from memclaw.store.files import edit_text, locked
 from memclaw.store.layout import ALIASES_FILE
 from memclaw.store.notes import as_items
-from memclaw.store.writing import edit_text, locked
 from memclaw.store.yaml_text import yaml_value
 
 MAX_ALIAS_CHARS = 200

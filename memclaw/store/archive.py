@@ -12,12 +12,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from memclaw.core.errors import FileError, NotFoundError, did_you_mean
-from memclaw.core.notes import Header, Source
+from memclaw.core.model import Header, Source
 from memclaw.core.scopes import GLOBAL, View
-from memclaw.store.layout import find_log, id_of, is_markdown
-from memclaw.store.notes import parse_note, scope_of_skipped
-from memclaw.store.text import read_bytes, read_text
-from memclaw.store.writing import (
+from memclaw.store.files import (
     edit_text,
     failing_clearly,
     move,
@@ -25,6 +22,9 @@ from memclaw.store.writing import (
     unused_path,
     write_atomically,
 )
+from memclaw.store.layout import find_log, id_of, is_markdown
+from memclaw.store.notes import parse_note, scope_of_skipped
+from memclaw.text.encoding import read_bytes, read_text
 
 ARCHIVE = "archive"
 

@@ -25,7 +25,7 @@ def cached(root: Path | None, name: str, source: str, build: Callable[[], Any]) 
     except (OSError, ValueError, KeyError, TypeError):
         pass
     value = build()
-    from memclaw.store.writing import write_atomically
+    from memclaw.store.files import write_atomically
 
     try:
         write_atomically(path, json.dumps({"key": key, "value": value}), durable=False)

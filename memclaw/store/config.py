@@ -11,7 +11,7 @@ from memclaw.core.errors import FileError, describe_problem, did_you_mean
 from memclaw.core.scopes import SCOPE_FORMS, is_valid_scope, normal_scope
 from memclaw.core.settings import CHOICES, LIMITS, Settings, SourceFolder, camel_case
 from memclaw.store.cache import cached
-from memclaw.store.text import read_text
+from memclaw.text.encoding import read_text
 
 WRAPPERS = ("memoryclaw", "memclaw")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}

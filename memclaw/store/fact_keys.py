@@ -8,8 +8,8 @@ import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
-from memclaw.core.notes import Fact
-from memclaw.store.writing import append, rewrite_lines
+from memclaw.core.model import Fact
+from memclaw.store.files import append, rewrite_lines
 
 SEEN_FILE = "semantic/_seen.txt"
 

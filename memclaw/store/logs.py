@@ -7,7 +7,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from memclaw.store.passages import TURN_COMMENT, TURN_HEADING, speaker_of
+from memclaw.text.passages import TURN_COMMENT, TURN_HEADING, speaker_of
 
 LOG_SUFFIX = "_raw.md"
 

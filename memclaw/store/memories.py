@@ -8,12 +8,12 @@ from datetime import datetime
 from pathlib import Path
 
 from memclaw.core.errors import FileError, InvalidValueError
-from memclaw.core.notes import iso_utc
-from memclaw.core.redaction import redact
+from memclaw.core.model import iso_utc
+from memclaw.store.files import failing_clearly, locked, make_folder, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
-from memclaw.store.text import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
-from memclaw.store.writing import failing_clearly, locked, make_folder, write_atomically
+from memclaw.text.encoding import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
+from memclaw.text.secrets import redact
 
 
 def create_store(root: Path) -> list[str]:

@@ -8,9 +8,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from memclaw.core.chunks import checksum
 from memclaw.core.errors import FileError, describe_problem
-from memclaw.core.notes import ASSISTANT, NOTE_TYPES, Header, Moment, Note, Passage, Source
+from memclaw.core.model import (
+    ASSISTANT,
+    NOTE_TYPES,
+    Header,
+    Moment,
+    Note,
+    Passage,
+    Source,
+    checksum,
+)
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope, normal_scope
 from memclaw.store.frontmatter import (
     SCOPE_SEARCH_CHARS,
@@ -20,9 +28,9 @@ from memclaw.store.frontmatter import (
     read_frontmatter,
     stated_scope,
 )
-from memclaw.store.passages import split_passages
-from memclaw.store.text import decode
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
+from memclaw.text.encoding import decode
+from memclaw.text.passages import split_passages
 
 MAX_SUMMARY_CHARS = 1000
 MAX_LIST_ITEMS = 200

@@ -6,10 +6,10 @@ import re
 from collections.abc import Container
 from typing import Any, NamedTuple
 
-from memclaw.core.notes import Fact
+from memclaw.core.model import Fact
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.store.fact_keys import FIELD_NAMES, digest, field_key, text_key
-from memclaw.store.fact_lines import FactLine, escaped, unescaped
+from memclaw.store.facts import FactLine, escaped, unescaped
 from memclaw.store.layout import PENDING_FILE
 
 HEADING = "# Facts that await `memclaw review`\n\n"

@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memclaw.core.scopes import normal_scope
-from memclaw.store.text import well_formed
-from memclaw.store.writing import append, locked
+from memclaw.store.files import append, locked
+from memclaw.text.encoding import well_formed
 
 PROJECTS_FILE = "projects.jsonl"
 

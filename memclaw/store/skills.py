@@ -8,15 +8,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
-from memclaw.core.notes import Header, Moment, Note, Passage
+from memclaw.core.model import Header, Moment, Note, Passage
 from memclaw.core.scopes import GLOBAL, View, normal_scope
+from memclaw.store.files import edit_text, locked, move
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
 from memclaw.store.notes import MAX_LIST_ITEMS, MAX_SUMMARY_CHARS, parse_note, scope_of_skipped
-from memclaw.store.passages import split_passages
-from memclaw.store.text import read_text, well_formed
 from memclaw.store.timestamps import parse_timestamp
-from memclaw.store.writing import edit_text, locked, move
+from memclaw.text.encoding import read_text, well_formed
+from memclaw.text.passages import split_passages
 
 STATUSES = DRAFT, APPROVED, REJECTED = "draft", "approved", "rejected"
 UNREADABLE = "unreadable"

@@ -6,8 +6,8 @@ import json
 from pathlib import Path
 
 from memclaw.core.errors import FileError
-from memclaw.store.text import read_text
-from memclaw.store.writing import write_atomically
+from memclaw.store.files import write_atomically
+from memclaw.text.encoding import read_text
 
 LOGIN_FILE = "team.json"
 

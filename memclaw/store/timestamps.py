@@ -7,7 +7,7 @@ import re
 from datetime import UTC, datetime, time, timedelta, timezone
 from typing import NamedTuple
 
-from memclaw.core.months import MONTH_NAMES, MONTHS, WEEKDAYS
+from memclaw.language.english.months import MONTH_NAMES, MONTHS, WEEKDAYS
 
 
 class Timestamp(NamedTuple):

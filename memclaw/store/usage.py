@@ -10,8 +10,8 @@ from datetime import datetime
 from functools import cache
 from pathlib import Path
 
-from memclaw.core.notes import Moment, iso_utc
-from memclaw.store.writing import append, rewrite_lines
+from memclaw.core.model import Moment, iso_utc
+from memclaw.store.files import append, rewrite_lines
 
 
 @cache

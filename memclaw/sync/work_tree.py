@@ -11,12 +11,12 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from memclaw.capture.ledger import Ledger
+from memclaw.capture.seen_turns import Ledger
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.store.files import append, locked, remove, write_atomically
 from memclaw.store.logs import LOG_SUFFIX
-from memclaw.store.scanning import UNSETTLED, signature
-from memclaw.store.writing import append, locked, remove, write_atomically
-from memclaw.sync.objects import Objects, Tree, differing
+from memclaw.store.scan import UNSETTLED, signature
+from memclaw.sync.git import Objects, Tree, differing
 from memclaw.sync.paths import (
     FOLDERS,
     MAX_SYNCED_BYTES,

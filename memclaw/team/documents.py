@@ -7,17 +7,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from memclaw.core.chunks import Chunk
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.notes import Header, Moment, Note, iso_utc
-from memclaw.core.redaction import redact
+from memclaw.core.model import Chunk, Header, Moment, Note, iso_utc
 from memclaw.core.scopes import is_valid_scope
-from memclaw.index.chunking import chunk_note
+from memclaw.index.chunks import chunk_note
 from memclaw.store.frontmatter import compose, with_field
 from memclaw.store.memories import checked_body, slug
 from memclaw.store.notes import parse_note
-from memclaw.store.text import well_formed
 from memclaw.team.accounts import shown_scope
+from memclaw.text.encoding import well_formed
+from memclaw.text.secrets import redact
 
 
 class Draft(NamedTuple):

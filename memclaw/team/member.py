@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from datetime import UTC, datetime, tzinfo
 from typing import Any, NamedTuple
 
-from memclaw.core.chunks import Chunk
 from memclaw.core.errors import (
     ConflictError,
     FileError,
@@ -15,21 +14,21 @@ from memclaw.core.errors import (
     InvalidValueError,
     NotFoundError,
 )
+from memclaw.core.model import Chunk
 from memclaw.core.scopes import normal_scope
-from memclaw.index.postgres_reader import PostgresReader
-from memclaw.index.postgres_writer import PostgresWriter
-from memclaw.recall.browsing import Entry, newest_headers
-from memclaw.recall.clues import Clue, ClueDetail, clue_detail, largest_first
-from memclaw.recall.requests import make_request
-from memclaw.recall.results import Retrieval
-from memclaw.recall.search import Search
-from memclaw.recall.why_not import Diagnosis, diagnose
+from memclaw.library.browse import Entry, newest_headers
+from memclaw.library.clues import Clue, ClueDetail, clue_detail, largest_first
+from memclaw.library.why_not import Diagnosis, diagnose
+from memclaw.search.pipeline import Search
+from memclaw.search.request import make_request
+from memclaw.search.results import Retrieval
 from memclaw.store.config import zone_of
-from memclaw.store.text import well_formed
 from memclaw.team import accounts
 from memclaw.team.database import Connection, act_as
 from memclaw.team.documents import Draft, Stored, stored_draft, team_id
+from memclaw.team.index import PostgresReader, PostgresWriter
 from memclaw.team.service import STORED_COLUMNS, Team
+from memclaw.text.encoding import well_formed
 from memclaw.web.backend import Document
 
 EXPORT_PAGE = 200

@@ -1,18 +1,21 @@
 """The team server: the shared routes and pages, and those that only a team has."""
 
+from __future__ import annotations
+
+import time
 from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
+from threading import Lock
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, FastAPI, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
-from memclaw.core.errors import UnauthorizedError
+from memclaw.core.errors import LimitError, UnauthorizedError
 from memclaw.team.accounts import read_token
 from memclaw.team.documents import Draft
 from memclaw.team.member import Member
-from memclaw.team.rate_limit import RateLimit
 from memclaw.team.service import Team
 from memclaw.web.api import bearer_token, create_api
 from memclaw.web.pages import add_pages
@@ -119,3 +122,28 @@ def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
         return wanted.model_dump()
 
     return router
+
+
+_MAX_CALLERS = 100_000
+
+
+class RateLimit:
+    """A token bucket that holds a fifth of a minute's requests. Each server counts on its own."""
+
+    def __init__(self, per_minute: int) -> None:
+        self._per_minute, self._burst = per_minute, max(1.0, per_minute / 5)
+        self._buckets: dict[str, tuple[float, float]] = {}
+        self._lock = Lock()
+
+    def admit(self, caller: str) -> None:
+        with self._lock:
+            now = time.monotonic()
+            if len(self._buckets) > _MAX_CALLERS:
+                self._buckets.clear()
+            left, then = self._buckets.get(caller, (self._burst, now))
+            left = min(self._burst, left + (now - then) * self._per_minute / 60)
+            self._buckets[caller] = (left - 1 if left >= 1 else left, now)
+        if left < 1:
+            raise LimitError(
+                f"That is over the limit of {self._per_minute:,} requests a minute. Slow down."
+            )

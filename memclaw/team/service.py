@@ -6,17 +6,17 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
-from memclaw.core.chunks import Chunk
 from memclaw.core.errors import ProviderError
+from memclaw.core.model import Chunk
 from memclaw.core.settings import Settings
 from memclaw.index.database import VERSION as INDEX_VERSION
-from memclaw.index.postgres_writer import PostgresWriter
 from memclaw.index.vectors import texts_to_embed
+from memclaw.library.aliases import shipped_aliases
 from memclaw.providers.embeddings import Embedder, Vector
-from memclaw.recall.alias_source import shipped_aliases
 from memclaw.team import accounts, schema
 from memclaw.team.database import Connection, TeamDatabase, act_as
 from memclaw.team.documents import Stored
+from memclaw.team.index import PostgresWriter
 
 STORED_COLUMNS = ", ".join(Stored._fields)
 

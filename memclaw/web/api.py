@@ -13,7 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memclaw.core import errors
 from memclaw.core.settings import MAX_RESULTS
-from memclaw.store.text import well_formed
+from memclaw.text.encoding import well_formed
 from memclaw.web.backend import Backend
 
 MAX_BODY_BYTES = 2 * 2**20

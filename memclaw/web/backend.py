@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple, Protocol
 
-from memclaw.recall.browsing import Entry
-from memclaw.recall.clues import Clue, ClueDetail
-from memclaw.recall.results import Retrieval
-from memclaw.recall.why_not import Diagnosis
+from memclaw.library.browse import Entry
+from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library.why_not import Diagnosis
+from memclaw.search.results import Retrieval
 
 
 class Document(NamedTuple):

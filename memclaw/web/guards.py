@@ -8,7 +8,7 @@ from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memclaw.core.errors import ForbiddenError, InvalidValueError
-from memclaw.store.text import unix_newlines
+from memclaw.text.encoding import unix_newlines
 
 MAX_FORM_FIELDS = 50
 

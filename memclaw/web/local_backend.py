@@ -17,20 +17,20 @@ from memclaw.core.errors import (
     NotFoundError,
     did_you_mean,
 )
-from memclaw.core.notes import Header, iso_utc
+from memclaw.core.model import Header, iso_utc
 from memclaw.core.scopes import GLOBAL, View
-from memclaw.engine import Memory
-from memclaw.recall.browsing import Entry
-from memclaw.recall.clues import Clue, ClueDetail
-from memclaw.recall.library import Library
-from memclaw.recall.results import Result, Retrieval
-from memclaw.recall.why_not import Diagnosis
+from memclaw.library.browse import Entry
+from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library.library import Library
+from memclaw.library.why_not import Diagnosis
+from memclaw.memory import Memory
+from memclaw.search.results import Result, Retrieval
 from memclaw.store.archive import ARCHIVE, keep_version
+from memclaw.store.files import locked, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
 from memclaw.store.notes import parse_note
-from memclaw.store.text import decode, read_bytes, read_text, unix_newlines, well_formed
-from memclaw.store.writing import locked, write_atomically
+from memclaw.text.encoding import decode, read_bytes, read_text, unix_newlines, well_formed
 from memclaw.web.backend import Document
 
 _EDITABLE = ("episodes/", "semantic/")

@@ -1,19 +1,25 @@
 """The pages that only a local store has: facts, review, injections and consolidation logs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from fastapi import APIRouter, Query, Request, Response
 
 from memclaw.core.errors import (
     ConflictError,
+    FileError,
     ForbiddenError,
     InvalidValueError,
     MemclawError,
     NotFoundError,
 )
-from memclaw.store.journal import JOURNAL
+from memclaw.core.model import Fact
+from memclaw.store.fact_edits import fact_files
+from memclaw.store.fact_keys import field_key, text_key
+from memclaw.store.facts import parse_facts
+from memclaw.store.journal import JOURNAL, RUN_LOGS, run_log_paths
 from memclaw.store.layout import (
     ALIASES_FILE,
     MEMORY_FOLDERS,
@@ -22,14 +28,13 @@ from memclaw.store.layout import (
     SKILLS_FOLDER,
     id_of,
 )
-from memclaw.store.run_logs import RUN_LOGS, run_log_paths
+from memclaw.store.notes import parse_note
 from memclaw.store.skills import DRAFT, UNREADABLE, Skill
-from memclaw.store.text import read_text
+from memclaw.text.encoding import read_text
 from memclaw.web.backend import Document
-from memclaw.web.fact_sheets import fact_sheets
 from memclaw.web.guards import Form
 from memclaw.web.local_backend import LocalBackend
-from memclaw.web.rendering import redirect, render
+from memclaw.web.templating import redirect, render
 
 LINKS = (
     ("Facts", "/facts"),
@@ -162,3 +167,40 @@ def _run_logs(backend: LocalBackend) -> dict[str, Path]:
     paths = run_log_paths(root) if backend.view.scopes is None else []
     real_ids = ((path, backend.real_id(id_of(path, root))) for path in paths)
     return {path.stem: path for path, id in real_ids if id == f"{RUN_LOGS}/{path.name}"}
+
+
+class Sheet(NamedTuple):
+    """Each field is a list of its values: the current ones, then the earlier, newest first."""
+
+    entity: str
+    scope: str
+    fields: list[list[Fact]]
+
+
+def fact_sheets(backend: LocalBackend, containing: str = "") -> list[Sheet]:
+    """In order of name. An entity is kept whole if any of its facts holds the given text."""
+    grouped: dict[tuple[str, str], dict[str, list[Fact]]] = {}
+    fitting, sought = set(), text_key(containing)
+    for fact in _facts(backend):
+        key = (text_key(fact.entity), fact.scope)
+        grouped.setdefault(key, {}).setdefault(field_key(fact.field), []).append(fact)
+        if not sought or sought in text_key(f"{fact.entity} {fact.field} {fact.value}"):
+            fitting.add(key)
+    sheets = []
+    for key in sorted(fitting):
+        fields = [sorted(values, key=_end, reverse=True) for values in grouped[key].values()]
+        sheets.append(Sheet(fields[0][0].entity, key[1], fields))
+    return sheets
+
+
+def _end(fact: Fact) -> tuple[bool, str]:
+    return not fact.until, fact.until or ""
+
+
+def _facts(backend: LocalBackend) -> Iterator[Fact]:
+    root = backend.library.root
+    for id in filter(backend.may_show, fact_files(root)):
+        with suppress(FileError):  # every search warns of a broken file
+            note = parse_note(id, read_text(root / id, id).text, modified=0)
+            if backend.view.sees(note.header.scope):
+                yield from parse_facts(note).facts

@@ -17,12 +17,12 @@ from memclaw.core.errors import (
     MemclawError,
     NotFoundError,
 )
-from memclaw.core.notes import Header
+from memclaw.core.model import Header
 from memclaw.store.notes import parse_note
 from memclaw.web.api import MAX_BODY_BYTES, BackendFor, status_of
 from memclaw.web.backend import Backend, Document
 from memclaw.web.guards import Form
-from memclaw.web.rendering import cited, redirect, render
+from memclaw.web.templating import cited, redirect, render
 
 LINES_PER_PAGE = 2000
 MAX_DIFF_LINES = 400

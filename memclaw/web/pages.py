@@ -13,12 +13,12 @@ from starlette.exceptions import HTTPException
 
 from memclaw.core.errors import MemclawError
 from memclaw.core.settings import Weights
-from memclaw.recall.clues import Clue
+from memclaw.library.clues import Clue
 from memclaw.web.api import BackendFor, status_of
 from memclaw.web.guards import Form, SecurityHeaders, is_api, own_address
 from memclaw.web.memory_pages import memory_routes
 from memclaw.web.playground import playground_routes
-from memclaw.web.rendering import Site, redirect, render
+from memclaw.web.templating import Site, redirect, render
 
 TOKEN_COOKIE = "memclaw_token"
 ENTRIES_PER_PAGE = 50

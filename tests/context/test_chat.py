@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from memclaw.core.tokens import count_tokens
+from memclaw.text.tokens import count_tokens
 
 ASKED = [
     {"role": "system", "content": "Be brief."},

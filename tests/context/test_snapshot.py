@@ -8,10 +8,10 @@ import pytest
 from memclaw.context.snapshot import build_snapshot
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.scopes import View
-from memclaw.core.tokens import count_tokens
-from memclaw.recall.library import Library
+from memclaw.library.library import Library
 from memclaw.store.config import load_configuration
-from memclaw.store.snapshot_files import read_entries
+from memclaw.store.snapshot import read_entries
+from memclaw.text.tokens import count_tokens
 from tests.support import NOW
 
 SECRET = "ghp_" + "a1B2" * 9

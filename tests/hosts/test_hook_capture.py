@@ -1,6 +1,6 @@
 import pytest
 
-from memclaw.store.writing import locked
+from memclaw.store.files import locked
 from tests.hosts import hooking
 from tests.hosts.hooking import (
     DECISION,

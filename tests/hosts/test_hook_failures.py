@@ -10,9 +10,9 @@ import pytest
 
 from memclaw.hosts.deadline import RECALLED_BY, Deadline
 from memclaw.hosts.events import Events
-from memclaw.recall.library import Library
+from memclaw.library.library import Library
 from memclaw.store.config import load_configuration
-from memclaw.store.writing import locked
+from memclaw.store.files import locked
 from tests.hosts import hooking
 from tests.hosts.hooking import (
     DECISION,

@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from memclaw.core.tokens import count_tokens
+from memclaw.text.tokens import count_tokens
 from tests.hosts import hooking
 from tests.hosts.hooking import (
     DECISION,

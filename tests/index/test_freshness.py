@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from memclaw.index.freshness import ALWAYS_SWEPT_FILES
+from memclaw.index.refresh import ALWAYS_SWEPT_FILES
 
 
 def found(memory, query, **options):

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from memclaw.core.tokens import count_tokens
+from memclaw.text.tokens import count_tokens
 
 mcp = pytest.importorskip("mcp")
 

@@ -7,9 +7,9 @@ import shutil
 import pytest
 
 from memclaw.core.errors import MemclawError
-from memclaw.store.writing import locked
-from memclaw.sync import syncing
-from memclaw.sync.remote import Remote
+from memclaw.store.files import locked
+from memclaw.sync import run as syncing
+from memclaw.sync.git import Remote
 from tests.sync.devices import MARKERS, level
 
 

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from memclaw.sync.syncing import sync
+from memclaw.sync.run import sync
 from memclaw.sync.texts import merge_file
 from tests.support import NOW
 from tests.sync.devices import level

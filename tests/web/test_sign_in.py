@@ -9,7 +9,7 @@ from tests.web.serving import PRICING, field, running, sample_store
 @pytest.fixture
 def client(tmp_path):
     from memclaw.core.errors import UnauthorizedError
-    from memclaw.recall.library import Library
+    from memclaw.library.library import Library
     from memclaw.store.config import load_configuration
     from memclaw.web.api import create_api
     from memclaw.web.local_backend import LocalBackend

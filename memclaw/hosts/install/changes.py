@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from memclaw.core.errors import FileError
-from memclaw.core.redaction import redact
 from memclaw.hosts.install.documents import read_if_present
-from memclaw.store.text import decode
-from memclaw.store.writing import failing_clearly, remove, write_atomically
+from memclaw.store.files import failing_clearly, remove, write_atomically
+from memclaw.text.encoding import decode
+from memclaw.text.secrets import redact
 
 
 class Change(NamedTuple):

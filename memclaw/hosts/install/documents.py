@@ -11,7 +11,7 @@ from typing import Any
 from memclaw.core.errors import FileError
 from memclaw.hosts.install.host import Table
 from memclaw.hosts.install.json_editing import parse_json5, rewrite_json
-from memclaw.store.text import decode
+from memclaw.text.encoding import decode
 
 LEFT_ALONE = "Nothing was changed. Correct the file and run the command again."
 

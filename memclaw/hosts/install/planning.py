@@ -26,7 +26,7 @@ from memclaw.hosts.install.receipts import (
     format_receipts,
     parse_receipts,
 )
-from memclaw.store.writing import unused_path
+from memclaw.store.files import unused_path
 
 
 class Plan(NamedTuple):

@@ -1,1 +1,0 @@
-"""Text to terms, and a query to keywords, aliases, typo repairs and dates."""

@@ -1,0 +1,1 @@
+"""Answers a question in the exact words of memory."""

@@ -1,0 +1,243 @@
+"""Exact words with their speaker, place and date, taken from the files and checked against them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from memclaw.core.errors import FileError
+from memclaw.core.model import Chunk, Fact, Passage, localize
+from memclaw.core.scopes import View
+from memclaw.library.library import Library
+from memclaw.search.pipeline import Request
+from memclaw.search.results import Quote, Result
+from memclaw.store.frontmatter import read_frontmatter
+from memclaw.store.layout import find_log
+from memclaw.store.logs import LoggedTurn, parse_turns
+from memclaw.store.notes import parse_source
+from memclaw.store.timestamps import parse_timestamp
+from memclaw.text.encoding import read_text
+from memclaw.text.passages import split_passages
+from memclaw.text.sentences import prose_of, sentences_of
+
+QUOTE, REPLY, FACT = "quote", "reply", "fact"
+# A quote takes in further paragraphs until it is this long.
+ENOUGH_CHARS = 700
+
+_LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
+_WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
+
+
+class Citation(NamedTuple):
+    """`text` stands verbatim within `lines`, which count from 1 and include both ends."""
+
+    kind: str
+    path: str
+    lines: tuple[int, int]
+    text: str
+    speaker: str
+    when: datetime
+    # The memory that it belongs to; for words from a log, that may be an episode.
+    id: str
+    # For a fact, its entity and field.
+    about: str = ""
+    entity: str = ""
+
+    @property
+    def place(self) -> str:
+        first, last = self.lines
+        return f"{self.path}:{first}" + (f"-{last}" if last != first else "")
+
+    @property
+    def label(self) -> str:
+        who = f"fact about {self.entity}" if self.entity else self.speaker
+        return ", ".join(filter(None, (who, f"{self.when:%Y-%m-%d}")))
+
+    @property
+    def is_block(self) -> bool:
+        """Whether its line ends matter, as in a list, a table, code or several paragraphs."""
+        text = self.text
+        has_layout = "\n\n" in text or _LIST_ITEM.search(text) or prose_of(text) != text
+        return "\n" in text and bool(has_layout)
+
+    @property
+    def shown(self) -> str:
+        return self.text if self.is_block else " ".join(self.text.split())
+
+    def sentence_spans(self) -> list[tuple[int, int]]:
+        unwrapped, spans, end = _WRAP.sub(" ", self.text), [], 0
+        for sentence in sentences_of(unwrapped):
+            if (start := unwrapped.find(sentence, end)) >= 0:
+                spans.append((start, end := start + len(sentence)))
+        return spans
+
+    def sentences(self) -> list[Citation]:
+        return [self.narrowed(*span) for span in self.sentence_spans()]
+
+    def narrowed(self, start: int, end: int) -> Citation:
+        first = self.lines[0] + self.text.count("\n", 0, start)
+        lines = (first, first + self.text.count("\n", start, end))
+        return self._replace(lines=lines, text=self.text[start:end])
+
+    def holding(self, words: str) -> Citation | None:
+        """The part that says `words`. Only the white space may differ."""
+        found = re.search(rf"(?<!\w){_spaced_freely(words)}(?!\w)", self.text)
+        if not found and not words.isascii():  # some scripts have no word boundaries
+            found = re.search(_spaced_freely(words), self.text)
+        return self.narrowed(*found.span()) if found and found[0] else None
+
+    def to_dict(self) -> dict[str, Any]:
+        fields = self._asdict() | {"lines": list(self.lines), "speaker": self.speaker or None}
+        when = fields.pop("when")
+        del fields["entity"]
+        return fields | {"date": f"{when:%Y-%m-%d}", "about": self.about or None}
+
+
+def _spaced_freely(words: str) -> str:
+    return r"\s+".join(map(re.escape, words.split()))
+
+
+class Citer:
+    """Reads each file once for a question; only `still_stands` reads it again."""
+
+    def __init__(self, library: Library, view: View, request: Request) -> None:
+        self._library, self._view, self._zone = library, view, request.zone
+        self._texts: dict[str, str] = {}
+        self._passages: dict[str, tuple[Passage, ...]] = {}
+        self._turns: dict[str, list[LoggedTurn]] = {}
+
+    def of_result(self, result: Result) -> list[Citation]:
+        """Its quote, and the reply if that is a question."""
+        quotes = ((QUOTE, result.quote), (REPLY, result.reply))
+        cited = (self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes if q)
+        return list(map(self._continued, cited))
+
+    def passages_of(self, citation: Citation) -> Iterator[Citation]:
+        """All the passages of the file that it stands in."""
+        path, text, line, offset = citation.path, self._text(citation.path), 1, 0
+        for start, end, speaker in self._spans(path):
+            line, offset = line + text.count("\n", offset, start), start
+            lines = (line, line + text.count("\n", start, end))
+            quote = Quote(path, lines, text[start:end], speaker)
+            yield self._cite(QUOTE, quote, citation.when, citation.id)
+
+    def of_fact(self, fact: Fact) -> list[Citation]:
+        """Its line, and the words that it was learnt from if they are in view."""
+        lines, chunks = self._text(fact.path).split("\n"), self._chunks(fact.path)
+        if not chunks or fact.line > len(lines):
+            return []
+        stamp = parse_timestamp(fact.since or "")
+        when = localize(
+            stamp.when if stamp else chunks[0].header.moment.in_zone(self._zone), self._zone
+        )
+        text = lines[fact.line - 1].partition("<!--")[0].strip().removeprefix("- ")
+        about = " ".join(filter(None, (fact.entity, fact.field)))
+        place = (fact.line, fact.line)
+        cited = Citation(FACT, fact.path, place, text, "", when, fact.path, about, fact.entity)
+        holders = (p.holding(fact.quote or "") for p in self._passages_at(fact.source, cited))
+        return [cited, *filter(None, holders)][:2]
+
+    def end_of(self, fact: Fact) -> Citation | None:
+        """The words that ended a fact, or else its own line, dated with its end."""
+        if not (own := self.of_fact(fact)):
+            return None
+        stamp = parse_timestamp(fact.until or "")
+        ended = own[0]._replace(when=localize(stamp.when, self._zone)) if stamp else own[0]
+        return next(iter(self._passages_at(fact.ended_by, ended)), ended)
+
+    def versions_of(self, fact: Fact) -> list[Fact]:
+        """The other values that its file has for the same entity and field."""
+        key = (fact.entity.casefold(), fact.field.casefold())
+        return [
+            other
+            for chunk in self._chunks(fact.path)
+            for other in chunk.facts
+            if (other.entity.casefold(), other.field.casefold()) == key and other != fact
+        ]
+
+    def opening_of(self, id: str) -> Citation | None:
+        if not (chunks := self._chunks(id)):
+            return None
+        when = chunks[0].header.moment.in_zone(self._zone)
+        passages = self.passages_of(Citation(QUOTE, id, (1, 1), "", "", when, id))
+        return next((passage for passage in passages if not passage.text.startswith("#")), None)
+
+    def still_stands(self, citation: Citation) -> bool:
+        first, last = citation.lines
+        return citation.text in "\n".join(self._read(citation.path).split("\n")[first - 1 : last])
+
+    def _continued(self, cited: Citation) -> Citation:
+        """A reply goes on to the end of its turn, and "To deploy, run:" to what it announces."""
+        is_reply = cited.kind == REPLY
+        announces = cited.text.rstrip("*").endswith(
+            (":", "：") if cited.speaker else (":", "：", "?")
+        )
+        if not (is_reply or announces):
+            return cited
+        text = self._text(cited.path)
+        line_start = sum(len(line) + 1 for line in text.split("\n")[: cited.lines[0] - 1])
+        if (start := text.find(cited.text, line_start)) < 0:
+            return cited
+        end = own_end = start + len(cited.text)
+        spans = [span for span in self._spans(cited.path) if span.end > start]
+        for span in (span for span in spans if span.end > own_end):
+            # What stands between passages is the next turn's heading, or private.
+            is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
+            is_open = _LIST_ITEM.match(text, span.start) or text.count("```", start, end) % 2
+            if (
+                is_apart
+                or end - start > ENOUGH_CHARS
+                or not (is_reply or is_open or end == own_end)
+            ):
+                break
+            end = span.end
+        words = text[start:end].rstrip()
+        return cited._replace(
+            text=words, lines=(cited.lines[0], cited.lines[0] + words.count("\n"))
+        )
+
+    def _spans(self, path: str) -> tuple[Passage, ...]:
+        if path not in self._passages:
+            text = self._text(path)
+            self._passages[path] = split_passages(text, read_frontmatter(text, path).body_start)
+        return self._passages[path]
+
+    def _passages_at(self, link: str | None, cited: Citation) -> list[Citation]:
+        """Those at a link such as NAME_raw.md#L12, if that log is in view."""
+        source = parse_source(link or "")
+        log = source and find_log(self._library.root, source.log_name)
+        if not (source and log and self._chunks(log)):
+            return []
+        return [
+            passage
+            for passage in self.passages_of(cited._replace(path=log, id=log))
+            if any(map(source.covers, range(passage.lines[0], passage.lines[1] + 1)))
+        ]
+
+    def _cite(self, kind: str, quote: Quote, when: datetime, id: str) -> Citation:
+        if quote.path not in self._turns:
+            self._turns[quote.path] = parse_turns(self._text(quote.path))
+        turns, speaker = self._turns[quote.path], quote.speaker
+        if at := bisect_right(turns, quote.lines[0], key=lambda turn: turn.line):
+            turn = turns[at - 1]
+            speaker, when = turn.role, localize(turn.when, self._zone) if turn.when else when
+        elif speaker and (label := re.match(rf"(?i)\W*({re.escape(speaker)})\W*:", quote.text)):
+            speaker = label[1]
+        return Citation(kind, quote.path, quote.lines, quote.text, speaker, when, id)
+
+    def _chunks(self, id: str) -> list[Chunk]:
+        return self._library.index.read(self._view, lambda reader: reader.chunks_of([id]))
+
+    def _text(self, id: str) -> str:
+        if id not in self._texts:
+            self._texts[id] = self._read(id)
+        return self._texts[id]
+
+    def _read(self, id: str) -> str:
+        try:
+            return read_text(self._library.scanner.path(id), id).text
+        except FileError:
+            return ""

@@ -1,0 +1,1 @@
+"""The morning and midnight briefings, and their delivery."""

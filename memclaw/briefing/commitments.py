@@ -1,0 +1,182 @@
+"""What is coming up according to memory: dated facts, and sentences that name a coming day."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from datetime import date, timedelta
+from typing import NamedTuple
+
+from memclaw.briefing.future_dates import Mention, days_named, next_anniversary
+from memclaw.briefing.items import Citation, Item, Period, shortened
+from memclaw.briefing.material import Entry, Material
+from memclaw.briefing.prose import MAX_SENTENCE_CHARS, Sentence, sentences_of
+from memclaw.briefing.rescheduling import may_withdraw, subject_withdrawn
+from memclaw.core.model import Fact
+from memclaw.language.analyzer import terms_in
+from memclaw.store.timestamps import parse_timestamp
+
+MAX_MEMORIES = 5000
+MAX_LOGS = 300
+OVERDUE_DAYS = 7
+# Further off, "3 November" more likely means the last one than the next.
+MAX_DAYS_WITHOUT_YEAR = 183
+
+_DEADLINE = re.compile(r"(?i)\b(?:deadline|due)\b")
+_YEARLY = re.compile(r"(?i)\b(?:birthday|born|anniversary)\b")
+_BOOKKEEPING = re.compile(r"(?i)^(?:source|quote|since|updated|created|previous|former|was\b)")
+_FINISHED = re.compile(r"(?i)(?:done|finished|completed?|shipped|cancell?ed|closed)\b")
+_PROMISE = re.compile(
+    r"(?i)\b(?:will|shall|must|due|deadline|remind|promised?|agreed|let['’]s|todo|scheduled"
+    r"|plan(?:s|ned|ning)?|(?:going|needs?|ha(?:ve|s)) to|meeting|appointment)\b|['’]ll\b|\[ \]"
+)
+_NO_PROMISE = re.compile(
+    r"(?i)\b(?:cancell?ed|called off|no longer|won['’]t|will not|for example|e\.g)\b|\[x\]|~~"
+)
+_PAST = re.compile(r"(?i)\b(?:was|were|had|did|went|met|since|last|ago)\b")
+_GIVEN_UP = re.compile(r"(?i)(?:instead of|\bnot(?: on)?|(?:moved|postponed|pushed)\b.* from) $")
+
+
+class _Promise(NamedTuple):
+    sentence: Sentence
+    id: str
+    day: date
+
+
+class _Notice(NamedTuple):
+    """That what has these terms was moved or called off."""
+
+    sentence: Sentence
+    id: str
+    subject: frozenset[str]
+
+
+def commitments(material: Material) -> Iterator[Item]:
+    period = material.period
+    # A sentence that became a fact is told as that fact, and not at all once it is history.
+    known = {_words(fact.quote) for fact in material.former_facts if fact.quote}
+    for fact, day in _dated_facts(material):
+        if period.is_ahead(day):
+            known |= {_words(stated(fact)), _words(fact.quote or "")}
+            yield _item(period, day, stated(fact), Citation(fact.path, fact.line))
+    promises, notices = _promises_and_notices(material)
+    outdated = {promise for notice in notices for promise in _withdrawn_by(notice, promises)}
+    said = set()
+    for promise in promises:
+        text, words = promise.sentence.text, _words(promise.sentence.text)
+        if not (words in known or (promise.day, words) in said or promise in outdated):
+            said.add((promise.day, words))
+            yield _item(period, promise.day, text, Citation(promise.id, promise.sentence.line))
+
+
+def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Notice]]:
+    promises, notices = [], []
+    # A replaced episode takes the promises in its log with it.
+    withdrawn = [
+        entry.header.source
+        for entry in material.memories
+        if entry.header.source and entry.header.id in material.superseded
+    ]
+    # Only a log knows on which day each "tomorrow" in it was said.
+    logs = material.logs[:MAX_LOGS]
+    log_names = {entry.header.name for entry in logs}
+    notes = (*material.current[:MAX_MEMORIES], *material.standing_notes)
+    for entry in (*notes, *logs):
+        source = entry.header.source
+        has_log = source is not None and source.log_name in log_names
+        is_dated = not has_log and entry not in material.standing_notes
+        for sentence in sentences_of(material, entry):
+            subject = subject_withdrawn(sentence.text, sentence.written)
+            days = _promised_days(sentence, entry, is_dated=is_dated, is_move=bool(subject))
+            coming = next(filter(material.period.is_ahead, days), None)
+            if not (coming or subject) or any(
+                s.log_name == entry.header.name and s.covers(sentence.line) for s in withdrawn
+            ):
+                continue
+            if coming:
+                promises.append(_Promise(sentence, entry.header.id, coming))
+            if subject:
+                notices.append(_Notice(sentence, entry.header.id, subject))
+    return promises, notices
+
+
+def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:
+    """None if the subject fits promises for several days, since either may be meant."""
+
+    def is_earlier(promise: _Promise) -> bool:
+        is_above = promise.id == notice.id and promise.sentence.line < notice.sentence.line
+        return is_above or promise.sentence.written < notice.sentence.written
+
+    own_words = _words(notice.sentence.text)
+    meant = [
+        promise
+        for promise in filter(is_earlier, promises)
+        if notice.subject.issubset(terms_in(promise.sentence.text))
+        and _words(promise.sentence.text) != own_words
+    ]
+    # An episode repeats the sentence of its log, under another date and line.
+    told = {_words(promise.sentence.text) for promise in meant}
+    days = {promise.day for promise in meant if not may_withdraw(promise.sentence.text)}
+    return [p for p in promises if _words(p.sentence.text) in told] if len(days) <= 1 else []
+
+
+def overdue(material: Material) -> Iterator[tuple[Fact, date]]:
+    first_ahead = material.period.first_ahead
+    for fact, day in _dated_facts(material):
+        if 0 < (first_ahead - day).days <= OVERDUE_DAYS and _DEADLINE.search(fact.field):
+            yield fact, day
+
+
+def stated(fact: Fact) -> str:
+    return f"{fact.entity} {fact.field}".strip() + f": {fact.value}"
+
+
+def finished_entities(material: Material) -> set[str]:
+    statuses = (fact for fact in material.facts if fact.field.lower() == "status")
+    return {fact.entity for fact in statuses if _FINISHED.match(fact.value)}
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+def _item(period: Period, day: date, text: str, citation: Citation) -> Item:
+    return Item(f"{period.name_of(day)}: {shortened(text)}", (citation,), (day.toordinal(), 0))
+
+
+def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
+    first_ahead, finished = material.period.first_ahead, finished_entities(material)
+    for fact in material.facts:
+        if fact.entity in finished or _BOOKKEEPING.match(fact.field):
+            continue
+        since = parse_timestamp(fact.since or "")
+        written = since.when.date() if since else first_ahead - timedelta(OVERDUE_DAYS)
+        mentions = days_named(fact.value[:MAX_SENTENCE_CHARS], written)
+        days = [mention.day for mention in mentions if since or not mention.is_relative]
+        if days and _YEARLY.search(fact.field):
+            days = [next_anniversary(days[0].month, days[0].day, first_ahead) or days[0]]
+        if days:
+            yield fact, next((day for day in days if day >= first_ahead), days[-1])
+
+
+def _promised_days(
+    sentence: Sentence, entry: Entry, *, is_dated: bool, is_move: bool
+) -> list[date]:
+    text = sentence.text
+    mentions = days_named(text, sentence.written)
+    if not mentions or text.endswith(("?", "？")) or _NO_PROMISE.search(text):
+        return []
+    is_promise = is_move or bool(_PROMISE.search(text))
+
+    def counts(mention: Mention) -> bool:
+        days_off = (mention.day - sentence.written).days
+        if days_off < 0 or _GIVEN_UP.search(text, 0, mention.start):
+            return False
+        if mention.is_relative:
+            return is_promise and is_dated
+        if not mention.has_year and days_off > MAX_DAYS_WITHOUT_YEAR:
+            return is_promise and not _PAST.search(text)
+        # Dialogue is full of pasted dates, and a note often names its own.
+        return is_promise or not (entry.header.is_log or days_off == 0)
+
+    return [mention.day for mention in mentions if counts(mention)]

@@ -1,0 +1,95 @@
+"""The lines of a briefing, and the days that it covers."""
+
+from __future__ import annotations
+
+from datetime import date, datetime, timedelta
+from typing import Any, NamedTuple
+
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.scopes import GLOBAL
+from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
+from memclaw.text.secrets import redact
+
+MORNING, MIDNIGHT = "morning", "midnight"
+MAX_TEXT_CHARS = 200
+# A midnight briefing that runs before this hour reviews the day that has just ended.
+NIGHT_ENDS_AT = 5
+ONE_DAY = timedelta(days=1)
+
+
+class Citation(NamedTuple):
+    path: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.path}:{self.line}"
+
+
+class Item(NamedTuple):
+    text: str
+    citations: tuple[Citation, ...]
+    # The smallest comes first within a section.
+    order: tuple[float, ...] = ()
+    scope: str = GLOBAL
+
+    def to_dict(self) -> dict[str, Any]:
+        citations = [citation._asdict() for citation in self.citations]
+        return {"text": self.text, "scope": self.scope, "citations": citations}
+
+
+class Period(NamedTuple):
+    """Whole days, so that a second run on the same day says the same. All ends are included."""
+
+    kind: str
+    now: datetime
+    day: date
+    since: date
+    first_ahead: date
+    last_ahead: date
+
+    @classmethod
+    def of(cls, kind: str, now: datetime, days_ahead: int) -> Period:
+        if kind not in (MORNING, MIDNIGHT):
+            raise InvalidValueError(f"{kind!r} is no briefing. Use {MORNING} or {MIDNIGHT}.")
+        if not 1900 <= now.year <= 2999:
+            raise InvalidValueError(f"`now` is in the year {now.year}; use 1900 to 2999.")
+        day = now.date()
+        if kind == MORNING:
+            since = day - ONE_DAY * (3 if day.weekday() == 0 else 1)
+            return cls(kind, now, day, since, day, day + ONE_DAY * days_ahead)
+        day -= ONE_DAY * (now.hour < NIGHT_ENDS_AT)
+        return cls(kind, now, day, day, day + ONE_DAY, day + ONE_DAY * max(1, days_ahead))
+
+    def is_recent(self, when: datetime) -> bool:
+        return self.since <= when.date() and when <= self.now
+
+    def is_ahead(self, day: date) -> bool:
+        return self.first_ahead <= day <= self.last_ahead
+
+    def name_of(self, day: date) -> str:
+        """Never "today": a snapshot may show the line days later."""
+        year = f" {day.year}" if abs((day - self.day).days) > 180 else ""
+        weekday, month = WEEKDAY_NAMES[day.weekday()], MONTH_NAMES[day.month - 1]
+        return f"{weekday[:3].title()} {day.day} {month[:3].title()}{year}"
+
+    def time_of(self, when: datetime) -> str:
+        return f"{self.name_of(when.date())} {when:%H:%M}"
+
+
+def one_line(text: str) -> str:
+    """The joiners stay, because emoji and several scripts are written with them."""
+    kept = (c if c.isprintable() or c in "\u200c\u200d" else " " for c in text)
+    return " ".join("".join(kept).split())
+
+
+def shortened(text: str, limit: int = MAX_TEXT_CHARS) -> str:
+    """Redacts before it cuts, because half a secret is no longer recognised."""
+    text = one_line(redact(text[:20_000]))
+    if len(text) <= limit:
+        return text
+    words = text[:limit].rpartition(" ")[0]
+    return (words if len(words) > limit / 2 else text[:limit]).rstrip(" ,;:") + "…"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,166 @@
+"""Who wrote lately and about what, from a Maildir or an mbox. No body is shown.
+
+The standard `mailbox` module opens an mbox for writing and creates what is missing, so the
+files are read directly.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime, tzinfo
+from email.errors import HeaderParseError
+from email.header import decode_header
+from email.parser import HeaderParser
+from email.utils import parseaddr, parsedate_to_datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from memclaw.briefing.items import Citation, Item, Period, shortened
+from memclaw.core.errors import FileError, describe_problem
+from memclaw.core.model import localize
+from memclaw.store.timestamps import parse_timestamp
+from memclaw.text.encoding import decode
+
+MAX_MESSAGES = 5000
+MAX_HEADER_BYTES = 64 * 1024
+MAX_MBOX_BYTES = 64 * 1024 * 1024
+# Marks a briefing that went by mail, so that the next one does not report it.
+OWN_HEADER = "X-Memclaw-Briefing"
+
+_SEPARATOR = re.compile(r"^From [^\n]*\n(?=[!-9;-~]+:)", re.MULTILINE)
+_REPLY = re.compile(r"(?i)^(?:(?:re|fwd?|aw|wg) ?: *)+")
+_DRAFT_OR_TRASHED = re.compile(r"[:;!]2,[A-Za-z]*[DT]")
+_FIX = "Name a Maildir (a folder with cur/ or new/) or an mbox file in briefing.mailboxes."
+
+
+class _Mail(NamedTuple):
+    when: datetime
+    sender: str
+    subject: str
+    is_bulk: bool
+    citation: Citation
+
+
+def mail_items(
+    path: Path, shown_as: str, period: Period, zone: tzinfo | None, warnings: list[str]
+) -> Iterator[Item]:
+    """One line for each thread."""
+    try:
+        heads = list((_maildir if path.is_dir() else _mbox)(path, shown_as, warnings))
+    except FileError as error:
+        warnings.append(str(error))
+        return
+    except OSError as error:
+        warnings.append(describe_problem(shown_as, f"cannot be read ({error.strerror})", fix=_FIX))
+        return
+    threads: dict[str, list[_Mail]] = {}
+    undated = []
+    for head, start in heads:
+        try:
+            mail = _read(head, start, zone)
+        except (ValueError, OverflowError):
+            undated.append(start)
+            continue
+        if mail and period.is_recent(mail.when):
+            topic = _REPLY.sub("", mail.subject).casefold() or mail.sender
+            threads.setdefault(topic, []).append(mail)
+    if undated:
+        problem = f"no readable Date header (messages left out for this: {len(undated):,})"
+        warnings.append(describe_problem(undated[-1], problem, fix="Correct or remove them."))
+    for thread in threads.values():
+        last = max(thread)
+        count = f", the last of {len(thread):,}" if len(thread) > 1 else ""
+        subject = f"“{last.subject}”" if last.subject else "no subject"
+        text = f"{period.time_of(last.when)}, {last.sender}: {subject}{count}"
+        yield Item(text, (last.citation,), (last.is_bulk, -last.when.timestamp()))
+
+
+def _maildir(folder: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, Citation]]:
+    parts = [folder / part for part in ("new", "cur") if (folder / part).is_dir()]
+    if not parts:
+        raise FileError(name, "not a Maildir", fix=_FIX)
+    files = []
+    for path in (path for part in parts for path in part.iterdir()):
+        with suppress(OSError):  # a mail program moves messages at any time
+            if path.is_file() and path.name[0] != "." and not _DRAFT_OR_TRASHED.search(path.name):
+                files.append((path.stat().st_mtime, path))
+    for _, path in sorted(files)[-MAX_MESSAGES:]:
+        shown_as = f"{name.rstrip('/')}/{path.parent.name}/{path.name}"
+        try:
+            with open(path, "rb") as file:
+                head = re.split(rb"\n\r?\n", file.read(MAX_HEADER_BYTES), maxsplit=1)[0]
+            yield decode(head, shown_as).text, Citation(shown_as, 1)
+        except FileNotFoundError:
+            continue
+        except OSError as error:
+            problem = f"cannot be read ({error.strerror})"
+            warnings.append(describe_problem(shown_as, problem, fix="Check its permissions."))
+        except FileError as error:
+            warnings.append(str(error))
+
+
+def _mbox(path: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, Citation]]:
+    """New mail is appended, so of a large file only the end is parsed."""
+    size = os.stat(path).st_size
+    if not path.is_file():
+        raise FileError(name, "not a regular file", fix=_FIX)
+    line, at = 1, 0
+    with open(path, "rb") as file:
+        while (skipped := size - MAX_MBOX_BYTES - file.tell()) > 0:
+            if not (block := file.read(min(skipped, 2**20))):
+                break
+            line += block.count(b"\n")
+        text = decode(file.read(MAX_MBOX_BYTES), name).text.replace("\xa0", " ")
+    starts = [found.end() for found in _SEPARATOR.finditer(text)]
+    if text.strip() and not starts:
+        raise FileError(name, "not an mbox: no message follows a “From ” line", fix=_FIX)
+    if starts and size <= MAX_MBOX_BYTES and not _SEPARATOR.match(text.lstrip()):
+        problem = "what stands before the first “From ” line is left out"
+        warnings.append(describe_problem(name, problem, fix="Export the mailbox again.", line=1))
+    for start in starts[-MAX_MESSAGES:]:
+        line, at = line + text.count("\n", at, start), start
+        yield text[start : start + MAX_HEADER_BYTES].partition("\n\n")[0], Citation(name, line)
+
+
+def _read(head: str, start: Citation, zone: tzinfo | None) -> _Mail | None:
+    headers = HeaderParser().parsestr(head)
+    if OWN_HEADER in headers or "D" in headers.get("X-Status", ""):
+        return None
+    name, address = parseaddr(headers.get("From", ""))
+    subject = re.search(r"(?im)^subject:", head)
+    below = head.count("\n", 0, subject.start()) if subject else 0
+    is_bulk = headers.get("Precedence", "").strip().lower() in ("bulk", "list", "junk")
+    return _Mail(
+        localize(_sent(headers.get("Date", "")), zone),
+        shortened(_decoded(name) or address, 60) or "unknown sender",
+        shortened(_decoded(headers.get("Subject", "")), 120),
+        is_bulk or "List-Unsubscribe" in headers or "List-Id" in headers,
+        start._replace(line=start.line + below),
+    )
+
+
+def _sent(text: str) -> datetime:
+    try:
+        when = parsedate_to_datetime(text)
+    except ValueError:
+        if stamp := parse_timestamp(text):
+            return stamp.when
+        raise
+    # "-0000" is UTC, from a sender who does not tell their zone.
+    return when.replace(tzinfo=UTC) if when.tzinfo is None and "-0000" in text else when
+
+
+def _decoded(value: str) -> str:
+    """Encoded words are decoded one by one, since raw UTF-8 may stand between them."""
+
+    def plain(word: re.Match[str]) -> str:
+        try:
+            data, charset = decode_header(word[1])[0]
+            return data.decode(charset or "utf-8", "replace") if isinstance(data, bytes) else data
+        except (LookupError, HeaderParseError, UnicodeError):
+            return word[0]
+
+    return re.sub(r"(=\?[^?\s]+\?[bqBQ]\?[^?]*\?=)(?:\s+(?==\?))?", plain, value)

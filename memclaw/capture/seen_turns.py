@@ -1,0 +1,194 @@
+"""Which turns are in the logs already. Like all of index/, it can be rebuilt from the files."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import sqlite3
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
+from pathlib import Path
+
+from memclaw.capture.turns import Turn
+from memclaw.core.errors import FileError
+from memclaw.store.files import make_folder
+from memclaw.store.logs import mark_and_part, parse_turns
+from memclaw.text.encoding import read_text
+
+LOG_FOLDERS = ("logs", "logs/processed", "archive/logs", "archive/logs/processed")
+
+_SCHEMA = """
+PRAGMA journal_mode = TRUNCATE;
+PRAGMA synchronous = OFF;
+CREATE TABLE IF NOT EXISTS keys (key TEXT PRIMARY KEY) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS logs (name TEXT PRIMARY KEY, mark TEXT, part INT, read INT);
+CREATE INDEX IF NOT EXISTS logs_by_mark ON logs (mark, part);
+CREATE INDEX IF NOT EXISTS unread_logs ON logs (name) WHERE NOT read;
+"""
+
+
+class Ledger:
+    """The caller holds the logs lock.
+
+    A log is marked unread before it is written and read afterwards, so whatever a kill
+    interrupts, the next ledger learns from the file itself.
+    """
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        path = root / "index" / "turns.db"
+        try:
+            try:
+                self._open(path)
+            except sqlite3.DatabaseError:
+                self.close()
+                path.unlink()
+                self._open(path)
+        except (sqlite3.DatabaseError, OSError):
+            self._open(None)
+
+    def has(self, key: str) -> bool:
+        return self._sql("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone() is not None
+
+    def add(self, keys: Iterable[str]) -> None:
+        self._connection.executemany("INSERT OR IGNORE INTO keys VALUES (?)", zip(keys))
+
+    def last_log(self, mark: str) -> tuple[int, str] | None:
+        select = "SELECT part, name FROM logs WHERE mark = ? ORDER BY part DESC LIMIT 1"
+        row = self._sql(select, (mark,)).fetchone()
+        return (row[0], row[1]) if row else None
+
+    def text_of(self, name: str) -> str | None:
+        for folder in LOG_FOLDERS:
+            if (path := self._root / folder / name).exists():
+                try:
+                    return read_text(path).text
+                except FileError:
+                    return None
+        return None
+
+    def before_writing(self, name: str) -> None:
+        self._note([name])
+        self._sql("UPDATE logs SET read = 0 WHERE name = ?", (name,))
+        self._connection.commit()
+
+    def after_writing(self, name: str, keys: Iterable[str]) -> None:
+        self.add(keys)
+        self._sql("UPDATE logs SET read = 1 WHERE name = ?", (name,))
+        self._connection.commit()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def _open(self, path: Path | None) -> None:
+        if path:
+            make_folder(path.parent)
+            path.touch(0o600)
+        self._connection = sqlite3.connect(path or ":memory:")
+        self._sql = self._connection.execute
+        self._connection.executescript(_SCHEMA)
+        if not self._sql("PRAGMA user_version").fetchone()[0]:
+            folders = (self._root / folder for folder in LOG_FOLDERS)
+            self._note(name for folder in folders if folder.is_dir() for name in os.listdir(folder))
+            self._connection.commit()
+            self._sql("PRAGMA user_version = 1")
+        for (name,) in self._sql("SELECT name FROM logs WHERE NOT read").fetchall():
+            text = self.text_of(name)
+            if text is None:
+                self._sql("DELETE FROM logs WHERE name = ?", (name,))
+            self.after_writing(name, (key for turn in parse_turns(text or "") for key in turn.keys))
+
+    def _note(self, names: Iterable[str]) -> None:
+        rows = [(name, *place) for name in names if (place := mark_and_part(name))]
+        self._connection.executemany("INSERT OR IGNORE INTO logs VALUES (?, ?, ?, 0)", rows)
+
+
+# A longer text that comes again on its own is a resend; a shorter one may be said twice.
+SHORT_REPLY_CHARS = 24
+
+
+def digest(*parts: object) -> str:
+    data = "\0".join(map(str, parts)).encode("utf-8", "replace")
+    return hashlib.blake2b(data, digest_size=7).hexdigest()
+
+
+class Novelty:
+    """The first key of every logged turn is that of its content."""
+
+    def __init__(self, ledger: Ledger, conversation: str, last_content: str | None) -> None:
+        self._ledger, self._conversation, self._last = ledger, conversation, last_content
+        self._unsaved: set[str] = set()
+        self.known = 0
+
+    def new_turns(self, turns: Iterable[Turn]) -> Iterator[tuple[Turn, tuple[str, ...]]]:
+        """Each new turn with the keys to store beside it."""
+        previous: str | None = None
+        pairs: Counter[tuple[str, str]] = Counter()
+        for turn, following in pairwise(_closed(turns)):
+            assert turn is not None
+            content = self._content(turn)
+            if turn.id:
+                keys = self._keys_by_id(turn.id, content)
+                if keys and self._claim(content):
+                    # Its text is logged already, but not the tools that came before it.
+                    self._ledger.add(keys)
+                    turn = turn._replace(text="")
+                    keys = keys if turn.tools else ()
+            else:
+                if previous:
+                    pairs[previous, content] += 1
+                    is_known = self._has(digest(previous, content, pairs[previous, content]))
+                    is_known = is_known or (
+                        content == self._last and content != previous and not self._unsaved
+                    )
+                else:
+                    is_known = self._is_known_opening(turn, content, following)
+                keys = () if is_known else self._keys_by_place(content, previous)
+            previous = content
+            if keys:
+                self._unsaved.update(keys)
+                self._last = content
+                yield turn, keys
+            else:
+                self.known += 1
+
+    def _keys_by_id(self, id: str, content: str) -> tuple[str, ...]:
+        key = digest("id", id)
+        return () if self._has(key) else (content, key)
+
+    def _claim(self, content: str) -> bool:
+        """A hook logs a prompt or reply before the transcript names it. The id claims that turn."""
+        number = next(n for n in count(1) if not self._has(digest("claimed", content, n)))
+        is_waiting = self._has(digest("unnamed", content, number))
+        self._ledger.add([digest("claimed", content, number)] * is_waiting)
+        return is_waiting
+
+    def _keys_by_place(self, content: str, previous: str | None) -> tuple[str, ...]:
+        before = previous or self._last
+        keys = (content, self._first_unused("unnamed", content))
+        return (*keys, self._first_unused(before, content)) if before else keys
+
+    def _is_known_opening(self, turn: Turn, content: str, following: Turn | None) -> bool:
+        if content == self._last:
+            return True
+        if following and self._has(digest(content, self._content(following), 1)):
+            return True
+        return len(turn.text) > SHORT_REPLY_CHARS and self._has(content)
+
+    def _first_unused(self, *parts: str) -> str:
+        return next(key for number in count(1) if not self._has(key := digest(*parts, number)))
+
+    def _content(self, turn: Turn) -> str:
+        return digest(self._conversation, turn.role.lower(), turn.text or turn.tools)
+
+    def _has(self, key: str) -> bool:
+        return key in self._unsaved or self._ledger.has(key)
+
+    def saved(self, keys: Iterable[str]) -> None:
+        self._unsaved.difference_update(keys)
+
+
+def _closed(turns: Iterable[Turn]) -> Iterator[Turn | None]:
+    yield from turns
+    yield None

@@ -1,0 +1,155 @@
+"""Lays out a retrieval for people: the trace, the results and each score tree."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import click
+
+from memclaw.cli.terminal import bold, dim, line_spans, printable, screen_width, width_of, wrapped
+from memclaw.core.model import Fact
+from memclaw.search.results import FOUND, WEAK, Quote, Result, Retrieval
+from memclaw.search.tree import Node
+
+_VERDICT_COLOURS = {FOUND: "green", WEAK: "yellow"}
+_SIGNS = {"sum": "+", "product": "×", "max": "or", "min": "or"}
+_CHOICES = {"max": ", the higher of", "min": ", the lower of"}
+_KIND_NOTES = {"common": "everyday", "part": "part", "date": "date"}
+# Constants of a formula. The JSON has them.
+_UNPRINTED = ("k1", "b")
+
+
+def retrieval_lines(retrieval: Retrieval, *, explain: bool) -> Iterator[str]:
+    yield from _trace(retrieval) if explain else _verdict(retrieval)
+    if retrieval.facts:
+        yield ""
+        yield from fact_lines(retrieval.facts)
+    for rank, result in enumerate(retrieval.results, 1):
+        yield ""
+        yield from result_lines(result, rank, explain=explain)
+
+
+def labelled(label: str, text: str, **style: object) -> list[str]:
+    return wrapped(text, dim(label.ljust(11)), None, **style)
+
+
+def _verdict(retrieval: Retrieval) -> list[str]:
+    missing = f" Missing: {', '.join(retrieval.missing[:12])}." if retrieval.missing else ""
+    if retrieval.verdict == FOUND:
+        return [click.style("Found.", fg="green", bold=True)]
+    opening = "Doubtful" if retrieval.verdict == WEAK else "Nothing found"
+    return wrapped(f"{opening}: {retrieval.reason}.{missing}", fg="yellow")
+
+
+def _trace(retrieval: Retrieval) -> Iterator[str]:
+    query = retrieval.analysis
+    yield from labelled("query", query.text[:300] + "…" * (len(query.text) > 300), bold=True)
+    notes = ((keyword.word, _KIND_NOTES.get(keyword.kind)) for keyword in query.keywords)
+    keywords = ", ".join(f"{word} ({note})" if note else word for word, note in notes)
+    yield from labelled("keywords", keywords or "none")
+    for reason in dict.fromkeys(dropped.reason for dropped in query.dropped):
+        words = [dropped.word for dropped in query.dropped if dropped.reason == reason]
+        yield from labelled("dropped", f"{', '.join(words[:30])} ({reason})")
+    targets: dict[tuple[str, str], list[str]] = {}
+    for expansion in retrieval.expansions:
+        origin = ", ".join(filter(None, (expansion["origin"], expansion.get("source"))))
+        targets.setdefault((expansion["word"], origin), []).append(expansion["to"])
+    for number, ((word, origin), forms) in enumerate(targets.items()):
+        yield from labelled("" if number else "expanded", f"{word} → {', '.join(forms)} ({origin})")
+    if dates := query.dates:
+        days = f"{dates.first} to {dates.last}" if dates.first != dates.last else dates.first
+        yield from labelled("dates", f'"{dates.phrase}" → {days}')
+    if retrieval.missing:
+        yield from labelled("missing", ", ".join(retrieval.missing))
+    ran = "ran" if retrieval.fallback.ran else "not run"
+    yield from labelled("vectors", f"{ran}: {retrieval.fallback.reason}")
+    colour = _VERDICT_COLOURS.get(retrieval.verdict, "red")
+    yield from labelled("verdict", f"{retrieval.verdict}: {retrieval.reason}", fg=colour)
+
+
+def fact_lines(facts: Iterable[Fact]) -> Iterator[str]:
+    for fact in facts:
+        stated = f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}"
+        stated += f" ({fact.period})" if fact.period else ""
+        yield from _with_note(wrapped(stated, " • "), dim(printable(f"{fact.path}:{fact.line}")))
+
+
+def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
+    margin = "    "
+    title = wrapped(result.summary or result.id, f"{rank:>2}. ", bold=True)
+    yield from _with_note(title, bold(f"{result.score:.2f}"))
+    notes = [f"{result.timestamp:%Y-%m-%d %H:%M}"]
+    notes += [note for note in (result.type, result.scope) if note not in ("episode", "global")]
+    notes += [f"shared by {result.author}"] if result.author else []
+    notes += [] if result.confident else ["doubtful"]
+    if result.quote.path != result.id:
+        yield from wrapped(f"{result.id}, from its log", margin, fg="cyan")
+    yield from wrapped(" · ".join((citation(result.quote), *notes)), margin, fg="cyan")
+    yield from quote_lines(result.quote, margin + dim("│ "))
+    if result.reply:
+        yield from quote_lines(result.reply, margin + dim("↳ "))
+    yield from wrapped(result.reason, margin + dim("why: "), dim=True)
+    if explain:
+        if result.missing:
+            yield from wrapped(", ".join(result.missing), margin + dim("lacks: "), dim=True)
+        yield ""
+        yield from tree_lines(result.explanation)
+
+
+def citation(quote: Quote) -> str:
+    first, last = quote.lines
+    return f"{quote.path}:{first}" + (f"-{last}" if last != first else "")
+
+
+def quote_lines(quote: Quote, margin: str) -> Iterator[str]:
+    text = printable(quote.text)
+    for start, end in line_spans(text, screen_width() - width_of(margin)):
+        pieces, at = [margin], start
+        for first, last in quote.highlights:
+            if (first := max(first, at)) < (last := min(last, end)):
+                pieces += [text[at:first], click.style(text[first:last], fg="yellow", bold=True)]
+                at = last
+        yield "".join(pieces) + text[at:end]
+
+
+def tree_lines(node: Node, branch: str = "", trunk: str = "") -> Iterator[str]:
+    """Values in one column; each part stands under its whole, behind the sign that joins them."""
+    is_formula = node.op is not None and node.op not in _SIGNS
+    label = node.label + _CHOICES.get(node.op or "", "")
+    if is_formula:
+        inputs = (f"{p.label} {_number(p.value)}" for p in node.parts if p.label not in _UNPRINTED)
+        label += f" = {node.op}({', '.join(inputs)})"
+    elif node.op == "product" and node.parts and not any(part.parts for part in node.parts):
+        label += " = " + " × ".join(f"{part.label} {_number(part.value)}" for part in node.parts)
+        is_formula = True
+    value = f"{node.value:9.2f}  "
+    yield from wrapped(
+        label,
+        (bold(value) if len(trunk) < 9 else value) + dim(_shortened(branch)),
+        " " * 11 + dim(_shortened(trunk)) + "  ",
+    )
+    for number, part in enumerate(() if is_formula else node.parts, 1):
+        is_last = number == len(node.parts)
+        sign = _SIGNS[node.op or ""][0] if number > 1 and node.op not in _CHOICES else "─"
+        elbow, below = ("└", " ") if is_last else ("├", "│")
+        yield from tree_lines(part, f"{trunk}{elbow}{sign} ", f"{trunk}{below}  ")
+
+
+def _shortened(indent: str) -> str:
+    """Leaves room for the label in a very deep tree."""
+    room = max(6, screen_width() - 44)
+    return indent if len(indent) <= room else "…" + indent[1 - room :]
+
+
+def _number(value: float) -> str:
+    return f"{value:,.2f}".rstrip("0").rstrip(".")
+
+
+def _with_note(lines: list[str], note: str) -> list[str]:
+    """Puts `note` at the right edge of the last line, or under it."""
+    gap = screen_width() - width_of(lines[-1]) - width_of(note)
+    if width_of(note) > screen_width():
+        return [*lines, *wrapped(click.unstyle(note), "   ", dim=True)]
+    if gap < 2:
+        return [*lines, " " * (screen_width() - width_of(note)) + note]
+    return [*lines[:-1], lines[-1] + " " * gap + note]

@@ -1,0 +1,203 @@
+"""consolidate."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import click
+
+from memclaw.cli.explain import labelled
+from memclaw.cli.options import Location, json_option, open_memory, parse_time, view_options
+from memclaw.cli.terminal import bold, one_line, report, say, say_json, warn, wrapped
+from memclaw.core.errors import FileError, MemclawError
+from memclaw.core.scopes import GLOBAL
+from memclaw.memory import Memory
+from memclaw.store.config import load_configuration
+from memclaw.store.journal import report_rows
+from memclaw.store.pending import PendingFact
+
+MAX_ROWS = 60
+# Changes that are only counted, and those whose text says enough without their file's name.
+_ROUTINE = ("log", "clues")
+_TELLING = ("episode", "fact", "pending", "superseded")
+
+
+@click.command()
+@click.option("--all", "include_open", is_flag=True, help="Also take logs that are not quiet yet.")
+@click.option("--reprocess", is_flag=True, help="Redo the episodes that you have not edited.")
+@click.option("--dry-run", is_flag=True, help="Say what would change, and change nothing.")
+@click.option("--watch", is_flag=True, help="Run again every consolidation.interval minutes.")
+@click.option("--now", metavar="ISO", callback=parse_time, help="Run as of then.")
+@json_option
+@click.pass_obj
+def consolidate(
+    location: Location, /, watch: bool, now: datetime | None, as_json: bool, **options: Any
+) -> None:
+    """Turn logs into episodes and facts, and tidy up."""
+    if watch and (now or options["reprocess"]):
+        raise click.UsageError("--watch does not go with --now or --reprocess.")
+    if not watch:
+        report = open_memory().consolidate(now=now, **options)
+        _show(report, as_json)
+        raise SystemExit(1 if report["failures"] else 0)
+    minutes = load_configuration(*location).settings.consolidation.interval
+    while True:
+        try:
+            with Memory(location.store, config=location.config) as memory:
+                _show(memory.consolidate(**options), as_json)
+        except MemclawError as error:
+            warn([str(error)])
+        time.sleep(60 * minutes)
+
+
+def _show(report: dict[str, Any], as_json: bool) -> None:
+    warn((*report["warnings"], *report["failures"]))
+    if as_json:
+        say_json(report)
+        return
+    if report["dry_run"]:
+        rows = list(report_rows(report | {"failures": []}))
+    else:
+        rows = _highlights(report["changes"])
+        rows += report_rows(report | {"changes": [], "failures": []})
+        if report["counts"].get("pending"):
+            rows.append(("next", "memclaw review --all-scopes"))
+        if report["changes"]:
+            rows.append(("in full", report["log"]))
+    say(*(line for label, text in rows for line in labelled(label, text)))
+
+
+def _highlights(changes: list[dict[str, Any]]) -> list[tuple[str, str]]:
+    """In a long run, what replaced or contradicts a fact is not crowded out by the rest."""
+    notable = [change for change in changes if change["kind"] not in _ROUTINE]
+    if len(notable) > MAX_ROWS:
+        notable.sort(key=lambda change: change["kind"] not in ("superseded", "pending"))
+    rows = []
+    for change in notable[:MAX_ROWS]:
+        kind, detail = change["kind"], change["detail"]
+        rows.append((kind, detail if kind in _TELLING else f"{change['path']}: {detail}"))
+    return rows
+
+
+_DONE = {"accept": "Accepted", "reject": "Rejected", "supersede": "Superseded the old value with"}
+
+
+@click.command()
+@click.argument("action", type=click.Choice(["list", *_DONE]), default="list")
+@click.argument("ids", metavar="[ID]...", nargs=-1)
+@view_options
+@json_option
+def review(action: str, ids: tuple[str, ...], as_json: bool, **view: Any) -> None:
+    """List the facts that await review, or settle them.
+
+    accept adds a fact beside what is known, supersede turns the old value into history, and
+    reject drops the fact for good.
+    """
+    if (action == "list") == bool(ids):
+        raise click.UsageError("accept, reject and supersede take the ids that list shows.")
+    memory = open_memory(**view)
+    pending = memory.pending_facts()
+    if ids:
+        known = {one.id for one in pending}
+        # An unknown id fails first, before anything has changed.
+        ordered = sorted(dict.fromkeys(map(str.lower, ids)), key=lambda id: id in known)
+        settled = [memory.review(id, action) for id in ordered]
+        lines = (f"{_DONE[action]} {one_line(one.statement)}" for one in settled)
+        report(as_json, {"action": action, "facts": [one.to_dict() for one in settled]}, *lines)
+    elif as_json:
+        say_json({"pending": [one.to_dict() for one in pending]})
+    elif pending:
+        say(*(line for one in pending for line in _lines(one)))
+        say("Settle them with: memclaw review accept|reject|supersede ID...")
+    else:
+        say("No facts in view await review.")
+
+
+def _lines(fact: PendingFact) -> Iterator[str]:
+    margin = " " * (len(fact.id) + 2)
+    yield from wrapped(fact.statement, f"{bold(fact.id)}  ")
+    notes = (fact.reason, fact.added, fact.scope if fact.scope != GLOBAL else None)
+    yield from wrapped(" · ".join(filter(None, notes)), margin)
+    if fact.quote:
+        yield from wrapped(fact.quote, f"{margin}│ ")
+    if fact.source:
+        yield from wrapped(fact.source, margin, fg="cyan")
+    yield ""
+
+
+@click.command()
+@click.option("--install", is_flag=True, help="Install the job, or bring it up to date.")
+@click.option("--remove", is_flag=True, help="Remove the job.")
+@click.option(
+    "--kind",
+    type=click.Choice(["systemd", "cron", "launchd", "windows"]),
+    help="The scheduler; by default this system's.",
+)
+@json_option
+@click.pass_context
+def schedule(
+    ctx: click.Context, install: bool, remove: bool, kind: str | None, as_json: bool
+) -> None:
+    """Print or install a job that consolidates at intervals."""
+    from memclaw.consolidate.schedule import plan_job, usual_kind
+    from memclaw.hosts.install.commands import memclaw_command
+
+    if install and remove:
+        raise click.UsageError("Give --install or --remove, not both.")
+    root, settings, file, warnings = load_configuration(ctx.obj.store, ctx.obj.config)
+    if install and not root.is_dir():
+        fix = "Create one with `memclaw init`, or name yours with --store."
+        raise FileError(root, "there is no store here", fix=fix)
+    command = (
+        *memclaw_command(root, None if file == root / "config.yaml" else file),
+        "consolidate",
+    )
+    kind, interval = kind or usual_kind(), settings.consolidation.interval
+    job = plan_job(kind, root, command, interval)
+    if job.minutes != interval and not remove:
+        warnings += (f"{kind} cannot run every {interval:g} minutes; using {job.minutes}.",)
+    warn(warnings)
+    texts = job.texts()
+    if install:
+        action, changed = "install", job.install()
+        state = "Installed" if changed else "Already installed:"
+        lines = [f"{state} {job.name} ({kind}), which consolidates every {job.minutes} minutes."]
+    elif remove:
+        action, changed = "remove", job.remove()
+        lines = [f"Removed {job.name}." if changed else f"No {kind} job is installed for {root}."]
+    else:
+        action, changed = "print", False
+        shown = [f"# {place}\n{text}" if len(texts) > 1 else text for place, text in texts.items()]
+        lines = ["\n".join(shown).rstrip("\n")]
+    outcome = {"kind": kind, "name": job.name, "minutes": job.minutes, "command": command}
+    report(as_json, outcome | {"files": texts, "action": action, "changed": changed}, *lines)
+    if action == "print" and not as_json:
+        click.echo("This only shows the job; --install installs it.", err=True)
+
+
+@click.command()
+@click.option("--morning", is_flag=True, help="Look ahead. This is the default.")
+@click.option("--midnight", is_flag=True, help="Review the day.")
+@click.option("--now", metavar="ISO", callback=parse_time, help="Write it as of then.")
+@click.option("--send", is_flag=True, help="Also deliver it by mail or Telegram, as configured.")
+@view_options
+@json_option
+def briefing(
+    morning: bool, midnight: bool, now: datetime | None, send: bool, as_json: bool, **view: Any
+) -> None:
+    """Write briefing.md: what is due, new and flagged."""
+    if morning and midnight:
+        raise click.UsageError("Give --morning or --midnight, not both.")
+    written = open_memory(**view).briefing(
+        "midnight" if midnight else "morning", now=now, send=send
+    )
+    warn(written.warnings)
+    report(as_json, written.to_dict(), written.text.rstrip("\n"))
+    if written.sent:
+        click.echo(f"Sent by {' and '.join(written.sent)}.", err=True)
+    if written.failures:
+        causes = " ".join(map(one_line, written.failures))
+        raise click.ClickException(f"The briefing is written, but a delivery failed. {causes}")

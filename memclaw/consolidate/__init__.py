@@ -1,0 +1,1 @@
+"""Turns logs into episodes and facts, and keeps the memories tidy."""

@@ -1,0 +1,92 @@
+"""Records what upkeep has done, so that what the user undoes stays undone.
+
+A change is recorded as begun before it is made and as done after. Only a done one is never
+repeated, so a kill between the two is not taken for the user's undoing.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from memclaw.consolidate.run import Run
+from memclaw.core.errors import FileError, MemclawError
+from memclaw.store.files import write_atomically
+
+LEDGER_FILE = "upkeep.json"
+
+_BEGUN, _DONE, _UNDOING = "begun", "done", "undoing"
+
+
+class Action(NamedTuple):
+    """Once performed, the keys of `records` are done and those of `forgets` unknown."""
+
+    perform: Callable[[], None]
+    records: Sequence[str] = ()
+    forgets: Sequence[str] = ()
+
+
+def key_of(*parts: object) -> str:
+    """A digest, so that a purged memory leaves no word here."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+
+
+@contextmanager
+def carrying_on(run: Run) -> Iterator[None]:
+    """One bad file never stops the rest."""
+    try:
+        yield
+    except MemclawError as error:
+        if str(error) not in run.failures[-20:]:
+            run.failures.append(str(error))
+
+
+class Ledger:
+    def __init__(self, run: Run) -> None:
+        self._run, self._path = run, run.root / LEDGER_FILE
+        self._steps: dict[str, dict[str, str]] = {}
+        try:
+            if self._path.exists():
+                stored = json.loads(self._path.read_bytes())
+                self._steps = {step: dict(states) for step, states in stored.items()}
+        except (OSError, ValueError, TypeError, AttributeError) as error:
+            fix = "Repair or remove it; without it, upkeep repeats changes that you undid."
+            raise FileError(LEDGER_FILE, f"cannot be read ({error})", fix=fix) from error
+
+    def is_done(self, step: str, key: str) -> bool:
+        return self._steps.get(step, {}).get(key) == _DONE
+
+    def knows(self, step: str, key: str) -> bool:
+        return key in self._steps.get(step, ())
+
+    def drop_begun(self, step: str, *, keep: Collection[str]) -> None:
+        """For a step that works in several rounds: forgets what a killed run never got to."""
+        states = self._steps.get(step, {})
+        self._save(step, {k: s for k, s in states.items() if s != _BEGUN or k in keep})
+
+    def carry_out(self, step: str, actions: Sequence[Action]) -> None:
+        before = self._steps.get(step, {})
+        states = dict(before)
+        for action in actions:
+            states |= dict.fromkeys(action.forgets, _UNDOING)
+            states |= dict.fromkeys(action.records, _BEGUN)
+        self._save(step, states)
+        outcome = dict(states)
+        for action in actions:
+            with carrying_on(self._run):
+                try:
+                    action.perform()
+                except MemclawError:
+                    outcome |= dict.fromkeys(action.records, _UNDOING)
+                    touched = (*action.records, *action.forgets)
+                    outcome |= {key: _DONE for key in touched if before.get(key) == _DONE}
+                    raise
+        self._save(step, {key: _DONE for key, state in outcome.items() if state != _UNDOING})
+
+    def _save(self, step: str, states: dict[str, str]) -> None:
+        if states != self._steps.get(step, {}):
+            self._steps[step] = states
+            write_atomically(self._path, json.dumps(self._steps, indent=1, sort_keys=True) + "\n")

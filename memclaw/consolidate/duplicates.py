@@ -1,0 +1,170 @@
+"""Merges memories that say the same in the same words, give or take fillers and punctuation.
+
+Any other word may be the one that matters, so likeness is equality after normalising. That also
+lets a dictionary find the duplicates, with no comparison of pairs.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from memclaw.consolidate.catalogue import Listed
+from memclaw.consolidate.clues import users_clues
+from memclaw.consolidate.done import Action, Ledger, key_of
+from memclaw.consolidate.edits import Opened, edit_note, open_note, with_items
+from memclaw.consolidate.run import Run
+from memclaw.core.errors import FileError
+from memclaw.core.scopes import View
+from memclaw.language.analyzer import terms_in
+from memclaw.language.wordlists import irregular_bases
+from memclaw.store.archive import archive_memory
+from memclaw.store.files import locked
+from memclaw.store.layout import find_log
+from memclaw.store.notes import parse_note
+from memclaw.text.encoding import read_text
+
+STEP = "merged"
+
+_FILLERS = (
+    "a an the that just really very also please currently now still basically actually simply "
+    "so ok okay fyi btw again definitely"
+)
+_SPELLED_OUT = (
+    ("’", "'"), ("can't", "can not"), ("cannot", "can not"), ("won't", "will not"),
+    ("n't", " not"), ("'re", " are"), ("'ve", " have"), ("'ll", " will"), ("i'm", "i am"),
+    ("it's", "it is"), (" & ", " and "),
+)  # fmt: skip
+# Keys in which duplicates may differ, or which are compared in another way.
+_INCIDENTAL = (
+    "timestamp date created modified updated summary title tags tag keywords clues clue source "
+    "generated decisions confidence stale flagged supersedes scope type"
+)
+_RELATIVE_TIME = re.compile(
+    r"today|tonight|yesterday|tomorrow|ago|next|last|this|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
+)
+_LASTING = ("decided", "agreed", "chose", "chosen", "picked", "settled", "has", "does")
+
+_Item = TypeVar("_Item")
+
+
+class _Copy(NamedTuple):
+    memory: Listed
+    file: Opened
+
+
+def merge_duplicates(run: Run, ledger: Ledger, memories: list[Listed]) -> None:
+    fillers = set(terms_in(_FILLERS))
+
+    def indexed_likeness(memory: Listed) -> Hashable:
+        terms = " ".join(term for term in memory.body.split() if term not in fillers)
+        return memory.header.scope, memory.header.type, terms
+
+    # One that is merged and yet here has been restored.
+    free = (m for m in memories if not m.is_superseded and not ledger.is_done(STEP, _key(m)))
+    actions: list[Action] = []
+    for suspects in _groups(free, indexed_likeness):
+        opened = ((memory, open_note(run, memory.id)) for memory in suspects)
+        copies = (_Copy(memory, file) for memory, file in opened if file and file.is_editable)
+        for duplicates in _groups(copies, partial(_likeness, run)):
+            actions += _merges(run, ledger, duplicates)
+    ledger.carry_out(STEP, actions)
+
+
+def _key(memory: Listed) -> str:
+    return key_of(memory.id, memory.header.moment.seconds)
+
+
+def _groups(items: Iterable[_Item], likeness: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+    groups: dict[Hashable, list[_Item]] = {}
+    for item in items:
+        groups.setdefault(likeness(item), []).append(item)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _likeness(run: Run, copy: _Copy) -> Hashable:
+    header, words = copy.memory.header, _words(copy.file.body)
+    if not words:
+        return header.id
+    summary = _words(header.summary) if header.has_summary else []
+    # A summary that only repeats words of the body adds nothing.
+    heading = () if set(summary) <= set(words) else tuple(summary)
+    incidental = _INCIDENTAL.split()
+    others = sorted((k, repr(v)) for k, v in copy.file.fields.items() if k not in incidental)
+    is_dated = _is_of_its_day([*summary, *words], header.type)
+    day = header.moment.in_zone(run.library.zone).date() if is_dated else None
+    return tuple(words), heading, tuple(others), day
+
+
+def _words(text: str) -> list[str]:
+    # The A of "plan A" is a name, not an article.
+    text = re.sub(r"(?<=\w )A\b", "A′", text).casefold()
+    for short, long in _SPELLED_OUT:
+        text = text.replace(short, long)
+    skipped = {*_FILLERS.split(), "", "—"}
+    unbulleted = re.sub(r"(?m)^\s*[-*+] ", "", text).split()
+    words = (word.lstrip("\"'“(`").rstrip(".,;:!\"'”)`。") for word in unbulleted)
+    return [word for word in words if word not in skipped]
+
+
+def _is_of_its_day(words: list[str], type: str) -> bool:
+    """ "Due tomorrow" or "restarted the server", said on two days, are two things."""
+    if any(map(_RELATIVE_TIME.fullmatch, words)):
+        return True
+    return type == "episode" and any(
+        (re.fullmatch(r"\w{2,}[^e]ed|was|were|did|had", word) or word in irregular_bases())
+        and word not in _LASTING
+        and before not in ("is", "are", "be")
+        for before, word in zip(["", *words], words, strict=False)
+    )
+
+
+def _merges(run: Run, ledger: Ledger, duplicates: list[_Copy]) -> Iterator[Action]:
+    survivor, *others = sorted(duplicates, key=_claim_to_survive, reverse=True)
+    for other in others:
+        header = other.memory.header
+        tags = list(header.tags)
+        if "generated" in survivor.file.fields:
+            # Its tags are under a checksum, so it must have the other's words already.
+            if not set(terms_in(" ".join(tags))) <= set(terms_in(survivor.file.note.text)):
+                continue
+            tags = []
+        inherit = partial(_inherit, tags, users_clues(ledger, header))
+        if not header.supersedes and survivor.file.accepts(inherit) and not _hides_log(run, other):
+            yield Action(partial(_merge, run, survivor, other, inherit), [_key(other.memory)])
+
+
+def _claim_to_survive(copy: _Copy) -> tuple[bool, float, str]:
+    header = copy.memory.header
+    return "generated" not in copy.file.fields, header.moment.seconds, header.id
+
+
+def _hides_log(run: Run, copy: _Copy) -> bool:
+    """Whether only this episode's scope keeps its log out of other scopes' results."""
+    header = copy.memory.header
+    if not header.source or not (log := find_log(run.root, header.source.log_name)):
+        return False
+    chunks = run.library.index.read(View(), lambda reader: reader.chunks_of([log]))
+    return any(chunk.header.scope != header.scope for chunk in chunks)
+
+
+def _inherit(tags: list[str], clues: list[str], text: str) -> str:
+    header = parse_note("", text, modified=0).header
+    known = {tag.casefold() for tag in header.tags}
+    tags = [tag for tag in tags if tag.casefold() not in known]
+    text = with_items(text, ("tags", "tag", "keywords"), header.tags, tags)
+    return with_items(text, ("clues", "clue"), header.clues, clues)
+
+
+def _merge(run: Run, survivor: _Copy, other: _Copy, inherit: Callable[[str], str]) -> None:
+    id = other.memory.id
+    edit_note(run, survivor.memory.id, inherit)
+    with locked(run.root):
+        if read_text(run.root / id, id).text != other.file.saved.text:
+            raise FileError(id, "changed while it was being merged", fix="Consolidate again.")
+        # Without its source, so that the log stays searchable.
+        archived = archive_memory(run.root, id, None)
+    detail = f"repeats {survivor.memory.id}; moved to {archived}"
+    run.note("merged", id, detail, other.memory.header.scope)

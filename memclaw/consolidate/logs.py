@@ -1,0 +1,234 @@
+"""Turns finished logs into episodes and facts, and moves them to logs/processed/."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import NamedTuple
+
+from memclaw.consolidate.echoes import without_echoes
+from memclaw.consolidate.episodes import episode_file
+from memclaw.consolidate.extracts import Digest, extract
+from memclaw.consolidate.facts import FactBook
+from memclaw.consolidate.llm import Digester
+from memclaw.consolidate.run import Run
+from memclaw.consolidate.segments import Topic, split_topics
+from memclaw.core.errors import FileError, MemclawError, ProviderError
+from memclaw.core.model import ASSISTANT, USER, Header, Note
+from memclaw.core.scopes import View
+from memclaw.facts.extract import grounded_claims, plain_claims
+from memclaw.providers.llm import BadReplyError, CallLimitError
+from memclaw.store.archive import ARCHIVE
+from memclaw.store.files import (
+    edit_text,
+    failing_clearly,
+    locked,
+    move,
+    unused_path,
+    write_atomically,
+)
+from memclaw.store.frontmatter import read_frontmatter, with_field
+from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
+from memclaw.store.notes import parse_note
+from memclaw.text.encoding import read_text
+
+# After this many useless replies in a row the model is given up for the run.
+MAX_BAD_REPLIES = 3
+
+# Roles in other tools' logs: other names for the assistant, and text that nobody said.
+_ASSISTANTS = ("model", "bot", "agent")
+_MACHINERY = ("system", "developer", "tool", "function")
+
+
+class _Log(NamedTuple):
+    note: Note
+    turns: list[LoggedTurn]
+    is_closed: bool
+    is_processed: bool
+    modified: datetime
+
+
+class LogProcessor:
+    def __init__(self, run: Run) -> None:
+        self._run, self._root = run, run.root
+        self._facts = FactBook(run)
+        self._digester = run.model and Digester(
+            run.model, run.settings.llm.context_tokens, run.root
+        )
+        self._bad_replies = 0
+        self._halt: str | None = None
+        self.processed = 0
+        # Each log that is left, and why.
+        self.waiting: dict[str, str] = {}
+
+    def process_all(self, *, reprocess: bool, include_open: bool) -> None:
+        folders = ("logs", "logs/processed") if reprocess else ("logs",)
+        paths = [
+            path for folder in folders for path in (self._root / folder).glob(f"*{LOG_SUFFIX}")
+        ]
+        ids = [
+            path.relative_to(self._root).as_posix() for path in sorted(paths, key=lambda p: p.name)
+        ]
+        existing = self._episodes_of([path.name for path in paths])
+        for done, id in enumerate(ids, 1):
+            try:
+                log = self._read(id)
+                if why := self._halt or (None if include_open else self._still_open(log)):
+                    self.waiting[id] = why
+                else:
+                    self._process(log, existing.get(log.note.header.name, []), reprocess)
+            except MemclawError as error:
+                self._give_up(id, error)
+            if progress := self._run.library.index.progress:
+                progress(done, len(ids))
+
+    def _episodes_of(self, names: list[str]) -> dict[str, list[Header]]:
+        episodes: dict[str, list[Header]] = {}
+        for chunk in self._run.library.index.read(
+            View(), lambda reader: reader.episodes_from(names)
+        ):
+            # A standing instruction cites a log too, but does not sum it up.
+            if (header := chunk.header).source and header.type not in ("feedback", "user"):
+                episodes.setdefault(header.source.log_name, []).append(header)
+        return episodes
+
+    def _read(self, id: str) -> _Log:
+        path = self._root / id
+        text = read_text(path, id).text
+        with failing_clearly(path):
+            modified = path.stat().st_mtime
+        note, fields = parse_note(id, text, modified=modified), read_frontmatter(text, id).fields
+        turns = [_as_spoken(turn) for turn in parse_turns(text) or _unheaded_turns(note)]
+        is_closed, is_processed = (
+            str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
+        )
+        return _Log(note, turns, is_closed, is_processed, datetime.fromtimestamp(modified, UTC))
+
+    def _still_open(self, log: _Log) -> str | None:
+        minutes = self._run.settings.consolidation.quiet_minutes
+        last = min(log.modified, self._time_of(log, log.turns[-1:]))
+        is_quiet = self._run.now - last >= timedelta(minutes=minutes)
+        if is_quiet or log.is_closed or log.is_processed or log.note.header.id.count("/") > 1:
+            return None
+        return f"not yet quiet for {minutes:g} minutes; --all takes it now"
+
+    def _time_of(self, log: _Log, turns: Sequence[LoggedTurn]) -> datetime:
+        """A heading names no zone, so it only tells how long after the log's start a turn came."""
+        start = log.note.header.moment.in_zone(self._run.library.zone).astimezone(UTC)
+        if turns and turns[0].when and log.turns[0].when:
+            return start + (turns[0].when - log.turns[0].when)
+        return start
+
+    def _process(self, log: _Log, existing: list[Header], reprocess: bool) -> None:
+        header, run = log.note.header, self._run
+        target = f"logs/processed/{header.name}"
+        if header.id != target and (self._root / target).exists():
+            raise FileError(header.id, f"{target} exists too", fix="Rename or remove one of them.")
+        is_done = log.is_processed and not reprocess
+        if self._digester:
+            self._digester.start_log()
+        digests = [] if is_done else self._digests(log, [h for h in existing if not h.is_generated])
+        files = dict(
+            episode_file(header, topic, self._time_of(log, topic), d) for topic, d in digests
+        )
+        proposed = [fact for _, digest in digests for fact in digest.facts]
+        claims = [] if is_done else plain_claims(log.turns) + grounded_claims(proposed, log.turns)
+        with locked(self._root, "logs"):
+            if read_text(self._root / header.id, header.id).text != log.note.text:
+                self.waiting[header.id] = "it grew during this run"
+                return
+            if not is_done:
+                self._replace_episodes(files, digests, existing, header.scope)
+                self._facts.add(claims, header.scope, target)
+            if header.id != target:
+                # Only an existing key is set: a new line would shift every citation.
+                if "\nprocessed: false\n" in log.note.text[: log.note.body_start]:
+                    edit_text(
+                        self._root / header.id, lambda text: with_field(text, "processed", True)
+                    )
+                move(self._root / header.id, self._root / target)
+                run.note("log", target, f"turns: {len(log.turns)}", header.scope)
+        if self._digester:
+            self._digester.finish_log()
+        self.processed += 1
+        self._bad_replies = 0
+
+    def _digests(self, log: _Log, edited: list[Header]) -> list[tuple[Topic, Digest]]:
+        """The lines that a hand-written or edited episode stands on are left to it."""
+        runs: list[list[LoggedTurn]] = [[]]
+        for turn in log.turns:
+            if any(header.source and header.source.covers(turn.line) for header in edited):
+                runs.append([])
+            else:
+                runs[-1].append(turn)
+        topics = (without_echoes(topic) for turns in runs for topic in split_topics(turns))
+        extracted = ((topic, extract(topic)) for topic in topics)
+        return [
+            (topic, self._digester.digest(topic, digest) if self._digester else digest)
+            for topic, digest in extracted
+            if digest
+        ]
+
+    def _replace_episodes(
+        self,
+        files: dict[str, str],
+        digests: list[tuple[Topic, Digest]],
+        existing: list[Header],
+        scope: str,
+    ) -> None:
+        unchanged = {header.id: header for header in existing if header.is_generated}
+        by_source = {header.source: header.id for header in unchanged.values()}
+        for (id, markdown), (_, digest) in zip(files.items(), digests, strict=True):
+            new = parse_note(id, markdown, modified=0).header
+            # An episode on the same lines keeps its id, its links and its keys from upkeep.
+            if kept := by_source.get(new.source):
+                del unchanged[kept]
+                if not edit_text(
+                    self._root / kept, partial(_refreshed, id=kept, markdown=markdown)
+                ):
+                    continue
+            elif (self._root / ARCHIVE / id).exists() or (self._root / id).exists():
+                continue
+            else:
+                write_atomically(self._root / id, markdown)
+            self._run.note("episode", kept or id, digest.summary, scope)
+        for id in unchanged:
+            move(self._root / id, unused_path(self._root / ARCHIVE / "redone" / id))
+            self._run.note("redone", id, "its lines now belong to other episodes", scope)
+
+    def _give_up(self, id: str, error: MemclawError) -> None:
+        self.waiting[id] = str(error)
+        self._bad_replies += isinstance(error, BadReplyError)
+        if not isinstance(error, CallLimitError):
+            self._run.failures.append(
+                str(error) if isinstance(error, FileError) else f"{id}: {error}"
+            )
+        is_down = isinstance(error, ProviderError) and not isinstance(error, BadReplyError)
+        if is_down or self._bad_replies >= MAX_BAD_REPLIES:
+            self._halt = str(error)
+
+
+def _refreshed(text: str, *, id: str, markdown: str) -> str:
+    new = read_frontmatter(markdown, id)
+    for key in ("summary", "tags", "confidence", "decisions", "generated"):
+        text = with_field(text, key, new.fields.get(key))
+    return text[: read_frontmatter(text, id).body_start] + markdown[new.body_start :]
+
+
+def _as_spoken(turn: LoggedTurn) -> LoggedTurn:
+    if turn.role.lower() in _MACHINERY:
+        return turn._replace(role=ASSISTANT, text="")
+    return turn._replace(role=ASSISTANT) if turn.role.lower() in _ASSISTANTS else turn
+
+
+def _unheaded_turns(note: Note) -> list[LoggedTurn]:
+    """A log that was written by hand, as "user: …" paragraphs or plain prose."""
+    turns, line, offset = [], 1, 0
+    for start, end, speaker in note.passages:
+        line, offset = line + note.text.count("\n", offset, start), start
+        text, last = note.text[start:end], line + note.text.count("\n", start, end)
+        label, _, said = text.partition(": ")
+        text = said if label.lower() == speaker and said else text
+        turns.append(LoggedTurn(speaker or USER, None, text, (), (), line, line, last))
+    return turns

@@ -1,0 +1,111 @@
+"""One run of `memclaw consolidate`: logs, upkeep, vectors, and a readable account of it."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections import Counter
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memclaw.consolidate.catalogue import read_catalogue
+from memclaw.consolidate.clues import weave_clues
+from memclaw.consolidate.done import Ledger
+from memclaw.consolidate.duplicates import merge_duplicates
+from memclaw.consolidate.logs import LogProcessor
+from memclaw.consolidate.promote import promote
+from memclaw.consolidate.reversals import link_reversals
+from memclaw.consolidate.run import Run
+from memclaw.consolidate.stale import mark_aged
+from memclaw.core.errors import FileError
+from memclaw.core.model import iso_utc
+from memclaw.library.library import Library
+from memclaw.providers.llm import ChatModel
+from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, remove_drafts
+from memclaw.store.journal import write_run_log
+
+
+class Options(NamedTuple):
+    dry_run: bool = False
+    reprocess: bool = False
+    include_open: bool = False
+
+
+def consolidate(library: Library, now: datetime, options: Options) -> dict[str, Any]:
+    library.require_store()
+    if options.dry_run:
+        return _rehearse(library, now, options)
+    with locked(library.root, "consolidation", timeout=0):
+        remove_drafts(library.root)
+        report = _run(Run(library, now, ChatModel.of(library.settings.llm)), options)
+        return report | {"log": write_run_log(library.root, datetime.now(UTC), report)}
+
+
+def _run(run: Run, options: Options) -> dict[str, Any]:
+    library = run.library
+    library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
+    logs = LogProcessor(run)
+    logs.process_all(reprocess=options.reprocess, include_open=options.include_open)
+    library.index.refresh(patience=LOCK_TIMEOUT_SECONDS)
+    keep_up(run)
+    indexed = library.update_index()
+    return {
+        "at": iso_utc(run.now),
+        "dry_run": options.dry_run,
+        "processed": logs.processed,
+        "counts": dict(Counter(change.kind for change in run.changes)),
+        "changes": [change._asdict() for change in run.changes],
+        "waiting": [{"path": id, "why": why} for id, why in logs.waiting.items()],
+        "failures": run.failures,
+        "llm": run.model and {"model": run.model.identity, **run.model.usage},
+        "embedded": indexed["embedded"],
+        "warnings": indexed["warnings"],
+        "log": None,
+    }
+
+
+def _rehearse(library: Library, now: datetime, options: Options) -> dict[str, Any]:
+    """A real run on a copy of the store, without models, so that it costs and changes nothing."""
+    settings = library.settings
+    settings = settings._replace(sources=(), retrieval=settings.retrieval._replace(fallback="none"))
+
+    def disposable(folder: str, names: list[str]) -> list[str]:
+        is_top = Path(folder) == library.root
+        special = [n for n in names if not (Path(folder, n).is_file() or Path(folder, n).is_dir())]
+        return [
+            n for n in names if n.startswith(".") or (is_top and n in ("index", "journal"))
+        ] + special
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        root = Path(scratch, "store")
+        with failing_clearly(root):
+            shutil.copytree(library.root, root, ignore=disposable)
+        copy = Library(library.configuration._replace(root=root, settings=settings))
+        copy.index.progress = library.index.progress
+        try:
+            report = _run(Run(copy, now), options)
+        finally:
+            copy.index.close()
+    if ChatModel.of(settings.llm):
+        report["warnings"].append(
+            "A dry run calls no LLM; the real run's summaries and facts will differ."
+        )
+    return report
+
+
+def keep_up(run: Run) -> None:
+    """No step gives an earlier one new work, so a second run has nothing to do."""
+    try:
+        ledger = Ledger(run)
+        memories = read_catalogue(run, sweep=True)
+        for step in (merge_duplicates, link_reversals):
+            changes = len(run.changes)
+            step(run, ledger, memories)
+            if len(run.changes) > changes:
+                memories = read_catalogue(run)
+        weave_clues(run, ledger, memories)
+        mark_aged(run, ledger, memories)
+        promote(run, ledger)
+    except FileError as error:
+        run.failures.append(f"Upkeep stopped: {error}")

@@ -1,0 +1,1 @@
+"""Learns facts from logs, and keeps the history of each."""

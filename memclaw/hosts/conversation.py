@@ -1,0 +1,215 @@
+"""One conversation as a hook sees it: what to inject into it, and what to keep of it."""
+
+from __future__ import annotations
+
+import os
+import time
+import zlib
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+from memclaw.capture.switch import may_capture
+from memclaw.capture.turns import spoken_text
+from memclaw.context.inject import Injection, Item, build_injection
+from memclaw.context.injections import note_injection
+from memclaw.core.errors import FileError
+from memclaw.core.model import Header, checksum
+from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope
+from memclaw.hosts.state import ConversationState
+from memclaw.library.library import Library
+from memclaw.library.misses import note_keyword_miss
+from memclaw.store.logs import conversation_mark, mark_and_part
+from memclaw.store.projects import claim_project, project_of
+
+if TYPE_CHECKING:
+    from memclaw.capture.turns import Conversation, Turn
+
+# A transcript is taken in steps of this size, so that a hook that runs out of time has still
+# moved on.
+TRANSCRIPT_STEP_BYTES = 500_000
+_CHECKED_BYTES = 256
+
+
+class Session:
+    """`room` names a chat with other people, which sees and keeps only its own memories.
+
+    `wait_until` is the monotonic time at which to give up on a lock.
+    """
+
+    def __init__(
+        self,
+        library: Library,
+        host: str,
+        conversation: str | None,
+        *,
+        cwd: str | None = None,
+        agent: str | None = None,
+        room: str | None = None,
+        wait_until: float = 0.0,
+    ) -> None:
+        self._library, self._root = library, library.root
+        self._host, self._conversation, self._cwd = host, conversation, cwd
+        self._state = ConversationState(self._root, conversation)
+        self._named_project = os.environ.get("MEMCLAW_PROJECT")
+        self._project = self._named_project or (project_of(self._root, cwd) if cwd else None)
+        self._agent = agent or os.environ.get("MEMCLAW_AGENT")
+        self._client = os.environ.get("MEMCLAW_CLIENT")
+        self._room = room and checked_scope(f"agent:{room}"[:MAX_SCOPE_LENGTH])
+        self._view = View.of(project=self._project, agent=self._agent, client=self._client)
+        if self._room:
+            self._view = View(frozenset([self._room]))
+        self._may_capture = may_capture(library.settings.capture, self._project, cwd)
+        self._wait_until = wait_until
+        self._unanswered: str | None = None
+        self.warnings: list[str] = []
+
+    def snapshot(self) -> str:
+        """Built once, and then frozen until `forget`."""
+        state = self._state.read("context")
+        if "snapshot" not in state and self._root.is_dir():
+            from memclaw.context.snapshot import build_snapshot
+
+            refreshed = self._library.index.refresh(sweep=True)
+            snapshot = build_snapshot(self._library, self._view, datetime.now(UTC), refresh=False)
+            state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
+            self.warnings += self._library.index_warnings(refreshed)
+            items = tuple(Item(id, "snapshot") for id in state["whole"])
+            self._note("", Injection(snapshot.text, items, "the conversation's snapshot"), state)
+            self._state.forget_old_conversations()
+        return str(state.get("snapshot", ""))
+
+    def has_snapshot(self) -> bool:
+        return "snapshot" in self._state.read("context")
+
+    def forget(self) -> None:
+        """After compaction the conversation no longer has what it was given, or what it said."""
+        if self._root.is_dir():
+            # First, because closing the log waits for a lock and may be abandoned.
+            self._state.write("context", {"since": self._state.read("context").get("since", 0)})
+            since = self.capture([], close=True)
+            self._state.write("context", self._state.read("context") | {"since": since})
+
+    def recall(self, prompt: str, *, host_keeps_it: bool = True) -> str:
+        """Records no use: an injection that nobody asked for must not feed frequency.
+
+        What a host keeps in the conversation is not given again.
+        """
+        if not self._root.is_dir():
+            return ""
+        self._unanswered = prompt = spoken_text(prompt)
+        library, state = self._library, self._state.read("context")
+        request = library.request(prompt)._replace(skips=self._own_words(state.get("since", 0)))
+        # Where nothing may be captured, no prompt goes to a team server either.
+        retrieve = library.retrieve_with_team if self._may_capture else library.retrieve
+        retrieval = retrieve(request, self._view)
+        self.warnings += retrieval.failures
+        given, whole = set(state.get("given", ())), state.get("whole", ())
+        injection = build_injection(
+            retrieval,
+            library.settings.injection.max_tokens,
+            lambda item: item.id in whole or checksum(item.said) in given,
+        )
+        given.update(checksum(item.said) for item in injection.items)
+        has_changed = host_keeps_it and injection.items
+        self._unanswered = None
+        self._note(prompt, injection, state | {"given": sorted(given)} if has_changed else None)
+        if self._may_capture and retrieval.fallback.ran:
+            note_keyword_miss(library, self._view, retrieval)
+        return injection.text
+
+    def note_unanswered_prompt(self, cause: str) -> None:
+        """So that `memclaw injections` also lists a prompt whose recall failed or ran late."""
+        if self._unanswered is not None:
+            self._note(self._unanswered, Injection("", (), cause), None)
+
+    def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
+        """Returns the number of the conversation's latest log."""
+        if not (conversation := self._captured_conversation()):
+            return 0
+        from memclaw.capture.recorder import record
+
+        patience = max(0.0, self._wait_until - time.monotonic())
+        return record(self._root, conversation, turns, close=close, timeout=patience).part
+
+    def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
+        if conversation := self._captured_conversation():
+            from memclaw.hosts.state import set_aside
+
+            set_aside(self._root, conversation, turns, close)
+
+    def log_waiting_turns(self) -> None:
+        from memclaw.hosts.state import log_waiting_turns
+
+        if self._may_capture:
+            self.warnings += log_waiting_turns(self._root, self._conversation, self._wait_until)
+
+    def catch_up(self, path: str) -> None:
+        """Captures what the host's transcript has gained, and leaves a half-written line."""
+        if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
+            return
+        from importlib import import_module
+
+        reader = import_module(f"memclaw.hosts.transcripts.{self._host.replace('-', '_')}")
+        cursor = self._state.read("transcript")
+        with open(path, "rb") as file:
+
+            def check_before(offset: int) -> int:
+                file.seek(max(0, offset - _CHECKED_BYTES))
+                return zlib.crc32(file.read(min(offset, _CHECKED_BYTES)))
+
+            offset = cursor.get("offset", 0)
+            # A transcript can shrink or be replaced; then all of it is read again.
+            file.seek(offset if check_before(offset) == cursor.get("check") else 0)
+            while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
+                offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
+                # While capture is off the cursor still moves, so those turns are never stored.
+                self.capture(reader.read_turns(lines))
+                self._state.write("transcript", {"offset": offset, "check": check_before(offset)})
+                if not lines[-1].endswith(b"\n"):
+                    break
+
+    def copy_instructions(self) -> None:
+        if self._may_capture and self._project and self._cwd and os.path.isdir(self._cwd):
+            from memclaw.capture.instruction_files import copy_instruction_files
+
+            copy_instruction_files(self._root, self._cwd, self._capture_scope())
+
+    def _captured_conversation(self) -> Conversation | None:
+        if not self._may_capture or not self._conversation:
+            return None
+        from memclaw.capture.turns import Conversation
+
+        return Conversation(self._conversation, self._host, self._capture_scope())
+
+    def _capture_scope(self) -> str:
+        if self._room:
+            return self._room
+        project = self._named_project or (
+            claim_project(self._root, self._cwd) if self._cwd else None
+        )
+        names = {"client": self._client, "project": project, "agent": self._agent}
+        return next(
+            (checked_scope(f"{kind}:{name}") for kind, name in names.items() if name), GLOBAL
+        )
+
+    def _own_words(self, since: int) -> Callable[[Header], bool] | None:
+        if not self._conversation:
+            return None
+        mark = conversation_mark(self._conversation)
+
+        def is_own(header: Header) -> bool:
+            log_name = header.source.log_name if header.source else header.name
+            place = mark_and_part(log_name)
+            return place is not None and place[0] == mark and place[1] > since
+
+        return is_own
+
+    def _note(self, prompt: str, injection: Injection, state: dict[str, object] | None) -> None:
+        try:
+            if state is not None:
+                self._state.write("context", state)
+            noted = prompt if self._may_capture else ""
+            note_injection(self._root, self._view, self._host, noted, injection, self.warnings)
+        except FileError as error:
+            self.warnings.append(str(error))

@@ -1,0 +1,280 @@
+"""Turns another tool's history into logs, and its memory files into episodes."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from functools import lru_cache, partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memclaw.capture.recorder import record
+from memclaw.capture.switch import OFF_FILE
+from memclaw.capture.turns import Conversation, Turn
+from memclaw.core.errors import FileError, InvalidValueError
+from memclaw.core.scopes import GLOBAL, normal_scope
+from memclaw.core.settings import Capture, Settings
+from memclaw.hosts.imported_notes import ImportedNotes
+from memclaw.hosts.transcripts.source import (
+    Dialogue,
+    Document,
+    InputFile,
+    Source,
+    UnreadableError,
+    input_errors,
+    reason_of,
+    scope_of_agent,
+)
+from memclaw.store.files import locked
+from memclaw.store.projects import claim_project, project_of, repository_root
+from memclaw.store.scan import MAX_FOLDER_DEPTH
+from memclaw.text.encoding import well_formed
+
+KINDS = {
+    "claude-code": "claude_code_home",
+    "codex": "codex_home",
+    "chatgpt": "chatgpt",
+    "claude-ai": "claude_ai",
+    "openclaw": "openclaw",
+    "hermes": "hermes",
+    "markdown": "markdown",
+}
+MAX_SKIPS_PER_REASON = 20
+
+# The logs lock is given up between batches, so that hooks can write during an import.
+_BATCH_TURNS = 200
+_BATCH_CHARS = 200_000
+
+
+class Skipped(NamedTuple):
+    """`places` are the first few of `total`: a path, and perhaps a line or an entry in it."""
+
+    reason: str
+    total: int
+    places: tuple[str, ...]
+
+
+class ImportReport(NamedTuple):
+    """Counts what is new; `known` counts the turns and memory files that were there already."""
+
+    kind: str
+    files: int
+    conversations: int
+    turns: int
+    instructions: int
+    memories: int
+    updated: int
+    known: int
+    scopes: tuple[str, ...]
+    skipped: tuple[Skipped, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        skipped = [skip._asdict() | {"places": list(skip.places)} for skip in self.skipped]
+        return self._asdict() | {"scopes": list(self.scopes), "skipped": skipped}
+
+
+def import_history(
+    root: Path,
+    settings: Settings,
+    kind: str,
+    path: Path,
+    progress: Callable[[int, int], None] | None = None,
+) -> ImportReport:
+    """`progress` gets the bytes read and their total. Only a store that fails stops the run."""
+    if kind not in KINDS:
+        raise InvalidValueError(f"{kind[:80]!r} cannot be imported. Use one of {', '.join(KINDS)}.")
+    source: Source = import_module(f"memclaw.hosts.transcripts.{KINDS[kind]}").SOURCE
+    path, fix = Path(os.path.expanduser(path)), f"For {kind}, name {source.expected}."
+    if not os.path.exists(path):
+        raise FileError(path, "no such file or folder", fix=fix)
+    if path.resolve().is_relative_to(root.resolve()):
+        raise FileError(path, "is part of this store already", fix=fix)
+    total = sum(_size(file) for file, _ in find_inputs(source, path, root, lambda *_: None))
+    with ExitStack() as resources:
+        run = _Run(root, settings, kind, resources)
+        done = 0
+
+        def advance(position: int) -> None:
+            if progress:
+                progress(min(done + position, total), total)
+
+        for file, name in find_inputs(source, path, root, run.skip):
+            run.take(source, file, name, advance)
+            done += _size(file)
+            advance(0)
+    report = run.report()
+    if not run.found:
+        causes = "".join(f"; {skip.places[0]}: {skip.reason}" for skip in report.skipped[:3])
+        raise FileError(path, f"nothing to import{causes}", fix=fix)
+    return report
+
+
+def _size(path: Path) -> int:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return 0
+
+
+class _Run:
+    def __init__(self, root: Path, settings: Settings, kind: str, resources: ExitStack) -> None:
+        self._root, self._kind, self._resources = root, kind, resources
+        self._scope_of = lru_cache(256)(partial(scope_of_folder, root, settings.capture))
+        self._own_rooms = ("", *settings.injection.owner_sessions)
+        self._notes: ImportedNotes | None = None
+        self._counts: Counter[str] = Counter()
+        self._scopes: set[str] = set()
+        self._skips: dict[str, Skipped] = {}
+        self.found = False
+
+    def skip(self, place: str, reason: str) -> None:
+        _, total, places = self._skips.get(reason) or (reason, 0, ())
+        places = (*places, well_formed(place)[:500])[:MAX_SKIPS_PER_REASON]
+        self._skips[reason] = Skipped(well_formed(reason), total + 1, places)
+
+    def take(self, source: Source, path: Path, name: str, advance: Callable[[int], None]) -> None:
+        self._counts["files"] += 1
+        try:
+            if path.exists() and not path.is_file():
+                raise UnreadableError("not a regular file; save its content to one")
+            file = InputFile(path, name, self.skip, advance)
+            for item in source.read(file):
+                if isinstance(item, Dialogue):
+                    self._take_dialogue(item, file)
+                else:
+                    self._take_document(item, file)
+        except input_errors() as error:
+            self.skip(str(path), reason_of(error))
+
+    def report(self) -> ImportReport:
+        names = ("files", "conversations", "turns", "instructions", "added", "updated", "known")
+        counts: Any = (self._counts[name] for name in names)
+        scopes, skipped = tuple(sorted(self._scopes)), tuple(self._skips.values())
+        return ImportReport._make((self._kind, *counts, scopes, skipped))
+
+    def _scope(self, folder: str, default: str, file: InputFile) -> str | None:
+        scope = self._scope_of(folder) if folder else default
+        if scope is None:
+            self.found = True
+            file.skip(f"its project is in capture.excludedProjects, or has a {OFF_FILE} file")
+        return scope
+
+    def _take_dialogue(self, dialogue: Dialogue, file: InputFile) -> None:
+        added, scope = 0, None
+        if dialogue.room not in self._own_rooms:
+            dialogue = dialogue._replace(scope=scope_of_agent(dialogue.room))
+        for batch, is_last in _batches(dialogue.turns, file):
+            if not (scope := self._scope(dialogue.folder, dialogue.scope, file)):
+                return
+            conversation = Conversation(dialogue.id, self._kind, scope)
+            recorded = record(self._root, conversation, batch, close=is_last)
+            added += recorded.added
+            self._counts.update(known=recorded.known, instructions=len(recorded.memories))
+            self.found = True
+        if scope is None:
+            is_one_of_many = dialogue.id not in file.path.name
+            file.skip("no messages of this tool", dialogue.id if is_one_of_many else "")
+        elif added:
+            self._counts.update(conversations=1, turns=added)
+            self._scopes.add(scope)
+
+    def _take_document(self, document: Document, file: InputFile) -> None:
+        if not (scope := self._scope(document.folder, document.scope, file)):
+            return
+        if self._notes is None:
+            self._resources.enter_context(locked(self._root, "import"))
+            notes = ImportedNotes(self._root, self._kind)
+            self._notes = self._resources.enter_context(closing(notes))
+        self.found = self.found or bool(document.text.strip())
+        try:
+            outcome = self._notes.save(document, scope)
+        except UnreadableError as error:
+            file.skip(str(error))
+            return
+        self._counts[outcome] += 1
+        if outcome != "known":
+            self._scopes.add(scope)
+
+
+def _batches(turns: Iterable[Turn], file: InputFile) -> Iterator[tuple[list[Turn], bool]]:
+    """Keeps what came before any damage. An undated turn gets the date before it, or the file's."""
+    batch: list[Turn] = []
+    chars, when = 0, datetime.fromtimestamp(max(0, file.modified), UTC)
+    try:
+        for turn in turns:
+            if len(batch) >= _BATCH_TURNS or chars >= _BATCH_CHARS:
+                yield batch, False
+                batch, chars = [], 0
+            when = turn.when or when
+            batch.append(turn._replace(when=when))
+            chars += len(turn.text)
+    except input_errors() as error:
+        file.skip(reason_of(error))
+    if batch:
+        yield batch, True
+
+
+_PASSED_OVER = ("node_modules", "__pycache__", "__MACOSX")
+_ANOTHER_HOME = r"(?i)(?:[a-z]:)?[/\\](?:home|users)[/\\][^/\\]+[/\\]?"
+
+
+def find_inputs(
+    source: Source, path: Path, store: Path, skip: Callable[[str, str], None]
+) -> Iterator[tuple[Path, str]]:
+    """Each file with its name from the top folder. A file that is named itself always counts."""
+    if not path.is_dir():
+        yield path, path.name
+        return
+    top = path / source.home if (path / source.home).is_dir() else path
+    places = [found for place in source.places for found in sorted(top.glob(place))]
+    places = [place for place in places if place.is_dir()]
+    visited = {os.path.realpath(store)}
+
+    def walk(folder: Path, depth: int) -> Iterator[tuple[Path, str]]:
+        if depth > MAX_FOLDER_DEPTH:
+            return skip(str(folder), f"more than {MAX_FOLDER_DEPTH} folders deep; import it alone")
+        if (real := os.path.realpath(folder)) in visited:
+            return None
+        visited.add(real)
+        try:
+            names = sorted(os.listdir(folder))
+        except OSError as error:
+            return skip(str(folder), reason_of(error))
+        if OFF_FILE in names:
+            return skip(str(folder), f"turned off by {OFF_FILE}")
+        prefix = "".join(f"{part}/" for part in folder.relative_to(top).parts)
+        for name in names:
+            if name.startswith((".", "~$")) or name in _PASSED_OVER:
+                continue
+            if os.path.isdir(os.path.join(folder, name)):
+                yield from walk(folder / name, depth + 1)
+            elif source.wants(prefix + name):
+                yield folder / name, prefix + name
+
+    for place in places or [top]:
+        yield from walk(place, 0)
+
+
+def scope_of_folder(store: Path, capture: Capture, folder: str) -> str | None:
+    """None for a project that is not to be captured, whose name is then not noted either."""
+    folder = well_formed(folder).replace("\0", "")
+    top = (repository_root(os.path.realpath(folder)) if os.path.isdir(folder) else None) or folder
+    if any(os.path.exists(os.path.join(place, OFF_FILE)) for place in (folder, top)):
+        return None
+    is_home = re.fullmatch(_ANOTHER_HOME, folder) and not os.path.isdir(folder)
+    if is_home or not (name := project_of(store, folder)):
+        return GLOBAL
+    # A namesake's suffix must not lift the exclusion.
+    names = {name, re.sub(r"-[0-9a-f]{8}$", "", name)}
+    for entry in capture.excluded_projects:
+        excluded = normal_scope(entry).removeprefix("project:")
+        # A folder that is gone may be known only by its whole path, with hyphens for slashes.
+        is_tail = folder.count("/") == 1 and name.endswith(f"-{excluded}")
+        if excluded in names or is_tail:
+            return None
+    return f"project:{claim_project(store, folder)}"

@@ -1,0 +1,69 @@
+"""Claude.ai's export: conversations with all their branches, and the memories file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from memclaw.capture.seen_turns import digest
+from memclaw.capture.turns import Turn, content_text, parse_when, tools_used
+from memclaw.core.model import ASSISTANT, USER
+from memclaw.hosts.transcripts.exports import branch_to, export_records, is_export, seconds_of
+from memclaw.hosts.transcripts.records import (
+    Record,
+    as_record,
+    as_records,
+    as_text,
+    with_tools_carried,
+)
+from memclaw.hosts.transcripts.source import Dialogue, Document, InputFile, Source
+
+_KEYS = ("chat_messages", "conversations_memory", "project_memories")
+_ROLES = {"human": USER, "assistant": ASSISTANT}
+_PARENT = "parent_message_uuid"
+
+
+def _read(file: InputFile) -> Iterator[Dialogue | Document]:
+    for entry, saved in export_records(file, lambda record: any(key in record for key in _KEYS)):
+        if "chat_messages" in entry:
+            id = as_text(entry.get("uuid")) or digest(as_text(entry.get("created_at")))
+            yield Dialogue(id, with_tools_carried(_steps(entry)))
+        else:
+            yield from _memories(entry, seconds_of(entry.get("updated_at")) or saved)
+
+
+def _steps(chat: Record) -> Iterator[Turn]:
+    when = parse_when(chat.get("created_at"))
+    for message in _live_branch(as_records(chat["chat_messages"])):
+        if role := _ROLES.get(as_text(message.get("sender"))):
+            when = parse_when(message.get("created_at")) or when
+            # The flat text mixes in thinking and fillers.
+            text = content_text(message.get("content") or message.get("text"))
+            id = f"claude-ai:{digest(as_text(message.get('uuid')), when, role, text)}"
+            # A reply holds its tool calls, so they came before its end.
+            yield Turn(ASSISTANT, "", when, id, tuple(tools_used(message)))
+            yield Turn(role, text, when, id)
+
+
+def _live_branch(messages: list[Record]) -> list[Record]:
+    nodes = {as_text(message.get("uuid")): message for message in messages}
+    nodes.pop("", None)
+    if not any(as_text(message.get(_PARENT)) in nodes for message in messages):
+        return messages
+    # In a chat that began before exports named parents, each message follows the one before.
+    for before, message in pairwise(messages):
+        message[_PARENT] = message.get(_PARENT) or before.get("uuid")
+    newest = max(reversed(nodes), key=lambda id: seconds_of(nodes[id].get("created_at")))
+    return branch_to(newest, nodes, _PARENT)
+
+
+def _memories(entry: Record, saved: float) -> Iterator[Document]:
+    account = as_text(entry.get("account_uuid"))
+    if text := as_text(entry.get("conversations_memory")):
+        yield Document(account, "conversations-memory.md", text, saved, type="user")
+    for project, memory in as_record(entry.get("project_memories")).items():
+        origin = f"{account}/{project}"
+        yield Document(origin, "project-memory.md", as_text(memory), saved, type="project")
+
+
+SOURCE = Source(is_export, _read, "the export's ZIPs, their folder, or conversations.json")

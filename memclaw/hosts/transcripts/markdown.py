@@ -1,0 +1,17 @@
+"""Any folder of notes: a memory for each file."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from memclaw.hosts.transcripts.source import Document, InputFile, Source, UnreadableError
+from memclaw.store.layout import is_markdown
+
+
+def _read(file: InputFile) -> Iterator[Document]:
+    if not is_markdown(file.name) and not file.name.lower().endswith(".txt"):
+        raise UnreadableError("not markdown; if it is, rename it to end in .md")
+    yield file.document()
+
+
+SOURCE = Source(is_markdown, _read, "a .md file, or a folder of them")

@@ -1,0 +1,168 @@
+"""Turns a note into chunks, and a chunk into postings and counts."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, groupby
+from typing import NamedTuple
+
+from memclaw.core.model import (
+    ASSISTANT,
+    FACT_MARK,
+    NAME_MARK,
+    USER,
+    Chunk,
+    Fact,
+    Header,
+    Note,
+    Passage,
+    checksum,
+)
+from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
+from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
+
+# Bounds what scoring one candidate can cost, however long its file is.
+MAX_CHUNK_CHARS = 16_000
+
+
+class Postings(NamedTuple):
+    by_tier: dict[int, set[str]]
+    # Each term once for every passage that holds it; tags and summary count as one passage.
+    vocabulary: list[str]
+    terms: int
+
+
+def chunk_note(note: Note) -> Iterator[Chunk]:
+    header, text = note.header, note.text
+    people = [name for name in header.participants if name.lower() not in (USER, ASSISTANT)]
+    tags = " ".join(dict.fromkeys((*header.tags, *people, *header.clues)))
+    summary = header.summary if header.has_summary else ""
+    head_names = names_in(f"{' '.join(people).title()} {tags.title()} {summary}")
+    line, offset, running, summed_to = 1, 0, 0, 0
+    for number, passages in enumerate(_runs(note.passages)):
+        spans, texts = [], []
+        for start, end, speaker in passages:
+            line += text.count("\n", offset, start)
+            offset = start
+            spans.append([start, end, line])
+            texts.append(
+                _with_speaker(text[start:end], speaker) if header.is_log else text[start:end]
+            )
+        if spans:
+            running, summed_to = checksum(text[summed_to : spans[-1][1]], running), spans[-1][1]
+        body = "\n".join(map(terms_line, texts))
+        tag_terms, summary_terms = terms_line(tags), terms_line(summary)
+        yield Chunk(
+            header=header,
+            number=number,
+            tags=tag_terms,
+            summary=summary_terms,
+            file_name=_file_name_terms(header, f"{tag_terms}{summary_terms}{body}"),
+            body=body,
+            speakers=[fold(passage.speaker) for passage in passages],
+            spans=spans,
+            checksum=running,
+            names=" ".join(sorted(head_names | names_in(" ".join(texts)))),
+        )
+
+
+def chunk_facts(header: Header, facts: Sequence[Fact], aliases: Sequence[str]) -> Iterator[Chunk]:
+    """A chunk for each entity: its names as tags, one to a line, and a passage for each fact."""
+    for number, (entity, group) in enumerate(groupby(facts, key=lambda fact: fact.entity)):
+        own = tuple(group)
+        body = "\n".join(terms_line(f"{fact.field} {fact.value}") for fact in own)
+        spoken = " ".join((entity.title(), *aliases, *(fact.value for fact in own)))
+        called = "\n".join(map(terms_line, (entity, *aliases)))
+        names = " ".join(sorted(names_in(spoken)))
+        yield Chunk(header, number, called, "", "", body, [], [], 0, names, own)
+
+
+def postings_of(chunk: Chunk) -> Postings:
+    """Derived from the chunk alone, so that removing it undoes exactly what adding it did."""
+    passages = [line.split() for line in chunk.body.split("\n")]
+    in_tags = set(chunk.tags.split())
+    in_summary = {*chunk.summary.split(), *chunk.file_name.split()}
+    vocabulary = [*in_tags | in_summary, *chain.from_iterable(map(set, passages))]
+    vocabulary += [NAME_MARK + name for name in chunk.names.split()]
+    if chunk.facts:
+        in_values = set(chain.from_iterable(passages)) - in_tags
+        by_tier = {IN_TAGS: in_tags, ONCE: in_values}
+        marked = {tier: {FACT_MARK + term for term in terms} for tier, terms in by_tier.items()}
+        return Postings(marked, vocabulary, 0)
+    spoken = zip(passages, chunk.speakers, strict=False)
+    counts = Counter(chain.from_iterable(terms for terms, who in spoken if who != ASSISTANT))
+    repeated = {term for term, count in counts.items() if count > 1}
+    by_tier = {
+        # Generated tags and summaries weigh about as much as a passing mention.
+        IN_TAGS: set() if chunk.header.is_generated else in_tags,
+        IN_SUMMARY: set() if chunk.header.is_generated else in_summary,
+        REPEATED: repeated,
+        ONCE: counts.keys() - repeated,
+    }
+    if ASSISTANT in chunk.speakers:
+        by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
+    if chunk.header.is_generated:
+        by_tier[ONCE] |= (in_tags | in_summary) - repeated
+    return Postings(by_tier, vocabulary, sum(map(len, passages)))
+
+
+def short_name(id: str) -> str:
+    """How `supersedes` is looked up: people write an id, a file name or a [[link]]."""
+    return id.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".md")
+
+
+def stands_for(name: str, id: str) -> bool:
+    """Whether an entry of `supersedes` means this id."""
+    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
+    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
+
+
+def _with_speaker(said: str, speaker: str) -> str:
+    """In a log a person's name stands in the heading, yet it should find their words."""
+    is_known = speaker in ("", USER, ASSISTANT) or said[: len(speaker)].lower() == speaker
+    return said if is_known else f"{speaker.title()}: {said}"
+
+
+def _runs(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:
+    first = 0
+    for at, passage in enumerate(passages):
+        if passage.end - passages[first].start > MAX_CHUNK_CHARS and at > first:
+            yield passages[first:at]
+            first = at
+    yield passages[first:]
+
+
+def _file_name_terms(header: Header, other_terms: str) -> str:
+    """In a vault the file name is the title. Only the words that stand nowhere else are added."""
+    if header.is_log or header.source:
+        return ""
+    words = header.name.rpartition(".")[0].replace("_", " ").replace("-", " ").split()
+    terms = terms_in(" ".join(word for word in words if word.isalpha() and word != header.type))
+    searched = " " + other_terms.replace("\n", " ") if terms else ""
+    return " ".join(term for term in terms if f" {term} " not in searched)
+
+
+MAX_DEPTH = 8
+
+
+def normal_clue(name: str) -> str:
+    """Clues ignore case, a leading # and the spaces around a slash."""
+    levels = (" ".join(level.split()) for level in name.casefold().lstrip("# ").split("/"))
+    return "/".join([level for level in levels if level][:MAX_DEPTH])
+
+
+def clues_of(chunk: Chunk) -> Collection[str]:
+    """Only for a memory's first chunk, so that a long memory counts once."""
+    header = chunk.header
+    names = header.clues or header.tags
+    if not names or chunk.number or chunk.facts or header.is_log:
+        return ()
+    return {clue for name in names for clue in _with_parents(name)}
+
+
+@lru_cache(maxsize=4096)
+def _with_parents(name: str) -> tuple[str, ...]:
+    levels = normal_clue(name.replace("\0", " ")).split("/")
+    return tuple("/".join(levels[: depth + 1]) for depth, level in enumerate(levels) if level)

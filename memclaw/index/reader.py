@@ -1,0 +1,217 @@
+"""The IndexReader on SQLite. Lists travel as one JSON argument, so no text becomes SQL."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from memclaw.core.errors import FileError
+from memclaw.core.model import FACT_MARK, Chunk, TimeSpan, Totals, Usage
+from memclaw.core.scopes import View
+from memclaw.index.chunks import short_name, stands_for
+from memclaw.index.database import read_meta, token_prefix
+from memclaw.index.protocol import TIERS, Neighbour, VectorState
+from memclaw.store.scan import Scanner
+from memclaw.text.encoding import read_text
+
+_LISTED = "(SELECT value FROM json_each(?))"
+_NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
+_WITHIN = """seconds >= min(?1, ?3) AND seconds < max(?2, ?4)
+    AND CASE WHEN floating THEN seconds >= ?3 AND seconds < ?4
+             ELSE seconds >= ?1 AND seconds < ?2 END"""
+
+
+class SqliteReader:
+    def __init__(self, connection: sqlite3.Connection, scanner: Scanner, view: View) -> None:
+        self._connection, self._sql, self._scanner = connection, connection.execute, scanner
+        rows = self._sql(
+            "SELECT name, id, chunks, passages, terms, entities FROM scopes"
+        ).fetchall()
+        seen = [row[1:] for row in rows if view.sees(row[0])]
+        self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3, 4)))
+        self._scopes = [int(row[0]) for row in seen]
+        self._in_view = f"+scope IN ({', '.join(map(str, self._scopes))})"
+
+    def totals(self) -> Totals:
+        return self._totals
+
+    def counts(self, terms: Iterable[str]) -> dict[str, int]:
+        return self._vocabulary(f"term IN {_LISTED}", _listed(terms))
+
+    def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]:
+        condition = "term >= ? AND term < ? AND length(term) BETWEEN ? AND ?"
+        return self._vocabulary(condition, prefix, prefix + "\U0010ffff", shortest, longest)
+
+    def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
+        holders = f"SELECT term, scope FROM vocabulary WHERE term IN {_LISTED} AND {self._in_view}"
+        scopes: dict[str, list[int]] = {}
+        for term, scope in self._sql(holders, (_listed(t.lstrip(FACT_MARK) for t in terms),)):
+            scopes.setdefault(term, []).append(scope)
+        wanted = [
+            (term, tier, '"{}"'.format((token_prefix(scope, tier) + term).replace('"', '""')))
+            for term in terms
+            for scope in scopes.get(term.lstrip(FACT_MARK), ())
+            for tier in TIERS
+        ]
+        rows = self._sql(
+            "SELECT (SELECT group_concat(rowid) FROM postings WHERE postings MATCH value) "
+            "FROM json_each(?)",
+            (_listed(token for _, _, token in wanted),),
+        )
+        found = zip(wanted, rows, strict=True)
+        return [(term, tier, json.loads(f"[{keys}]")) for (term, tier, _), (keys,) in found if keys]
+
+    def dated(self, span: TimeSpan | None, limit: int | None = None) -> list[int]:
+        span = span or TimeSpan.between(None, None, None)
+        rows = self._sql(
+            f"""SELECT key FROM chunks WHERE {_WITHIN} AND kind != 'facts' AND {self._in_view}
+                {_NEWEST_FIRST if limit else ""} LIMIT ?5""",
+            (*span, limit or -1),
+        )
+        return [key for (key,) in rows]
+
+    def newest(self, keys: Collection[int], limit: int) -> list[int]:
+        ordered = f"SELECT key FROM chunks WHERE key IN {_LISTED} {_NEWEST_FIRST} LIMIT ?"
+        return [key for (key,) in self._sql(ordered, (_listed(keys), limit))]
+
+    def chunks(self, keys: Collection[int]) -> list[Chunk]:
+        return self._chunks(f"key IN {_LISTED}", keys)
+
+    def chunks_of(self, ids: Collection[str]) -> list[Chunk]:
+        return self._chunks(f"id IN {_LISTED}", ids)
+
+    def episodes_from(self, log_names: Collection[str]) -> list[Chunk]:
+        return self._chunks(f"source IN {_LISTED} AND number = 0", log_names)
+
+    def superseding(self, ids: Collection[str]) -> list[Chunk]:
+        successors = f"SELECT key FROM supersessions WHERE name IN {_LISTED}"
+        return self._chunks(f"key IN ({successors}) AND number = 0", set(map(short_name, ids)))
+
+    def superseded(self, ids: Collection[str]) -> set[str]:
+        """Those of `ids` that a memory in view replaces."""
+        namesakes: dict[str, list[str]] = {}
+        for id in ids:
+            namesakes.setdefault(short_name(id), []).append(id)
+        return {
+            id
+            for successor in self.superseding(ids)
+            for name in successor.header.supersedes
+            for id in namesakes.get(short_name(name), ())
+            if id != successor.header.id and stands_for(name, id)
+        }
+
+    def feedback(self, limit: int) -> list[Chunk]:
+        """The first chunk of each of the newest memories of that type."""
+        return self._latest("type = 'feedback'", (), limit)
+
+    def logs_begun(self, span: TimeSpan, limit: int) -> list[Chunk]:
+        return self._latest(f"kind = 'log' AND number = 0 AND {_WITHIN}", span, limit)
+
+    def clue_sizes(self, limit: int | None = None) -> dict[str, int]:
+        """With a limit, only the clues that are among the largest of some scope in view."""
+        scopes = _listed(self._scopes)
+        sizes = f"SELECT name, sum(members) FROM clues WHERE scope IN {_LISTED}"
+        if limit is None:
+            return dict(self._sql(f"{sizes} GROUP BY name", (scopes,)))
+        largest = "SELECT name FROM clues WHERE scope = ? ORDER BY members DESC, name LIMIT ?"
+        names = {name for scope in self._scopes for (name,) in self._sql(largest, (scope, limit))}
+        named = f"{sizes} AND name IN {_LISTED} GROUP BY name"
+        return dict(self._sql(named, (scopes, _listed(names))))
+
+    def clue_members(self, name: str, limit: int) -> list[Chunk]:
+        return self._latest("instr(clues, ?)", (f"\n{name}\n",), limit)
+
+    def clues_beside(self, name: str) -> Counter[str]:
+        """How many members of this clue each clue has."""
+        rows = self._sql(
+            f"SELECT clues FROM chunks WHERE instr(clues, ?) AND {self._in_view}", (f"\n{name}\n",)
+        )
+        return Counter(other for (clues,) in rows for other in clues[1:-1].split("\n"))
+
+    def usage(self, ids: Collection[str]) -> dict[str, Usage]:
+        rows = self._sql(f"SELECT id, uses, last FROM usage WHERE id IN {_LISTED}", (_listed(ids),))
+        return {id: Usage(uses, last) for id, uses, last in rows}
+
+    def vector_state(self) -> VectorState:
+        sample = self._sql(f"SELECT length(vectors.vector) / 2 {self._placed()} LIMIT 1").fetchone()
+        (missing,) = self._sql(
+            f"""SELECT count(DISTINCT id) FROM chunks WHERE kind != 'facts' AND {self._in_view}
+                AND key NOT IN (SELECT key FROM placements)"""
+        ).fetchone()
+        model = read_meta(self._connection, "vector model")
+        return VectorState(model, sample[0] if sample else 0, missing)
+
+    def nearest(
+        self, vector: Sequence[float], window: TimeSpan | None, limit: int
+    ) -> list[Neighbour]:
+        from memclaw.index.similarity import cosines
+
+        allowed = set(self.dated(window)) if window else None
+        best: list[tuple[float, int, int]] = []
+        cursor = self._sql(f"SELECT key, passage, vectors.vector {self._placed()}")
+        while rows := cursor.fetchmany(2048):
+            compared = zip(cosines(vector, [row[2] for row in rows]), rows, strict=True)
+            best += [
+                (c, key, at) for c, (key, at, _) in compared if allowed is None or key in allowed
+            ]
+            best = sorted(best, reverse=True)[:limit]
+        chunks = {key: self.chunks([key]) for key in {key for _, key, _ in best}}
+        return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
+
+    def text(self, id: str) -> str | None:
+        try:
+            return read_text(self._scanner.path(id), id).text
+        except FileError:
+            return None
+
+    def ids(self, kind: str | None = None) -> list[str]:
+        rows = self._sql(
+            f"SELECT DISTINCT id FROM chunks WHERE kind = coalesce(?, kind) AND {self._in_view} "
+            "ORDER BY id",
+            (kind,),
+        )
+        return [id for (id,) in rows]
+
+    def _latest(self, condition: str, arguments: Sequence[Any], limit: int) -> list[Chunk]:
+        rows = self._sql(
+            f"SELECT key FROM chunks WHERE {condition} AND {self._in_view} {_NEWEST_FIRST} LIMIT ?",
+            (*arguments, limit),
+        )
+        chunks = self.chunks([key for (key,) in rows])
+        return sorted(chunks, key=lambda chunk: -chunk.header.moment.seconds)
+
+    def _placed(self) -> str:
+        return (
+            "FROM chunks JOIN placements USING (key) "
+            f"JOIN vectors ON vectors.id = placements.vector WHERE {self._in_view}"
+        )
+
+    def _vocabulary(self, condition: str, *arguments: Any) -> dict[str, int]:
+        select = f"SELECT term, sum(passages) FROM vocabulary WHERE {condition}"
+        return dict(self._sql(f"{select} AND {self._in_view} GROUP BY term", arguments))
+
+    def _chunks(self, condition: str, values: Collection[Any]) -> list[Chunk]:
+        if not values:
+            return []
+        rows = self._sql(
+            f"SELECT payload FROM chunks JOIN payloads USING (key) "
+            f"WHERE {condition} AND {self._in_view}",
+            (_listed(values),),
+        )
+        try:
+            chunks = [Chunk.from_json(payload) for (payload,) in rows]
+        except (ValueError, TypeError, LookupError) as error:
+            raise sqlite3.DatabaseError("a stored chunk is unreadable") from error
+        if logs := {chunk.header.name for chunk in chunks if chunk.header.is_log}:
+            # A log and its episode are one memory, so a hidden episode hides its log.
+            behind = f"SELECT source FROM chunks WHERE source IN {_LISTED} AND NOT {self._in_view}"
+            hidden = {name for (name,) in self._sql(behind, (_listed(logs),))}
+            chunks = [c for c in chunks if not (c.header.is_log and c.header.name in hidden)]
+        return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
+
+
+def _listed(values: Iterable[Any]) -> str:
+    return json.dumps(list(values))

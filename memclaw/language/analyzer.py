@@ -1,0 +1,295 @@
+"""The one analyzer: files and queries both become terms here."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from _thread import allocate_lock
+from collections.abc import Callable, Collection, Iterator
+from functools import cache
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+import Stemmer
+
+from memclaw.language.wordlists import irregular_bases, word_list
+
+# Raise the number whenever this module or a word list changes what a text's terms are.
+ANALYZER_VERSION = f"1/{Stemmer.version()}"
+MAX_TERM_LENGTH = 80
+# Besides letters and digits, these can stand inside a term.
+TERM_PUNCTUATION = ".-+#@:"
+
+# Stop words that are names or acronyms when they are written like this.
+_NAMES_LIKE_STOP_WORDS = frozenset({"Will", "May", "Don", "IT", "US", "WHO", "CAN"})
+_UNDECOMPOSED = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "þ": "th", "ı": "i"}
+)
+_PUNCTUATION_VARIANTS = {"’": "'", "ʼ": "'", "‐": "-", "\xad": "", "\u200d": "", "\u200c": ""}
+# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
+_UNSPACED_RANGES = (
+    (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3005, 0x3007), (0x3040, 0x30FF),
+    (0x3400, 0x9FFF), (0xAC00, 0xD7AF), (0xF900, 0xFAFF), (0x20000, 0x323AF),
+)  # fmt: skip
+
+_LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
+_WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
+_OUTER_PUNCTUATION = ".,;:!?()[]{}*`\"'"
+_SEPARATOR = re.compile(r"[-_./\\@:']+")
+
+_stemmer = Stemmer.Stemmer("english", 0)
+_stemmer_lock = allocate_lock()
+
+
+class Word(NamedTuple):
+    """A word as written. A stop word has no term; an identifier has one and also parts."""
+
+    text: str
+    term: str
+    parts: tuple[Word, ...] = ()
+
+    @property
+    def terms(self) -> list[str]:
+        own = [self.term] if self.term else []
+        return own + [term for part in self.parts for term in part.terms]
+
+
+def fold(text: str) -> str:
+    """Lower case without accents."""
+    if text.isascii():
+        return text.lower()
+    decomposed = unicodedata.normalize("NFD", text.casefold().translate(_UNDECOMPOSED))
+    bare = "".join(char for char in decomposed if not "\u0300" <= char <= "\u036f")
+    return unicodedata.normalize("NFC", bare)
+
+
+def stem(folded: str) -> str:
+    with _stemmer_lock:
+        return str(_stemmer.stemWord(irregular_bases().get(folded, folded)))
+
+
+def is_unspaced(char: str) -> bool:
+    code = ord(char)
+    return code >= 0x0E00 and any(low <= code <= high for low, high in _UNSPACED_RANGES)
+
+
+def words_in(text: str) -> Iterator[Word]:
+    for piece in text.split():
+        yield from _words_of_piece[piece]
+
+
+def terms_line(text: str) -> str:
+    """The terms of a text in order, each followed by a space."""
+    return "".join(map(_terms_of_piece.__getitem__, text.split()))
+
+
+def pieces_in(text: str) -> Iterator[tuple[str, str]]:
+    """What stands between spaces, each with its line of terms."""
+    pieces = text.split()
+    return zip(pieces, map(_terms_of_piece.__getitem__, pieces), strict=True)
+
+
+def terms_in(text: str) -> list[str]:
+    return terms_line(text).split()
+
+
+def names_in(text: str) -> set[str]:
+    """The capitalised words of a text, folded but not stemmed: the targets of typo repair."""
+    capitalised = filter(str.istitle, text.split())
+    return set("".join(map(_names_of_piece.__getitem__, capitalised)).split())
+
+
+def is_common(term: str) -> bool:
+    """Whether a term is everyday English, or Japanese grammar, and so says little."""
+    return term in _common_terms() or all("\u3040" <= char <= "\u309f" for char in term)
+
+
+def is_everyday(word: Word) -> bool:
+    """Like is_common, but by the spelling: "container" only shares its stem with "contain"."""
+    written = fold(word.text)
+    if not is_common(word.term) or not written.isascii():
+        return is_common(word.term)
+    if written.endswith(("ed", "ing")) and word.term in _stems("common_verbs"):
+        return True
+    singulars = (written.removesuffix("s"), written.removesuffix("es"), f"{written[:-3]}y")
+    bases = {irregular_bases().get(written, written), written.removesuffix("ly")}
+    return not _common_words().isdisjoint((*bases, *(singulars if written[-1] == "s" else ())))
+
+
+@cache
+def _common_words() -> frozenset[str]:
+    return word_list("common") | word_list("common_verbs") | {"will", "may"}
+
+
+@cache
+def _common_terms() -> frozenset[str]:
+    return _stems("common") | _stems("common_verbs") | {"will", "may"}
+
+
+@cache
+def _stems(list_name: str) -> frozenset[str]:
+    with _stemmer_lock:
+        return frozenset(_stemmer.stemWords(list(word_list(list_name))))
+
+
+def _split_piece(piece: str) -> tuple[Word, ...]:
+    if piece.isascii():
+        if not (bare := piece.strip(_OUTER_PUNCTUATION)).isalpha():
+            return tuple(map(_analyse, _WORD.findall(piece)))
+        # "word", "word," and "(word)" share one analysis.
+        return (_analyse(bare),) if bare == piece else _words_of_piece[bare]
+    words: list[Word] = []
+    cleaned = "".join(map(_letter_or_space, unicodedata.normalize("NFKC", piece)))
+    for unspaced, chars in groupby(cleaned, is_unspaced):
+        run = "".join(chars)
+        if unspaced:
+            pairs = (run[at : at + 2] for at in range(max(1, len(run) - 1)))
+            words.extend(Word(pair, pair) for pair in pairs)
+        else:
+            words.extend(map(_analyse, _WORD.findall(run)))
+    return tuple(words)
+
+
+def _letter_or_space(char: str) -> str:
+    if char in _PUNCTUATION_VARIANTS:
+        return _PUNCTUATION_VARIANTS[char]
+    if "\ufe00" <= char <= "\ufe0f":  # emoji presentation marks
+        return " "
+    return char if char.isascii() or unicodedata.category(char)[0] in "LMN" else " "
+
+
+def _analyse(text: str) -> Word:
+    folded = fold(text)
+    if folded in word_list("stop") and text not in _NAMES_LIKE_STOP_WORDS:
+        return Word(text, "")
+    if folded.endswith(("'s", "'d", "'ll", "'ve", "'re", "'m")):
+        return _analyse(text[: text.rindex("'")])
+    if text.endswith(("++", "#")):
+        return _analyse_language_name(text)
+    text = text.replace(",", "")
+    segments = _SEPARATOR.split(text)
+    pieces = [piece for segment in segments for piece in _split_humps(segment)]
+    if len(pieces) == 1:
+        return Word(text, _bounded(stem(fold(text))))
+    return Word(text, _whole_term(text, pieces), _parts(text, segments, pieces))
+
+
+def _analyse_language_name(text: str) -> Word:
+    """C++, C# and "C/C++" keep their signs."""
+    *others, name = _SEPARATOR.split(text)
+    bare = name.rstrip("+#")
+    word = Word(name, _bounded(fold(name)), (_analyse(bare),) if len(bare) > 2 else ())
+    return Word(text, "", (*map(_analyse, others), word)) if others else word
+
+
+def _whole_term(text: str, pieces: list[str]) -> str:
+    folded = fold(text)
+    if folded[:1] == "v" and folded[1:2].isdigit() and "." in folded:
+        folded = folded[1:]
+    if "@" in folded or _is_number(folded):
+        return _bounded(re.sub(r"[_/\\']", "-", folded))
+    # Without separators, load_keys, loadKeys and load-keys are one term.
+    return _bounded(stem(fold("".join(pieces))))
+
+
+def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...]:
+    if len(segments) == 1:
+        # A hash or a key has many humps and no meaningful parts.
+        is_random = len(pieces) > 3 and any(piece.isdigit() for piece in pieces)
+        return () if is_random else tuple(Word(p, _part_term(p)) for p in pieces)
+    for separators in (r"[/\\@]+", r"[:']+"):
+        if len(larger := re.split(separators, text)) > 1:
+            return tuple(map(_analyse, larger))
+    number = text.removeprefix("v")
+    if _is_number(number) and "." in number and number.count(".") < 8 and "-" not in number:
+        # 3.11.7 is also found by 3.11.
+        return (_analyse(number.rpartition(".")[0]),) if number.count(".") > 1 else ()
+    for separators in (r"(?<!\d\.\d)-+(?=v?\d+\.\d)", r"(?<!\d)\.+|\.+(?!\d)"):
+        if len(larger := re.split(separators, text)) > 1:
+            return tuple(_analyse(part) for part in larger if part)
+    return tuple(map(_analyse, segments))
+
+
+def _part_term(piece: str) -> str:
+    folded = fold(piece)
+    return "" if len(folded) < 2 or folded in word_list("stop") else _bounded(stem(folded))
+
+
+def _is_number(text: str) -> bool:
+    return text[:1].isdigit() and not any(char.isalpha() for char in text)
+
+
+def _split_humps(segment: str) -> list[str]:
+    """Splits camelCase, HTTPServer and utf8."""
+    if segment.isdigit() or (segment.isalpha() and (segment[1:].islower() or segment.isupper())):
+        return [segment]
+    cuts = [0]
+    for at in range(1, len(segment)):
+        before, char, rest = segment[at - 1], segment[at], segment[at + 1 : at + 3]
+        starts_word = before.isupper() and len(rest) == 2 and rest.isalpha() and rest.islower()
+        if before.isdigit() != char.isdigit() or (
+            char.isupper() and (before.islower() or starts_word)
+        ):
+            cuts.append(at)
+    return [segment[start:end] for start, end in zip(cuts, [*cuts[1:], None], strict=True)]
+
+
+def _bounded(term: str) -> str:
+    return term[:MAX_TERM_LENGTH]
+
+
+def _names_line(piece: str) -> str:
+    words = (part for word in _words_of_piece[piece] for part in word.parts or (word,))
+    return "".join(
+        f"{_bounded(fold(word.text))} "
+        for word in words
+        if word.term and len(word.text) > 3 and word.text.isalpha() and not is_common(word.term)
+    )
+
+
+_Value = TypeVar("_Value")
+
+
+class _Memo(dict[str, _Value]):
+    """A bounded cache whose hits run at dictionary speed, which indexing depends on."""
+
+    def __init__(self, compute: Callable[[str], _Value]) -> None:
+        self._compute = compute
+
+    def __missing__(self, piece: str) -> _Value:
+        value = self._compute(piece)
+        if len(piece) <= MAX_TERM_LENGTH:
+            if len(self) >= 100_000:
+                self.clear()
+            self[piece] = value
+        return value
+
+
+_words_of_piece = _Memo(_split_piece)
+_names_of_piece = _Memo(_names_line)
+_terms_of_piece = _Memo(
+    lambda piece: "".join(f"{term} " for word in _words_of_piece[piece] for term in word.terms)
+)
+
+
+def locate_terms(text: str, terms: Collection[str]) -> Iterator[tuple[int, int, str]]:
+    """Start, end and term of each such word, in order."""
+    wanted, end = set(terms), 0
+    for piece, terms_line in pieces_in(text):
+        at = text.find(piece, end)
+        end = at + len(piece)
+        if terms_line and not wanted.isdisjoint(terms_line.split()):
+            for word in words_in(piece):
+                at = max(at, text.find(word.text, at, end))
+                yield from _locate_in(word, text, at, end, wanted)
+
+
+def _locate_in(
+    word: Word, text: str, at: int, end: int, wanted: set[str]
+) -> Iterator[tuple[int, int, str]]:
+    start = text.find(word.text, at, end)
+    if word.term in wanted:
+        # Normalisation may have changed the word's letters; then its whole piece stands for it.
+        yield (start, start + len(word.text), word.term) if start >= 0 else (at, end, word.term)
+    for part in word.parts:
+        yield from _locate_in(part, text, max(at, start), end, wanted)

@@ -1,0 +1,236 @@
+"""Periods that are named: explicit dates, months, seasons, quarters and years.
+
+Each rule reads from one position. `expected` says that the words before it, such as "since",
+call for a date, so that a bare "October" or "2023" is one. An impossible date raises ValueError.
+"""
+
+from datetime import date, timedelta
+
+from memclaw.language.english.date_parts import (
+    SEASON_STARTS,
+    Period,
+    Words,
+    months_from,
+    number,
+    unit_of,
+)
+from memclaw.language.english.months import MONTHS, WEEKDAYS
+
+QUARTERS = {"q1": 1, "q2": 2, "q3": 3, "q4": 4}
+ORDINALS = {"first": 1, "1st": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3, "fourth": 4}
+# Which third of a month or a year.
+THIRDS = {"early": 0, "beginning": 0, "start": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
+
+_VERBS = ("may", "march", "mar")
+_GIVEN_NAMES = ("jan", "april", "may", "june", "august")
+_DATE_PREPOSITIONS = ("on", "since", "from", "between", "until", "before", "after", "by", "dated")
+_VERSION_WORDS = ("version", "ver", "v", "build", "port", "ports", "firmware")
+# Words that often follow a date and seldom the verb "may".
+_AFTER_A_DATE = frozenset((
+    "about", "after", "and", "at", "before", "but", "did", "for", "from", "he", "i", "in", "last",
+    "of", "on", "or", "regarding", "she", "that", "the", "they", "this", "through", "to", "until",
+    "was", "we", "were", "what", "when", "where", "which", "while", "who", "with", "you",
+))  # fmt: skip
+_MEASURES = frozenset((
+    "%", "bit", "bits", "byte", "bytes", "characters", "chars", "files", "gb", "hours", "items",
+    "kb", "km", "lines", "mb", "miles", "milliseconds", "minutes", "ms", "people", "pixels", "px",
+    "records", "requests", "rows", "seconds", "steps", "times", "tokens", "users", "words",
+))  # fmt: skip
+
+
+def read_named(words: Words, at: int, today: date, *, expected: bool) -> Period | None:
+    return (
+        _read_day(words, at, today)
+        or _read_part(words, at, today)
+        or _read_months(words, at, today, expected=expected)
+        or (_read_bare_year(words, at, today) if expected else None)
+    )
+
+
+def day_number(word: str) -> int | None:
+    day = number(word[:-2] if word.endswith(("st", "nd", "rd", "th")) else word)
+    return day if day and day <= 31 else None
+
+
+def _is_measure(word: str) -> bool:
+    return word in _MEASURES or (word.endswith("s") and unit_of(word) is not None)
+
+
+def _year_number(words: Words, at: int) -> int | None:
+    year = number(words[at])
+    return year if year and 1900 <= year <= 2099 and not _is_measure(words[at + 1]) else None
+
+
+def read_year(words: Words, at: int, today: date) -> tuple[int, int] | None:
+    """The end and value of a year that follows a day, month or season."""
+    at = words.skip(at, ",", "of")
+    if words[at] in ("last", "this") and words[at + 1] == "year":
+        return at + 2, today.year - (words[at] == "last")
+    year = _year_number(words, at)
+    return (at + 1, year) if year else None
+
+
+def _after_month(words: Words, at: int) -> int:
+    abbreviated = len(words[at]) <= 4 and words[at] not in ("may", "june", "july")
+    return words.skip(at + 1, ".") if abbreviated else at + 1
+
+
+def _may_be_verb(words: Words, month_at: int, end: int) -> bool:
+    if words[month_at] not in _VERBS or words.is_title_case(month_at):
+        return False
+    if words[month_at] != "may" and words[month_at - 1] in ("in", "since", "during", "of"):
+        return False
+    return words[end].isalnum() and words[end] not in _AFTER_A_DATE
+
+
+def _read_day(words: Words, at: int, today: date) -> Period | None:
+    start = words.skip(at + 1, ",") if words[at] in WEEKDAYS else at
+    if day := _numeric_day(words[start], words[at - 2 if words[at - 1] == ":" else at - 1]):
+        return Period(start + 1, day, day)
+
+    if words[start] in MONTHS:
+        month_at, day_at = start, words.skip(_after_month(words, start), "the")
+        end = year_at = day_at + 1
+    else:
+        day_at = words.skip(start, "the")
+        month_at = words.skip(day_at + 1, "of")
+        end, year_at = month_at + 1, _after_month(words, month_at)
+    low, _, high = words[day_at].partition("-")
+    month, first, last = MONTHS.get(words[month_at]), day_number(low), day_number(high or low)
+    if not (month and first and last) or first > last:
+        return None
+    if dated := read_year(words, year_at, today):
+        end, year = dated
+        return Period(end, date(year, month, first), date(year, month, last))
+
+    introduced = words[at - 1] in _DATE_PREPOSITIONS and words[end] not in ("be", "have", "not")
+    if _is_measure(words[end]) or (not introduced and _may_be_verb(words, month_at, end)):
+        return None
+    year = today.year - ((month, first) > (today.month, today.day))
+    if (month, last) == (2, 29):
+        while months_from(year, 2)[1].day != 29:
+            year -= 1
+    return Period(end, date(year, month, first), date(year, month, last), cycle=365)
+
+
+def _numeric_day(word: str, previous: str) -> date | None:
+    if len(word) < 8 or not word[0].isdigit() or previous in _VERSION_WORDS:
+        return None
+    if word[10:11] == "t":
+        word = word[:10]
+    separator = next((mark for mark in "-/." if mark in word), "-")
+    fields = word.split(separator)
+    numbers = [value for field in fields if (value := number(field))]
+    if len(fields) != 3 or len(numbers) != 3:
+        return None
+    if separator == "." and len(word) != 10 and previous not in _DATE_PREPOSITIONS:
+        return None  # 2023.1.2 is more often a version
+    if len(fields[0]) == 4:
+        year, month, day = numbers
+    else:
+        day, month, year = numbers
+        if separator != "." and day <= 12:
+            if month <= 12 and month != day:
+                return None  # day and month could be swapped
+            day, month = month, day
+    return date(year, month, day) if 1900 <= year <= 2099 else None
+
+
+def _read_months(words: Words, at: int, today: date, *, expected: bool) -> Period | None:
+    """A month, season or quarter, with a year, with "last" or "this", or bare."""
+    which = words[at] if words[at] in ("last", "this") else ""
+    name_at = words.skip(at + 1, "past") if which else at
+    if name_at > at + 1:
+        which = "last"
+    name, end = words[name_at], name_at + 1
+    year_at = end
+    if name in MONTHS:
+        if day_number(words[at - 2 if words[at - 1] == "of" else at - 1]) and not which:
+            return None  # the rest of a day that was refused, such as 31 February
+        month, length, year_at = MONTHS[name], 1, _after_month(words, name_at)
+    elif name in SEASON_STARTS:
+        month, length = SEASON_STARTS[name], 3
+    elif name in QUARTERS:
+        month, length = QUARTERS[name] * 3 - 2, 3
+    elif name in ORDINALS and words[end] == "quarter":
+        month, length = ORDINALS[name] * 3 - 2, 3
+        end = year_at = end + 1
+    else:
+        return None
+
+    if dated := read_year(words, year_at, today):
+        end, year = dated
+        # A winter belongs to the year of its January.
+        return Period(end, *months_from(year - (name == "winter"), month, length))
+    if not (which or expected) or (name in MONTHS and _may_be_verb(words, name_at, end)):
+        return None
+    if name in _GIVEN_NAMES and words[end] in ("'", "’") and words[end + 1] == "s":
+        return None
+    if name in ORDINALS or (name == "spring" and not which and words[end].isalpha()):
+        return None  # a game's first quarter; "in Spring Boot"
+
+    year = today.year - (month > today.month)
+    is_over = months_from(year, month, length)[1] < today
+    if which == "last" and not is_over:
+        year -= 1
+    elif which == "this" and name != "winter":
+        year = today.year
+    days = months_from(year, month, length)
+    return Period(end, *days, relative=name in SEASON_STARTS, cycle=0 if which else 365)
+
+
+def _read_bare_year(words: Words, at: int, today: date) -> Period | None:
+    year = _year_number(words, at)
+    if year is None or year > today.year + 10:  # 2048 is more often a size
+        return None
+    if words[at + 1] in QUARTERS:
+        return Period(at + 2, *months_from(year, QUARTERS[words[at + 1]] * 3 - 2, 3))
+    return Period(at + 1, *months_from(year, 1, 12))
+
+
+def _read_part(words: Words, at: int, today: date) -> Period | None:
+    """Part of a month or year: "mid-May", "the end of 2023", "the last week of August"."""
+    at = words.skip(at, "the")
+    word, unit = words[at], words[at + 1]
+    if word in THIRDS:
+        if word in ("start", "end") and unit != "of":
+            return None
+        whole_at = words.skip(words.skip(at + 1, "of"), "in")
+    elif (word in ORDINALS or word in ("last", "final")) and unit in ("week", "weekend", "day"):
+        if words[at + 2] not in ("of", "in"):
+            return None
+        whole_at = at + 3
+    else:
+        return None
+    whole = _read_months(words, whole_at, today, expected=True) or _read_bare_year(
+        words, whole_at, today
+    )
+    if whole is None:
+        return None
+    if word in THIRDS:
+        first, last = _third(whole, THIRDS[word])
+    else:
+        first, last = _nth(whole, ORDINALS.get(word), unit)
+    return Period(whole.end, first, last, relative=whole.relative, cycle=whole.cycle)
+
+
+def _third(whole: Period, index: int) -> tuple[date, date]:
+    start = whole.first
+    months = (whole.last.month - start.month) % 12 + 1
+    if months > 1:
+        return months_from(start.year, start.month + index * months // 3, months // 3)
+    first = start + timedelta(10 * index)
+    return first, whole.last if index == 2 else first + timedelta(9)
+
+
+def _nth(whole: Period, ordinal: int | None, unit: str) -> tuple[date, date]:
+    """The nth day, week or weekend of a period, or the last one if `ordinal` is None."""
+    length = 1 if unit == "day" else 7
+    if ordinal is None:
+        first = whole.last - timedelta(length - 1)
+    else:
+        first = whole.first + timedelta(length * (ordinal - 1))
+    if unit == "weekend":
+        saturday = first + timedelta((5 - first.weekday()) % 7)
+        return saturday, saturday + timedelta(1)
+    return first, first + timedelta(length - 1)

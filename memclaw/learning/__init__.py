@@ -1,1 +1,0 @@
-"""Consolidation: episodes, facts, upkeep, briefings, skills and cited answers."""

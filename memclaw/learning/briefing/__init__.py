@@ -1,1 +1,0 @@
-"""The morning and midnight briefing: a module for each section, source and channel."""

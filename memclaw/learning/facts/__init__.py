@@ -1,1 +1,0 @@
-"""Facts: found in logs, filed in semantic/, and reviewed."""

@@ -1,1 +1,0 @@
-"""Repeated ways of working, mined from the logs and drafted as skills."""

@@ -1,1 +1,0 @@
-"""Keeps the store tidy without a model. Nothing here deletes a memory."""

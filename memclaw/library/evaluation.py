@@ -1,0 +1,118 @@
+"""Scores a user's own questions against their store."""
+
+from __future__ import annotations
+
+import csv
+import io
+import json
+from datetime import datetime
+from pathlib import Path
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from memclaw.core.errors import FileError, NotFoundError
+from memclaw.core.scopes import View
+from memclaw.library.library import Library
+from memclaw.search.results import FOUND
+from memclaw.store.config import load_yaml_file
+from memclaw.store.frontmatter import plain_key
+from memclaw.store.notes import as_items
+from memclaw.text.encoding import read_text
+
+DEPTHS = (1, 5, 10)
+
+_QUESTION_KEYS = ("question", "query")
+_ANSWER_KEYS = ("expected", "evidence", "ids", "id")
+_FORMAT = 'Write one to a line, as {"question": "…", "expected": ["episodes/NAME.md"]}.'
+
+
+class _Question(NamedTuple):
+    text: str
+    # Empty when the right verdict is anything but found.
+    expected: tuple[str, ...]
+
+
+def evaluate(library: Library, view: View, file: Path, now: datetime | None) -> dict[str, Any]:
+    rows: list[dict[str, Any]] = []
+    warnings: dict[str, None] = {}
+    for question in _read_questions(file):
+        expected = []
+        for name in question.expected:
+            try:
+                expected.append(library.resolve(name, view))
+            except NotFoundError as error:
+                expected.append(name)
+                warnings[f"{file}: {error}"] = None
+        retrieval = library.retrieve(
+            library.request(question.text, limit=DEPTHS[-1], now=now), view
+        )
+        warnings |= dict.fromkeys(retrieval.warnings)
+        ids = [result.id for result in retrieval.results]
+        ranks = {id: ids.index(id) + 1 if id in ids else None for id in expected}
+        rows.append({"question": question.text, "verdict": retrieval.verdict, "ranks": ranks})
+    answerable = [row for row in rows if row["ranks"]]
+    unanswerable = [row for row in rows if not row["ranks"]]
+
+    def share_within(row: dict[str, Any], depth: int) -> float:
+        return fmean(rank is not None and rank <= depth for rank in row["ranks"].values())
+
+    def mean(values: list[float]) -> float | None:
+        return fmean(values) if values else None
+
+    return {
+        "questions": len(rows),
+        "recall": {str(k): mean([share_within(row, k) for row in answerable]) for k in DEPTHS},
+        "found": mean([row["verdict"] == FOUND for row in answerable]),
+        "quiet": mean([row["verdict"] != FOUND for row in unanswerable]),
+        "rows": rows,
+        "warnings": list(warnings),
+    }
+
+
+def _read_questions(file: Path) -> list[_Question]:
+    questions = []
+    for number, entry in enumerate(_read_entries(file), 1):
+        fields = {plain_key(str(k)): v for k, v in entry.items()} if isinstance(entry, dict) else {}
+        text = next((fields[key] for key in _QUESTION_KEYS if fields.get(key)), None)
+        answer_key = next((key for key in _ANSWER_KEYS if key in fields), None)
+        expected = fields.get(answer_key or "") or []
+        names = expected if isinstance(expected, list) else [expected]
+        if (
+            not isinstance(text, str)
+            or not answer_key
+            or not all(isinstance(n, str) for n in names)
+        ):
+            raise FileError(
+                file, f"entry {number} lacks a question or its expected ids", fix=_FORMAT
+            )
+        questions.append(_Question(text, as_items(expected)))
+    if not questions:
+        raise FileError(file, "holds no questions", fix=_FORMAT)
+    return questions
+
+
+def _read_entries(file: Path) -> list[Any]:
+    text, suffix = read_text(file).text.strip(), file.suffix.lower()
+    if suffix in (".csv", ".tsv"):
+        delimiter = max(",;\t", key=text.partition("\n")[0].count)
+        try:
+            rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
+        except csv.Error as error:
+            raise FileError(file, f"not valid CSV ({error})", fix="Check its quotes.") from error
+        return [row for row in rows if any(row.values())]
+    if suffix not in (".yaml", ".yml", ".json") and text.startswith("{"):
+        lines = enumerate(text.split("\n"), 1)
+        return [_json(line, file, number) for number, line in lines if line.strip()]
+    document = _json(text, file, 1) if suffix == ".json" else load_yaml_file(text, file)
+    if isinstance(document, dict):
+        document = document.get("questions", [document])
+    return document if isinstance(document, list) else []
+
+
+def _json(text: str, file: Path, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except (json.JSONDecodeError, RecursionError) as error:
+        line = first_line + getattr(error, "lineno", 1) - 1
+        problem = f"not valid JSON ({getattr(error, 'msg', 'nested too deeply')})"
+        raise FileError(file, problem, fix=_FORMAT, line=line) from error

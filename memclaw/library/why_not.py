@@ -1,0 +1,182 @@
+"""Says why a memory was missed or outranked, and what would change that."""
+
+from __future__ import annotations
+
+import shlex
+from collections import Counter
+from typing import Any, NamedTuple
+
+from memclaw.core.errors import NotFoundError
+from memclaw.core.model import Chunk
+from memclaw.core.scopes import View
+from memclaw.language.analyzer import is_common, words_in
+from memclaw.library.browse import chunks_with_source
+from memclaw.library.library import Library
+from memclaw.search.pipeline import Request, Search
+from memclaw.search.rank import Ranked, in_order
+from memclaw.search.results import Result
+from memclaw.store.archive import find_archived
+
+
+class Diagnosis(NamedTuple):
+    """`status` is returned, outranked, pruned, no-match, outside-dates or not-indexed."""
+
+    query: str
+    id: str
+    status: str
+    reasons: tuple[str, ...]
+    fixes: tuple[str, ...]
+    rank: int | None = None
+    missing: tuple[str, ...] = ()
+    result: Result | None = None
+    outranked_by: Result | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {
+            "reasons": list(self.reasons),
+            "fixes": list(self.fixes),
+            "missing": list(self.missing),
+            "result": self.result and self.result.to_dict(),
+            "outranked_by": self.outranked_by and self.outranked_by.to_dict(),
+        }
+
+
+def why_not(library: Library, view: View, request: Request, name: str) -> Diagnosis:
+    library.index.refresh(sweep=True)
+    try:
+        id = library.resolve(name, view)
+    except NotFoundError:
+        if unindexed := _not_indexed(library, view, request.text, name):
+            return unindexed
+        raise
+    return library.index.read(
+        view,
+        lambda reader: diagnose(
+            Search(reader, request), id, chunks_with_source(library, reader, id)
+        ),
+    )
+
+
+def _not_indexed(library: Library, view: View, text: str, name: str) -> Diagnosis | None:
+    for id, problem in library.index.problems(view):
+        if f"/{id}".endswith((f"/{name}", f"/{name}.md")):
+            return Diagnosis(text, id, "not-indexed", (problem,), ("Repair the file.",))
+    try:
+        id = find_archived(library.root, name, view).id
+    except NotFoundError:
+        return None
+    fix = f"Bring it back: `memclaw restore {shlex.quote(id)}`."
+    return Diagnosis(
+        text, id, "not-indexed", ("It is in the archive, which is not searched.",), (fix,)
+    )
+
+
+def diagnose(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
+    """`chunks` are those of the memory and of its source log."""
+    text, limit = search.request.text, search.request.limit
+    if chunks[0].facts:
+        return _diagnose_facts(search, id, chunks)
+    scored = in_order(search.ranker.score(chunks))
+    # A log is answered for by the episode made from it.
+    own = next((memory for memory in scored if memory.header.id == id), scored[0])
+    window = search.query.window
+    if window and window.days_off(own.header.moment):
+        reason = f"It is dated {own.header.moment.in_zone(search.request.zone):%Y-%m-%d}."
+        return Diagnosis(text, id, "outside-dates", (reason,), ("Widen --since or --until.",))
+
+    returned = [memory.header.id for memory in search.ranking()[:limit]]
+    ranking = search.ranking(also=chunks)
+    rank = next((n for n, m in enumerate(ranking, 1) if m.header.id == own.header.id), None)
+    memory = ranking[rank - 1] if rank else own
+    missing = search.missing(memory)
+    fixes = _word_fixes(search, memory, missing)
+    lacks = (f"It lacks: {', '.join(missing)}.",) if missing else ()
+    if rank is None:
+        cause = "It shares no keyword with the query." if missing else "The query has no keywords."
+        return Diagnosis(text, id, "no-match", (cause, *lacks), fixes, None, missing)
+
+    result = search.result(memory)
+    if own.header.id in returned:
+        status, reasons = "returned", [f"It is returned, as result {rank}."]
+    elif rank <= limit:
+        status, reasons = (
+            "pruned",
+            [f"It would be result {rank}, but was not among the candidates."],
+        )
+        fixes += ("Raise retrieval.candidates in config.yaml, or add a rarer word.",)
+    else:
+        status, reasons = "outranked", [f"It ranks {rank}, and {limit} are shown."]
+        fixes += (f"Ask with --limit {rank}.",)
+    if result and not result.confident:
+        reasons.append(
+            f"Its best passage covers {result.coverage:.0%} of the query, too little for a hook "
+            "to inject it."
+        )
+    rival = search.result(ranking[0]) if rank > 1 else None
+    if result and rival:
+        reasons.extend(_losses(search, memory, result, ranking[0], rival))
+    return Diagnosis(text, id, status, (*reasons, *lacks), fixes, rank, missing, result, rival)
+
+
+def _diagnose_facts(search: Search, id: str, chunks: list[Chunk]) -> Diagnosis:
+    text = search.request.text
+    if lines := sorted({hit.fact.line for hit in search.facts if hit.fact.path == id}):
+        reason = f"Its facts are returned, from line {', '.join(map(str, lines))}."
+        return Diagnosis(text, id, "returned", (reason,), ())
+    entities = list(dict.fromkeys(chunk.facts[0].entity for chunk in chunks))
+    reason = "It holds facts, and none of them is among the best for this query."
+    fix = f"Name the entity, such as: {', '.join(entities[:5])}."
+    return Diagnosis(text, id, "no-match", (reason,), (fix,))
+
+
+def _losses(
+    search: Search, memory: Ranked, result: Result, top: Ranked, rival: Result
+) -> list[str]:
+    losses = [f"It scores {result.score:.2f}; {rival.id} scores {rival.score:.2f}."]
+    if memory.superseded_by:
+        losses.append(f"It is superseded by {memory.superseded_by}.")
+    if memory.repeats:
+        losses.append(f"It repeats {memory.repeats}.")
+    if search.ranker.is_on_time(top.header) and not search.ranker.is_on_time(memory.header):
+        losses.append(f"It is dated {result.timestamp:%Y-%m-%d}, outside the time asked for.")
+    own_fields = {match.word: match.field for match in result.matches}
+    if extra := [match.word for match in rival.matches if match.word not in own_fields]:
+        losses.append(f"The first result also matches: {', '.join(extra)}.")
+    for match in rival.matches:
+        if match.field in ("tags", "summary") and own_fields.get(match.word) == "body":
+            losses.append(f"The first result has {match.word} in its {match.field}.")
+    if len(losses) == 1:
+        losses.append(
+            "Both have the same words; the first has them more densely or is more salient."
+        )
+    return losses
+
+
+def _word_fixes(search: Search, memory: Ranked, missing: tuple[str, ...]) -> tuple[str, ...]:
+    lacking = [k for k in search.query.keywords if k.word in missing and k.kind == "word"]
+    if not lacking:
+        return ()
+    word = min(lacking, key=lambda keyword: keyword.forms[0].passages).word
+    fixes = [f'Add "{word}" to the tags of {memory.header.id}.']
+    if own_words := _telling_words(search, memory):
+        command = f"memclaw aliases add {shlex.quote(word)} {shlex.quote(own_words[0])}"
+        others = f" (its other telling words: {', '.join(own_words[1:])})" if own_words[1:] else ""
+        fixes.insert(0, f"If they mean the same: `{command}`{others}.")
+    return tuple(fixes)
+
+
+def _telling_words(search: Search, memory: Ranked) -> list[str]:
+    """The memory's tags, then its rare and repeated words, that the query does not use."""
+    chunk, head = memory.reading.chunk, memory.head
+    counts = Counter(f"{head.tags} ".split() * 4 + head.summary.split() * 2 + chunk.body.split())
+    asked = {term for keyword in search.query.keywords for term in keyword.forms[0].terms}
+    rarity = search.reader.counts(t for t in counts if t.isalpha() and not is_common(t))
+    best = sorted(rarity.keys() - asked, key=lambda t: (-counts[t] / rarity[t] ** 0.5, -len(t), t))[
+        :4
+    ]
+    written = " ".join((*head.header.tags, head.header.summary))
+    written += " " + (search.reader.text(chunk.header.id) or "")[:100_000]
+    # Whole words only: "Postgre" is a part of PostgreSQL, and no word to offer.
+    words = words_in(written)
+    spellings = {word.term: word.text.lower() for word in words if word.term in best}
+    return [spellings[term] for term in best if term in spellings]

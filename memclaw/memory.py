@@ -1,0 +1,470 @@
+"""The public Memory class. What only some calls need is imported by those calls."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from memclaw.context.inject import WorkingMemory
+from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
+from memclaw.core.model import NOTE_TYPES, Fact, localize
+from memclaw.core.scopes import GLOBAL, View, checked_scope
+from memclaw.library.library import Library
+from memclaw.library.misses import note_keyword_miss
+from memclaw.search.results import Retrieval
+from memclaw.store.config import PathLike, load_configuration
+from memclaw.store.projects import claim_project, project_of, working_directory
+from memclaw.store.usage import record_use
+from memclaw.text.secrets import redact
+
+if TYPE_CHECKING:
+    from memclaw.answers.answer import Answer
+    from memclaw.briefing.write import Briefing
+    from memclaw.facts.review import PendingFact
+    from memclaw.hosts.importer import ImportReport
+    from memclaw.library.browse import Entry, Excerpt
+    from memclaw.library.clues import Clue, ClueDetail
+    from memclaw.library.suggestions import Suggestion
+    from memclaw.library.why_not import Diagnosis
+    from memclaw.skills.patterns import Pattern
+    from memclaw.store.skills import Skill
+
+
+class Memory:
+    """One store, seen from one project, agent and client. Threads may share it.
+
+    The project is the one that `cwd` lies in (by default the working directory) unless `project`
+    names it. `progress(done, total)` is called during long work.
+    """
+
+    def __init__(
+        self,
+        store: PathLike | None = None,
+        *,
+        config: PathLike | None = None,
+        cwd: PathLike | None = None,
+        project: str | None = None,
+        agent: str | None = None,
+        client: str | None = None,
+        all_scopes: bool = False,
+        progress: Callable[[int, int], None] | None = None,
+    ) -> None:
+        self._library = Library(load_configuration(store, config))
+        self._library.index.progress = progress
+        self._cwd = os.path.abspath(cwd) if cwd else working_directory() or os.path.expanduser("~")
+        self._project = project or os.environ.get("MEMCLAW_PROJECT")
+        self._agent = agent or os.environ.get("MEMCLAW_AGENT")
+        self._client = client or os.environ.get("MEMCLAW_CLIENT")
+        self._all_scopes, self._is_placed = all_scopes, bool(cwd or self._project)
+        self.working = WorkingMemory()
+
+    @property
+    def path(self) -> Path:
+        """The store's folder."""
+        return self._library.root
+
+    @property
+    def scopes(self) -> frozenset[str] | None:
+        """The scopes in view; None stands for all of them."""
+        return self._view().scopes
+
+    def init(self, *, vectors: bool = False) -> list[str]:
+        """Creates the store, or what it lacks, and returns what was added.
+
+        `vectors` turns the fallback on, by default with the local model, which it fetches.
+        """
+        from memclaw.store.memories import create_store
+
+        created = create_store(self.path)
+        if vectors:
+            from memclaw.library.vectors import turn_vectors_on
+
+            self._library.settings = turn_vectors_on(self._library.configuration)
+        return created
+
+    def retrieve(
+        self,
+        query: str,
+        limit: int | None = None,
+        now: datetime | None = None,
+        record: bool = True,
+        *,
+        since: date | None = None,
+        until: date | None = None,
+        weights: Mapping[str, float] | None = None,
+        all_scopes: bool = False,
+        thorough: bool = False,
+    ) -> Retrieval:
+        """Finds memories and facts. `record` counts the confident results as used.
+
+        In a store of over 2,000 files, `thorough` checks every file before reporting a miss.
+        """
+        library = self._library
+        request = library.request(
+            query, limit=limit, now=now, since=since, until=until, weights=weights
+        )
+        view = View() if all_scopes else self._view()
+        retrieval = library.retrieve_with_team(request, view, sweep_on_miss=thorough)
+        if record:
+            try:
+                if used := [result.id for result in retrieval.results if result.confident]:
+                    record_use(self.path, used, request.now)
+                note_keyword_miss(library, view, retrieval)
+            except FileError as error:
+                return retrieval._replace(warnings=(*retrieval.warnings, str(error)))
+        return retrieval
+
+    def on_before_llm(
+        self,
+        messages: Sequence[Mapping[str, Any]],
+        *,
+        role: str = "system",
+        max_tokens: int | None = None,
+    ) -> list[dict[str, Any]]:
+        """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
+        from memclaw.context.chat import with_working_memory
+
+        budget = self._library.settings.injection.max_tokens if max_tokens is None else max_tokens
+        return with_working_memory(
+            self._library,
+            self._view(),
+            messages,
+            self.working,
+            role=role,
+            budget=budget,
+            cwd=self._cwd,
+        )
+
+    def log(
+        self,
+        messages: Iterable[Mapping[str, Any]],
+        conversation: str = "default",
+        *,
+        scope: str | None = None,
+        close: bool = False,
+    ) -> int:
+        """Appends the messages that are not logged yet, and returns how many turns that was.
+
+        The scope is by default the client, project or agent that this Memory was given, and
+        else global. `close` lets consolidation take the log at once.
+        """
+        from memclaw.capture.recorder import record
+        from memclaw.capture.switch import may_capture
+        from memclaw.capture.turns import Conversation, chat_turns
+
+        turns = list(chat_turns(messages))
+        project = self._project or project_of(self.path, self._cwd)
+        if not may_capture(self._library.settings.capture, project, self._cwd):
+            return 0
+        if scope is None:
+            scope = f"agent:{self._agent}" if self._agent else GLOBAL
+            scope = "project" if self._is_placed and project else scope
+            scope = f"client:{self._client}" if self._client else scope
+        logged = Conversation(str(conversation), "api", self._scope(scope))
+        return record(self.path, logged, turns, close=close).added
+
+    def injections(self, count: int = 10) -> list[dict[str, Any]]:
+        """What the latest prompts were given, at what cost and why, newest first."""
+        from memclaw.context.injections import recent_injections
+
+        self._library.require_store()
+        return recent_injections(self.path, self._view(), count)
+
+    def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
+        """A longer list that records no use. `literal` takes only the words as typed."""
+        off = (
+            dict.fromkeys(("alias", "typo", "compound", "related", "vector"), 0.0)
+            if literal
+            else None
+        )
+        return self.retrieve(query, limit, record=False, weights=off, thorough=True)
+
+    def why_not(
+        self,
+        query: str,
+        id: str,
+        *,
+        limit: int | None = None,
+        now: datetime | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Diagnosis:
+        """Says why `retrieve`, with the same arguments, misses a memory or ranks it low."""
+        from memclaw.library.why_not import why_not
+
+        library = self._library
+        request = library.request(
+            query, limit=limit, now=now, since=since, until=until, weights=weights
+        )
+        return why_not(library, self._view(), request, id)
+
+    def remember(
+        self,
+        text: str,
+        *,
+        summary: str | None = None,
+        tags: Sequence[str] = (),
+        type: str | None = None,
+        scope: str = GLOBAL,
+        supersedes: Sequence[str] = (),
+        timestamp: datetime | None = None,
+    ) -> str:
+        """Saves a memory and returns its id. The scope "project" stands for the current one."""
+        from memclaw.store.memories import checked_body, write_memory
+
+        body = checked_body(text)
+        if type is not None and type not in NOTE_TYPES:
+            raise InvalidValueError(f"{type!r} is not a type. Use one of: {', '.join(NOTE_TYPES)}.")
+        scope = self._scope(scope)
+        fields = {
+            "summary": summary and redact(summary),
+            "tags": [redact(tag) for tag in _listed(tags)],
+            "type": type,
+            "scope": None if scope == GLOBAL else scope,
+            "supersedes": [self._library.resolve(old, self._view()) for old in _listed(supersedes)],
+        }
+        when = self._now(timestamp)
+        return write_memory(self.path, body, when, fields)
+
+    def show(
+        self, id: str, *, line: int | None = None, context: int = 5, log: bool = False
+    ) -> Excerpt:
+        """A memory, the lines around `line`, or with `log` the raw dialogue behind it."""
+        from memclaw.library.browse import show
+
+        return show(self._library, self._view(), id, line=line, context=context, log=log)
+
+    def audit(self, count: int = 10) -> list[Entry]:
+        """The newest memories."""
+        from memclaw.library.browse import latest
+
+        return latest(self._library, self._view(), count)
+
+    def delete(self, id: str, *, purge: bool = False) -> str:
+        """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
+        from memclaw.library import forget
+
+        if not purge:
+            return forget.delete(self._library, self._view(), id)
+        from memclaw.consolidate.promote import withdraw_promotions
+
+        id = forget.purge(self._library, self._view(), id)
+        withdraw_promotions(self._library, self._now(None))
+        return id
+
+    def restore(self, id: str) -> str:
+        """Brings a memory back from archive/ and returns its id."""
+        from memclaw.library.forget import restore
+
+        return restore(self._library, self._view(), id)
+
+    def delete_fact(self, file: str, key: str) -> list[Fact]:
+        """Removes an entity ("John") or one field ("projectX deadline") from a file of facts."""
+        from memclaw.store.fact_edits import delete_facts
+
+        self._library.require_store()
+        return delete_facts(self.path, file, key, self._view())
+
+    def update(
+        self,
+        id: str,
+        text: str | None = None,
+        *,
+        summary: str | None = None,
+        tags: Sequence[str] | None = None,
+    ) -> str:
+        """Changes the given parts of a memory. The earlier version is kept in archive/."""
+        from memclaw.library.update import revise
+
+        tags = None if tags is None else _listed(tags)
+        return revise(self._library, self._view(), id, text=text, summary=summary, tags=tags)
+
+    def clues(self) -> list[Clue]:
+        """The topics that group the memories in view, the largest first."""
+        from memclaw.library.clues import list_clues
+
+        return list_clues(self._library, self._view())
+
+    def clue(self, name: str, limit: int = 50) -> ClueDetail:
+        """One topic, with its newest members and its related clues."""
+        from memclaw.library.clues import open_clue
+
+        return open_clue(self._library, self._view(), name, limit)
+
+    def snapshot(self) -> str:
+        """What an agent should know at the start of a conversation."""
+        from memclaw.context.snapshot import build_snapshot
+
+        return build_snapshot(self._library, self._view(), datetime.now(UTC)).text
+
+    def edit_snapshot(
+        self, file: str, action: str, text: str | None = None, *, old: str | None = None
+    ) -> list[str]:
+        """Adds, replaces or removes an entry of "memory" or "user". Returns the entries."""
+        from memclaw.store.snapshot import edit_entries
+
+        return edit_entries(
+            self.path, self._library.settings.injection, self._view(), file, action, text, old
+        )
+
+    def import_history(self, kind: str, path: PathLike) -> ImportReport:
+        """Turns another tool's history or memory files into memories. A second run adds nothing."""
+        from memclaw.hosts.importer import import_history
+
+        library = self._library
+        return import_history(self.path, library.settings, kind, Path(path), library.index.progress)
+
+    def consolidate(
+        self,
+        *,
+        now: datetime | None = None,
+        dry_run: bool = False,
+        reprocess: bool = False,
+        include_open: bool = False,
+    ) -> dict[str, Any]:
+        """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
+        from memclaw.consolidate.steps import Options, consolidate
+
+        return consolidate(self._library, self._now(now), Options(dry_run, reprocess, include_open))
+
+    def pending_facts(self) -> list[PendingFact]:
+        """The facts that await review."""
+        from memclaw.facts.review import pending_facts
+
+        return pending_facts(self._library, self._view())
+
+    def review(self, id: str, action: str) -> PendingFact:
+        """Settles a pending fact: `action` is accept, reject or supersede."""
+        from memclaw.facts.review import review
+
+        return review(self._library, self._view(), id, action)
+
+    def briefing(
+        self, kind: str = "morning", *, now: datetime | None = None, send: bool = False
+    ) -> Briefing:
+        """Writes the morning or midnight briefing; `send` also delivers it as configured."""
+        from memclaw.briefing.write import write_briefing
+
+        return write_briefing(self._library, self._view(), kind, self._now(now), send=send)
+
+    def ask(self, question: str, *, now: datetime | None = None) -> Answer:
+        """Answers in the exact words of memory, with citations, or says that it cannot."""
+        from memclaw.answers.answer import answer
+
+        return answer(self._library, self._view(), self._library.request(question, now=now))
+
+    def patterns(self, threshold: int | None = None) -> list[Pattern]:
+        """Sequences of actions that the logs repeat at least `threshold` times."""
+        from memclaw.skills.patterns import find_patterns
+
+        return find_patterns(self._library, self._view(), threshold)
+
+    def compile_skills(self, threshold: int | None = None) -> list[Skill]:
+        """Drafts a skill for each new pattern."""
+        from memclaw.skills.drafts import compile_skills
+
+        return compile_skills(self._library, self._view(), threshold)
+
+    def skills(self) -> list[Skill]:
+        from memclaw.store.skills import list_skills
+
+        self._library.require_store()
+        return list_skills(self.path, self._view())
+
+    def review_skill(self, name: str, *, approve: bool) -> Skill:
+        """Only an approved skill is recalled. memclaw never runs one."""
+        from memclaw.store.skills import set_skill_status
+
+        self._library.require_store()
+        return set_skill_status(
+            self.path, self._view(), name, "approved" if approve else "rejected"
+        )
+
+    def aliases(self) -> list[dict[str, Any]]:
+        """Every group in force: its `word`, its `aliases` and their `source`."""
+        book, warnings = self._library.aliases.load()
+        if warnings:
+            raise InvalidValueError(warnings[0])
+        return [
+            {"word": word, "aliases": rest, "source": source} for source, word, *rest in book.groups
+        ]
+
+    def add_aliases(self, word: str, *aliases: str) -> None:
+        from memclaw.store.aliases import add_aliases
+
+        add_aliases(self.path, word, aliases)
+
+    def remove_aliases(self, word: str, *aliases: str) -> None:
+        """Removes the given aliases of `word`, or all of them."""
+        from memclaw.store.aliases import remove_aliases
+
+        self._library.require_store()
+        remove_aliases(self.path, word, aliases)
+
+    def suggest_aliases(self) -> list[Suggestion]:
+        """Aliases that would let keywords answer recent queries that they missed."""
+        from memclaw.library.suggestions import suggest_aliases
+
+        return suggest_aliases(self._library, self._view())
+
+    def evaluate(self, file: PathLike, *, now: datetime | None = None) -> dict[str, Any]:
+        """Scores the questions in a JSON, JSON Lines, YAML or CSV file against this store."""
+        from memclaw.library.evaluation import evaluate
+
+        return evaluate(self._library, self._view(), Path(file), now)
+
+    def index(self, *, rebuild: bool = False) -> dict[str, Any]:
+        """Checks every file, updates the index and, with the fallback on, embeds what is new."""
+        return self._library.update_index(rebuild=rebuild)
+
+    def status(self) -> dict[str, Any]:
+        """Counts over all scopes, unreadable files, and what is behind."""
+        from memclaw.context.injections import recent_hook_failures
+        from memclaw.library.browse import status
+        from memclaw.sync.paths import open_conflicts
+
+        return status(self._library) | {
+            "hook_failures": recent_hook_failures(self.path),
+            "conflicts": open_conflicts(self.path),
+        }
+
+    def sync(self, remote: str | None = None) -> dict[str, Any]:
+        """Levels the store with its git remote `origin`, which `remote` sets."""
+        from memclaw.library.forget import forget_purged
+        from memclaw.sync.run import sync
+
+        return sync(self.path, remote, lambda ids: forget_purged(self._library, ids))
+
+    def close(self) -> None:
+        """Releases the index file. A later call opens it again."""
+        self._library.index.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _view(self) -> View:
+        if self._all_scopes:
+            return View()
+        project = self._project or project_of(self.path, self._cwd)
+        return View.of(project=project, agent=self._agent, client=self._client)
+
+    def _now(self, now: datetime | None) -> datetime:
+        return localize(now or datetime.now(UTC), self._library.zone)
+
+    def _scope(self, scope: str) -> str:
+        if scope != "project":
+            return checked_scope(scope)
+        if project := self._project or claim_project(self.path, self._cwd):
+            return checked_scope(f"project:{project}")
+        raise NotFoundError(f"{self._cwd} is in no project. Use the scope project:NAME.")
+
+
+def _listed(values: Sequence[str]) -> list[str]:
+    return [values] if isinstance(values, str) else list(values)

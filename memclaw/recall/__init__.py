@@ -1,1 +1,0 @@
-"""The retrieval pipeline: analyse, fetch, score, judge."""

@@ -1,1 +1,0 @@
-"""The score tree and the rules that build it. No I/O."""

@@ -1,0 +1,1 @@
+"""The retrieval pipeline. pipeline.py shows its stages."""

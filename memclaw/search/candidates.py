@@ -1,0 +1,145 @@
+"""Picks the few dozen chunks that are worth scoring. Nothing here reaches the score.
+
+Postings give a shortlist; a glance at which words share a passage narrows it.
+"""
+
+from __future__ import annotations
+
+import heapq
+from collections.abc import Sequence
+from math import fsum
+
+from memclaw.core.model import ASSISTANT, Chunk, TimeSpan
+from memclaw.core.settings import Weights
+from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED, IndexReader
+from memclaw.search.lookup import Sought
+from memclaw.search.query import Query
+from memclaw.search.salience import DAYS_TOLD_AFTER
+
+SHORTLISTED_PER_CANDIDATE = 3
+# Common terms cost the time and say the least, so the rarest are read first, up to this budget.
+POSTINGS_PER_CANDIDATE = 600
+
+
+def pick_candidates(
+    reader: IndexReader, query: Query, sought: Sequence[Sought], weights: Weights, count: int
+) -> list[Chunk]:
+    allowed = set(reader.dated(query.window)) if query.window else None
+    newest: list[int] = []
+    if query.asks_only_when:
+        span = query.dates.span if query.dates else query.window
+        if query.dates and query.window:
+            span = query.dates.span.within(query.window)
+        newest = reader.dated(span, limit=count)
+        if not query.dates or query.dates.relative:
+            allowed = set(reader.dated(span))
+    promise = _promise(reader, sought, weights, count * POSTINGS_PER_CANDIDATE)
+    if allowed is not None:
+        promise = {key: promise[key] for key in promise.keys() & allowed}
+    favoured, boost = _favoured_time(query, weights)
+    if favoured and len(promise) > count * SHORTLISTED_PER_CANDIDATE:
+        for key in promise.keys() & reader.dated(favoured):
+            promise[key] *= boost
+    shortlist = reader.chunks(_best(reader, promise, count * SHORTLISTED_PER_CANDIDATE))
+    if len(shortlist) > count:
+        glance = _Glance(sought, weights)
+
+        def order(chunk: Chunk) -> tuple[float, float]:
+            is_favoured = favoured and not favoured.days_off(chunk.header.moment)
+            return glance(chunk) * (boost if is_favoured else 1), chunk.header.moment.seconds
+
+        shortlist = heapq.nlargest(count, shortlist, key=order)
+    return shortlist + reader.chunks(newest)
+
+
+def _favoured_time(query: Query, weights: Weights) -> tuple[TimeSpan | None, float]:
+    if not query.dates:
+        return None, 1.0
+    if query.dates.relative:
+        return query.dates.span, 1 + weights.relative_date
+    return query.dates.span.widened(2 * DAYS_TOLD_AFTER), 1 + weights.date
+
+
+def _term_weights(sought: Sequence[Sought]) -> dict[str, float]:
+    weight_of: dict[str, float] = {}
+    for one in sought:
+        # A phrase's words are likely apart; only scoring can tell.
+        share = one.weight / len(one.form.terms) ** 2
+        for term in one.form.terms:
+            weight_of[term] = weight_of.get(term, 0.0) + share
+    return weight_of
+
+
+def _promise(
+    reader: IndexReader, sought: Sequence[Sought], weights: Weights, budget: int
+) -> dict[int, float]:
+    affordable: list[Sought] = []
+    for one in sorted(sought, key=lambda one: (-one.weight, one.form.terms)):
+        if one.form.passages <= budget or not affordable:
+            budget -= one.form.passages
+            affordable.append(one)
+    weight_of = _term_weights(affordable)
+    in_body = weights.file + weights.window + weights.paragraph
+    strength = {
+        BY_ASSISTANT: in_body * weights.assistant,
+        ONCE: in_body,
+        REPEATED: in_body * 1.4,
+        IN_SUMMARY: weights.summary,
+        IN_TAGS: weights.tags,
+    }
+    promise: dict[int, float] = {}
+    so_far = promise.get
+    for term, tier, keys in reader.postings(list(weight_of)):
+        gain = weight_of[term] * strength[tier]
+        for key in keys:
+            promise[key] = so_far(key, 0.0) + gain
+    return promise
+
+
+def _best(reader: IndexReader, promise: dict[int, float], count: int) -> list[int]:
+    if len(promise) <= count:
+        return list(promise)
+    lowest = heapq.nlargest(count, promise.values())[-1]
+    best = [key for key, value in promise.items() if value >= lowest]
+    above = [key for key in best if promise[key] > lowest]
+    tied = [key for key in best if promise[key] == lowest]
+    return above + (reader.newest(tied, count - len(above)) if len(best) > count else tied)
+
+
+class _Glance:
+    """Weighs the words of the head, the whole text, and the best one and two passages."""
+
+    def __init__(self, sought: Sequence[Sought], weights: Weights) -> None:
+        self._weight_of, self._weights = _term_weights(sought), weights
+        self._terms = set(self._weight_of)
+        self._phrases = [(" ".join(o.form.terms), o.weight) for o in sought if o.form.terms[1:]]
+
+    def __call__(self, chunk: Chunk) -> float:
+        weights, weight_of, among = (
+            self._weights,
+            self._weight_of.__getitem__,
+            self._terms.intersection,
+        )
+        paragraph = window = whole = 0.0
+        seen: set[str] = set()
+        before: set[str] = set()
+        for line, speaker in zip(chunk.body.split("\n"), chunk.speakers, strict=False):
+            if here := among(line.split()):
+                voice = weights.assistant if speaker == ASSISTANT else 1.0
+                paragraph = max(paragraph, voice * fsum(map(weight_of, here)))
+                window = max(window, voice * fsum(map(weight_of, here | before)))
+                whole += (
+                    voice * (fsum(map(weight_of, here - seen)) * 3 + fsum(map(weight_of, here))) / 4
+                )
+                seen |= here
+            before = here
+        trust = weights.generated if chunk.header.is_generated else 1.0
+        return (
+            trust * weights.tags * fsum(map(weight_of, among(chunk.tags.split())))
+            + trust * weights.summary * fsum(map(weight_of, among(chunk.summary.split())))
+            + weights.file_name * fsum(map(weight_of, among(chunk.file_name.split())))
+            + (weights.file + weights.window / 2) * whole
+            + weights.window / 2 * window
+            + weights.paragraph * paragraph
+            + fsum(weight for phrase, weight in self._phrases if phrase in chunk.body)
+        )

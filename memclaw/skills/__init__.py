@@ -1,0 +1,1 @@
+"""Finds repeated work in the logs, and drafts skills from it."""

@@ -1,0 +1,126 @@
+"""Takes secrets and <private> spans out of text before it reaches the disk or a provider."""
+
+from __future__ import annotations
+
+import re
+
+from memclaw.text.named_secrets import named_secrets
+
+REDACTED = "[redacted]"
+
+# Each pattern runs only when one of its hints is in the text, so most text compiles none.
+_TOKENS = (
+    (("sk-",), r"sk-(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w-]{20,}"),
+    (("sk_", "rk_"), r"[sr]k_(?:live|test)_\w{16,}"),
+    (
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
+        r"(?:gh[pousr]_\w{20,}|github_pat_\w{20,})",
+    ),
+    (("glpat-", "gldt-", "glrt-"), r"gl(?:pat|dt|rt)-[\w.-]{19,}\w"),
+    (("xox", "xapp-"), r"(?:xox[a-z]|xapp)-[\w-]{10,}"),
+    (("AKIA", "ASIA"), r"A[KS]IA[0-9A-Z]{16}\b"),
+    (("AIza", "ya29.", "GOCSPX-"), r"(?:AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,})"),
+    (
+        ("hf_", "npm_", "gsk_", "r8_", "whsec_", "shpat_"),
+        r"(?:hf|npm|gsk|r8|whsec|shpat)_[A-Za-z0-9]{24,}",
+    ),
+    (("dop_v1_", "lin_api_", "pplx-", "xai-"), r"(?:dop_v1_|lin_api_|pplx-|xai-)[A-Za-z0-9]{30,}"),
+    (("pypi-",), r"pypi-[\w-]{50,}"),
+    (("SG.",), r"SG\.[\w-]{16,}\.[\w-]{16,}"),
+    # Stopping where the next one could begin keeps this linear.
+    (
+        ("eyJ",),
+        r"eyJ(?:(?<![A-Za-z0-9]eyJ)|(?<=\\[nt]eyJ))"
+        r"(?:(?![_-]eyJ)[\w-]){8,}+\.[\w-]{8,}+\.[\w-]{8,}",
+    ),
+    ((":AA",), r"(?:bot)?\d{8,12}:AA[\w-]{30,}"),
+    (("hooks.slack.com",), r"hooks\.slack\.com/services/[\w/]{20,}"),
+    (("/api/webhooks/",), r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}"),
+    (("dapi",), r"dapi[0-9a-f]{32}"),
+)
+_PREFIXES = (
+    "AGE-SECRET-KEY-", "ATATT", "PMAK-", "dckr_pat_", "dp.pt.", "dp.st.", "figd_", "glsa_", "hvs.",
+    "lsv2_", "ntn_", "nvapi-", "pcsk_", "rubygems_", "sb_secret_", "sbp_", "shpca_", "shpss_",
+    "sntrys_", "sntryu_", "sq0atp-", "sq0csp-", "tskey-", "tvly-",
+)  # fmt: skip
+_AFTER_PREFIX = r"(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w=-]{20,}"
+_PRIVATE_KEY = (
+    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
+    r"(?:(?s:(?!-----BEGIN).){0,20000}?-----END [A-Z ]{0,50}-----"
+    r"|(?:(?:\s|\\[rn])*+(?:(?:Proc-Type|DEK-Info): \S+|[\w+/=]{12,}))*+)"
+)
+_URL_SECRET = (
+    r"(://(?:[^\s:/@]{0,100}:|(?=[A-Za-z0-9]{32,200}@)))(?![$<{*]|\[redacted|\d{1,5}[/?#])"
+    r"(?:[^\s/]{1,200}|[\w+/=]{1,200})(?=@)"
+)
+# Secrets known by their place. The first group stays.
+_PLACES = (
+    (
+        ("earer ", "Basic "),
+        r"\b((?:[Bb]earer|Basic) +)(?![a-z/-]{15})(?=[\w.+/=~-]{0,200}[\d=])[\w.+/~-]{15,}[\w=]=*",
+    ),
+    (("sig=", "ignature="), r"([?&](?:sig|(?:X-\w{1,9}-)?[Ss]ignature)=)[\w%+/=-]{32,}"),
+    (
+        ("curl ",),
+        r"(curl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[\w.@-]{1,60}:)(?![$<{\[])[^\s'\"]+",
+    ),
+    (("mysql",), r"(mysql(?:dump)? [^\n|;&]{0,200}?(?<= )-p['\"]?)(?![$<{\[])[^\s'\"]{6,}"),
+    (
+        ("sshpass ", "docker login ", "redis-cli "),
+        r"((?:sshpass -p ?|docker login [^\n|;&]{0,200}?(?<= )-p "
+        r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )"
+        r"['\"]?)(?![$<{\[])[^\s'\"]{4,}",
+    ),
+    (
+        ("IDENTIFIED BY", "identified by", "PASSWORD '", "with password '"),
+        r"((?:IDENTIFIED BY|identified by|PASSWORD|with password) ')(?![$<{%\[])[^\s']{4,200}(?=')",
+    ),
+    (("</password>",), r"(<password>)(?![$\[])[^\s<]{4,200}(?=</password>)"),
+)
+
+
+def redact(text: str) -> str:
+    text = without_private(text)
+    if "PRIVATE KEY" in text:
+        text = re.sub(_PRIVATE_KEY, REDACTED, text)
+    for hints, pattern in _TOKENS:
+        if any(hint in text for hint in hints):
+            text = re.sub(pattern, _unless_in_a_word, text)
+    if prefixes := [re.escape(prefix) for prefix in _PREFIXES if prefix in text]:
+        text = re.sub(f"(?:{'|'.join(prefixes)}){_AFTER_PREFIX}", _unless_in_a_word, text)
+    if "://" in text and "@" in text:
+        text = re.sub(_URL_SECRET, rf"\1{REDACTED}", text)
+    for hints, pattern in _PLACES:
+        if any(hint in text for hint in hints):
+            text = re.sub(pattern, rf"\1{REDACTED}", text)
+    kept, kept_from = [], 0
+    for start, end in named_secrets(text):
+        kept.append(text[kept_from:start])
+        kept_from = end
+    return REDACTED.join((*kept, text[kept_from:]))
+
+
+def without_private(text: str) -> str:
+    """Spans may nest, and one that is never closed hides the rest of the text."""
+    if "<" not in text or "private" not in text.lower():
+        return text
+    kept, depth = [], 0
+    # In backticks, with nothing to close it, the tag is only being talked about.
+    mention = "" if "</private" in text.lower() else "(?!(?<=`)<private>`)"
+    # Attributes have a "=", which a placeholder such as <private key> has not.
+    tag = rf"(?i){mention}(</?private(?:\s+\w+ ?=[^<>]{{0,100}}|\s*)>)"
+    for number, piece in enumerate(re.split(tag, text)):
+        if number % 2:
+            depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
+        elif not depth:
+            kept.append(piece)
+    return "".join(kept)
+
+
+def _unless_in_a_word(token: re.Match[str]) -> str:
+    """A diff's minus or an escaped line end may come before a token. In the pattern, this test
+    would run at every character."""
+    before = token.string[max(0, token.start() - 2) : token.start()]
+    last = before.removesuffix("-")[-1:]
+    is_inside = last.isascii() and last.isalnum() and before not in ("\\n", "\\t")
+    return token[0] if is_inside else REDACTED

@@ -1,0 +1,81 @@
+"""Fills the templates. Every value is escaped; nothing is ever marked as safe."""
+
+import re
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+from urllib.parse import urlencode
+
+import jinja2
+from fastapi import Request
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from memclaw.text.encoding import well_formed
+
+# A redirect names one of these, so that a link cannot put its own words on a page.
+_NOTICES = {
+    "saved": "Saved.",
+    "archived": "Archived. Searches no longer find it, and you can restore it here.",
+    "restored": "Restored.",
+    "accepted": "Accepted.",
+    "rejected": "Rejected.",
+    "superseded": "Replaced. The earlier value stays in the fact's history.",
+    "aliased": "The alias is added.",
+    "approved": "Approved. Searches now find the skill.",
+}
+
+
+class Site(NamedTuple):
+    """What every page of one app shows: the label and path of each link, and a sign-out."""
+
+    links: Sequence[tuple[str, str]]
+    has_login: bool
+
+
+def address(path: str, **parameters: object) -> str:
+    given = {name: value for name, value in parameters.items() if value not in (None, "")}
+    return f"{path}?{urlencode(given, safe='/', errors='replace')}" if given else path
+
+
+def cited(id: str, first: int | None = None, last: int | None = None) -> str:
+    """The address of a memory, scrolled to the cited lines."""
+    if not first:
+        return address("/memory", id=id)
+    return address("/memory", id=id, line=first, to=None if last == first else last) + f"#L{first}"
+
+
+def sourced(source: str) -> str | None:
+    """The address of a fact's `source`, such as logs/NAME_raw.md#L12, if that names a file."""
+    found = re.fullmatch(r"(.+\.(?:md|markdown))(?:#L(\d{1,9})(?:-L?(\d{1,9}))?)?", source)
+    return cited(found[1], int(found[2] or 0), int(found[3] or 0) or None) if found else None
+
+
+def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    shared = {
+        "site": request.app.state.site,
+        "notice": _NOTICES.get(request.query_params.get("done", "")),
+        "store": None,
+    }
+    html = _TEMPLATES.get_template(f"{template}.html").render(shared | values)
+    return HTMLResponse(well_formed(html), status)
+
+
+def redirect(path: str, **parameters: object) -> RedirectResponse:
+    return RedirectResponse(address(path, **parameters), 303)
+
+
+def _number(value: float, is_given: bool = False) -> str:
+    """A given number may be a count, which needs no decimals."""
+    decimals = 0 if is_given and value == round(value) else 2
+    text = f"{value:.2g}" if 0 < abs(value) < 0.005 else f"{value:,.{decimals}f}"
+    return text.replace("-", "−")
+
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("memclaw.web"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.globals.update(address=address, cited=cited, sourced=sourced)
+_TEMPLATES.filters.update(number=_number)
