@@ -10,7 +10,7 @@ import pytest
 from memclaw.core.errors import FileError
 from memclaw.hosts.install.changes import Change, apply_changes
 from memclaw.hosts.install.documents import Document
-from memclaw.hosts.install.json_editing import rewrite_json
+from memclaw.store.json_editor import member_spans, rewrite_json
 
 
 def random_value(chance, depth):
@@ -41,12 +41,23 @@ def test_any_layout_is_rewritten_to_the_wanted_data():
     for _ in range(400):
         old, new = ({"a": random_value(chance, 3), chance.choice("bc"): 1} for _ in range(2))
         text = untidy(chance, old)
-        assert json5.loads(rewrite_json(text, old, new)) == new, text
+        assert json5.loads(rewrite_json(text, old, new, json5.loads)) == new, text
+
+
+def test_a_member_is_found_in_any_layout():
+    chance = random.Random(2)
+    for _ in range(200):
+        data = {key: random_value(chance, 2) for key in chance.sample(["a", 'b"', "😀", ","], 3)}
+        comma, colon = chance.choice([",", " ,  ", ", \t"]), chance.choice([":", " : "])
+        text = json.dumps(data, indent=chance.choice([None, 0, 2]), separators=(comma, colon))
+        spans = member_spans(text := f" \n{text}\n")
+        found = {key: json.loads(f"{{{text[start:end]}}}") for key, (start, end) in spans.items()}
+        assert found == {key: {key: value} for key, value in data.items()}
 
 
 def test_comments_stay_beside_their_values():
     text = "{\n  a: 1, // one\n  // about b\n  b: 2,\n  c: 3 // three\n}"
-    assert rewrite_json(text, json5.loads(text), {"a": 1, "c": 3, "d": 4}) == (
+    assert rewrite_json(text, json5.loads(text), {"a": 1, "c": 3, "d": 4}, json5.loads) == (
         '{\n  a: 1, // one\n  // about b\n  c: 3, // three\n  "d": 4\n}'
     )
 

@@ -8,16 +8,18 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import json5
+
 from memclaw.core.errors import FileError
 from memclaw.hosts.install.host import Table
-from memclaw.hosts.install.json_editing import parse_json5, rewrite_json
+from memclaw.store.json_editor import rewrite_json
 from memclaw.text.encoding import decode
 
 LEFT_ALONE = "Nothing was changed. Correct the file and run the command again."
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
     "JSON": json.loads,
-    "JSON5": parse_json5,
+    "JSON5": json5.loads,
     "TOML": tomllib.loads,
 }
 
@@ -53,9 +55,11 @@ class Document:
     def holding(self, data: Table) -> bytes | None:
         if data == self.data:
             return self._content
-        rewrite = _rewrite_toml if self._syntax == "TOML" else rewrite_json
         try:
-            text = rewrite(self._text, self.data, data)
+            if self._syntax == "TOML":
+                text = _rewrite_toml(self._text, self.data, data)
+            else:
+                text = rewrite_json(self._text, self.data, data, _PARSERS[self._syntax])
             # The host must never be handed a file that says something else.
             if _PARSERS[self._syntax](text) != data:
                 raise ValueError("the result would differ")

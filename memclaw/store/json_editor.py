@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import Any, NamedTuple
+
+Parser = Callable[[str], Any]
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
@@ -32,18 +34,30 @@ _ABSENT: Any = object()
 _Pair = tuple[_Member | None, str, Any, Any]
 
 
-def rewrite_json(text: str, old: Any, new: Any) -> str:
-    """`text` is valid and parses to `old`; the result parses to `new`."""
+def rewrite_json(text: str, old: Any, new: Any, parse: Parser = json.loads) -> str:
+    """`parse` reads `text` as `old`, and the result as `new`."""
     start = _skip_blank(text, 0)
     end = _end_of_value(text, start)
     indented = re.search(r"""^([ \t]+)["'\w$]""", text[start:end], re.MULTILINE)
     is_one_line = bool(old) and "\n" not in text[start:end]
     step = indented[1] if indented else "  "
-    rewritten = _rewrite(text[start:end], old, new, None if is_one_line else "", step)
+    rewritten = _rewrite(text[start:end], old, new, None if is_one_line else "", step, parse)
     return text[:start] + rewritten + text[end:]
 
 
-def _rewrite(text: str, old: Any, new: Any, margin: str | None, step: str) -> str:
+def member_spans(text: str) -> dict[str, tuple[int, int]]:
+    """For each top-level key of a valid JSON object: where the key starts and its value ends."""
+    spans, at = {}, _skip_blank(text, 0)
+    members, _, _ = _split(text[at : _end_of_value(text, at)])
+    for member in members:
+        start = at + 1 + len(member.lead)  # after the brace or the comma
+        end = start + len(member.label + member.value)
+        spans[_key(member.label, json.loads)] = (start, end)
+        at = end + len(member.gap + member.remark)
+    return spans
+
+
+def _rewrite(text: str, old: Any, new: Any, margin: str | None, step: str, parse: Parser) -> str:
     """`margin` is the indentation of the value's first line, or None to stay on one line."""
     if old == new:
         return text
@@ -57,7 +71,9 @@ def _rewrite(text: str, old: Any, new: Any, margin: str | None, step: str) -> st
         if margin is not None and "\n" not in tail:
             tail = f"{tail.rstrip()}\n{margin}"
     pairs = (
-        _pair_keys(members, old, new) if isinstance(new, dict) else _pair_items(members, old, new)
+        _pair_keys(members, old, new, parse)
+        if isinstance(new, dict)
+        else _pair_items(members, old, new)
     )
     kept: list[_Member] = []
     comments = ""  # those of removed members move on to what follows
@@ -70,7 +86,7 @@ def _rewrite(text: str, old: Any, new: Any, margin: str | None, step: str) -> st
                 comments += written + "\n"
             continue
         else:
-            value = _rewrite(member.value, before, after, _margin(member.lead), step)
+            value = _rewrite(member.value, before, after, _margin(member.lead), step, parse)
             member = member._replace(value=value)
         kept.append(member._replace(lead=_after_comments(comments, member.lead)))
         comments = ""
@@ -78,14 +94,14 @@ def _rewrite(text: str, old: Any, new: Any, margin: str | None, step: str) -> st
     return text[0] + _join(kept, has_last_comma, tail) + text[-1]
 
 
-def _pair_keys(members: list[_Member], old: Any, new: Any) -> Iterator[_Pair]:
+def _pair_keys(members: list[_Member], old: Any, new: Any, parse: Parser) -> Iterator[_Pair]:
     for member in members:
-        key = _key(member.label)
+        key = _key(member.label, parse)
         if key in new and old[key] == new[key]:
             yield member, "", None, None
         else:
             # A repeated key has its own earlier value.
-            yield member, "", parse_json5(member.value), new.get(key, _ABSENT)
+            yield member, "", parse(member.value), new.get(key, _ABSENT)
     for key in new:
         if key not in old:
             yield None, f"{_render(key, None, '')}: ", _ABSENT, new[key]
@@ -162,16 +178,6 @@ def _end_of_value(text: str, start: int) -> int:
     raise ValueError("a bracket is not closed")
 
 
-def _key(label: str) -> str:
-    key: str = next(iter(parse_json5(f"{{{label}0}}")))
+def _key(label: str, parse: Parser) -> str:
+    key: str = next(iter(parse(f"{{{label}0}}")))
     return key
-
-
-def parse_json5(text: str) -> Any:
-    """Tries the standard parser first, which is far faster."""
-    try:
-        return json.loads(text)
-    except ValueError:
-        import json5
-
-        return json5.loads(text)
