@@ -7,7 +7,8 @@ import zlib
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from memclaw.text.passages import TURN_COMMENT, TURN_HEADING, speaker_of
+from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
+from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
 

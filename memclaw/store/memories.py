@@ -12,8 +12,8 @@ from memclaw.core.model import iso_utc
 from memclaw.store.files import failing_clearly, locked, make_folder, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
-from memclaw.text.encoding import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
-from memclaw.text.secrets import redact
+from memclaw.text.encoding import MAX_FILE_BYTES, read_text
+from memclaw.text.secrets import storable
 
 
 def create_store(root: Path) -> list[str]:
@@ -29,7 +29,7 @@ def create_store(root: Path) -> list[str]:
 
 
 def checked_body(text: str) -> str:
-    body = redact(unix_newlines(well_formed(text))).replace("\0", "").strip("\n").rstrip()
+    body = storable(text).strip("\n").rstrip()
     if not body:
         raise InvalidValueError("There is nothing to remember: the text is empty.")
     if len(body.encode()) > MAX_FILE_BYTES - 2**20:

@@ -16,8 +16,8 @@ from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import append, edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import parse_note
-from memclaw.text.encoding import read_text, unix_newlines, well_formed
-from memclaw.text.secrets import redact
+from memclaw.text.encoding import read_text
+from memclaw.text.secrets import redact, storable
 
 ACTIONS = ("add", "replace", "remove")
 MAX_LISTED = 100
@@ -98,7 +98,7 @@ def edit_entries(
 
 
 def _checked_entry(text: str, name: str) -> str:
-    text = redact(unix_newlines(well_formed(text))).replace("\0", "").strip()
+    text = storable(text).strip()
     text = text[bullet.end() :] if (bullet := _BULLET.match(text)) else text
     lines = [line.rstrip() for line in text.split("\n") if line.strip() not in ("", _SEPARATOR)]
     if not any(line.strip("-* ") for line in lines):

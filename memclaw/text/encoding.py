@@ -74,6 +74,11 @@ def decode(raw: bytes, shown_as: str) -> SavedText:
     return SavedText(unix_newlines(text), encoding, mark, newline)
 
 
+def clean(text: str) -> str:
+    """Well-formed, with "\\n" line ends and no NUL."""
+    return unix_newlines(well_formed(text).replace("\0", ""))
+
+
 def unix_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

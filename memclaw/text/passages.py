@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator
 
 from memclaw.core.model import ASSISTANT, USER, Passage
+from memclaw.text.private import blank_private
+from memclaw.text.roles import speaker_of
 
 MAX_PASSAGE_CHARS = 900
 
@@ -13,17 +15,14 @@ TURN_COMMENT = "<!-- turn "
 _PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
 TURN_HEADING = re.compile(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
 _SPEAKER_LABEL = re.compile(r"(?:\*\*)?(\w{2,20}(?: [A-Z]\w{1,20})?)(?:\*\*)?:(?:\*\*)?\s")
-_ROLES = {
-    "user": USER, "human": USER, "assistant": ASSISTANT, "ai": ASSISTANT,
-    "claude": ASSISTANT, "chatgpt": ASSISTANT,
-}  # fmt: skip
 # Where to cut a long paragraph, from the best place to the worst.
 _BREAKS = ("\n- ", "\n", ". ", "? ", "! ", "。", "; ", ", ", " ")
 
 
 def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     """A role (user, assistant) lasts until the next one; a name labels only its paragraph."""
-    text = _private_spans_blanked(text) if "</" in text else text
+    # A quote from the middle of a private span would hold no tag to redact it by.
+    text = blank_private(text, "\n")
     passages: list[Passage] = []
     role = ""
     # For each role under a heading, the name before each of its turns.
@@ -44,7 +43,7 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
             labels.setdefault(role, []).append(named[1].lower() if named else role)
         if not under_heading and (label := _SPEAKER_LABEL.match(text, begin, end)):
             name = label[1].lower()
-            role = _ROLES.get(name, role)
+            role = side if (side := speaker_of(name)) in (USER, ASSISTANT) else role
             speaker = role or name
         if end - begin <= MAX_PASSAGE_CHARS:
             passages.append(Passage(begin, end, speaker))
@@ -62,25 +61,6 @@ def _with_relayed_names(
     return tuple(
         p._replace(speaker=names.get(p.speaker, p.speaker)) if is_relayed else p for p in passages
     )
-
-
-def _private_spans_blanked(text: str) -> str:
-    """Of the same length, with breaks where a <private> span of several lines stood.
-
-    A quote from the middle of such a span would hold no tag to redact it by.
-    """
-    pieces, at, depth, opened = [], 0, 0, 0
-    for tag in re.finditer(r"(?i)<(/?)private>", text):
-        if not tag[1]:
-            depth, opened = depth + 1, opened if depth else tag.start()
-        elif depth and not (depth := depth - 1) and "\n" in text[opened : tag.start()]:
-            pieces += [text[at:opened], "\n" * (tag.end() - opened)]
-            at = tag.end()
-    return "".join(pieces) + text[at:]
-
-
-def speaker_of(label: str) -> str:
-    return _ROLES.get(label.lower(), label)
 
 
 def _paragraphs(text: str, start: int) -> Iterator[tuple[int, int]]:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 
+from memclaw.text.encoding import clean
 from memclaw.text.named_secrets import named_secrets
+from memclaw.text.private import without_private
 
 REDACTED = "[redacted]"
 
@@ -100,21 +102,9 @@ def redact(text: str) -> str:
     return REDACTED.join((*kept, text[kept_from:]))
 
 
-def without_private(text: str) -> str:
-    """Spans may nest, and one that is never closed hides the rest of the text."""
-    if "<" not in text or "private" not in text.lower():
-        return text
-    kept, depth = [], 0
-    # In backticks, with nothing to close it, the tag is only being talked about.
-    mention = "" if "</private" in text.lower() else "(?!(?<=`)<private>`)"
-    # Attributes have a "=", which a placeholder such as <private key> has not.
-    tag = rf"(?i){mention}(</?private(?:\s+\w+ ?=[^<>]{{0,100}}|\s*)>)"
-    for number, piece in enumerate(re.split(tag, text)):
-        if number % 2:
-            depth = max(0, depth - 1) if piece[1] == "/" else depth + 1
-        elif not depth:
-            kept.append(piece)
-    return "".join(kept)
+def storable(text: str) -> str:
+    """Text from outside, as it may be written to a file or a database."""
+    return redact(clean(text))
 
 
 def _unless_in_a_word(token: re.Match[str]) -> str:
