@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from memclaw.briefing.future_dates import Mention, days_named, next_anniversary
 from memclaw.briefing.items import Citation, Item, Period, shortened
 from memclaw.briefing.material import Entry, Material
 from memclaw.briefing.prose import MAX_SENTENCE_CHARS, Sentence, sentences_of
 from memclaw.briefing.rescheduling import may_withdraw, subject_withdrawn
 from memclaw.core.model import Fact
 from memclaw.language.analyzer import terms_in
+from memclaw.language.english.date_names import next_anniversary
+from memclaw.language.english.dates import DatePhrase, find_date_phrases
 from memclaw.store.timestamps import parse_timestamp
 
 MAX_MEMORIES = 5000
@@ -136,6 +137,14 @@ def finished_entities(material: Material) -> set[str]:
     return {fact.entity for fact in statuses if _FINISHED.match(fact.value)}
 
 
+def _days_named(text: str, written: date) -> list[DatePhrase]:
+    """The earliest first. "Friday" counts only where no date is given, "in a few days" never."""
+    phrases = find_date_phrases(text, written, future=True)
+    named = [phrase for phrase in phrases if not phrase.relative]
+    exact = named or [phrase for phrase in phrases if phrase.first == phrase.last]
+    return sorted(exact, key=lambda phrase: phrase.first)
+
+
 def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))
 
@@ -151,8 +160,8 @@ def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
             continue
         since = parse_timestamp(fact.since or "")
         written = since.when.date() if since else first_ahead - timedelta(OVERDUE_DAYS)
-        mentions = days_named(fact.value[:MAX_SENTENCE_CHARS], written)
-        days = [mention.day for mention in mentions if since or not mention.is_relative]
+        mentions = _days_named(fact.value[:MAX_SENTENCE_CHARS], written)
+        days = [mention.first for mention in mentions if since or not mention.relative]
         if days and _YEARLY.search(fact.field):
             days = [next_anniversary(days[0].month, days[0].day, first_ahead) or days[0]]
         if days:
@@ -163,20 +172,20 @@ def _promised_days(
     sentence: Sentence, entry: Entry, *, is_dated: bool, is_move: bool
 ) -> list[date]:
     text = sentence.text
-    mentions = days_named(text, sentence.written)
+    mentions = _days_named(text, sentence.written)
     if not mentions or text.endswith(("?", "？")) or _NO_PROMISE.search(text):
         return []
     is_promise = is_move or bool(_PROMISE.search(text))
 
-    def counts(mention: Mention) -> bool:
-        days_off = (mention.day - sentence.written).days
-        if days_off < 0 or _GIVEN_UP.search(text, 0, mention.start):
+    def counts(mention: DatePhrase) -> bool:
+        days_off = (mention.first - sentence.written).days
+        if days_off < 0 or _GIVEN_UP.search(text, 0, mention.span[0]):
             return False
-        if mention.is_relative:
+        if mention.relative:
             return is_promise and is_dated
-        if not mention.has_year and days_off > MAX_DAYS_WITHOUT_YEAR:
+        if str(mention.first.year) not in mention.phrase and days_off > MAX_DAYS_WITHOUT_YEAR:
             return is_promise and not _PAST.search(text)
         # Dialogue is full of pasted dates, and a note often names its own.
         return is_promise or not (entry.header.is_log or days_off == 0)
 
-    return [mention.day for mention in mentions if counts(mention)]
+    return [mention.first for mention in mentions if counts(mention)]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from memclaw.briefing.items import MIDNIGHT, MORNING, Item, Period, one_line
 from memclaw.core.scopes import GLOBAL
-from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
+from memclaw.language.english.months import long_date
 
 # Each section's title, and the most lines that one scope gives it.
 _SECTIONS = {
@@ -61,9 +61,8 @@ def joined(kind: str, sections: list[Section]) -> list[Section]:
 
 
 def title_of(period: Period, scope: str = GLOBAL) -> str:
-    day, owner = period.day, "" if scope == GLOBAL else f" for {one_line(scope)}"
-    weekday, month = WEEKDAY_NAMES[day.weekday()].title(), MONTH_NAMES[day.month - 1].title()
-    return f"{period.kind.title()} briefing{owner}, {weekday} {day.day} {month} {day.year}"
+    owner = "" if scope == GLOBAL else f" for {one_line(scope)}"
+    return f"{period.kind.title()} briefing{owner}, {long_date(period.day)}"
 
 
 def render(period: Period, sections: list[Section], scope: str = GLOBAL) -> str:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from datetime import date
 
-from memclaw.briefing.future_dates import days_named
 from memclaw.facts.statements import is_doubtful
 from memclaw.language.analyzer import is_everyday, words_in
+from memclaw.language.english.dates import find_date_phrase
 from memclaw.text.sentences import without_lead_in
 
 _MOVED = r"(?:moved|pushed|postponed|rescheduled)"
@@ -32,7 +32,7 @@ def subject_withdrawn(sentence: str, written: date) -> frozenset[str]:
     """Its terms, or none. "The meeting" alone could be any, and a move needs its new day."""
     if not may_withdraw(sentence) or is_doubtful(sentence):
         return frozenset()
-    for pattern in (*_ENDS, *(_MOVES if days_named(sentence, written) else ())):
+    for pattern in (*_ENDS, *(_MOVES if find_date_phrase(sentence, written, future=True) else ())):
         if (found := pattern.match(without_lead_in(sentence))) and not _DENIED.search(found[0]):
             words = [word for word in words_in(found["subject"]) if word.term]
             if not all(map(is_everyday, words)):

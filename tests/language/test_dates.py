@@ -3,8 +3,8 @@ from datetime import date, timedelta
 
 import pytest
 
-from memclaw.language.english.dates import find_date_phrase
-from memclaw.language.english.months import MONTH_NAMES
+from memclaw.language.english.dates import find_date_phrase, find_date_phrases
+from memclaw.language.english.months import MONTH_NAMES, day_in_title, long_date
 
 TODAY = date(2026, 12, 25)  # a Friday
 
@@ -130,10 +130,57 @@ def test_any_text_gives_an_ordered_range_or_nothing():
     for _ in range(5000):
         text = " ".join(rng.choices(pieces, k=rng.randint(1, 6)))
         today = rng.choice([date.min, date.max, TODAY, TODAY + timedelta(rng.randrange(1500))])
-        if found := find_date_phrase(text, today):
+        for found in find_date_phrases(text, today) + find_date_phrases(text, today, future=True):
             assert found.first <= found.last, text
             assert text[slice(*found.span)] == found.phrase
 
 
 def test_chained_phrases_do_not_recurse():
     assert find_date_phrase("the day before " * 3000 + "yesterday", TODAY)
+
+
+WEDNESDAY = date(2026, 12, 23)
+
+
+@pytest.mark.parametrize(
+    ("text", "days_off"),
+    [
+        ("tomorrow", [1]),
+        ("the day after tomorrow", [2]),
+        ("on Wednesday", [0]),
+        ("by Monday", [5]),
+        ("next Thursday", [8]),
+        ("on Friday next week", [9]),
+        ("in a fortnight", [14]),
+        ("in twenty-one days", [21]),
+        ("on Monday, 28 December", [5]),
+        ("On 28 December users move", [5]),
+        ("22 December", [364]),
+        ("2. January or 3.1.2027", [10, 11]),
+        ("from 28 December to Jan. 2nd", [5, 10]),
+        ("2026-12-29T10:00-05:00", [6]),
+        ("会議は2027年1月2日、または12月28日", [10, 5]),
+        ("2027年2月29日, 31 February or 03/04/2027", []),
+        ("dump-2026-12-29, 2026-12-29.md or day=2026-12-29", []),
+        ("these 3 may fail on sun loungers", []),
+    ],
+)
+def test_coming_days(text, days_off):
+    found = find_date_phrases(text, WEDNESDAY, future=True)
+    assert [(phrase.first - WEDNESDAY).days for phrase in found] == days_off
+    assert all(phrase.first == phrase.last for phrase in found)
+
+
+def test_both_directions_know_the_same_numbers():
+    numbers = "one two three four five six seven eight nine ten eleven twelve"
+    for count, word in enumerate(numbers.split(), 1):
+        ahead = find_date_phrase(f"in {word} days", WEDNESDAY, future=True)
+        back = find_date_phrase(f"{word} days ago", WEDNESDAY)
+        assert ahead.first - WEDNESDAY == WEDNESDAY - back.first == timedelta(count)
+
+
+def test_a_title_is_read_back():
+    title = f"# Briefing for project:fair 1 May 2020, {long_date(WEDNESDAY)}"
+    assert day_in_title(f"---\nscope: x\n---\n{title}\n") == WEDNESDAY
+    assert day_in_title("# Notes\n\nDue 1 May 2020") is None
+    assert day_in_title("# Notes, 31 February 2020") is None

@@ -15,6 +15,7 @@ from memclaw.language.english.date_parts import (
     unit_of,
 )
 from memclaw.language.english.months import MONTHS, WEEKDAYS
+from memclaw.language.wordlists import word_list
 
 QUARTERS = {"q1": 1, "q2": 2, "q3": 3, "q4": 4}
 ORDINALS = {"first": 1, "1st": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3, "fourth": 4}
@@ -25,22 +26,11 @@ _VERBS = ("may", "march", "mar")
 _GIVEN_NAMES = ("jan", "april", "may", "june", "august")
 _DATE_PREPOSITIONS = ("on", "since", "from", "between", "until", "before", "after", "by", "dated")
 _VERSION_WORDS = ("version", "ver", "v", "build", "port", "ports", "firmware")
-# Words that often follow a date and seldom the verb "may".
-_AFTER_A_DATE = frozenset((
-    "about", "after", "and", "at", "before", "but", "did", "for", "from", "he", "i", "in", "last",
-    "of", "on", "or", "regarding", "she", "that", "the", "they", "this", "through", "to", "until",
-    "was", "we", "were", "what", "when", "where", "which", "while", "who", "with", "you",
-))  # fmt: skip
-_MEASURES = frozenset((
-    "%", "bit", "bits", "byte", "bytes", "characters", "chars", "files", "gb", "hours", "items",
-    "kb", "km", "lines", "mb", "miles", "milliseconds", "minutes", "ms", "people", "pixels", "px",
-    "records", "requests", "rows", "seconds", "steps", "times", "tokens", "users", "words",
-))  # fmt: skip
 
 
 def read_named(words: Words, at: int, today: date, *, expected: bool) -> Period | None:
     return (
-        _read_day(words, at, today)
+        read_day(words, at, today)
         or _read_part(words, at, today)
         or _read_months(words, at, today, expected=expected)
         or (_read_bare_year(words, at, today) if expected else None)
@@ -53,7 +43,7 @@ def day_number(word: str) -> int | None:
 
 
 def _is_measure(word: str) -> bool:
-    return word in _MEASURES or (word.endswith("s") and unit_of(word) is not None)
+    return word in word_list("date_measures") or (word.endswith("s") and unit_of(word) is not None)
 
 
 def _year_number(words: Words, at: int) -> int | None:
@@ -80,20 +70,32 @@ def _may_be_verb(words: Words, month_at: int, end: int) -> bool:
         return False
     if words[month_at] != "may" and words[month_at - 1] in ("in", "since", "during", "of"):
         return False
-    return words[end].isalnum() and words[end] not in _AFTER_A_DATE
+    return words[end].isalnum() and words[end] not in word_list("date_followers")
 
 
-def _read_day(words: Words, at: int, today: date) -> Period | None:
+def next_anniversary(month: int, day: int, since: date) -> date | None:
+    for year in range(since.year, since.year + 9):  # 29 February can be eight years off
+        try:
+            if (found := date(year, month, day)) >= since:
+                return found
+        except ValueError:
+            continue
+    return None
+
+
+def read_day(words: Words, at: int, today: date, *, future: bool = False) -> Period | None:
     start = words.skip(at + 1, ",") if words[at] in WEEKDAYS else at
-    if day := _numeric_day(words[start], words[at - 2 if words[at - 1] == ":" else at - 1]):
-        return Period(start + 1, day, day)
+    previous = words[at - 2 if words[at - 1] == ":" else at - 1]
+    if day := _numeric_day(words[start], previous, future):
+        # A date inside a path or a file name is no appointment.
+        return None if future and words.is_in_name(start) else Period(start + 1, day, day)
 
     if words[start] in MONTHS:
         month_at, day_at = start, words.skip(_after_month(words, start), "the")
         end = year_at = day_at + 1
     else:
         day_at = words.skip(start, "the")
-        month_at = words.skip(day_at + 1, "of")
+        month_at = words.skip(day_at + 1, *((".", "of") if future else ("of",)))
         end, year_at = month_at + 1, _after_month(words, month_at)
     low, _, high = words[day_at].partition("-")
     month, first, last = MONTHS.get(words[month_at]), day_number(low), day_number(high or low)
@@ -104,8 +106,12 @@ def _read_day(words: Words, at: int, today: date) -> Period | None:
         return Period(end, date(year, month, first), date(year, month, last))
 
     introduced = words[at - 1] in _DATE_PREPOSITIONS and words[end] not in ("be", "have", "not")
-    if _is_measure(words[end]) or (not introduced and _may_be_verb(words, month_at, end)):
+    is_amount = _is_measure(words[end]) and not (future and (introduced or day_at < month_at))
+    if is_amount or (not introduced and _may_be_verb(words, month_at, end)):
         return None
+    if future:
+        coming = next_anniversary(month, last, today)
+        return Period(end, coming.replace(day=first), coming, cycle=365) if coming else None
     year = today.year - ((month, first) > (today.month, today.day))
     if (month, last) == (2, 29):
         while months_from(year, 2)[1].day != 29:
@@ -113,7 +119,7 @@ def _read_day(words: Words, at: int, today: date) -> Period | None:
     return Period(end, date(year, month, first), date(year, month, last), cycle=365)
 
 
-def _numeric_day(word: str, previous: str) -> date | None:
+def _numeric_day(word: str, previous: str, future: bool) -> date | None:
     if len(word) < 8 or not word[0].isdigit() or previous in _VERSION_WORDS:
         return None
     if word[10:11] == "t":
@@ -123,7 +129,8 @@ def _numeric_day(word: str, previous: str) -> date | None:
     numbers = [value for field in fields if (value := number(field))]
     if len(fields) != 3 or len(numbers) != 3:
         return None
-    if separator == "." and len(word) != 10 and previous not in _DATE_PREPOSITIONS:
+    is_date = previous in _DATE_PREPOSITIONS or (future and len(fields[2]) == 4)
+    if separator == "." and len(word) != 10 and not is_date:
         return None  # 2023.1.2 is more often a version
     if len(fields[0]) == 4:
         year, month, day = numbers

@@ -44,6 +44,15 @@ class Words:
     def is_title_case(self, at: int) -> bool:
         return self._matches[at][0].istitle()
 
+    def is_in_name(self, at: int) -> bool:
+        """Whether the word is part of a path, a file name or an assignment."""
+        word = self._matches[at]
+        before = word.string[word.start() - 1 : word.start()]
+        after = word.string[word.end() : word.end() + 2]
+        has_time = word[0][10:11] in ("T", "t")  # its zone may follow a hyphen
+        is_continued = after[:1] in ("/", "-") or (after[:1] == "." and after[1:].isalnum())
+        return before in ("/", ".", "=", "-") or (is_continued and not has_time)
+
     def span(self, start: int, end: int) -> tuple[int, int]:
         return self._matches[start].start(), self._matches[end - 1].end()
 

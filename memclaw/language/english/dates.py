@@ -1,9 +1,10 @@
-"""Find the phrase of a query that says when.
+"""Finds the phrases that say when, looking back as a query does or ahead as a promise does.
 
 The rules read words, not regular expressions, which would take milliseconds to compile. Each
 looks a bounded number of words ahead, so the time is linear in the text.
 """
 
+import re
 from datetime import date, timedelta
 from typing import NamedTuple
 
@@ -12,6 +13,8 @@ from memclaw.language.english.date_names import (
     QUARTERS,
     THIRDS,
     day_number,
+    next_anniversary,
+    read_day,
     read_named,
     read_year,
 )
@@ -19,6 +22,7 @@ from memclaw.language.english.date_parts import (
     COUNT_WORDS,
     ONE_DAY,
     SEASON_STARTS,
+    UNIT_DAYS,
     Period,
     Words,
     calendar_unit,
@@ -41,6 +45,8 @@ class DatePhrase(NamedTuple):
 _CALENDAR_UNITS = ("week", "weekend", "month", "quarter", "year")
 _TIMES_OF_DAY = ("morning", "afternoon", "evening")
 _WITHIN = ("in", "during", "throughout")
+_BEFORE_A_COMING_WEEKDAY = ("on", "by", "before", "until", "due", "this", "next")
+_CJK_DAY = r"(?:(\d{4})年)?(\d\d?)月(\d\d?)日"
 _UNTIL = ("to", "until", "till", "through", "-", "–")
 # How many days either way "two weeks ago" may be off.
 _VAGUENESS = {"day": 0, "week": 3, "fortnight": 3, "month": 15, "quarter": 45, "year": 182}
@@ -53,33 +59,83 @@ _KEY_WORDS = frozenset(
 _OPENING_WORDS = frozenset((
     *_NAMES, *_WITHIN, *COUNT_WORDS, *ORDINALS, *THIRDS, "between", "day", "final", "from", "last",
     "month", "on", "over", "past", "previous", "prior", "since", "the", "this", "week", "weekend",
+    "tomorrow", *_BEFORE_A_COMING_WEEKDAY,
 ))  # fmt: skip
 _BLANK_PUNCTUATION = bytes(code if chr(code).isalnum() else 32 for code in range(128)).ljust(256)
 
 
-def find_date_phrase(text: str, today: date) -> DatePhrase | None:
+def find_date_phrase(text: str, today: date, future: bool = False) -> DatePhrase | None:
     """The phrase that covers the fewest days; of equals, the first that names its date."""
-    if not _could_hold_date(text):
-        return None
-    words = Words(text)
-    found: list[tuple[int, Period]] = []
+    phrases = find_date_phrases(text, today, future)
+    return min(phrases, key=lambda each: (each.last - each.first, each.relative), default=None)
+
+
+def find_date_phrases(text: str, today: date, future: bool = False) -> list[DatePhrase]:
+    """Every phrase, in the order of the text.
+
+    "8 May" and "on Friday" are the latest such day, or with `future` the next. Looking ahead, only
+    days are read: not months or seasons, and each end of a range on its own.
+    """
+    if not (future or _could_hold_date(text)):
+        return []
+    words, read = Words(text), _read_coming if future else _read_phrase
+    found = _cjk_days(text, today) if future and not text.isascii() else []
     resume = 0
     for at, word in enumerate(words.lowered):
         if at < resume or not (word in _OPENING_WORDS or word[0].isdigit()):
             continue
         try:
-            period = _read_phrase(words, at, today)
+            period = read(words, at, today)
         except (ValueError, OverflowError):  # 31 February, or a day before year 1
             continue
         if period:
             resume = period.end
-            if words[at - 1] != "next":
-                found.append((at, period))
-    if not found:
+            if future or words[at - 1] != "next":
+                start, stop = words.span(at, period.end)
+                days = (period.first, period.last, period.relative)
+                found.append(DatePhrase(text[start:stop], (start, stop), *days))
+    return sorted(found, key=lambda each: each.span)
+
+
+def _cjk_days(text: str, today: date) -> list[DatePhrase]:
+    """These stand in running text without spaces, so they are no words."""
+    found = []
+    for match in re.finditer(_CJK_DAY, text):
+        year, month, day_of_month = (int(group or 0) for group in match.groups())
+        day = next_anniversary(month, day_of_month, date(year, 1, 1) if year else today)
+        if day and year in (0, day.year):
+            found.append(DatePhrase(match[0], match.span(), day, day, False))
+    return found
+
+
+def _read_coming(words: Words, at: int, today: date) -> Period | None:
+    if named := read_day(words, at, today, future=True):
+        return named
+    if words[at] == "in" and (count := read_count(words, at + 1)):
+        unit_at, least, most = count
+        if not (unit := unit_of(words[unit_at])):
+            return None
+        days = shift(today, least, unit), shift(today, most, unit)
+        days = days if unit in UNIT_DAYS else _around(today, least, most, unit)
+        return Period(unit_at + 1, *days, relative=True)
+    if words[at] == "tomorrow":
+        end, days_off = at + 1, 1
+    elif (words[at], words[at + 1], words[at + 2]) == ("day", "after", "tomorrow"):
+        end, days_off = at + 3, 2
+    elif words[at] in _BEFORE_A_COMING_WEEKDAY and _is_weekday(words[at + 1]):
+        if read_day(words, at + 1, today, future=True):
+            return None  # "on Friday, 8 May" is read from its weekday on
+        end = at + (4 if (words[at + 2], words[at + 3]) == ("next", "week") else 2)
+        days_off = WEEKDAYS[words[at + 1]] - today.weekday()
+        days_off += 7 * (days_off < 0 or words[at] == "next" or end > at + 2)
+    else:
         return None
-    at, best = min(found, key=lambda each: (each[1].last - each[1].first, each[1].relative))
-    start, stop = words.span(at, best.end)
-    return DatePhrase(text[start:stop], (start, stop), best.first, best.last, best.relative)
+    day = today + timedelta(days_off)
+    return Period(end, day, day, relative=True)
+
+
+def _is_weekday(word: str) -> bool:
+    return word in WEEKDAYS and word not in ("sat", "sun")
 
 
 def _could_hold_date(text: str) -> bool:
@@ -212,7 +268,7 @@ def _read_weekday(words: Words, at: int, today: date, *, expected: bool) -> Peri
     which = words[at] if words[at] in ("last", "this") else ""
     name_at = words.skip(at + 1, "past") if which else at
     name, end = words[name_at], name_at + 1
-    if name not in WEEKDAYS or name in ("sat", "sun"):
+    if not _is_weekday(name):
         return None
     if which and words[end] == "of":
         return None  # "the last Friday of the month"
