@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from _thread import allocate_lock
 from collections.abc import Callable, Collection, Iterator
-from functools import cache
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import Stemmer
 
-from memclaw.language.wordlists import irregular_bases, word_list
+from memclaw.language import language_of
 
 # Raise the number whenever this module or a word list changes what a text's terms are.
 ANALYZER_VERSION = f"1/{Stemmer.version()}"
@@ -20,8 +18,6 @@ MAX_TERM_LENGTH = 80
 # Besides letters and digits, these can stand inside a term.
 TERM_PUNCTUATION = ".-+#@:"
 
-# Stop words that are names or acronyms when they are written like this.
-_NAMES_LIKE_STOP_WORDS = frozenset({"Will", "May", "Don", "IT", "US", "WHO", "CAN"})
 _UNDECOMPOSED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "þ": "th", "ı": "i"}
 )
@@ -36,9 +32,6 @@ _LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
 _OUTER_PUNCTUATION = ".,;:!?()[]{}*`\"'"
 _SEPARATOR = re.compile(r"[-_./\\@:']+")
-
-_stemmer = Stemmer.Stemmer("english", 0)
-_stemmer_lock = allocate_lock()
 
 
 class Word(NamedTuple):
@@ -64,8 +57,7 @@ def fold(text: str) -> str:
 
 
 def stem(folded: str) -> str:
-    with _stemmer_lock:
-        return str(_stemmer.stemWord(irregular_bases().get(folded, folded)))
+    return language_of(folded).stem(folded)
 
 
 def is_unspaced(char: str) -> bool:
@@ -100,36 +92,17 @@ def names_in(text: str) -> set[str]:
 
 
 def is_common(term: str) -> bool:
-    """Whether a term is everyday English, or Japanese grammar, and so says little."""
-    return term in _common_terms() or all("\u3040" <= char <= "\u309f" for char in term)
+    """Whether a term is an everyday word, or Japanese grammar, and so says little."""
+    return language_of(term).is_common(term) or _is_hiragana(term)
 
 
 def is_everyday(word: Word) -> bool:
     """Like is_common, but by the spelling: "container" only shares its stem with "contain"."""
-    written = fold(word.text)
-    if not is_common(word.term) or not written.isascii():
-        return is_common(word.term)
-    if written.endswith(("ed", "ing")) and word.term in _stems("common_verbs"):
-        return True
-    singulars = (written.removesuffix("s"), written.removesuffix("es"), f"{written[:-3]}y")
-    bases = {irregular_bases().get(written, written), written.removesuffix("ly")}
-    return not _common_words().isdisjoint((*bases, *(singulars if written[-1] == "s" else ())))
+    return _is_hiragana(word.term) or language_of(word.text).is_everyday(fold(word.text), word.term)
 
 
-@cache
-def _common_words() -> frozenset[str]:
-    return word_list("common") | word_list("common_verbs") | {"will", "may"}
-
-
-@cache
-def _common_terms() -> frozenset[str]:
-    return _stems("common") | _stems("common_verbs") | {"will", "may"}
-
-
-@cache
-def _stems(list_name: str) -> frozenset[str]:
-    with _stemmer_lock:
-        return frozenset(_stemmer.stemWords(list(word_list(list_name))))
+def _is_hiragana(term: str) -> bool:
+    return all("\u3040" <= char <= "\u309f" for char in term)
 
 
 def _split_piece(piece: str) -> tuple[Word, ...]:
@@ -159,11 +132,11 @@ def _letter_or_space(char: str) -> str:
 
 
 def _analyse(text: str) -> Word:
-    folded = fold(text)
-    if folded in word_list("stop") and text not in _NAMES_LIKE_STOP_WORDS:
+    folded, language = fold(text), language_of(text)
+    if language.is_stop_word(folded, text):
         return Word(text, "")
-    if folded.endswith(("'s", "'d", "'ll", "'ve", "'re", "'m")):
-        return _analyse(text[: text.rindex("'")])
+    if (bare := language.without_clitic(text, folded)) != text:
+        return _analyse(bare)
     if text.endswith(("++", "#")):
         return _analyse_language_name(text)
     text = text.replace(",", "")
@@ -212,7 +185,8 @@ def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...
 
 def _part_term(piece: str) -> str:
     folded = fold(piece)
-    return "" if len(folded) < 2 or folded in word_list("stop") else _bounded(stem(folded))
+    is_empty = len(folded) < 2 or language_of(piece).is_stop_word(folded)
+    return "" if is_empty else _bounded(stem(folded))
 
 
 def _is_number(text: str) -> bool:

@@ -1,32 +1,45 @@
-"""The sentences of a turn that are prose, as opposed to code, tables and headings."""
+"""Where a sentence ends, and which sentences of a turn are prose."""
 
 from __future__ import annotations
 
 import re
 
+from memclaw.language import language_of
+
 MAX_SENTENCE_CHARS = 400
 
-_CODE_BLOCK = re.compile(r"(?s)```.*?(?:```|\Z)")
-_NOT_PROSE = re.compile(r"(?m)^(?: {4}|\t|[ ]{0,3}(?:[#>|$]|<\w|\\###)).*")
+# Patterns are compiled when they are used, since most hooks split nothing.
+_CODE_BLOCK = r"(?s)```.*?(?:```|\Z)"
+_NOT_PROSE = r"(?m)^(?: {4}|\t|[ ]{0,3}(?:[#>|$]|<\w|\\###)).*"
 # What a host puts in an attachment's place, such as [Image #1] or [file: notes.pdf].
-_PLACEHOLDER = re.compile(r"\[\w+(?::| #)[^\]\n]{0,400}\](?!\()")
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,2}[.)])\s+")
-_ABBREVIATIONS = ("[A-Z]", "e\\.g", "i\\.e", "vs", "Dr", "Mr", "Mrs", "Ms", "St", "Prof")
-_END = re.compile(
-    r"(?<=[.!?])" + "".join(rf"(?<!\b{short}\.)" for short in _ABBREVIATIONS) + r"\s+|(?<=[。！？])"
-)
-# Words that open a sentence and add nothing to it.
-_LEAD_IN = re.compile(
-    r"(?i)(?:(?:ok|okay|so|well|also|and|but|hey|hi|hello|oh|yes|yeah|wow|btw|by the way|fyi"
-    r"|actually|as i said|for the record|heads up|just so you know)(?:[,:!]+ ?| [—-] | )"
-    r"|(?:again|now|anyway|noted|got it|sure|great|nice|thanks|update|correction|reminder"
-    r"|(?:good|bad|big) news|change of plans?|quick (?:one|note|update)|one more thing|unrelated"
-    r"|separately|(?:new|different|another|separate) (?:topic|question|thing))(?:[,:!]+| [—-]) )+"
-)
+_PLACEHOLDER = r"\[\w+(?::| #)[^\]\n]{0,400}\](?!\()"
+_OPENING = r"\s*(?:(?:[-*+•]|\d{1,3}[.)])\s+)?"
+_END = r"[.!?]\s+(?=(\w*))|[。！？]\s*"
+_LAST_WORD = r"\w+(?:\.\w+)*\Z"
+_MAX_ABBREVIATION_CHARS = 16
+
+
+def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
+    """Start and end of each sentence, without a bullet. A line end counts as a space."""
+    language, spans = language_of(paragraph), []
+    opening = re.match(_OPENING, paragraph)
+    start = opening.end() if opening else 0
+    for end in re.compile(_END).finditer(paragraph, start):
+        at = end.start()
+        word = re.search(_LAST_WORD, paragraph[max(0, at - _MAX_ABBREVIATION_CHARS) : at])
+        if not (end[0][0] == "." and word and language.is_abbreviation(word[0], end[1])):
+            spans.append((start, at + 1))
+            start = end.end()
+    last = len(paragraph.rstrip())
+    return [*spans, (start, last)] if start < last else spans
+
+
+def split_sentences(paragraph: str) -> list[str]:
+    return [paragraph[start:end] for start, end in sentence_spans(paragraph)]
 
 
 def prose_of(text: str) -> str:
-    return _NOT_PROSE.sub("", _PLACEHOLDER.sub("\n", _CODE_BLOCK.sub("\n", text)))
+    return re.sub(_NOT_PROSE, "", re.sub(_PLACEHOLDER, "\n", re.sub(_CODE_BLOCK, "\n", text)))
 
 
 def sentences_of(text: str) -> list[str]:
@@ -34,15 +47,8 @@ def sentences_of(text: str) -> list[str]:
     return [sentence for line in prose_of(text).split("\n") for sentence in split_sentences(line)]
 
 
-def split_sentences(line: str) -> list[str]:
-    line = line.strip()
-    bullet = _BULLET.match(line)
-    return [sentence for sentence in _END.split(line[bullet.end() if bullet else 0 :]) if sentence]
-
-
 def without_lead_in(sentence: str) -> str:
-    lead_in = _LEAD_IN.match(sentence)
-    return sentence[lead_in.end() :].lstrip() if lead_in else sentence
+    return language_of(sentence).cues.without_lead_in(sentence)
 
 
 def shortened(text: str, most: int = MAX_SENTENCE_CHARS) -> str:
