@@ -93,16 +93,14 @@ def names_in(text: str) -> set[str]:
 
 def is_common(term: str) -> bool:
     """Whether a term is an everyday word, or Japanese grammar, and so says little."""
-    return language_of(term).is_common(term) or _is_hiragana(term)
+    return language_of(term).is_common(term) or all("\u3040" <= c <= "\u309f" for c in term)
 
 
 def is_everyday(word: Word) -> bool:
     """Like is_common, but by the spelling: "container" only shares its stem with "contain"."""
-    return _is_hiragana(word.term) or language_of(word.text).is_everyday(fold(word.text), word.term)
-
-
-def _is_hiragana(term: str) -> bool:
-    return all("\u3040" <= char <= "\u309f" for char in term)
+    if not (written := fold(word.text)).isascii():
+        return is_common(word.term)
+    return language_of(written).is_everyday(written, word.term)
 
 
 def _split_piece(piece: str) -> tuple[Word, ...]:

@@ -32,7 +32,12 @@ class Language(Protocol):
     def is_abbreviation(self, word: str, following: str) -> bool:
         """Whether the sentence goes on after `word` and a full stop."""
 
-    def find_date_phrase(self, text: str, today: date) -> DatePhrase | None: ...
+    def find_date_phrase(self, text: str, today: date, future: bool = False) -> DatePhrase | None:
+        """The narrowest. "On Friday" is the latest such day, or with `future` the next."""
+
+    def find_date_phrases(
+        self, text: str, today: date, future: bool = False
+    ) -> list[DatePhrase]: ...
     def date_spellings(self, day: date) -> list[str]:
         """The ways to write a day without its year."""
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 
 from memclaw.language import language_of
+from memclaw.text.markdown import without_code
 
 MAX_SENTENCE_CHARS = 400
 
 # Patterns are compiled when they are used, since most hooks split nothing.
-_CODE_BLOCK = r"(?s)```.*?(?:```|\Z)"
 _NOT_PROSE = r"(?m)^(?: {4}|\t|[ ]{0,3}(?:[#>|$]|<\w|\\###)).*"
 # What a host puts in an attachment's place, such as [Image #1] or [file: notes.pdf].
 _PLACEHOLDER = r"\[\w+(?::| #)[^\]\n]{0,400}\](?!\()"
@@ -39,7 +39,7 @@ def split_sentences(paragraph: str) -> list[str]:
 
 
 def prose_of(text: str) -> str:
-    return re.sub(_NOT_PROSE, "", re.sub(_PLACEHOLDER, "\n", re.sub(_CODE_BLOCK, "\n", text)))
+    return re.sub(_NOT_PROSE, "", re.sub(_PLACEHOLDER, "\n", without_code(text)))
 
 
 def sentences_of(text: str) -> list[str]:

@@ -38,8 +38,8 @@ class English:
         return term in self._common_terms
 
     def is_everyday(self, folded: str, term: str) -> bool:
-        if not self.is_common(term) or not folded.isascii():
-            return self.is_common(term)
+        if term and not self.is_common(term):
+            return False
         if folded.endswith(("ed", "ing")) and term in self._verb_terms:
             return True
         singulars = (folded.removesuffix("s"), folded.removesuffix("es"), f"{folded[:-3]}y")
@@ -61,10 +61,15 @@ class English:
             return not following[:1].isupper()
         return word in phrases("grammar", "abbreviations")
 
-    def find_date_phrase(self, text: str, today: date) -> DatePhrase | None:
+    def find_date_phrase(self, text: str, today: date, future: bool = False) -> DatePhrase | None:
         from memclaw.language.english.dates import find_date_phrase
 
-        return find_date_phrase(text, today)
+        return find_date_phrase(text, today, future)
+
+    def find_date_phrases(self, text: str, today: date, future: bool = False) -> list[DatePhrase]:
+        from memclaw.language.english.dates import find_date_phrases
+
+        return find_date_phrases(text, today, future)
 
     def date_spellings(self, day: date) -> list[str]:
         from memclaw.language.english.months import MONTH_NAMES
