@@ -183,6 +183,14 @@ class Fact(NamedTuple):
 NAME_MARK, FACT_MARK = "^", "="
 
 
+class Span(NamedTuple):
+    """Where a passage stands in its file: its offsets, and the line on which it begins."""
+
+    start: int
+    end: int
+    line: int
+
+
 class Chunk(NamedTuple):
     """A memory as terms; a very long one is several chunks, and so is a file of facts."""
 
@@ -194,15 +202,14 @@ class Chunk(NamedTuple):
     # A line of terms for each passage.
     body: str
     speakers: list[str]
-    # Start offset, end offset and first line of each passage.
-    spans: list[list[int]]
+    spans: list[Span]
     # Of the file's text up to the chunk's end, so that an append leaves it quotable.
     checksum: int
     names: str = ""
     facts: tuple[Fact, ...] = ()
 
     def stands_in(self, text: str) -> bool:
-        return checksum(text[: self.spans[-1][1] if self.spans else 0]) == self.checksum
+        return checksum(text[: self.spans[-1].end if self.spans else 0]) == self.checksum
 
     def to_json(self) -> str:
         return _ENCODER.encode(self)
@@ -214,11 +221,13 @@ class Chunk(NamedTuple):
         header[1] = Moment(*header[1])
         header[_SOURCE] = header[_SOURCE] and Source(*header[_SOURCE])
         fields[0] = Header(*header)
+        fields[_SPANS] = list(map(Span._make, fields[_SPANS]))
         fields[-1] = tuple(Fact(*fact) for fact in fields[-1])
         return cls(*fields)
 
 
 _SOURCE = Header._fields.index("source")
+_SPANS = Chunk._fields.index("spans")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 

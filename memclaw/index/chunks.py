@@ -18,6 +18,7 @@ from memclaw.core.model import (
     Header,
     Note,
     Passage,
+    Span,
     checksum,
 )
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
@@ -46,12 +47,12 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
         for start, end, speaker in passages:
             line += text.count("\n", offset, start)
             offset = start
-            spans.append([start, end, line])
+            spans.append(Span(start, end, line))
             texts.append(
                 _with_speaker(text[start:end], speaker) if header.is_log else text[start:end]
             )
         if spans:
-            running, summed_to = checksum(text[summed_to : spans[-1][1]], running), spans[-1][1]
+            running, summed_to = checksum(text[summed_to : spans[-1].end], running), spans[-1].end
         body = "\n".join(map(terms_line, texts))
         tag_terms, summary_terms = terms_line(tags), terms_line(summary)
         yield Chunk(
