@@ -12,7 +12,14 @@ from typing import Any, NamedTuple
 import icalendar
 import recurring_ical_events
 
-from memclaw.briefing.items import ONE_DAY, Citation, Item, Period, counted, shortened
+from memclaw.briefing.items import (
+    ONE_DAY,
+    BriefingItem,
+    BriefingPeriod,
+    SourceLine,
+    counted,
+    shortened,
+)
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.model import localize
 from memclaw.text.encoding import read_text
@@ -40,8 +47,8 @@ class _Occurrence(NamedTuple):
 
 
 def calendar_items(
-    path: Path, shown_as: str, period: Period, zone: tzinfo | None, warnings: list[str]
-) -> Iterator[Item]:
+    path: Path, shown_as: str, period: BriefingPeriod, zone: tzinfo | None, warnings: list[str]
+) -> Iterator[BriefingItem]:
     files = {shown_as: path}
     if path.is_dir():
         found = sorted(p for p in path.rglob("*.[iI][cC][sS]") if not p.name.startswith("."))
@@ -60,6 +67,9 @@ def calendar_items(
 
 
 def _parse(text: str, name: str) -> list[Any]:
+    """icalendar refuses text around a calendar and a space after a date, and takes a file that is
+    cut short for an empty one. The pass that numbers the events sees to those.
+    """
     lines, depth = [], 0
     for number, line in enumerate(text.split("\n"), 1):
         mark = line.strip().upper()
@@ -75,16 +85,15 @@ def _parse(text: str, name: str) -> list[Any]:
         raise FileError(name, problem, fix=_EXPORT_AGAIN)
     try:
         with python_warnings.catch_warnings(action="ignore"):
-            data = "\r\n".join(lines).encode("utf-8", "replace")
-            return list(icalendar.Calendar.from_ical(data, multiple=True))
+            return list(icalendar.Calendar.from_ical("\n".join(lines) + "\n", multiple=True))
     except Exception as error:  # the parser raises many kinds on bad input
         problem = f"not a valid calendar ({shortened(str(error), 100)})"
         raise FileError(name, problem, fix=_EXPORT_AGAIN) from error
 
 
 def _items(
-    calendar: Any, name: str, period: Period, zone: tzinfo | None, warnings: list[str]
-) -> Iterator[Item]:
+    calendar: Any, name: str, period: BriefingPeriod, zone: tzinfo | None, warnings: list[str]
+) -> Iterator[BriefingItem]:
     if str(calendar.get("METHOD", "")).upper() == "CANCEL":
         return
     all_series: dict[str, list[Any]] = {}
@@ -110,7 +119,7 @@ def _items(
 
 
 def _occurrences(
-    calendar: Any, series: list[Any], period: Period, zone: tzinfo | None
+    calendar: Any, series: list[Any], period: BriefingPeriod, zone: tzinfo | None
 ) -> Iterator[_Occurrence]:
     alone = icalendar.Calendar()
     if "X-WR-TIMEZONE" in calendar:
@@ -162,7 +171,7 @@ def _title(part: Any) -> str:
     return ("Due: " if part.name == "VTODO" else "") + title + (f", at {place}" if place else "")
 
 
-def _item(alike: list[_Occurrence], name: str, period: Period) -> Item:
+def _item(alike: list[_Occurrence], name: str, period: BriefingPeriod) -> BriefingItem:
     first = alike[0]
     day = first.start.date()
     when = period.name_of(day) if first.is_all_day else period.time_of(first.start)
@@ -177,4 +186,4 @@ def _item(alike: list[_Occurrence], name: str, period: Period) -> Item:
         again = f"; {counted(len(alike) - 1, 'more time')} by {last}"
         again = f"; again {last}" if len(alike) == 2 else again
     order = (day.toordinal(), first.start.hour * 60 + first.start.minute)
-    return Item(f"{when}: {first.title}{again}", (Citation(name, first.line),), order)
+    return BriefingItem(f"{when}: {first.title}{again}", (SourceLine(name, first.line),), order)

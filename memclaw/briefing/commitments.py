@@ -7,15 +7,21 @@ from collections.abc import Iterator
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from memclaw.briefing.items import Citation, Item, Period, shortened
-from memclaw.briefing.material import Entry, Material
-from memclaw.briefing.prose import MAX_SENTENCE_CHARS, Sentence, sentences_of
-from memclaw.briefing.rescheduling import may_withdraw, subject_withdrawn
+from memclaw.briefing.items import BriefingItem, BriefingPeriod, SourceLine, shortened
+from memclaw.briefing.material import (
+    MAX_SENTENCE_CHARS,
+    DatedHeader,
+    DatedSentence,
+    Material,
+    sentences_of,
+)
 from memclaw.core.model import Fact
-from memclaw.language.analyzer import terms_in
+from memclaw.facts.statements import is_doubtful
+from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.language.english.date_names import next_anniversary
-from memclaw.language.english.dates import DatePhrase, find_date_phrases
+from memclaw.language.english.dates import DatePhrase, find_date_phrase, find_date_phrases
 from memclaw.store.timestamps import parse_timestamp
+from memclaw.text.sentences import without_lead_in
 
 MAX_MEMORIES = 5000
 MAX_LOGS = 300
@@ -39,7 +45,7 @@ _GIVEN_UP = re.compile(r"(?i)(?:instead of|\bnot(?: on)?|(?:moved|postponed|push
 
 
 class _Promise(NamedTuple):
-    sentence: Sentence
+    sentence: DatedSentence
     id: str
     day: date
 
@@ -47,19 +53,19 @@ class _Promise(NamedTuple):
 class _Notice(NamedTuple):
     """That what has these terms was moved or called off."""
 
-    sentence: Sentence
+    sentence: DatedSentence
     id: str
     subject: frozenset[str]
 
 
-def commitments(material: Material) -> Iterator[Item]:
+def commitments(material: Material) -> Iterator[BriefingItem]:
     period = material.period
     # A sentence that became a fact is told as that fact, and not at all once it is history.
     known = {_words(fact.quote) for fact in material.former_facts if fact.quote}
     for fact, day in _dated_facts(material):
         if period.is_ahead(day):
             known |= {_words(stated(fact)), _words(fact.quote or "")}
-            yield _item(period, day, stated(fact), Citation(fact.path, fact.line))
+            yield _item(period, day, stated(fact), SourceLine(fact.path, fact.line))
     promises, notices = _promises_and_notices(material)
     outdated = {promise for notice in notices for promise in _withdrawn_by(notice, promises)}
     said = set()
@@ -67,7 +73,7 @@ def commitments(material: Material) -> Iterator[Item]:
         text, words = promise.sentence.text, _words(promise.sentence.text)
         if not (words in known or (promise.day, words) in said or promise in outdated):
             said.add((promise.day, words))
-            yield _item(period, promise.day, text, Citation(promise.id, promise.sentence.line))
+            yield _item(period, promise.day, text, SourceLine(promise.id, promise.sentence.line))
 
 
 def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Notice]]:
@@ -149,8 +155,10 @@ def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))
 
 
-def _item(period: Period, day: date, text: str, citation: Citation) -> Item:
-    return Item(f"{period.name_of(day)}: {shortened(text)}", (citation,), (day.toordinal(), 0))
+def _item(period: BriefingPeriod, day: date, text: str, citation: SourceLine) -> BriefingItem:
+    return BriefingItem(
+        f"{period.name_of(day)}: {shortened(text)}", (citation,), (day.toordinal(), 0)
+    )
 
 
 def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
@@ -169,7 +177,7 @@ def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
 
 
 def _promised_days(
-    sentence: Sentence, entry: Entry, *, is_dated: bool, is_move: bool
+    sentence: DatedSentence, entry: DatedHeader, *, is_dated: bool, is_move: bool
 ) -> list[date]:
     text = sentence.text
     mentions = _days_named(text, sentence.written)
@@ -189,3 +197,37 @@ def _promised_days(
         return is_promise or not (entry.header.is_log or days_off == 0)
 
     return [mention.first for mention in mentions if counts(mention)]
+
+
+_MOVED = r"(?:moved|pushed|postponed|rescheduled)"
+_CALLED_OFF = r"(?:cancell?ed|called off)"
+_SUBJECT = r"(?P<subject>(?:[\w'’-]+ ){0,5}?[\w'’-]+)"
+_WE = r"(?:I|we)(?:['’]ve| have| just)*"
+_WAS = r"(?: is| was| has| has been| got)?"
+_WHEN = r"(?: back| forward)?(?: from .{1,30}?)? (?:to|until) "
+_MOVES = (
+    re.compile(rf"(?i){_WE} {_MOVED} {_SUBJECT}{_WHEN}"),
+    re.compile(rf"(?i){_SUBJECT}{_WAS} {_MOVED}{_WHEN}"),
+)
+_ENDS = (
+    re.compile(rf"(?i){_WE} {_CALLED_OFF} {_SUBJECT}(?:[.,!]|$)"),
+    re.compile(rf"(?i){_SUBJECT}{_WAS} {_CALLED_OFF}(?:[.,!]|$| because)"),
+)
+_HINT = re.compile(rf"(?i){_MOVED}|{_CALLED_OFF}")
+_DENIED = re.compile(r"(?i)\b(?:not|never)\b|n['’]t\b")
+
+
+def subject_withdrawn(sentence: str, written: date) -> frozenset[str]:
+    """Its terms, or none. "The meeting" alone could be any, and a move needs its new day."""
+    if not may_withdraw(sentence) or is_doubtful(sentence):
+        return frozenset()
+    for pattern in (*_ENDS, *(_MOVES if find_date_phrase(sentence, written, future=True) else ())):
+        if (found := pattern.match(without_lead_in(sentence))) and not _DENIED.search(found[0]):
+            words = [word for word in words_in(found["subject"]) if word.term]
+            if not all(map(is_everyday, words)):
+                return frozenset(word.term for word in words)
+    return frozenset()
+
+
+def may_withdraw(sentence: str) -> bool:
+    return bool(_HINT.search(sentence))

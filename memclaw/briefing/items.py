@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.scopes import GLOBAL
-from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
+from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES, long_date
 from memclaw.text.secrets import redact
 
 MORNING, MIDNIGHT = "morning", "midnight"
@@ -17,7 +18,7 @@ NIGHT_ENDS_AT = 5
 ONE_DAY = timedelta(days=1)
 
 
-class Citation(NamedTuple):
+class SourceLine(NamedTuple):
     path: str
     line: int
 
@@ -25,9 +26,9 @@ class Citation(NamedTuple):
         return f"{self.path}:{self.line}"
 
 
-class Item(NamedTuple):
+class BriefingItem(NamedTuple):
     text: str
-    citations: tuple[Citation, ...]
+    citations: tuple[SourceLine, ...]
     # The smallest comes first within a section.
     order: tuple[float, ...] = ()
     scope: str = GLOBAL
@@ -37,7 +38,7 @@ class Item(NamedTuple):
         return {"text": self.text, "scope": self.scope, "citations": citations}
 
 
-class Period(NamedTuple):
+class BriefingPeriod(NamedTuple):
     """Whole days, so that a second run on the same day says the same. All ends are included."""
 
     kind: str
@@ -48,7 +49,7 @@ class Period(NamedTuple):
     last_ahead: date
 
     @classmethod
-    def of(cls, kind: str, now: datetime, days_ahead: int) -> Period:
+    def of(cls, kind: str, now: datetime, days_ahead: int) -> BriefingPeriod:
         if kind not in (MORNING, MIDNIGHT):
             raise InvalidValueError(f"{kind!r} is no briefing. Use {MORNING} or {MIDNIGHT}.")
         if not 1900 <= now.year <= 2999:
@@ -93,3 +94,73 @@ def shortened(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+# Each section's title, and the most lines that one scope gives it.
+_SECTIONS = {
+    "upcoming": ("Coming up", 15),
+    "projects": ("Project status", 6),
+    "activity": ("Recent activity", 8),
+    "mail": ("Mail", 6),
+    "flagged": ("Needs a look", 8),
+    "connections": ("Possibly connected", 3),
+}
+_ORDER = {
+    MORNING: tuple(_SECTIONS),
+    MIDNIGHT: ("activity", "projects", "mail", "upcoming", "flagged", "connections"),
+}
+
+
+class BriefingSection(NamedTuple):
+    name: str
+    title: str
+    items: tuple[BriefingItem, ...]
+    left_out: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"items": [item.to_dict() for item in self.items]}
+
+
+def sections_of(
+    kind: str, scope: str, found: Mapping[str, Iterable[BriefingItem]]
+) -> list[BriefingSection]:
+    sections = []
+    for name in _ORDER[kind]:
+        title, most = _SECTIONS[name]
+        # The same invitation often lies in two calendars.
+        distinct: dict[str, BriefingItem] = {}
+        for item in sorted(found.get(name, ()), key=lambda item: item.order):
+            distinct.setdefault(item.text, item)
+        if items := tuple(item._replace(scope=scope) for item in list(distinct.values())[:most]):
+            sections.append(BriefingSection(name, title, items, len(distinct) - len(items)))
+    return sections
+
+
+def joined(kind: str, sections: list[BriefingSection]) -> list[BriefingSection]:
+    """The sections of several scopes as one briefing. Only the agenda mixes their lines."""
+    merged = []
+    for name in _ORDER[kind]:
+        if alike := [section for section in sections if section.name == name]:
+            items = [item for section in alike for item in section.items]
+            if name == "upcoming":
+                items.sort(key=lambda item: item.order)
+            left_out = sum(section.left_out for section in alike)
+            merged.append(BriefingSection(name, alike[0].title, tuple(items), left_out))
+    return merged
+
+
+def title_of(period: BriefingPeriod, scope: str = GLOBAL) -> str:
+    owner = "" if scope == GLOBAL else f" for {one_line(scope)}"
+    return f"{period.kind.title()} briefing{owner}, {long_date(period.day)}"
+
+
+def render(period: BriefingPeriod, sections: list[BriefingSection], scope: str = GLOBAL) -> str:
+    """A line from another scope than `scope` begins with that scope's name."""
+    lines = [f"# {title_of(period, scope)}"]
+    for section in sections:
+        more = f" ({section.left_out:,} more not shown)" if section.left_out else ""
+        lines += ["", f"## {section.title}{more}", ""]
+        for item in section.items:
+            label = "" if item.scope == scope else f"[{item.scope}] "
+            lines.append(one_line(f"- {label}{item.text} ({', '.join(map(str, item.citations))})"))
+    return "\n".join(lines if sections else [*lines, "", "Nothing to report."]) + "\n"

@@ -11,14 +11,13 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
-from email.errors import HeaderParseError
-from email.header import decode_header
+from email import policy
 from email.parser import HeaderParser
 from email.utils import parseaddr, parsedate_to_datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from memclaw.briefing.items import Citation, Item, Period, shortened
+from memclaw.briefing.items import BriefingItem, BriefingPeriod, SourceLine, shortened
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.model import localize
 from memclaw.store.timestamps import parse_timestamp
@@ -26,6 +25,7 @@ from memclaw.text.encoding import decode
 
 MAX_MESSAGES = 5000
 MAX_HEADER_BYTES = 64 * 1024
+MAX_DECODED_CHARS = 4000
 MAX_MBOX_BYTES = 64 * 1024 * 1024
 # Marks a briefing that went by mail, so that the next one does not report it.
 OWN_HEADER = "X-Memclaw-Briefing"
@@ -41,12 +41,12 @@ class _Mail(NamedTuple):
     sender: str
     subject: str
     is_bulk: bool
-    citation: Citation
+    citation: SourceLine
 
 
 def mail_items(
-    path: Path, shown_as: str, period: Period, zone: tzinfo | None, warnings: list[str]
-) -> Iterator[Item]:
+    path: Path, shown_as: str, period: BriefingPeriod, zone: tzinfo | None, warnings: list[str]
+) -> Iterator[BriefingItem]:
     """One line for each thread."""
     try:
         heads = list((_maildir if path.is_dir() else _mbox)(path, shown_as, warnings))
@@ -60,11 +60,11 @@ def mail_items(
     undated = []
     for head, start in heads:
         try:
-            mail = _read(head, start, zone)
+            mail = _recent_mail(head, start, period, zone)
         except (ValueError, OverflowError):
             undated.append(start)
             continue
-        if mail and period.is_recent(mail.when):
+        if mail:
             topic = _REPLY.sub("", mail.subject).casefold() or mail.sender
             threads.setdefault(topic, []).append(mail)
     if undated:
@@ -75,10 +75,10 @@ def mail_items(
         count = f", the last of {len(thread):,}" if len(thread) > 1 else ""
         subject = f"“{last.subject}”" if last.subject else "no subject"
         text = f"{period.time_of(last.when)}, {last.sender}: {subject}{count}"
-        yield Item(text, (last.citation,), (last.is_bulk, -last.when.timestamp()))
+        yield BriefingItem(text, (last.citation,), (last.is_bulk, -last.when.timestamp()))
 
 
-def _maildir(folder: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, Citation]]:
+def _maildir(folder: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, SourceLine]]:
     parts = [folder / part for part in ("new", "cur") if (folder / part).is_dir()]
     if not parts:
         raise FileError(name, "not a Maildir", fix=_FIX)
@@ -92,7 +92,7 @@ def _maildir(folder: Path, name: str, warnings: list[str]) -> Iterator[tuple[str
         try:
             with open(path, "rb") as file:
                 head = re.split(rb"\n\r?\n", file.read(MAX_HEADER_BYTES), maxsplit=1)[0]
-            yield decode(head, shown_as).text, Citation(shown_as, 1)
+            yield decode(head, shown_as).text, SourceLine(shown_as, 1)
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -102,7 +102,7 @@ def _maildir(folder: Path, name: str, warnings: list[str]) -> Iterator[tuple[str
             warnings.append(str(error))
 
 
-def _mbox(path: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, Citation]]:
+def _mbox(path: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, SourceLine]]:
     """New mail is appended, so of a large file only the end is parsed."""
     size = os.stat(path).st_size
     if not path.is_file():
@@ -122,19 +122,26 @@ def _mbox(path: Path, name: str, warnings: list[str]) -> Iterator[tuple[str, Cit
         warnings.append(describe_problem(name, problem, fix="Export the mailbox again.", line=1))
     for start in starts[-MAX_MESSAGES:]:
         line, at = line + text.count("\n", at, start), start
-        yield text[start : start + MAX_HEADER_BYTES].partition("\n\n")[0], Citation(name, line)
+        yield text[start : start + MAX_HEADER_BYTES].partition("\n\n")[0], SourceLine(name, line)
 
 
-def _read(head: str, start: Citation, zone: tzinfo | None) -> _Mail | None:
+def _recent_mail(
+    head: str, start: SourceLine, period: BriefingPeriod, zone: tzinfo | None
+) -> _Mail | None:
+    """The values are taken raw: the default policy's parser for addresses fails on "Ada <" and
+    loses the name of "ada@example.com (Ada)", and that for dates takes "-0000" for no zone.
+    """
     headers = HeaderParser().parsestr(head)
     if OWN_HEADER in headers or "D" in headers.get("X-Status", ""):
+        return None
+    if not period.is_recent(when := localize(_sent(headers.get("Date", "")), zone)):
         return None
     name, address = parseaddr(headers.get("From", ""))
     subject = re.search(r"(?im)^subject:", head)
     below = head.count("\n", 0, subject.start()) if subject else 0
     is_bulk = headers.get("Precedence", "").strip().lower() in ("bulk", "list", "junk")
     return _Mail(
-        localize(_sent(headers.get("Date", "")), zone),
+        when,
         shortened(_decoded(name) or address, 60) or "unknown sender",
         shortened(_decoded(headers.get("Subject", "")), 120),
         is_bulk or "List-Unsubscribe" in headers or "List-Id" in headers,
@@ -154,13 +161,4 @@ def _sent(text: str) -> datetime:
 
 
 def _decoded(value: str) -> str:
-    """Encoded words are decoded one by one, since raw UTF-8 may stand between them."""
-
-    def plain(word: re.Match[str]) -> str:
-        try:
-            data, charset = decode_header(word[1])[0]
-            return data.decode(charset or "utf-8", "replace") if isinstance(data, bytes) else data
-        except (LookupError, HeaderParseError, UnicodeError):
-            return word[0]
-
-    return re.sub(r"(=\?[^?\s]+\?[bqBQ]\?[^?]*\?=)(?:\s+(?==\?))?", plain, value)
+    return str(policy.default.header_fetch_parse("Subject", value[:MAX_DECODED_CHARS]))

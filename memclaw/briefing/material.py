@@ -4,23 +4,26 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import date, datetime
 from typing import NamedTuple
 
-from memclaw.briefing.items import Citation, Period
+from memclaw.briefing.items import BriefingPeriod, SourceLine
 from memclaw.core.errors import FileError
-from memclaw.core.model import Chunk, Fact, Header
+from memclaw.core.model import ASSISTANT, Chunk, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
 from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
+from memclaw.store.logs import parse_turns
 from memclaw.text.encoding import read_text
+from memclaw.text.markdown import code_lines
+from memclaw.text.private import blank_private
 
 _BATCH = 500
 
 
-class Entry(NamedTuple):
+class DatedHeader(NamedTuple):
     """A memory or a log."""
 
     header: Header
@@ -31,44 +34,46 @@ class Entry(NamedTuple):
 class Material(NamedTuple):
     library: Library
     scope: str
-    period: Period
+    period: BriefingPeriod
     # The newest come first, and those dated after the briefing are left out.
-    memories: list[Entry]
-    logs: list[Entry]
+    memories: list[DatedHeader]
+    logs: list[DatedHeader]
     # USER.md and MEMORY.md, whose dates say nothing about their lines.
-    standing_notes: list[Entry]
+    standing_notes: list[DatedHeader]
     facts: list[Fact]
     # The values that no longer hold.
     former_facts: list[Fact]
     superseded: set[str]
 
     @property
-    def current(self) -> list[Entry]:
+    def current(self) -> list[DatedHeader]:
         return [entry for entry in self.memories if entry.header.id not in self.superseded]
 
-    def text(self, entry: Entry) -> str:
+    def text(self, entry: DatedHeader) -> str:
         try:
             return read_text(self.library.scanner.path(entry.header.id)).text
         except FileError:  # moved or deleted since it was indexed
             return ""
 
-    def summary_citation(self, entry: Entry) -> Citation:
+    def summary_citation(self, entry: DatedHeader) -> SourceLine:
         text = self.text(entry)
         head = text[: frontmatter_of(text).body_start]
         lines = (line_of_key(head, key) for key in ("summary", "title", "description"))
-        return Citation(entry.header.id, next(filter(None, lines), entry.first_line))
+        return SourceLine(entry.header.id, next(filter(None, lines), entry.first_line))
 
 
-def gather(library: Library, scope: str, period: Period) -> Material:
-    def entries(reader: SqliteReader, kind: str) -> list[Entry]:
+def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
+    def entries(reader: SqliteReader, kind: str) -> list[DatedHeader]:
         found = (
-            Entry(c.header, c.header.moment.in_zone(library.zone), c.spans[0][2] if c.spans else 1)
+            DatedHeader(
+                c.header, c.header.moment.in_zone(library.zone), c.spans[0][2] if c.spans else 1
+            )
             for c in _chunks(reader, reader.ids(kind))
             if c.number == 0
         )
         return sorted(found, key=lambda entry: (-entry.when.timestamp(), entry.header.id))
 
-    def read(reader: SqliteReader) -> tuple[list[Entry], list[Entry], list[Fact]]:
+    def read(reader: SqliteReader) -> tuple[list[DatedHeader], list[DatedHeader], list[Fact]]:
         facts = [fact for chunk in _chunks(reader, reader.ids("facts")) for fact in chunk.facts]
         return entries(reader, "memory"), entries(reader, "log"), facts
 
@@ -106,3 +111,58 @@ def _chunks(reader: SqliteReader, ids: Sequence[str]) -> Iterator[Chunk]:
 
 def _without_comments(value: str) -> str:
     return re.sub(r"<!--.*?(?:-->|$)", "", value).strip()
+
+
+MAX_SENTENCE_CHARS = 600
+
+_EPISODE_LABEL = re.compile(r"\A(?:user|Decided): ")
+_BLOCK_START = re.compile(r"\s*(?:[-*+•>#|]|\d{1,3}[.)] )")
+_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^\sa-z\d])|[。！？]|\Z)", re.DOTALL)
+
+
+class DatedSentence(NamedTuple):
+    text: str
+    line: int
+    written: date
+
+
+def sentences_of(material: Material, entry: DatedHeader) -> Iterator[DatedSentence]:
+    text, written = _blank_hidden(material.text(entry)), entry.when.date()
+    if not entry.header.is_log:
+        start = frontmatter_of(text).body_start
+        yield from _sentences(text[start:], text.count("\n", 0, start) + 1, written)
+        return
+    for turn in parse_turns(text):
+        when = (turn.when or entry.when).astimezone(material.library.zone)
+        if turn.role != ASSISTANT and when <= material.period.now:
+            yield from _sentences(turn.text, turn.text_line, when.date())
+
+
+def _blank_hidden(text: str) -> str:
+    """Drops inline comments and private spans. Line ends stay, for the citations."""
+    text = re.sub(r"(?<=[^\n])<!--.{0,2000}?-->", "", text)
+    return blank_private(text, "")
+
+
+def _sentences(text: str, first_line: int, written: date) -> Iterator[DatedSentence]:
+    for line, paragraph in _paragraphs(text, first_line):
+        if paragraph.startswith(f"{ASSISTANT}: "):
+            continue
+        at, paragraph = 0, _EPISODE_LABEL.sub("", paragraph)
+        for found in _SENTENCE.finditer(paragraph):
+            line, at = line + paragraph.count("\n", at, found.start()), found.start()
+            if len(found[0]) <= MAX_SENTENCE_CHARS:
+                yield DatedSentence(" ".join(found[0].split()).lstrip("-*+•># "), line, written)
+
+
+def _paragraphs(text: str, first_line: int) -> Iterator[tuple[int, str]]:
+    """Wrapped lines belong together; list items and headings stand alone; code is left out."""
+    lines: list[str] = []
+    code = code_lines(text, first_line)
+    for number, line in enumerate([*text.split("\n"), ""], first_line):
+        is_prose = bool(line.strip()) and not (number in code or line.startswith("<!--"))
+        if lines and (not is_prose or _BLOCK_START.match(line) or lines[0].startswith("#")):
+            yield number - len(lines), "\n".join(lines)
+            lines = []
+        if is_prose:
+            lines.append(line)

@@ -8,14 +8,18 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memclaw.briefing.activity import recent_activity
 from memclaw.briefing.commitments import commitments
-from memclaw.briefing.connections import connections
-from memclaw.briefing.flagged import flagged_items
-from memclaw.briefing.items import Item, Period
+from memclaw.briefing.items import (
+    BriefingItem,
+    BriefingPeriod,
+    BriefingSection,
+    joined,
+    render,
+    sections_of,
+    title_of,
+)
 from memclaw.briefing.material import frontmatter_of, gather, indexed_scopes
-from memclaw.briefing.projects import project_status
-from memclaw.briefing.rendering import Section, joined, render, sections_of, title_of
+from memclaw.briefing.sections import connections, flagged_items, project_status, recent_activity
 from memclaw.context.snapshot import briefing_id
 from memclaw.core.errors import FileError, ProviderError, describe_problem
 from memclaw.core.scopes import GLOBAL, View, normal_scope
@@ -35,7 +39,7 @@ class Briefing(NamedTuple):
     kind: str
     day: date
     text: str
-    sections: tuple[Section, ...]
+    sections: tuple[BriefingSection, ...]
     files: tuple[str, ...]
     warnings: tuple[str, ...]
     # The channels that took it, and why the others did not.
@@ -52,7 +56,7 @@ def write_briefing(
     library: Library, view: View, kind: str, now: datetime, *, send: bool = False
 ) -> Briefing:
     """A failed delivery raises nothing: it stands in `failures`, and the files are written."""
-    period = Period.of(kind, now, library.settings.briefing.days_ahead)
+    period = BriefingPeriod.of(kind, now, library.settings.briefing.days_ahead)
     library.require_store()
     refreshed = library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
     warnings = [*library.configuration.warnings, *library.index_warnings(refreshed)]
@@ -80,10 +84,12 @@ def _scopes(library: Library, view: View) -> list[str]:
     return sorted(scopes, key=lambda scope: (scope != GLOBAL, scope))
 
 
-def _sections(library: Library, scope: str, period: Period, warnings: list[str]) -> list[Section]:
+def _sections(
+    library: Library, scope: str, period: BriefingPeriod, warnings: list[str]
+) -> list[BriefingSection]:
     material = gather(library, scope, period)
     events, mail = _outside(library, period, warnings) if scope == GLOBAL else ([], [])
-    found: dict[str, Iterable[Item]] = {
+    found: dict[str, Iterable[BriefingItem]] = {
         "upcoming": [*commitments(material), *events],
         "projects": project_status(material),
         "activity": recent_activity(material),
@@ -95,12 +101,12 @@ def _sections(library: Library, scope: str, period: Period, warnings: list[str])
 
 
 def _outside(
-    library: Library, period: Period, warnings: list[str]
-) -> tuple[list[Item], list[Item]]:
+    library: Library, period: BriefingPeriod, warnings: list[str]
+) -> tuple[list[BriefingItem], list[BriefingItem]]:
     """Events and mail. Their parsers are loaded only for those who have any."""
     settings, folder = library.settings.briefing, library.configuration.file.parent
-    events: list[Item] = []
-    mail: list[Item] = []
+    events: list[BriefingItem] = []
+    mail: list[BriefingItem] = []
     for name in settings.calendars:
         from memclaw.briefing.calendars import calendar_items
 
@@ -113,7 +119,10 @@ def _outside(
 
 
 def _save(
-    root: Path, period: Period, by_scope: dict[str, list[Section]], warnings: list[str]
+    root: Path,
+    period: BriefingPeriod,
+    by_scope: dict[str, list[BriefingSection]],
+    warnings: list[str],
 ) -> list[str]:
     files: list[str] = []
     for scope, sections in by_scope.items():
@@ -149,9 +158,8 @@ def _scope_in(path: Path) -> str:
     return normal_scope(str(frontmatter_of(_saved_text(path)).fields.get("scope") or ""))
 
 
-def _delivered(library: Library, period: Period, briefing: Briefing) -> Briefing:
-    from memclaw.briefing.smtp import send_mail
-    from memclaw.briefing.telegram import send_telegram
+def _delivered(library: Library, period: BriefingPeriod, briefing: Briefing) -> Briefing:
+    from memclaw.briefing.delivery import send_mail, send_telegram
 
     smtp, telegram = library.settings.briefing.smtp, library.settings.briefing.telegram
     channels: dict[str, Callable[[], None]] = {}

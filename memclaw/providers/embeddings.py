@@ -9,7 +9,6 @@ from typing import NamedTuple, Protocol
 
 from memclaw.core.errors import ProviderError
 from memclaw.core.settings import Embedding, Settings
-from memclaw.providers.http import Endpoint, JsonClient
 from memclaw.text.secrets import redact
 
 DEFAULT_MODELS = {
@@ -27,7 +26,7 @@ class Encoder(Protocol):
     def encode(self, texts: Sequence[str], *, is_query: bool) -> Sequence[Vector]: ...
 
 
-class _Habits(NamedTuple):
+class _ModelFamily(NamedTuple):
     """What a family of models expects before a text, and where its cosines lie."""
 
     query_prefix: str = ""
@@ -36,9 +35,9 @@ class _Habits(NamedTuple):
     found_cosine: float = 0.48
 
 
-_HABITS = {
-    "nomic-embed": _Habits("search_query: ", "search_document: ", 0.5, 0.68),
-    "e5-": _Habits("query: ", "passage: ", 0.76, 0.85),
+_FAMILIES = {
+    "nomic-embed": _ModelFamily("search_query: ", "search_document: ", 0.5, 0.68),
+    "e5-": _ModelFamily("query: ", "passage: ", 0.76, 0.85),
 }
 
 
@@ -63,18 +62,20 @@ class Embedder:
         model = "nomic-embed-text" if (provider, model) == ("ollama", "nomic-embed") else model
         self.settings = embedding._replace(provider=provider, model=model)
         self.identity = f"{provider}:{model}"
-        self._habits = next((h for name, h in _HABITS.items() if name in model.lower()), _Habits())
-        self.min_cosine = embedding.min_cosine or self._habits.min_cosine
-        self.found_cosine = self._habits.found_cosine
+        self._family = next(
+            (f for name, f in _FAMILIES.items() if name in model.lower()), _ModelFamily()
+        )
+        self.min_cosine = embedding.min_cosine or self._family.min_cosine
+        self.found_cosine = self._family.found_cosine
 
     def embed_query(self, text: str) -> Vector:
         # Before the cut, which could part a <private> tag from what it hides.
         text, half = redact(text), MAX_QUERY_CHARS // 2
         text = text if len(text) <= MAX_QUERY_CHARS else f"{text[:half]} {text[-half:]}"
-        return self._embed([self._habits.query_prefix + text], is_query=True)[0]
+        return self._embed([self._family.query_prefix + text], is_query=True)[0]
 
     def embed_passages(self, texts: Sequence[str]) -> list[Vector]:
-        return self._embed([self._habits.passage_prefix + text for text in texts], is_query=False)
+        return self._embed([self._family.passage_prefix + text for text in texts], is_query=False)
 
     def _embed(self, texts: Sequence[str], *, is_query: bool) -> list[Vector]:
         vectors = _encoder(self.settings).encode(list(map(redact, texts)), is_query=is_query)
@@ -99,8 +100,6 @@ def _encoder(settings: Embedding) -> Encoder:
         from memclaw.providers.local_encoder import LocalEncoder
 
         return LocalEncoder(settings.model)
-    from memclaw.providers.embeddings import RemoteEncoder
-
     return RemoteEncoder(settings)
 
 
@@ -111,6 +110,8 @@ RETRIES = 2
 
 class RemoteEncoder:
     def __init__(self, settings: Embedding) -> None:
+        from memclaw.providers.http import Endpoint, JsonClient
+
         self._settings = settings
         self._client = JsonClient(
             Endpoint.of(settings.provider, settings.base_url, settings.api_key)

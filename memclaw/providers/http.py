@@ -1,20 +1,65 @@
-"""JSON over HTTP, with the retries and errors that every remote provider shares."""
+"""JSON over HTTP, with the retries, credentials and errors that remote services share."""
 
 from __future__ import annotations
 
 import os
+import sys
 import time
+from collections.abc import Callable
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import httpx
 
 from memclaw.core.errors import ProviderError
 
 MAX_RETRY_WAIT_SECONDS = 120.0
+LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 _FIRST_BACKOFF_SECONDS = 0.5
 _DEFAULT_URLS = {"ollama": "http://localhost:11434", "openai": "https://api.openai.com/v1"}
+_Result = TypeVar("_Result")
+
+
+class TransientError(ProviderError):
+    """Worth another try, after `wait` seconds if the server named a time."""
+
+    def __init__(self, message: str, status: int | None = None, wait: float | None = None) -> None:
+        super().__init__(message, status=status)
+        self.wait = wait
+
+
+def with_retries(call: Callable[[], _Result], retries: int) -> _Result:
+    """Repeats a call that raises a TransientError, whose message may reach a program's log."""
+    if not retries:  # a query, which should not wait for the import
+        return call()
+    is_ours_alone = "stamina" not in sys.modules
+    import stamina
+
+    if is_ours_alone:  # its default hooks print each retry, and are set for the whole process
+        stamina.instrumentation.set_on_retry_hooks(())
+
+    def backoff(error: BaseException) -> bool | float:
+        return isinstance(error, TransientError) and (error.wait is None or error.wait)
+
+    retry = stamina.retry(
+        on=backoff,
+        attempts=retries + 1,
+        timeout=None,
+        wait_initial=_FIRST_BACKOFF_SECONDS,
+        wait_jitter=0,
+    )
+    return retry(call)()
+
+
+def resolve_secret(value: str, setting: str) -> str:
+    """A value of "$NAME" is read from the environment, and so stays out of config.yaml."""
+    if not value.startswith("$"):
+        return value
+    if found := os.environ.get(value.strip("${}")):
+        return found
+    # The name is not repeated, since it may be a password that begins with "$".
+    raise ProviderError(f"{setting} names an environment variable that is not set. Export it.")
 
 
 class Endpoint(NamedTuple):
@@ -23,15 +68,10 @@ class Endpoint(NamedTuple):
 
     @classmethod
     def of(cls, provider: str, base_url: str, api_key: str) -> Endpoint:
-        """An `apiKey` of "$NAME" is read from the environment, and so stays out of the file."""
         base_url = base_url or _DEFAULT_URLS.get(provider, "")
         if not base_url:
             raise ProviderError(f"The {provider} provider has no baseUrl. Set it in config.yaml.")
-        if api_key.startswith("$"):
-            name = api_key.strip("${}")
-            if not (api_key := os.environ.get(name, "")):
-                raise ProviderError(f"apiKey names ${name}, which is not set. Export it.")
-        return cls(base_url.rstrip("/"), api_key.strip())
+        return cls(base_url.rstrip("/"), resolve_secret(api_key, "apiKey").strip())
 
 
 class JsonClient:
@@ -43,7 +83,7 @@ class JsonClient:
             self._client = httpx.Client(
                 headers={"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {},
                 # A proxy cannot reach this machine's own servers, and must not see their traffic.
-                trust_env=url.host not in ("localhost", "127.0.0.1", "::1"),
+                trust_env=url.host not in LOOPBACK_HOSTS,
                 # Loading the certificates takes longer than a local call.
                 verify=url.scheme == "https",
             )
@@ -54,32 +94,20 @@ class JsonClient:
         self._shown_url = str(url.copy_with(userinfo=b"", query=None))
 
     def post(self, path: str, body: object, *, timeout: float, retries: int) -> Any:
-        for attempt in range(retries + 1):
-            wait = _FIRST_BACKOFF_SECONDS * 2**attempt
-            self.requests += 1
-            try:
-                response = self._client.post(self._base_url + path, json=body, timeout=timeout)
-            except httpx.HTTPError as error:
-                cause = (
-                    "timed out"
-                    if isinstance(error, httpx.TimeoutException)
-                    else type(error).__name__
-                )
-                failure = ProviderError(
-                    f"{self._shown_url} did not answer ({cause}). Check that the server runs."
-                )
-            else:
-                if response.is_success:
-                    return self._parsed(response)
-                failure = self._refusal(response)
-                wait = _asked_wait(response, wait)
-                if not _may_pass(response) or wait > MAX_RETRY_WAIT_SECONDS:
-                    break
-            if attempt < retries:
-                time.sleep(wait)
-        raise failure
+        return with_retries(lambda: self._post_once(path, body, timeout), retries)
 
-    def _parsed(self, response: httpx.Response) -> Any:
+    def _post_once(self, path: str, body: object, timeout: float) -> Any:
+        self.requests += 1
+        try:
+            response = self._client.post(self._base_url + path, json=body, timeout=timeout)
+        except httpx.HTTPError as error:
+            is_late = isinstance(error, httpx.TimeoutException)
+            cause = "timed out" if is_late else type(error).__name__
+            raise TransientError(
+                f"{self._shown_url} did not answer ({cause}). Check that the server runs."
+            ) from None
+        if not response.is_success:
+            raise self._refusal(response)
         try:
             return response.json()
         except ValueError as error:
@@ -99,7 +127,10 @@ class JsonClient:
             404: "Check baseUrl, and that the model is installed (`ollama pull NAME`).",
         }.get(response.status_code, "Try again later, or check the model's settings.")
         problem = f"{self._shown_url} answered {response.status_code}: {message[:200].rstrip('.')}"
-        return ProviderError(f"{problem}. {advice}", status=response.status_code)
+        wait = _asked_wait(response)
+        if not _may_pass(response) or (wait or 0) > MAX_RETRY_WAIT_SECONDS:
+            return ProviderError(f"{problem}. {advice}", status=response.status_code)
+        return TransientError(f"{problem}. {advice}", response.status_code, wait)
 
 
 def _may_pass(response: httpx.Response) -> bool:
@@ -107,7 +138,7 @@ def _may_pass(response: httpx.Response) -> bool:
     return is_passing and "insufficient_quota" not in response.text
 
 
-def _asked_wait(response: httpx.Response, otherwise: float) -> float:
+def _asked_wait(response: httpx.Response) -> float | None:
     try:
         if milliseconds := response.headers.get("retry-after-ms"):
             return max(0.0, float(milliseconds) / 1000)
@@ -116,4 +147,4 @@ def _asked_wait(response: httpx.Response, otherwise: float) -> float:
             return float(after)
         return max(0.0, parsedate_to_datetime(after).timestamp() - time.time())
     except ValueError:
-        return otherwise
+        return None

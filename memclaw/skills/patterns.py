@@ -73,7 +73,7 @@ def _routines(tasks: list[Task], threshold: int) -> Iterator[tuple[Actions, froz
     """One routine leaves many closed patterns. The one that explains most stands for them."""
     found = closed_patterns((task.actions for task in tasks), threshold)
     uses = Counter(action for task in tasks for action in set(task.actions))
-    telling = [
+    candidates = [
         actions
         for actions, holders in found.items()
         if len(set(actions)) > 1
@@ -81,9 +81,11 @@ def _routines(tasks: list[Task], threshold: int) -> Iterator[tuple[Actions, froz
         and len(holders) >= _LEAST_SHARE_OF_USES * min(uses[action] for action in actions)
     ]
 
-    telling.sort(key=lambda actions: (-len(found[actions]) * (len(set(actions)) - 1), len(actions)))
+    candidates.sort(
+        key=lambda actions: (-len(found[actions]) * (len(set(actions)) - 1), len(actions))
+    )
     kept: list[Actions] = []
-    for actions in telling:
+    for actions in candidates:
         if not any(_is_variant(actions, other, found, threshold) for other in kept):
             kept.append(actions)
             yield actions, found[actions]

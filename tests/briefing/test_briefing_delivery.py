@@ -104,12 +104,13 @@ def test_a_failed_channel_does_not_stop_the_other(store, inbox, server, changes,
     server.script = [OK]
     briefing = send(store)
     assert cause in briefing.failures[0]
+    assert "UNSET" not in briefing.failures[0]
     assert (briefing.sent, inbox.envelopes) == (("telegram",), [])
 
 
 def test_telegram_splits_and_waits(store, server, monkeypatch, caplog):
     waits = []
-    monkeypatch.setattr("memclaw.briefing.telegram.time.sleep", waits.append)
+    monkeypatch.setattr("time.sleep", waits.append)
     monkeypatch.setenv("BOT_TOKEN", TOKEN)
     caplog.set_level(logging.INFO)
     for number in range(15):
@@ -124,7 +125,7 @@ def test_telegram_splits_and_waits(store, server, monkeypatch, caplog):
     assert server.requests[0][0] == f"/bot{TOKEN}/sendMessage"
     assert server.requests[0][1]["chat_id"] == "-100123"
     assert 7 in waits
-    assert TOKEN not in caplog.text
+    assert TOKEN not in caplog.text + str([vars(record) for record in caplog.records])
 
 
 @pytest.mark.parametrize(
@@ -141,6 +142,7 @@ def test_a_refusal_fails_with_the_file_written(store, server, script, cause):
     server.script = list(script)
     done = store.run("briefing", "--send", "--json", status=1)
     assert cause in done.stderr
+    assert "stamina" not in done.stderr
     assert "sample-token" not in done.stdout + done.stderr
     assert json.loads(done.stdout)["text"] == store.read("briefing.md")
     assert len(server.requests) == len(script)

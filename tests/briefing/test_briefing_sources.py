@@ -120,6 +120,20 @@ def test_an_mbox_gives_a_line_for_each_thread(store):
     assert path.read_bytes() == text.encode()
 
 
+@pytest.mark.parametrize(
+    ("sender", "subject", "shown"),
+    [
+        ("ada@example.com (Ada)", "Café =?iso-8859-1?q?cr=E8me?=", "Ada: “Café crème”"),
+        ("=?utf-8?q?A=0Ada?= <a@example.com>", "=?gb2312?b?1tDOxA==?=", "A da: “中文”"),
+        ("<", "=?utf-8?q?Gl?=\n =?utf-8?q?aze?=", "unknown sender: “Glaze”"),
+    ],
+)
+def test_mail_headers_as_programs_write_them(store, sender, subject, shown):
+    store.write("inbox.mbox", mbox(mail(subject, sender=sender)))
+    expected = [f"Thu 24 Dec 10:00, {shown} (inbox.mbox:4)"]
+    assert brief(store, mailboxes=["inbox.mbox"]) == (expected, ())
+
+
 def test_a_maildir_stays_as_it_is(store):
     store.write("mail/new/1", mail("Glaze"))
     store.write("mail/cur/2!2,ST", mail("Trashed"))
