@@ -12,21 +12,23 @@ from memclaw.cli.options import Location
 from memclaw.cli.terminal import printable
 from memclaw.core.errors import MemclawError, did_you_mean
 
-# Heading, module and commands.
+# Each heading of --help, the modules that define its commands, and those commands.
 GROUPS = (
-    ("Find", "find", ("retrieve", "why-not", "search", "index-search", "ask", "show", "audit")),
-    ("Find", "find", ("clues",)),
-    ("Edit", "edit", ("remember", "update", "delete", "restore", "delete-fact")),
-    ("Agents", "agents", ("install", "uninstall", "import", "hook", "injections")),
-    ("Agents", "agents", ("snapshot", "mcp")),
-    ("Learn", "learn", ("consolidate", "schedule", "review", "briefing")),
-    ("Skills", "skills", ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
-    ("Share", "store", ("serve", "sync")),
-    ("Share", "team", ("team",)),
-    ("Tune", "tune", ("aliases", "eval")),
-    ("Store", "store", ("init", "index", "status")),
-)
-_MODULES = {command: module for _, module, commands in GROUPS for command in commands}
+    ("Find", ("memclaw.cli.find",),
+        ("retrieve", "why-not", "search", "index-search", "ask", "show", "audit", "clues")),
+    ("Edit", ("memclaw.cli.edit",),
+        ("remember", "update", "delete", "restore", "delete-fact")),
+    ("Agents", ("memclaw.cli.agents",),
+        ("install", "uninstall", "import", "hook", "injections", "snapshot", "mcp")),
+    ("Learn", ("memclaw.cli.learn",),
+        ("consolidate", "schedule", "review", "briefing")),
+    ("Skills", ("memclaw.cli.skills",),
+        ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
+    ("Share", ("memclaw.cli.store", "memclaw.cli.team"), ("serve", "sync", "team")),
+    ("Tune", ("memclaw.cli.tune",), ("aliases", "eval")),
+    ("Store", ("memclaw.cli.store",), ("init", "index", "status")),
+)  # fmt: skip
+_MODULES = {command: modules for _, modules, commands in GROUPS for command in commands}
 
 
 class _App(click.Group):
@@ -38,12 +40,11 @@ class _App(click.Group):
             if ctx.resilient_parsing:
                 return None
             ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, _MODULES)}")
-        members = vars(import_module(f"memclaw.cli.{_MODULES[cmd_name]}")).values()
+        members = (m for name in _MODULES[cmd_name] for m in vars(import_module(name)).values())
         return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for heading in dict.fromkeys(heading for heading, _, _ in GROUPS):
-            names = (name for title, _, names in GROUPS if title == heading for name in names)
+        for heading, _, names in GROUPS:
             commands = ((name, self.get_command(ctx, name)) for name in names)
             with formatter.section(heading):
                 formatter.write_dl(

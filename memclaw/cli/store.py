@@ -1,4 +1,4 @@
-"""init, index and status."""
+"""The commands that look after a store: init, index, status, serve and sync."""
 
 from __future__ import annotations
 

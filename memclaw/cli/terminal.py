@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import sys
 import time
-import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from typing import Any
 
 import click
@@ -20,7 +19,8 @@ _UNSAFE = dict.fromkeys(
     (*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A)),
     "\ufffd",
 ) | {9: " ", 0x2028: " ", 0x2029: " "}
-_STYLE_CODE = re.compile(r"\x1b\[[\d;]*m")
+# Our own marks and the usual typography, for which the tables of widths need not be loaded.
+_ONE_CELL_MARKS = frozenset("─│├└┌┬█░→←↳…–—‘’“”•€≥≤−")
 
 
 def printable(text: str) -> str:
@@ -71,19 +71,23 @@ def screen_width() -> int:
 
 
 def width_of(text: str) -> int:
-    bare = _STYLE_CODE.sub("", text)
+    bare = click.unstyle(text)
     return len(bare) if bare.isascii() else sum(map(_cells, bare))
 
 
 def _cells(char: str) -> int:
-    return 0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF")
+    if char < "\u0300" or char in _ONE_CELL_MARKS:
+        return 1
+    from wcwidth import wcwidth
+
+    return max(0, wcwidth(char))
 
 
 def line_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
     """Where to break plain text: at line ends, at spaces, and inside words that are too long."""
     start = cells = 0
     for at, char in enumerate(text):
-        cells += 1 if char < "\u0300" else _cells(char)
+        cells += _cells(char)
         if char == "\n" or cells > width:
             space = at if char == "\n" else text.rfind(" ", start + 1, at + 1)
             yield start, space if space >= 0 else at
@@ -104,18 +108,21 @@ class ProgressBar:
     """On standard error, if that is a terminal, once work has taken half a second."""
 
     def __init__(self) -> None:
-        self._next_draw = time.monotonic() + 0.5
-        self._is_drawn = False
+        self._shown_from = time.monotonic() + 0.5
+        self._stack = ExitStack()
+        self._bar: Any = None
 
     def __call__(self, done: int, total: int) -> None:
+        is_due = done < total and time.monotonic() >= self._shown_from
+        if self._bar is None and is_due and sys.stderr and sys.stderr.isatty():
+            bar = click.progressbar(length=total, file=sys.stderr, show_percent=True)
+            self._bar = self._stack.enter_context(bar)
+        if self._bar is not None:
+            self._bar.length = total
+            self._bar.update(done - self._bar.pos)
         if done >= total:
             self.close()
-        elif time.monotonic() >= self._next_draw and sys.stderr.isatty():
-            self._next_draw, self._is_drawn = time.monotonic() + 0.1, True
-            bar = ("█" * (30 * done // total)).ljust(30, "░")
-            click.echo(f"\r{bar} {done / total:4.0%}  {done:,} of {total:,}", err=True, nl=False)
 
     def close(self) -> None:
-        if self._is_drawn:
-            self._is_drawn = False
-            click.echo("\r" + " " * 70 + "\r", err=True, nl=False)
+        self._stack.close()
+        self._bar = None
