@@ -14,14 +14,15 @@ from memclaw.briefing.material import (
     DatedSentence,
     Material,
     sentences_of,
+    wording,
 )
 from memclaw.core.model import Fact
-from memclaw.facts.statements import is_doubtful
+from memclaw.language import language_of
 from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.language.english.date_names import next_anniversary
-from memclaw.language.english.dates import DatePhrase, find_date_phrase, find_date_phrases
+from memclaw.language.english.dates import DatePhrase
+from memclaw.language.wordlists import cue
 from memclaw.store.timestamps import parse_timestamp
-from memclaw.text.sentences import without_lead_in
 
 MAX_MEMORIES = 5000
 MAX_LOGS = 300
@@ -29,19 +30,8 @@ OVERDUE_DAYS = 7
 # Further off, "3 November" more likely means the last one than the next.
 MAX_DAYS_WITHOUT_YEAR = 183
 
-_DEADLINE = re.compile(r"(?i)\b(?:deadline|due)\b")
-_YEARLY = re.compile(r"(?i)\b(?:birthday|born|anniversary)\b")
-_BOOKKEEPING = re.compile(r"(?i)^(?:source|quote|since|updated|created|previous|former|was\b)")
-_FINISHED = re.compile(r"(?i)(?:done|finished|completed?|shipped|cancell?ed|closed)\b")
-_PROMISE = re.compile(
-    r"(?i)\b(?:will|shall|must|due|deadline|remind|promised?|agreed|let['’]s|todo|scheduled"
-    r"|plan(?:s|ned|ning)?|(?:going|needs?|ha(?:ve|s)) to|meeting|appointment)\b|['’]ll\b|\[ \]"
-)
-_NO_PROMISE = re.compile(
-    r"(?i)\b(?:cancell?ed|called off|no longer|won['’]t|will not|for example|e\.g)\b|\[x\]|~~"
-)
-_PAST = re.compile(r"(?i)\b(?:was|were|had|did|went|met|since|last|ago)\b")
-_GIVEN_UP = re.compile(r"(?i)(?:instead of|\bnot(?: on)?|(?:moved|postponed|pushed)\b.* from) $")
+_OPEN_BOX = "[ ]"
+_STRUCK_OUT = re.compile(r"(?i)\[x\]|~~")
 
 
 class _Promise(NamedTuple):
@@ -93,7 +83,7 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
         has_log = source is not None and source.log_name in log_names
         is_dated = not has_log and entry not in material.standing_notes
         for sentence in sentences_of(material, entry):
-            subject = subject_withdrawn(sentence.text, sentence.written)
+            subject = _subject_withdrawn(sentence.text, sentence.written)
             days = _promised_days(sentence, entry, is_dated=is_dated, is_move=bool(subject))
             coming = next(filter(material.period.is_ahead, days), None)
             if not (coming or subject) or any(
@@ -123,14 +113,14 @@ def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:
     ]
     # An episode repeats the sentence of its log, under another date and line.
     told = {_words(promise.sentence.text) for promise in meant}
-    days = {promise.day for promise in meant if not may_withdraw(promise.sentence.text)}
+    days = {promise.day for promise in meant if not _may_reschedule(promise.sentence.text)}
     return [p for p in promises if _words(p.sentence.text) in told] if len(days) <= 1 else []
 
 
 def overdue(material: Material) -> Iterator[tuple[Fact, date]]:
     first_ahead = material.period.first_ahead
     for fact, day in _dated_facts(material):
-        if 0 < (first_ahead - day).days <= OVERDUE_DAYS and _DEADLINE.search(fact.field):
+        if 0 < (first_ahead - day).days <= OVERDUE_DAYS and wording("deadline").search(fact.field):
             yield fact, day
 
 
@@ -140,12 +130,12 @@ def stated(fact: Fact) -> str:
 
 def finished_entities(material: Material) -> set[str]:
     statuses = (fact for fact in material.facts if fact.field.lower() == "status")
-    return {fact.entity for fact in statuses if _FINISHED.match(fact.value)}
+    return {fact.entity for fact in statuses if wording("finished").match(fact.value)}
 
 
 def _days_named(text: str, written: date) -> list[DatePhrase]:
     """The earliest first. "Friday" counts only where no date is given, "in a few days" never."""
-    phrases = find_date_phrases(text, written, future=True)
+    phrases = language_of(text).find_date_phrases(text, written, future=True)
     named = [phrase for phrase in phrases if not phrase.relative]
     exact = named or [phrase for phrase in phrases if phrase.first == phrase.last]
     return sorted(exact, key=lambda phrase: phrase.first)
@@ -164,13 +154,13 @@ def _item(period: BriefingPeriod, day: date, text: str, citation: SourceLine) ->
 def _dated_facts(material: Material) -> Iterator[tuple[Fact, date]]:
     first_ahead, finished = material.period.first_ahead, finished_entities(material)
     for fact in material.facts:
-        if fact.entity in finished or _BOOKKEEPING.match(fact.field):
+        if fact.entity in finished or wording("bookkeeping").match(fact.field):
             continue
         since = parse_timestamp(fact.since or "")
         written = since.when.date() if since else first_ahead - timedelta(OVERDUE_DAYS)
         mentions = _days_named(fact.value[:MAX_SENTENCE_CHARS], written)
         days = [mention.first for mention in mentions if since or not mention.relative]
-        if days and _YEARLY.search(fact.field):
+        if days and wording("yearly").search(fact.field):
             days = [next_anniversary(days[0].month, days[0].day, first_ahead) or days[0]]
         if days:
             yield fact, next((day for day in days if day >= first_ahead), days[-1])
@@ -181,53 +171,53 @@ def _promised_days(
 ) -> list[date]:
     text = sentence.text
     mentions = _days_named(text, sentence.written)
-    if not mentions or text.endswith(("?", "？")) or _NO_PROMISE.search(text):
+    if not mentions or text.endswith(("?", "？")) or _is_void(text):
         return []
-    is_promise = is_move or bool(_PROMISE.search(text))
+    is_promise = is_move or _OPEN_BOX in text or bool(wording("promise").search(text))
 
     def counts(mention: DatePhrase) -> bool:
         days_off = (mention.first - sentence.written).days
-        if days_off < 0 or _GIVEN_UP.search(text, 0, mention.span[0]):
+        if days_off < 0 or _is_given_up(text[: mention.span[0]]):
             return False
         if mention.relative:
             return is_promise and is_dated
         if str(mention.first.year) not in mention.phrase and days_off > MAX_DAYS_WITHOUT_YEAR:
-            return is_promise and not _PAST.search(text)
+            return is_promise and not wording("past").search(text)
         # Dialogue is full of pasted dates, and a note often names its own.
         return is_promise or not (entry.header.is_log or days_off == 0)
 
     return [mention.first for mention in mentions if counts(mention)]
 
 
-_MOVED = r"(?:moved|pushed|postponed|rescheduled)"
-_CALLED_OFF = r"(?:cancell?ed|called off)"
-_SUBJECT = r"(?P<subject>(?:[\w'’-]+ ){0,5}?[\w'’-]+)"
-_WE = r"(?:I|we)(?:['’]ve| have| just)*"
-_WAS = r"(?: is| was| has| has been| got)?"
-_WHEN = r"(?: back| forward)?(?: from .{1,30}?)? (?:to|until) "
-_MOVES = (
-    re.compile(rf"(?i){_WE} {_MOVED} {_SUBJECT}{_WHEN}"),
-    re.compile(rf"(?i){_SUBJECT}{_WAS} {_MOVED}{_WHEN}"),
-)
-_ENDS = (
-    re.compile(rf"(?i){_WE} {_CALLED_OFF} {_SUBJECT}(?:[.,!]|$)"),
-    re.compile(rf"(?i){_SUBJECT}{_WAS} {_CALLED_OFF}(?:[.,!]|$| because)"),
-)
-_HINT = re.compile(rf"(?i){_MOVED}|{_CALLED_OFF}")
-_DENIED = re.compile(r"(?i)\b(?:not|never)\b|n['’]t\b")
+def _is_void(text: str) -> bool:
+    is_cancelled = re.search(rf"(?i)\b{cue('change', 'cancel')}\b", text)
+    return bool(is_cancelled or _STRUCK_OUT.search(text) or wording("no promise").search(text))
 
 
-def subject_withdrawn(sentence: str, written: date) -> frozenset[str]:
-    """Its terms, or none. "The meeting" alone could be any, and a move needs its new day."""
-    if not may_withdraw(sentence) or is_doubtful(sentence):
+def _is_given_up(before: str) -> bool:
+    """Whether the words before a day exclude it, as "instead of" and "moved from" do."""
+
+    def ends_with(section: str) -> bool:
+        return bool(re.search(wording(section).pattern + " $", before))
+
+    return ends_with("excluded day") or (ends_with("former day") and _may_reschedule(before))
+
+
+def _subject_withdrawn(sentence: str, written: date) -> frozenset[str]:
+    """The terms of the appointment that a sentence moves or calls off.
+
+    "The meeting" alone could be any, and a move needs its new day.
+    """
+    cues = language_of(sentence).cues
+    if not cues.may_reschedule(sentence) or cues.is_doubtful(sentence):
         return frozenset()
-    for pattern in (*_ENDS, *(_MOVES if find_date_phrase(sentence, written, future=True) else ())):
-        if (found := pattern.match(without_lead_in(sentence))) and not _DENIED.search(found[0]):
-            words = [word for word in words_in(found["subject"]) if word.term]
-            if not all(map(is_everyday, words)):
-                return frozenset(word.term for word in words)
+    moved = cues.appointment_moved(sentence) if _days_named(sentence, written) else ""
+    for subject in (cues.appointment_cancelled(sentence), moved):
+        words = [word for word in words_in(subject) if word.term]
+        if not all(map(is_everyday, words)):
+            return frozenset(word.term for word in words)
     return frozenset()
 
 
-def may_withdraw(sentence: str) -> bool:
-    return bool(_HINT.search(sentence))
+def _may_reschedule(text: str) -> bool:
+    return language_of(text).cues.may_reschedule(text)

@@ -1,17 +1,19 @@
-"""The lines of a briefing, and the days that it covers."""
+"""The lines and sections of a briefing, the days that it covers, and its markdown."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.scopes import GLOBAL
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES, long_date
 from memclaw.text.secrets import redact
 
-MORNING, MIDNIGHT = "morning", "midnight"
+BriefingKind = Literal["morning", "midnight"]
+MORNING: Final = "morning"
+MIDNIGHT: Final = "midnight"
 MAX_TEXT_CHARS = 200
 # A midnight briefing that runs before this hour reviews the day that has just ended.
 NIGHT_ENDS_AT = 5
@@ -41,7 +43,7 @@ class BriefingItem(NamedTuple):
 class BriefingPeriod(NamedTuple):
     """Whole days, so that a second run on the same day says the same. All ends are included."""
 
-    kind: str
+    kind: BriefingKind
     now: datetime
     day: date
     since: date
@@ -57,9 +59,9 @@ class BriefingPeriod(NamedTuple):
         day = now.date()
         if kind == MORNING:
             since = day - ONE_DAY * (3 if day.weekday() == 0 else 1)
-            return cls(kind, now, day, since, day, day + ONE_DAY * days_ahead)
+            return cls(MORNING, now, day, since, day, day + ONE_DAY * days_ahead)
         day -= ONE_DAY * (now.hour < NIGHT_ENDS_AT)
-        return cls(kind, now, day, day, day + ONE_DAY, day + ONE_DAY * max(1, days_ahead))
+        return cls(MIDNIGHT, now, day, day, day + ONE_DAY, day + ONE_DAY * max(1, days_ahead))
 
     def is_recent(self, when: datetime) -> bool:
         return self.since <= when.date() and when <= self.now
@@ -122,7 +124,7 @@ class BriefingSection(NamedTuple):
 
 
 def sections_of(
-    kind: str, scope: str, found: Mapping[str, Iterable[BriefingItem]]
+    kind: BriefingKind, scope: str, found: Mapping[str, Iterable[BriefingItem]]
 ) -> list[BriefingSection]:
     sections = []
     for name in _ORDER[kind]:
@@ -136,7 +138,7 @@ def sections_of(
     return sections
 
 
-def joined(kind: str, sections: list[BriefingSection]) -> list[BriefingSection]:
+def joined(kind: BriefingKind, sections: list[BriefingSection]) -> list[BriefingSection]:
     """The sections of several scopes as one briefing. Only the agenda mixes their lines."""
     merged = []
     for name in _ORDER[kind]:

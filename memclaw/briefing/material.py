@@ -1,10 +1,14 @@
-"""What one scope holds. Each scope is read through a view of its own, so that none leaks."""
+"""The notes, facts and sentences of one scope.
+
+Each scope is read through a view of its own, so that none leaks.
+"""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
+from functools import cache
 from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingPeriod, SourceLine
@@ -12,6 +16,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Chunk, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
+from memclaw.language.wordlists import any_of, phrases
 from memclaw.library.library import Library
 from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
@@ -19,6 +24,7 @@ from memclaw.store.logs import parse_turns
 from memclaw.text.encoding import read_text
 from memclaw.text.markdown import code_lines
 from memclaw.text.private import blank_private
+from memclaw.text.sentences import sentence_spans
 
 _BATCH = 500
 
@@ -66,7 +72,7 @@ def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
     def entries(reader: SqliteReader, kind: str) -> list[DatedHeader]:
         found = (
             DatedHeader(
-                c.header, c.header.moment.in_zone(library.zone), c.spans[0][2] if c.spans else 1
+                c.header, c.header.moment.in_zone(library.zone), c.spans[0].line if c.spans else 1
             )
             for c in _chunks(reader, reader.ids(kind))
             if c.number == 0
@@ -97,6 +103,13 @@ def indexed_scopes(library: Library) -> set[str]:
     )
 
 
+@cache
+def wording(section: str) -> re.Pattern[str]:
+    """Finds a phrase of that section of briefing_cues.txt."""
+    cues = any_of(phrases("briefing_cues", section)).replace("'", "['’]")
+    return re.compile(rf"(?i)\b{cues}\b")
+
+
 def frontmatter_of(text: str) -> Frontmatter:
     try:
         return read_frontmatter(text, "")
@@ -117,7 +130,6 @@ MAX_SENTENCE_CHARS = 600
 
 _EPISODE_LABEL = re.compile(r"\A(?:user|Decided): ")
 _BLOCK_START = re.compile(r"\s*(?:[-*+•>#|]|\d{1,3}[.)] )")
-_SENTENCE = re.compile(r"\S.*?(?:[.!?](?=\s+[^\sa-z\d])|[。！？]|\Z)", re.DOTALL)
 
 
 class DatedSentence(NamedTuple):
@@ -149,10 +161,11 @@ def _sentences(text: str, first_line: int, written: date) -> Iterator[DatedSente
         if paragraph.startswith(f"{ASSISTANT}: "):
             continue
         at, paragraph = 0, _EPISODE_LABEL.sub("", paragraph)
-        for found in _SENTENCE.finditer(paragraph):
-            line, at = line + paragraph.count("\n", at, found.start()), found.start()
-            if len(found[0]) <= MAX_SENTENCE_CHARS:
-                yield DatedSentence(" ".join(found[0].split()).lstrip("-*+•># "), line, written)
+        for start, end in sentence_spans(paragraph):
+            line, at = line + paragraph.count("\n", at, start), start
+            if end - start <= MAX_SENTENCE_CHARS:
+                sentence = " ".join(paragraph[start:end].split()).lstrip("-*+•># ")
+                yield DatedSentence(sentence, line, written)
 
 
 def _paragraphs(text: str, first_line: int) -> Iterator[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""What happened lately: new memories, and the conversations that are not consolidated yet."""
+"""The sections on recent activity, project status, what needs a person, and connections."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from memclaw.briefing.commitments import finished_entities, overdue, stated
 from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, shortened
-from memclaw.briefing.material import DatedHeader, Material, frontmatter_of
+from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Fact
 from memclaw.core.scopes import GLOBAL, View
@@ -27,6 +27,7 @@ MAX_TOPICS_EACH = 3
 
 
 def recent_activity(material: Material) -> Iterator[BriefingItem]:
+    """New memories, and the conversations that are not consolidated yet."""
     period = material.period
     topics: Counter[str] = Counter()
     for entry in material.current:
@@ -66,21 +67,19 @@ def _open_logs(material: Material) -> Iterator[BriefingItem]:
 
 
 NEWS_DAYS = 30
-MAX_MEMORIES = 200
+MAX_NEWS = 200
 MAX_ENTITIES = 4
 MAX_DECISIONS_EACH = 2
 
-_STATUS = re.compile(r"(?i)\b(?:status|state|phase|stage|deadline|due|milestone|next|block\w+)\b")
-_OWNER = re.compile(r"(?i)(?:owner|lead)$")
-
 
 def project_status(material: Material) -> Iterator[BriefingItem]:
+    """The projects' facts, the latest decisions, and where work last stopped."""
     period = material.period
     if period.kind != MIDNIGHT:
         yield from list(_from_facts(material))[:MAX_ENTITIES]
     news = [
         entry
-        for entry in material.current[:MAX_MEMORIES]
+        for entry in material.current[:MAX_NEWS]
         if (period.day - entry.when.date()).days <= NEWS_DAYS
         and (period.kind != MIDNIGHT or period.is_recent(entry.when))
     ]
@@ -105,11 +104,11 @@ def _from_facts(material: Material) -> Iterator[BriefingItem]:
     finished = finished_entities(material)
     for fact in material.facts:
         is_project = "project" in fact.path.lower() or material.scope.startswith("project:")
-        is_status = _STATUS.search(fact.field) or _OWNER.match(fact.field)
+        is_status = wording("status").search(fact.field) or wording("owner").fullmatch(fact.field)
         if is_project and is_status and fact.entity not in finished:
             entities.setdefault((fact.path, fact.entity), []).append(fact)
     for (path, entity), facts in entities.items():
-        if any(_STATUS.search(fact.field) for fact in facts):
+        if any(wording("status").search(fact.field) for fact in facts):
             fields = "; ".join(f"{fact.field}: {fact.value}" for fact in facts)
             yield BriefingItem(
                 shortened(f"{entity} — {fields}"), (SourceLine(path, facts[0].line),), (0,)
@@ -140,6 +139,7 @@ _Lines = Iterator[tuple[str, SourceLine]]
 
 
 def flagged_items(material: Material) -> Iterator[BriefingItem]:
+    """Passed deadlines, facts under review, bad files, and the marks of upkeep."""
     kinds = (_passed_deadlines, _pending, _unreadable, _marked)
     for rank, kind in enumerate(kinds):
         for number, (text, citation) in enumerate(kind(material)):
@@ -200,6 +200,7 @@ class _Profile(NamedTuple):
 
 
 def connections(material: Material) -> Iterator[BriefingItem]:
+    """Pairs a new memory with an older one that shares its rare words and is not linked to it."""
     period, entries = material.period, material.current[:MAX_COMPARED]
     days = 0 if period.kind == MIDNIGHT else NEW_DAYS
     new = sum((period.day - entry.when.date()).days <= days for entry in entries[:MAX_NEW])

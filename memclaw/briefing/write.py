@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from memclaw.briefing.commitments import commitments
 from memclaw.briefing.items import (
     BriefingItem,
+    BriefingKind,
     BriefingPeriod,
     BriefingSection,
     joined,
@@ -36,7 +37,7 @@ MAX_WARNINGS = 20
 class Briefing(NamedTuple):
     """`text` and `sections` join the scopes in view, each of which has its own of `files`."""
 
-    kind: str
+    kind: BriefingKind
     day: date
     text: str
     sections: tuple[BriefingSection, ...]
@@ -65,11 +66,13 @@ def write_briefing(
     }
     with locked(library.root):
         files = _save(library.root, period, by_scope, warnings)
-    sections = joined(kind, [section for own in by_scope.values() for section in own])
+    sections = joined(period.kind, [section for own in by_scope.values() for section in own])
     if len(warnings) > MAX_WARNINGS:
         warnings[MAX_WARNINGS:] = [f"{len(warnings) - MAX_WARNINGS:,} more warnings."]
     text = render(period, sections)
-    briefing = Briefing(kind, period.day, text, tuple(sections), tuple(files), tuple(warnings))
+    briefing = Briefing(
+        period.kind, period.day, text, tuple(sections), tuple(files), tuple(warnings)
+    )
     return _delivered(library, period, briefing) if send else briefing
 
 

@@ -11,8 +11,9 @@ from typing import NamedTuple
 from memclaw.capture.shell_calls import command_of
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
+from memclaw.language import language_of
 from memclaw.language.analyzer import fold, terms_in
-from memclaw.language.wordlists import word_list
+from memclaw.language.wordlists import any_of, phrases
 from memclaw.library.library import Library
 from memclaw.skills.patterns import Pattern, find_patterns
 from memclaw.skills.prefixspan import is_subsequence
@@ -21,6 +22,7 @@ from memclaw.store.frontmatter import compose
 from memclaw.store.layout import SKILL_FILE, SKILLS_FOLDER
 from memclaw.store.skills import DRAFT, REJECTED, SOURCES_HEADING, Skill, list_skills, parse_skill
 from memclaw.text.secrets import redact
+from memclaw.text.sentences import split_sentences
 
 # With a suffix it stays within the 64 that hosts allow a skill's name.
 MAX_NAME_CHARS = 54
@@ -112,7 +114,7 @@ _FIXED_SHARE = 0.7
 _SHAPES = {
     "url": r"https?://\S+",
     "email": r"[\w.+-]+@[\w.-]+",
-    "date": r"\d{4}-\d\d-\d\d|(?i:(?:mon|tues|wednes|thurs|fri|satur|sun)day|today|tomorrow)",
+    "date": rf"\d{{4}}-\d\d-\d\d|(?i:{any_of(phrases('skill_cues', 'day'))})",
     "time": r"\d\d?:\d\d|\d\d?[ap]m",
     "version": r"v?\d+(?:\.\d+)+\S*|v\d+",
     "number": r"#?\d+",
@@ -130,6 +132,7 @@ class RequestTemplates(NamedTuple):
 
 
 def _templates_of(requests: Sequence[str]) -> RequestTemplates:
+    """What stays from request to request is a trigger, and what varies a parameter."""
     openings = [opening for opening in map(_opening, requests) if _says_something(opening)]
     counts = Counter(word for text in openings for word in set(_WORD.findall(text.lower())))
     fixed = {word for word, count in counts.items() if count >= _FIXED_SHARE * len(openings)}
@@ -149,7 +152,7 @@ def _templates_of(requests: Sequence[str]) -> RequestTemplates:
 
 
 def _opening(request: str) -> str:
-    sentence = re.split(r"(?<=[.?!])\s|\n", request.strip(), maxsplit=1)[0]
+    sentence = "".join(split_sentences(request.strip().partition("\n")[0])[:1])
     text = " ".join(sentence.split()).rstrip(".!")
     if len(text) > MAX_TRIGGER_CHARS:
         return text[:MAX_TRIGGER_CHARS].rpartition(" ")[0] or text[:MAX_TRIGGER_CHARS]
@@ -158,7 +161,7 @@ def _opening(request: str) -> str:
 
 def _says_something(text: str) -> bool:
     """A "yes" or "ok, thanks" starts a task too, but must not call up a skill."""
-    words = (word for word in _WORD.findall(fold(text)) if word not in word_list("smalltalk"))
+    words = (word for word in _WORD.findall(fold(text)) if word not in language_of(text).smalltalk)
     return bool(terms_in(" ".join(words)))
 
 

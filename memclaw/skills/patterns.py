@@ -14,6 +14,7 @@ from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, Header, iso_utc
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
+from memclaw.language.wordlists import any_of, phrases
 from memclaw.library.library import Library
 from memclaw.skills.prefixspan import Actions, closed_patterns
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
@@ -118,15 +119,22 @@ _GENERIC = re.compile(
     r"|task(?:create|update|list|get|output|stop)?|todo\w*|updateplan|(?:enter|exit)planmode"
     r"|\w*memory(?:recall|expand|ask|search|get)|\w+:git(?:status|diff|log|show|branch)?"
 )
+
+
+def _cue(section: str) -> str:
+    return any_of(phrases("skill_cues", section))
+
+
+_ARTICLE = rf"(?:{_cue('article')}\s+)?"
 _MENTION = re.compile(
-    r"\b(?:used|using|called|invoked|ran|then|and)\s+(?:the\s+)?`?(?P<name>[a-z][\w.:-]{1,60})`?"
-    r"\s+(?:skill|tool)\b"
-    r"|\b(?:used|called|invoked)\s+(?:the\s+)?(?:skill:?\s+|tool:?\s+)?`?"
+    rf"\b{_cue('leads to a name')}\s+{_ARTICLE}`?(?P<name>[a-z][\w.:-]{{1,60}})`?"
+    rf"\s+{_cue('tool')}\b"
+    rf"|\b{_cue('called')}\s+{_ARTICLE}(?:{_cue('tool')}:?\s+)?`?"
     r"(?P<identifier>[a-z]+(?:_[a-z0-9]+)+)\b`?"
-    r"|(?P<ran>\b(?:ran|executed)\s+)?(?<!`)`(?P<command>[^`\n]{2,300})`(?!`)",
+    rf"|(?P<ran>\b{_cue('ran')}\s+)?(?<!`)`(?P<command>[^`\n]{{2,300}})`(?!`)",
     re.IGNORECASE,
 )
-_NOT_NAMES = ("a", "an", "the", "this", "that", "your", "my", "another", "same", "no", "any")
+_NOT_NAMES = phrases("skill_cues", "no name")
 
 
 class Task(NamedTuple):
