@@ -105,10 +105,10 @@ def wrapped(text: str, first: str = "", rest: str | None = None, **style: Any) -
 
 
 class ProgressBar:
-    """On standard error, if that is a terminal, once work has taken half a second."""
+    """On standard error, if that is a terminal, once work has taken `delay` seconds."""
 
-    def __init__(self) -> None:
-        self._shown_from = time.monotonic() + 0.5
+    def __init__(self, delay: float = 0.5) -> None:
+        self._shown_from = time.monotonic() + delay
         self._stack = ExitStack()
         self._bar: Any = None
 

@@ -1,8 +1,11 @@
+import io
 import json
+import re
 import unicodedata
 
 import pytest
 
+from memclaw.cli.terminal import ProgressBar, bold, width_of
 from tests.support import memclaw
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
@@ -112,3 +115,32 @@ def test_matches_are_highlighted_unless_no_color_is_set(store, monkeypatch):
     assert "mkiln\x1b[0m is hot" in store.run("retrieve", "kiln").stdout
     monkeypatch.setenv("NO_COLOR", "1")
     assert "\x1b" not in store.run("retrieve", "kiln", "--explain").stdout
+
+
+class Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+@pytest.mark.parametrize("stream", [Terminal, io.StringIO, lambda: None])
+def test_progress_is_drawn_only_on_a_terminal(monkeypatch, stream):
+    stderr = stream()
+    monkeypatch.setattr("sys.stderr", stderr)
+    bar = ProgressBar(delay=0)
+    for done, total in ((1, 4), (4, 4), (3, 10)):
+        bar(done, total)
+    bar.close()
+    drawn = re.findall(r"\d+%", stderr.getvalue()) if stderr else []
+    assert [share for share in drawn if share != "0%"] == (
+        ["25%", "100%", "30%"] if stream is Terminal else []
+    )
+
+
+def test_widths():
+    assert [width_of(text) for text in ("│ a…", "日本", "e\u0301", "🎉", bold("ab"))] == [
+        4,
+        4,
+        1,
+        2,
+        2,
+    ]
