@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memclaw.capture.instructions import save_standing_instructions
-from memclaw.capture.seen_turns import Ledger, Novelty
-from memclaw.capture.turns import Conversation, Turn, spoken_text
+from memclaw.capture.seen_turns import Deduplicator, SeenTurns
+from memclaw.capture.turns import BUILT_IN_WRAPPERS, Conversation, Turn, Wrappers, spoken_text
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER, iso_utc
 from memclaw.core.scopes import GLOBAL
@@ -41,6 +41,7 @@ def record(
     root: Path,
     conversation: Conversation,
     turns: Iterable[Turn],
+    wrappers: tuple[Wrappers, ...] = BUILT_IN_WRAPPERS,
     *,
     close: bool = False,
     timeout: float = LOCK_TIMEOUT_SECONDS,
@@ -48,8 +49,8 @@ def record(
     """Cleans, redacts and appends the new turns, streaming. `close` marks the log as finished."""
     with locked(root, "logs", timeout):
         try:
-            with closing(Ledger(root)) as ledger:
-                return _Recorder(root, conversation, ledger).run(_cleaned(turns), close)
+            with closing(SeenTurns(root)) as seen:
+                return _Recorder(root, conversation, seen).run(_cleaned(turns, wrappers), close)
         except sqlite3.Error as error:
             fix = "Check the free disk space, or delete this file; it is rebuilt from the logs."
             raise FileError(
@@ -57,9 +58,9 @@ def record(
             ) from error
 
 
-def _cleaned(turns: Iterable[Turn]) -> Iterator[Turn]:
+def _cleaned(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[Turn]:
     for turn in turns:
-        text = spoken_text(turn.text)
+        text = spoken_text(turn.text, wrappers)
         if len(text) > MAX_TURN_CHARS:
             for start in range(0, len(text), MAX_TURN_CHARS):
                 piece = text[start : start + MAX_TURN_CHARS]
@@ -69,15 +70,15 @@ def _cleaned(turns: Iterable[Turn]) -> Iterator[Turn]:
 
 
 class _Recorder:
-    def __init__(self, root: Path, conversation: Conversation, ledger: Ledger) -> None:
-        self._root, self._conversation, self._ledger = root, conversation, ledger
-        self._part, self._name = ledger.last_log(conversation_mark(conversation.id)) or (0, "")
-        self._text = (ledger.text_of(self._name) or "") if self._name else ""
+    def __init__(self, root: Path, conversation: Conversation, seen: SeenTurns) -> None:
+        self._root, self._conversation, self._seen = root, conversation, seen
+        self._part, self._name = seen.last_log(conversation_mark(conversation.id)) or (0, "")
+        self._text = (seen.text_of(self._name) or "") if self._name else ""
         logged = parse_turns(self._text)
         self._count = len(logged)
         self._last_time = logged[-1].when if logged else None
         last_content = logged[-1].keys[0] if logged and logged[-1].keys else None
-        self._novelty = Novelty(ledger, conversation.id, last_content)
+        self._deduplicator = Deduplicator(seen, conversation.id, last_content)
         self._is_open = bool(logged) and (root / "logs" / self._name).exists()
         self._unsaved: list[str] = []
         self._instructions: list[tuple[Turn, str]] = []
@@ -85,12 +86,12 @@ class _Recorder:
 
     def run(self, turns: Iterable[Turn], close: bool) -> Recorded:
         added, when = 0, None
-        for turn, keys in self._novelty.new_turns(turns):
+        for turn, keys in self._deduplicator.new_turns(turns):
             when = turn.when or when or datetime.now(UTC)
             self._append(turn._replace(when=when), keys, when)
             added += 1
         self._save(close)
-        return Recorded(added, self._novelty.known, tuple(self._memories), self._part)
+        return Recorded(added, self._deduplicator.known, tuple(self._memories), self._part)
 
     def _append(self, turn: Turn, keys: tuple[str, ...], when: datetime) -> None:
         paused = self._last_time is not None and abs(when - self._last_time) > MAX_PAUSE
@@ -132,7 +133,7 @@ class _Recorder:
         if not self._unsaved:
             if close and self._is_open and "\nclosed: false\n" in self._text:
                 edit_text(path, lambda text: with_field(text, "closed", True))
-            self._ledger.after_writing(self._name, ())
+            self._seen.after_writing(self._name, ())
             return
         # These go first: once the turn is logged, nothing looks at it again.
         for turn, source in self._instructions:
@@ -141,8 +142,8 @@ class _Recorder:
             )
         self._text = with_field(self._text, "message_count", self._count)
         self._text = with_field(self._text, "closed", True) if close else self._text
-        self._ledger.before_writing(self._name)
+        self._seen.before_writing(self._name)
         write_atomically(path, self._text)
-        self._ledger.after_writing(self._name, self._unsaved)
-        self._novelty.saved(self._unsaved)
+        self._seen.after_writing(self._name, self._unsaved)
+        self._deduplicator.saved(self._unsaved)
         self._unsaved, self._instructions = [], []

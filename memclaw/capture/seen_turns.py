@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import sqlite3
 from collections import Counter
@@ -11,6 +10,7 @@ from itertools import count, pairwise
 from pathlib import Path
 
 from memclaw.capture.turns import Turn
+from memclaw.capture.turns import digest as digest
 from memclaw.core.errors import FileError
 from memclaw.store.files import make_folder
 from memclaw.store.logs import mark_and_part, parse_turns
@@ -28,11 +28,11 @@ CREATE INDEX IF NOT EXISTS unread_logs ON logs (name) WHERE NOT read;
 """
 
 
-class Ledger:
+class SeenTurns:
     """The caller holds the logs lock.
 
     A log is marked unread before it is written and read afterwards, so whatever a kill
-    interrupts, the next ledger learns from the file itself.
+    interrupts, the next reader learns from the file itself.
     """
 
     def __init__(self, root: Path) -> None:
@@ -108,16 +108,11 @@ class Ledger:
 SHORT_REPLY_CHARS = 24
 
 
-def digest(*parts: object) -> str:
-    data = "\0".join(map(str, parts)).encode("utf-8", "replace")
-    return hashlib.blake2b(data, digest_size=7).hexdigest()
-
-
-class Novelty:
+class Deduplicator:
     """The first key of every logged turn is that of its content."""
 
-    def __init__(self, ledger: Ledger, conversation: str, last_content: str | None) -> None:
-        self._ledger, self._conversation, self._last = ledger, conversation, last_content
+    def __init__(self, seen: SeenTurns, conversation: str, last_content: str | None) -> None:
+        self._seen, self._conversation, self._last = seen, conversation, last_content
         self._unsaved: set[str] = set()
         self.known = 0
 
@@ -132,7 +127,7 @@ class Novelty:
                 keys = self._keys_by_id(turn.id, content)
                 if keys and self._claim(content):
                     # Its text is logged already, but not the tools that came before it.
-                    self._ledger.add(keys)
+                    self._seen.add(keys)
                     turn = turn._replace(text="")
                     keys = keys if turn.tools else ()
             else:
@@ -161,7 +156,7 @@ class Novelty:
         """A hook logs a prompt or reply before the transcript names it. The id claims that turn."""
         number = next(n for n in count(1) if not self._has(digest("claimed", content, n)))
         is_waiting = self._has(digest("unnamed", content, number))
-        self._ledger.add([digest("claimed", content, number)] * is_waiting)
+        self._seen.add([digest("claimed", content, number)] * is_waiting)
         return is_waiting
 
     def _keys_by_place(self, content: str, previous: str | None) -> tuple[str, ...]:
@@ -183,7 +178,7 @@ class Novelty:
         return digest(self._conversation, turn.role.lower(), turn.text or turn.tools)
 
     def _has(self, key: str) -> bool:
-        return key in self._unsaved or self._ledger.has(key)
+        return key in self._unsaved or self._seen.has(key)
 
     def saved(self, keys: Iterable[str]) -> None:
         self._unsaved.difference_update(keys)
@@ -192,3 +187,6 @@ class Novelty:
 def _closed(turns: Iterable[Turn]) -> Iterator[Turn | None]:
     yield from turns
     yield None
+
+
+Ledger = SeenTurns

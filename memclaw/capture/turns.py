@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -36,6 +36,25 @@ class Turn(NamedTuple):
     when: datetime | None = None
     id: str | None = None
     tools: tuple[str, ...] = ()
+
+
+class Wrappers(NamedTuple):
+    """What a host adds to the words of a turn. The fields apply in this order."""
+
+    # A turn that arrives with one of these openings is the host's own, whatever follows.
+    notices: tuple[str, ...] = ()
+    # Elements that are dropped with their content.
+    tags: tuple[str, ...] = ()
+    remove: Callable[[str], str] | None = None
+    # What is left is no speech if it begins with one of these.
+    signals: tuple[str, ...] = ()
+
+
+def digest(*parts: object) -> str:
+    import hashlib
+
+    data = "\0".join(map(str, parts)).encode("utf-8", "replace")
+    return hashlib.blake2b(data, digest_size=7).hexdigest()
 
 
 def content_text(content: object) -> str:
@@ -101,15 +120,6 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
 # Injected memory stands in this tag, so that it is never learnt a second time.
 FENCE = "memclaw-memory"
 
-_WRAPPERS = (
-    FENCE, "system-reminder", "command-name", "command-message", "command-contents",
-    "local-command-stdout", "local-command-stderr", "local-command-caveat", "bash-input",
-    "bash-stdout", "bash-stderr", "task-notification", "teammate-message", "ide_opened_file",
-    "ide_selection", "ide_diagnostics", "user-prompt-submit-hook", "environment_context",
-    "user_instructions", "turn_aborted", "subagent_notification",
-)  # fmt: skip
-_MACHINE_OPENINGS = ("[Request interrupted", "HEARTBEAT_OK", "NO_REPLY", "Read HEARTBEAT.md")
-_CODEX_REQUEST = "## My request for Codex:"
 _OPENCLAW_BLOCK = r"(?m)^.*⟦openclaw:ctx⟧[ \t]*\n(?:```.*\n(?:(?!```).*\n)*```[ \t]*\n?|(?:.+\n?)*)"
 _OLDER_OPENCLAW_BLOCK = (
     r"(?m)^[A-Z][\w ]{0,40} \(untrusted[\w ,]{0,30}\):\n```json\n(?:[^`\n].*\n)*```"
@@ -117,18 +127,7 @@ _OLDER_OPENCLAW_BLOCK = (
 _OPENCLAW_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\]\s*"
 
 
-def spoken_text(text: str) -> str:
-    """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
-    text = unix_newlines(well_formed(text)).replace("\0", "")
-    # The host adds a line of its own after this tag.
-    if text.lstrip().startswith("<task-notification>"):
-        return ""
-    if "<" in text:
-        for tag in _WRAPPERS:
-            text = _without_spans(text, tag)
-        text = text.replace("<command-args>", "").replace("</command-args>", "")
-    # Within a line, someone is quoting the marker.
-    text = f"\n{text}".split(f"\n{_CODEX_REQUEST}", 1)[-1]
+def _without_openclaw_context(text: str) -> str:
     if "⟦openclaw:ctx⟧" in text:
         text = re.sub(_OPENCLAW_BLOCK, "", text)
     if " (untrusted" in text:
@@ -136,12 +135,47 @@ def spoken_text(text: str) -> str:
     text = text.strip()
     if text.startswith("[") and (stamp := re.match(_OPENCLAW_STAMP, text)):
         text = text[stamp.end() :]
-    return "" if _is_machine_made(text) else redact(text).strip()
+    return text
 
 
-def _is_machine_made(text: str) -> bool:
-    """NO_REPLY is a signal, but NO_REPLY_ADDRESS is someone's variable."""
-    return any(text.startswith(o) and not text.startswith(f"{o}_") for o in _MACHINE_OPENINGS)
+_CLAUDE_CODE = Wrappers(
+    # The host adds a line of its own after this tag.
+    notices=("<task-notification>",),
+    tags=(
+        "system-reminder", "command-name", "command-message", "command-contents",
+        "local-command-stdout", "local-command-stderr", "local-command-caveat", "bash-input",
+        "bash-stdout", "bash-stderr", "task-notification", "teammate-message", "ide_opened_file",
+        "ide_selection", "ide_diagnostics", "user-prompt-submit-hook",
+    ),
+    remove=lambda text: text.replace("<command-args>", "").replace("</command-args>", ""),
+    signals=("[Request interrupted",),
+)  # fmt: skip
+_CODEX = Wrappers(
+    tags=("environment_context", "user_instructions", "turn_aborted", "subagent_notification"),
+    # Within a line, someone is quoting the marker.
+    remove=lambda text: f"\n{text}".split("\n## My request for Codex:", 1)[-1],
+)
+_OPENCLAW = Wrappers(
+    remove=_without_openclaw_context, signals=("HEARTBEAT_OK", "NO_REPLY", "Read HEARTBEAT.md")
+)
+BUILT_IN_WRAPPERS: tuple[Wrappers, ...] = (_CLAUDE_CODE, _CODEX, _OPENCLAW)
+
+
+def spoken_text(text: str, wrappers: tuple[Wrappers, ...] = BUILT_IN_WRAPPERS) -> str:
+    """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
+    text = unix_newlines(well_formed(text)).replace("\0", "")
+    if text.lstrip().startswith(tuple(notice for host in wrappers for notice in host.notices)):
+        return ""
+    if "<" in text:
+        for tag in (FENCE, *(tag for host in wrappers for tag in host.tags)):
+            text = _without_spans(text, tag)
+    for host in wrappers:
+        text = host.remove(text) if host.remove else text
+    signals = (signal for host in wrappers for signal in host.signals)
+    # NO_REPLY is a signal, but NO_REPLY_ADDRESS is someone's variable.
+    if any(text.startswith(signal) and not text.startswith(f"{signal}_") for signal in signals):
+        return ""
+    return redact(text).strip()
 
 
 def _without_spans(text: str, tag: str) -> str:

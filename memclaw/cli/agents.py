@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,20 +22,36 @@ from memclaw.cli.options import (
 )
 from memclaw.cli.terminal import one_line, report, say, say_json, warn
 from memclaw.core.errors import MemclawError, missing_extra
-from memclaw.hosts.importer import KINDS, ImportReport
-from memclaw.hosts.install import HOSTS
-from memclaw.hosts.install.changes import Change, apply_changes
-from memclaw.hosts.install.commands import memclaw_command
-from memclaw.hosts.install.host import Setup
-from memclaw.hosts.install.planning import plan_install, plan_uninstall
+from memclaw.hosts.registry import BUILT_IN, Feature, find_host, host_names, load_host
 from memclaw.memory import Memory
 from memclaw.store.config import load_configuration
 from memclaw.text.tokens import count_tokens
 
+if TYPE_CHECKING:
+    from memclaw.hosts.importer import ImportReport
+    from memclaw.hosts.install.entries import Installation
+    from memclaw.hosts.install.files import FileChange
+
+
+class _HostChoice(click.Choice[str]):
+    """Looks for plug-ins only when it must, which keeps them out of all other commands."""
+
+    def __init__(self, feature: Feature, *, case_sensitive: bool = True) -> None:
+        self._feature, self.case_sensitive = feature, case_sensitive
+
+    @cached_property
+    def choices(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(host_names(self._feature))
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        if value in BUILT_IN and getattr(load_host(value), self._feature):
+            return str(value)
+        return super().convert(value, param, ctx)
+
 
 # Only its help is ever used: `main` runs hooks before click is imported.
 @click.command()
-@click.argument("host", type=click.Choice(["before-llm", "claude-code", "codex", "openclaw"]))
+@click.argument("host", type=_HostChoice("hook"))
 def hook(host: str) -> None:
     """Answer an agent's hook: JSON in, JSON out, always exit 0.
 
@@ -66,7 +82,7 @@ def injections(count: int, as_json: bool, **view: Any) -> None:
 
 
 _host_options = together(
-    click.argument("name", type=click.Choice(list(HOSTS))),
+    click.argument("name", type=_HostChoice("install")),
     click.option("--dry-run", is_flag=True, help="Show the changes and make none."),
     json_option,
 )
@@ -81,7 +97,12 @@ def install(location: Location, name: str, dry_run: bool, as_json: bool) -> None
     Adds hooks to the agent's settings, after a backup. Run it again when memclaw or the store
     has moved.
     """
-    host = HOSTS[name]()
+    from memclaw.hosts.install.commands import memclaw_command
+    from memclaw.hosts.install.entries import Setup
+    from memclaw.hosts.install.files import apply_changes
+    from memclaw.hosts.install.plan import plan_install
+
+    host = _installation(name)
     root, settings, config, config_warnings = load_configuration(location.store, location.config)
     command = memclaw_command(root, None if config == root / "config.yaml" else config)
     setup = Setup(command, find_spec("mcp") is not None, settings.disable_default_memory)
@@ -112,7 +133,10 @@ def install(location: Location, name: str, dry_run: bool, as_json: bool) -> None
 @_host_options
 def uninstall(name: str, dry_run: bool, as_json: bool) -> None:
     """Take memclaw out of an agent's settings. Memories stay."""
-    host = HOSTS[name]()
+    from memclaw.hosts.install.files import apply_changes
+    from memclaw.hosts.install.plan import plan_uninstall
+
+    host = _installation(name)
     changes = plan_uninstall(host).changes
     if not dry_run:
         apply_changes(changes)
@@ -124,8 +148,14 @@ def uninstall(name: str, dry_run: bool, as_json: bool) -> None:
     _report(changes, {"host": name}, [summary], dry_run=dry_run, as_json=as_json)
 
 
+def _installation(name: str) -> Installation:
+    describe = find_host(name, "install").install
+    assert describe is not None
+    return describe()
+
+
 def _report(
-    changes: list[Change],
+    changes: list[FileChange],
     details: dict[str, Any],
     summary: list[str],
     *,
@@ -151,7 +181,7 @@ _PLACES_SHOWN = 3
 
 
 @click.command("import")
-@click.argument("kind", type=click.Choice(list(KINDS), case_sensitive=False))
+@click.argument("kind", type=_HostChoice("history", case_sensitive=False))
 @click.argument("path")
 @json_option
 def import_history(kind: str, path: str, as_json: bool) -> None:

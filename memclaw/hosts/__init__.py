@@ -1,1 +1,1 @@
-"""Agents that memclaw plugs into: their hooks, and installing them."""
+"""Agents and tools that memclaw plugs into: a module for each, behind `registry`."""

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
+import json
 import os
 import time
 import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
 from memclaw.capture.switch import may_capture
-from memclaw.capture.turns import spoken_text
+from memclaw.capture.turns import Conversation, Turn, Wrappers, parse_when, spoken_text
 from memclaw.context.inject import Injection, Item, build_injection
 from memclaw.context.injections import note_injection
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, checksum
 from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope
-from memclaw.hosts.state import ConversationState
 from memclaw.library.library import Library
 from memclaw.library.misses import note_keyword_miss
+from memclaw.store.files import locked, move, remove, write_atomically
+from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
 from memclaw.store.logs import conversation_mark, mark_and_part
 from memclaw.store.projects import claim_project, project_of
 
-if TYPE_CHECKING:
-    from memclaw.capture.turns import Conversation, Turn
+TranscriptReader = Callable[[Iterable[bytes]], Iterable[Turn]]
 
 # A transcript is taken in steps of this size, so that a hook that runs out of time has still
 # moved on.
 TRANSCRIPT_STEP_BYTES = 500_000
 _CHECKED_BYTES = 256
+_WAITING = Path(JOURNAL, "waiting")
+KEPT_SECONDS = 30 * 86400
 
 
 class Session:
@@ -42,6 +47,7 @@ class Session:
         library: Library,
         host: str,
         conversation: str | None,
+        wrappers: tuple[Wrappers, ...],
         *,
         cwd: str | None = None,
         agent: str | None = None,
@@ -50,6 +56,7 @@ class Session:
     ) -> None:
         self._library, self._root = library, library.root
         self._host, self._conversation, self._cwd = host, conversation, cwd
+        self._wrappers = wrappers
         self._state = ConversationState(self._root, conversation)
         self._named_project = os.environ.get("MEMCLAW_PROJECT")
         self._project = self._named_project or (project_of(self._root, cwd) if cwd else None)
@@ -97,7 +104,7 @@ class Session:
         """
         if not self._root.is_dir():
             return ""
-        self._unanswered = prompt = spoken_text(prompt)
+        self._unanswered = prompt = spoken_text(prompt, self._wrappers)
         library, state = self._library, self._state.read("context")
         request = library.request(prompt)._replace(skips=self._own_words(state.get("since", 0)))
         # Where nothing may be captured, no prompt goes to a team server either.
@@ -127,30 +134,56 @@ class Session:
         """Returns the number of the conversation's latest log."""
         if not (conversation := self._captured_conversation()):
             return 0
-        from memclaw.capture.recorder import record
-
-        patience = max(0.0, self._wait_until - time.monotonic())
-        return record(self._root, conversation, turns, close=close, timeout=patience).part
+        return self._record(conversation, turns, close)
 
     def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
-        if conversation := self._captured_conversation():
-            from memclaw.hosts.state import set_aside
-
-            set_aside(self._root, conversation, turns, close)
+        """Needs no lock, since each call has a file of its own."""
+        if not (conversation := self._captured_conversation()):
+            return
+        now = datetime.now(UTC)
+        rows = [
+            (
+                turn.role,
+                spoken_text(turn.text, self._wrappers),
+                (turn.when or now).isoformat(),
+                turn.tools,
+            )
+            for turn in turns
+        ]
+        name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"
+        batch = {"conversation": conversation, "turns": rows, "close": close}
+        write_atomically(self._root / _WAITING / name, json.dumps(batch), durable=False)
 
     def log_waiting_turns(self) -> None:
-        from memclaw.hosts.state import log_waiting_turns
+        """Oldest first. Fails if this conversation still has turns waiting, because its newer
+        ones must not overtake them."""
+        folder = self._root / _WAITING
+        if not self._may_capture or not any(folder.glob(f"*{WAITING_SUFFIX}")):
+            return
+        with locked(self._root, "waiting", self._patience()):
+            for path in sorted(folder.glob(f"*{WAITING_SUFFIX}")):
+                try:
+                    owner, turns, close = _read_waiting(path)
+                except (ValueError, KeyError, TypeError):
+                    move(path, damaged := path.with_suffix(".damaged"))
+                    self.warnings.append(
+                        f"{damaged}: these turns are damaged, and were not logged."
+                    )
+                    continue
+                try:
+                    self._record(owner, turns, close)
+                    remove(path)
+                except FileError as error:
+                    if owner.id == self._conversation:
+                        raise
+                    if str(error) not in self.warnings:
+                        self.warnings.append(str(error))
 
-        if self._may_capture:
-            self.warnings += log_waiting_turns(self._root, self._conversation, self._wait_until)
-
-    def catch_up(self, path: str) -> None:
+    def catch_up(self, path: str, read_turns: TranscriptReader) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""
+        path = os.path.expanduser(path)
         if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
             return
-        from importlib import import_module
-
-        reader = import_module(f"memclaw.hosts.transcripts.{self._host.replace('-', '_')}")
         cursor = self._state.read("transcript")
         with open(path, "rb") as file:
 
@@ -164,7 +197,7 @@ class Session:
             while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
                 offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
                 # While capture is off the cursor still moves, so those turns are never stored.
-                self.capture(reader.read_turns(lines))
+                self.capture(read_turns(lines))
                 self._state.write("transcript", {"offset": offset, "check": check_before(offset)})
                 if not lines[-1].endswith(b"\n"):
                     break
@@ -175,11 +208,19 @@ class Session:
 
             copy_instruction_files(self._root, self._cwd, self._capture_scope())
 
+    def _record(self, conversation: Conversation, turns: Iterable[Turn], close: bool) -> int:
+        from memclaw.capture.recorder import record
+
+        return record(
+            self._root, conversation, turns, self._wrappers, close=close, timeout=self._patience()
+        ).part
+
+    def _patience(self) -> float:
+        return max(0.0, self._wait_until - time.monotonic())
+
     def _captured_conversation(self) -> Conversation | None:
         if not self._may_capture or not self._conversation:
             return None
-        from memclaw.capture.turns import Conversation
-
         return Conversation(self._conversation, self._host, self._capture_scope())
 
     def _capture_scope(self) -> str:
@@ -213,3 +254,40 @@ class Session:
             note_injection(self._root, self._view, self._host, noted, injection, self.warnings)
         except FileError as error:
             self.warnings.append(str(error))
+
+
+class ConversationState:
+    """What hooks remember from one call to the next, in journal/.
+
+    Losing it costs a repeated injection and a second reading of the transcript, no more.
+    """
+
+    def __init__(self, root: Path, conversation: str | None) -> None:
+        self._folder = root / JOURNAL / "conversations"
+        self._name = conversation and conversation_mark(conversation).strip("_-")
+
+    def read(self, topic: str) -> dict[str, Any]:
+        if self._name:
+            with suppress(OSError, ValueError, TypeError):
+                return dict(json.loads((self._folder / f"{self._name}.{topic}").read_bytes()))
+        return {}
+
+    def write(self, topic: str, value: dict[str, Any]) -> None:
+        if self._name:
+            text = json.dumps(value, ensure_ascii=False)
+            write_atomically(self._folder / f"{self._name}.{topic}", text, durable=False)
+
+    def forget_old_conversations(self) -> None:
+        with suppress(OSError), os.scandir(self._folder) as entries:
+            for entry in entries:
+                if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
+                    os.unlink(entry.path)
+
+
+def _read_waiting(path: Path) -> tuple[Conversation, list[Turn], bool]:
+    batch = json.loads(path.read_bytes())
+    turns = [
+        Turn(role, text, parse_when(when), tools=tuple(tools))
+        for role, text, when, tools in batch["turns"]
+    ]
+    return Conversation(*batch["conversation"]), turns, batch["close"]

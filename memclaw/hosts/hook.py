@@ -6,57 +6,177 @@ import json
 import os
 import sys
 import time
+from _thread import allocate_lock, start_new_thread
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar
 
 from memclaw.capture.switch import is_switched_off
+from memclaw.capture.turns import Turn
 from memclaw.context.injections import note_hook_failure
-from memclaw.core.errors import InvalidValueError
+from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.settings import Injection
-from memclaw.hosts.conversation import Session
-from memclaw.hosts.deadline import FINISHED_BY, Deadline
-from memclaw.hosts.events import Events, Reply
+from memclaw.hosts.conversation import Session, TranscriptReader
+from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
 from memclaw.library.library import Library
-from memclaw.store.config import find_store, load_configuration
+from memclaw.store.config import Configuration, find_store, load_configuration
+from memclaw.text.encoding import decode
+
+Payload = Mapping[str, Any]
+Reply = dict[str, Any] | None
 
 MAX_INPUT_BYTES = 32 * 2**20
 
-_EMPTY_REPLIES: dict[str, Reply] = {
-    "before-llm": {"context": ""},
-    "claude-code": None,
-    "codex": None,
-    "openclaw": {},
-}
+
+# The shares of the deadline by which each step must end. Recall goes first, so that a prompt is
+# not its own best match; it ends early, so that a hanging provider costs no turn.
+INDEXED_BY, RECALLED_BY, CAPTURED_BY, FINISHED_BY = 0.4, 0.65, 0.8, 0.85
+# Sooner than capture ends, so that the lock is named as the cause.
+LOCKED_BY = 0.72
 _HANDLED_BY, _REPORTED_BY = FINISHED_BY + 0.02, FINISHED_BY + 0.07
 
 
-def run_hook(host: str, store: str | None, config: str | None, started: float) -> NoReturn:
+_Result = TypeVar("_Result")
+
+
+class Deadline:
+    """A step that is late is abandoned in its thread, which ends with the process."""
+
+    def __init__(self, started: float, seconds: float) -> None:
+        self.seconds = seconds
+        self.failures: list[str] = []
+        self._started = started
+
+    def at(self, share: float) -> float:
+        """The monotonic time at which this share of the deadline is used up."""
+        return self._started + share * self.seconds
+
+    def run(self, name: str, share: float, step: Callable[[], _Result]) -> _Result | None:
+        """None when the step failed, or had not finished by `at(share)`."""
+        results: list[_Result] = []
+        running = allocate_lock()
+        running.acquire()
+
+        def work() -> None:
+            try:
+                results.append(step())
+            except MemclawError as error:
+                self.failures.append(f"{name} failed: {error}")
+            # Not even a bug may reach the host.
+            except BaseException as error:
+                self.failures.append(f"{name} failed: {type(error).__name__}: {error}")
+            finally:
+                running.release()
+
+        start_new_thread(work, ())
+        if not running.acquire(timeout=max(0.0, self.at(share) - time.monotonic())):
+            # Or a busy, abandoned step would cost the later ones 5 ms at each system call.
+            sys.setswitchinterval(0.0002)
+            self.failures.append(
+                f"{name} did not finish within the hook's deadline of {self.seconds:g} s. "
+                "Run `memclaw index`, check the embedding provider, or raise injection.deadline."
+            )
+        return results[0] if results else None
+
+
+class HookCall:
+    """What a host's handler works with. It passes each slow step to `run`."""
+
+    def __init__(
+        self, name: str, host: Host, configuration: Configuration, deadline: Deadline
+    ) -> None:
+        self._name, self._configuration, self._deadline = name, configuration, deadline
+        self._wrappers = all_wrappers(host)
+        self.settings, self.run = configuration.settings, deadline.run
+        self.session: Session | None = None
+
+    def open_session(
+        self,
+        conversation: str | None,
+        *,
+        cwd: str | None = None,
+        agent: str | None = None,
+        room: str | None = None,
+    ) -> Session:
+        library = Library(self._configuration)
+        library.index.deadline = self._deadline.at(INDEXED_BY)
+        self.session = Session(
+            library,
+            self._name,
+            conversation,
+            self._wrappers,
+            cwd=cwd,
+            agent=agent,
+            room=room,
+            wait_until=self._deadline.at(LOCKED_BY),
+        )
+        return self.session
+
+    def capture(
+        self,
+        session: Session,
+        turns: list[Turn],
+        *,
+        close: bool,
+        transcript: tuple[str, TranscriptReader] | None = None,
+    ) -> None:
+        """Turns that cannot be logged in time are set aside for the next hook."""
+        is_saved = not (turns or close)
+
+        def capture() -> None:
+            nonlocal is_saved
+            session.log_waiting_turns()
+            if transcript:
+                session.catch_up(*transcript)
+            if not is_saved:
+                session.capture(turns, close=close)
+                is_saved = True
+            session.copy_instructions()
+
+        self.run("capture", CAPTURED_BY, capture)
+        if turns and not is_saved:
+            self.run(
+                "setting the turn aside", FINISHED_BY, lambda: session.set_aside(turns, close=close)
+            )
+
+
+def text_in(payload: Payload, key: str) -> str | None:
+    value = payload.get(key)
+    return value if isinstance(value, str) else None
+
+
+def run_hook(name: str, store: str | None, config: str | None, started: float) -> NoReturn:
     """`started` is the monotonic time at which the process began."""
     deadline = Deadline(started, Injection().deadline)
     root: Path | None = None
+    host = Host()
 
-    def prepare() -> Events:
-        nonlocal root
-        root = find_store(store)  # where a bad config is reported
-        if host not in _EMPTY_REPLIES:
-            raise InvalidValueError(f"There is no such hook. Use {', '.join(_EMPTY_REPLIES)}.")
+    def prepare() -> HookCall | None:
+        nonlocal root, host
+        try:
+            host = find_host(name, "hook")
+        finally:
+            root = None if is_switched_off() else find_store(store)  # where failures are reported
+        if root is None:
+            return None
         configuration = load_configuration(store, config)
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
-        return Events(Library(configuration), deadline)
+        return HookCall(name, host, configuration, deadline)
 
     try:
+        # Before the deadline can pass, so that a built-in host always gets its empty reply.
+        if name in BUILT_IN:
+            host = load_host(name)
         reply = None
-        ready = None if is_switched_off() else deadline.run("start-up", FINISHED_BY, prepare)
-        if ready:
-            handle = ready.handler(host)
-            reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(_read_payload()))
-        if (reply := reply or _EMPTY_REPLIES.get(host)) is not None:
+        if (call := deadline.run("start-up", FINISHED_BY, prepare)) and (handle := host.hook):
+            reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(call, _read_payload()))
+        if (reply := reply or host.empty_reply) is not None:
             _write(1, json.dumps(reply) + "\n")
-        session = ready.session if ready else None
+        session = call.session if call else None
         if causes := [*deadline.failures, *(session.warnings if session else ())]:
             grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
-            deadline.run("reporting", grace, lambda: _report(root, host, session, causes))
+            deadline.run("reporting", grace, lambda: _report(root, name, session, causes))
     finally:
         # At once: an abandoned step may still be running, and every write is atomic.
         os._exit(0)
@@ -67,9 +187,8 @@ def _read_payload() -> dict[str, Any]:
     if len(data) > MAX_INPUT_BYTES:
         raise InvalidValueError("Its input is over the limit of 32 MB.")
     try:
-        # PowerShell pipes UTF-16 or a byte-order mark.
-        payload = json.loads(data.decode(json.detect_encoding(data), "replace"))
-    except (ValueError, RecursionError) as error:
+        payload = json.loads(decode(data, "stdin").text)
+    except (FileError, ValueError, RecursionError) as error:
         raise InvalidValueError(f"Its input is not valid JSON ({error}).") from error
     if not isinstance(payload, dict):
         raise InvalidValueError("Its input is not a JSON object.")

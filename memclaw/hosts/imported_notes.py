@@ -14,11 +14,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from memclaw.capture.seen_turns import digest
+from memclaw.capture.turns import digest
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import GLOBAL
-from memclaw.hosts.transcripts.source import Document, UnreadableError
+from memclaw.hosts.transcripts import MemoryFile, UnreadableError
 from memclaw.store.files import locked, unused_path, write_atomically
 from memclaw.store.frontmatter import with_field
 from memclaw.store.layout import is_markdown
@@ -52,15 +52,15 @@ class ImportedNotes:
                     with suppress(FileError):
                         self._note(path := Path(folder, name), read_text(path).text)
 
-    def save(self, document: Document, scope: str) -> Literal["added", "updated", "known"]:
-        text = redact(unix_newlines(well_formed(document.text))).replace("\0", "").strip("\n")
+    def save(self, memory: MemoryFile, scope: str) -> Literal["added", "updated", "known"]:
+        text = redact(unix_newlines(well_formed(memory.text))).replace("\0", "").strip("\n")
         if not text.strip():
             raise UnreadableError("empty, or all private")
-        stem = _safe_stem(document.name)
-        origin, content = digest(self._kind, document.origin), digest(scope, stem, text.rstrip())
+        stem = _safe_stem(memory.name)
+        origin, content = digest(self._kind, memory.origin), digest(scope, stem, text.rstrip())
         if self._find("content", content):
             return "known"
-        copy = _with_fields(_MARK.sub("", text.rstrip() + "\n"), document, scope)
+        copy = _with_fields(_MARK.sub("", text.rstrip() + "\n"), memory, scope)
         unsealed = with_field(copy, "imported", f"{origin} {content} {digest('')}")
         copy = with_field(copy, "imported", f"{origin} {content} {_seal(unsealed)}")
         if len(copy.encode()) > MAX_FILE_BYTES:
@@ -111,7 +111,7 @@ def _safe_stem(name: str) -> str:
     return f"note-{stem}" if re.fullmatch(_WINDOWS_DEVICE, stem.partition(".")[0]) else stem
 
 
-def _with_fields(text: str, document: Document, scope: str) -> str:
+def _with_fields(text: str, memory: MemoryFile, scope: str) -> str:
     """Adds only what the copy would lose with its place: its date, scope and type."""
     try:
         own = parse_note("", text, modified=0, scope="").header
@@ -119,13 +119,13 @@ def _with_fields(text: str, document: Document, scope: str) -> str:
         raise UnreadableError("frontmatter too large or too deep; simplify it") from error
     if not own.moment.seconds:
         # The name of an entry is its opening words, and a date there is not the entry's.
-        stamp = None if document.type else timestamp_in_name(document.name)
-        saved = iso_utc(datetime.fromtimestamp(max(0, document.modified), UTC))
+        stamp = None if memory.type else timestamp_in_name(memory.name)
+        saved = iso_utc(datetime.fromtimestamp(max(0, memory.modified), UTC))
         # An ambiguous date stays in the name alone, where reading it gives a warning.
         if not stamp or not stamp.doubt:
             text = with_field(text, "timestamp", stamp.when.isoformat() if stamp else saved)
-    if document.type and own.type == "episode":
-        text = with_field(text, "type", document.type)
+    if memory.type and own.type == "episode":
+        text = with_field(text, "type", memory.type)
     # Frontmatter that is never closed gets a new block above it, which must name the scope too.
     marked = parse_note("", with_field(text, "imported", "-"), modified=0).header
     scope = own.scope or scope

@@ -9,25 +9,23 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import lru_cache, partial
-from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from memclaw.capture.recorder import record
 from memclaw.capture.switch import OFF_FILE
-from memclaw.capture.turns import Conversation, Turn
-from memclaw.core.errors import FileError, InvalidValueError
+from memclaw.capture.turns import Conversation, Turn, Wrappers
+from memclaw.core.errors import FileError
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.core.settings import Capture, Settings
 from memclaw.hosts.imported_notes import ImportedNotes
-from memclaw.hosts.transcripts.source import (
-    Dialogue,
-    Document,
-    InputFile,
-    Source,
+from memclaw.hosts.input_files import InputFile, reason_of
+from memclaw.hosts.registry import ImportSource, all_wrappers, find_host
+from memclaw.hosts.transcripts import (
+    MemoryFile,
+    Transcript,
     UnreadableError,
     input_errors,
-    reason_of,
     scope_of_agent,
 )
 from memclaw.store.files import locked
@@ -35,20 +33,13 @@ from memclaw.store.projects import claim_project, project_of, repository_root
 from memclaw.store.scan import MAX_FOLDER_DEPTH
 from memclaw.text.encoding import well_formed
 
-KINDS = {
-    "claude-code": "claude_code_home",
-    "codex": "codex_home",
-    "chatgpt": "chatgpt",
-    "claude-ai": "claude_ai",
-    "openclaw": "openclaw",
-    "hermes": "hermes",
-    "markdown": "markdown",
-}
 MAX_SKIPS_PER_REASON = 20
 
 # The logs lock is given up between batches, so that hooks can write during an import.
 _BATCH_TURNS = 200
 _BATCH_CHARS = 200_000
+_PASSED_OVER = ("node_modules", "__pycache__", "__MACOSX")
+_ANOTHER_HOME = r"(?i)(?:[a-z]:)?[/\\](?:home|users)[/\\][^/\\]+[/\\]?"
 
 
 class Skipped(NamedTuple):
@@ -86,9 +77,9 @@ def import_history(
     progress: Callable[[int, int], None] | None = None,
 ) -> ImportReport:
     """`progress` gets the bytes read and their total. Only a store that fails stops the run."""
-    if kind not in KINDS:
-        raise InvalidValueError(f"{kind[:80]!r} cannot be imported. Use one of {', '.join(KINDS)}.")
-    source: Source = import_module(f"memclaw.hosts.transcripts.{KINDS[kind]}").SOURCE
+    host = find_host(kind, "history")
+    source = host.history
+    assert source is not None
     path, fix = Path(os.path.expanduser(path)), f"For {kind}, name {source.expected}."
     if not os.path.exists(path):
         raise FileError(path, "no such file or folder", fix=fix)
@@ -96,7 +87,7 @@ def import_history(
         raise FileError(path, "is part of this store already", fix=fix)
     total = sum(_size(file) for file, _ in find_inputs(source, path, root, lambda *_: None))
     with ExitStack() as resources:
-        run = _Run(root, settings, kind, resources)
+        run = _ImportRun(root, settings, kind, all_wrappers(host), resources)
         done = 0
 
         def advance(position: int) -> None:
@@ -121,8 +112,16 @@ def _size(path: Path) -> int:
         return 0
 
 
-class _Run:
-    def __init__(self, root: Path, settings: Settings, kind: str, resources: ExitStack) -> None:
+class _ImportRun:
+    def __init__(
+        self,
+        root: Path,
+        settings: Settings,
+        kind: str,
+        wrappers: tuple[Wrappers, ...],
+        resources: ExitStack,
+    ) -> None:
+        self._wrappers = wrappers
         self._root, self._kind, self._resources = root, kind, resources
         self._scope_of = lru_cache(256)(partial(scope_of_folder, root, settings.capture))
         self._own_rooms = ("", *settings.injection.owner_sessions)
@@ -137,17 +136,19 @@ class _Run:
         places = (*places, well_formed(place)[:500])[:MAX_SKIPS_PER_REASON]
         self._skips[reason] = Skipped(well_formed(reason), total + 1, places)
 
-    def take(self, source: Source, path: Path, name: str, advance: Callable[[int], None]) -> None:
+    def take(
+        self, source: ImportSource, path: Path, name: str, advance: Callable[[int], None]
+    ) -> None:
         self._counts["files"] += 1
         try:
             if path.exists() and not path.is_file():
                 raise UnreadableError("not a regular file; save its content to one")
             file = InputFile(path, name, self.skip, advance)
             for item in source.read(file):
-                if isinstance(item, Dialogue):
-                    self._take_dialogue(item, file)
+                if isinstance(item, Transcript):
+                    self._take_transcript(item, file)
                 else:
-                    self._take_document(item, file)
+                    self._take_memory(item, file)
         except input_errors() as error:
             self.skip(str(path), reason_of(error))
 
@@ -164,35 +165,35 @@ class _Run:
             file.skip(f"its project is in capture.excludedProjects, or has a {OFF_FILE} file")
         return scope
 
-    def _take_dialogue(self, dialogue: Dialogue, file: InputFile) -> None:
+    def _take_transcript(self, transcript: Transcript, file: InputFile) -> None:
         added, scope = 0, None
-        if dialogue.room not in self._own_rooms:
-            dialogue = dialogue._replace(scope=scope_of_agent(dialogue.room))
-        for batch, is_last in _batches(dialogue.turns, file):
-            if not (scope := self._scope(dialogue.folder, dialogue.scope, file)):
+        if transcript.room not in self._own_rooms:
+            transcript = transcript._replace(scope=scope_of_agent(transcript.room))
+        for batch, is_last in _batches(transcript.turns, file):
+            if not (scope := self._scope(transcript.folder, transcript.scope, file)):
                 return
-            conversation = Conversation(dialogue.id, self._kind, scope)
-            recorded = record(self._root, conversation, batch, close=is_last)
+            conversation = Conversation(transcript.id, self._kind, scope)
+            recorded = record(self._root, conversation, batch, self._wrappers, close=is_last)
             added += recorded.added
             self._counts.update(known=recorded.known, instructions=len(recorded.memories))
             self.found = True
         if scope is None:
-            is_one_of_many = dialogue.id not in file.path.name
-            file.skip("no messages of this tool", dialogue.id if is_one_of_many else "")
+            is_one_of_many = transcript.id not in file.path.name
+            file.skip("no messages of this tool", transcript.id if is_one_of_many else "")
         elif added:
             self._counts.update(conversations=1, turns=added)
             self._scopes.add(scope)
 
-    def _take_document(self, document: Document, file: InputFile) -> None:
-        if not (scope := self._scope(document.folder, document.scope, file)):
+    def _take_memory(self, memory: MemoryFile, file: InputFile) -> None:
+        if not (scope := self._scope(memory.folder, memory.scope, file)):
             return
         if self._notes is None:
             self._resources.enter_context(locked(self._root, "import"))
             notes = ImportedNotes(self._root, self._kind)
             self._notes = self._resources.enter_context(closing(notes))
-        self.found = self.found or bool(document.text.strip())
+        self.found = self.found or bool(memory.text.strip())
         try:
-            outcome = self._notes.save(document, scope)
+            outcome = self._notes.save(memory, scope)
         except UnreadableError as error:
             file.skip(str(error))
             return
@@ -219,12 +220,8 @@ def _batches(turns: Iterable[Turn], file: InputFile) -> Iterator[tuple[list[Turn
         yield batch, True
 
 
-_PASSED_OVER = ("node_modules", "__pycache__", "__MACOSX")
-_ANOTHER_HOME = r"(?i)(?:[a-z]:)?[/\\](?:home|users)[/\\][^/\\]+[/\\]?"
-
-
 def find_inputs(
-    source: Source, path: Path, store: Path, skip: Callable[[str, str], None]
+    source: ImportSource, path: Path, store: Path, skip: Callable[[str, str], None]
 ) -> Iterator[tuple[Path, str]]:
     """Each file with its name from the top folder. A file that is named itself always counts."""
     if not path.is_dir():

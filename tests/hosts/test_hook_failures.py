@@ -8,9 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from memclaw.hosts.deadline import RECALLED_BY, Deadline
-from memclaw.hosts.events import Events
-from memclaw.library.library import Library
+from memclaw.hosts.codex import HOST as CODEX
+from memclaw.hosts.hook import RECALLED_BY, Deadline, HookCall
 from memclaw.store.config import load_configuration
 from memclaw.store.files import locked
 from tests.hosts import hooking
@@ -107,12 +106,10 @@ def test_a_recall_that_ends_during_capture_is_still_sent(store):
             late.pop()()
             return step()
 
-    library = Library(load_configuration(store.path, None))
-    with closing(library.index):
-        handle = Events(library, LateRecall(time.monotonic(), 30)).handler("codex")
-        reply = handle(
-            {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": QUESTION}
-        )
+    configuration = load_configuration(store.path, None)
+    call = HookCall("codex", CODEX, configuration, LateRecall(time.monotonic(), 30))
+    payload = {"hook_event_name": "UserPromptSubmit", "session_id": "s", "prompt": QUESTION}
+    reply = CODEX.hook(call, payload)
     assert DECISION in reply["hookSpecificOutput"]["additionalContext"]
 
 

@@ -7,7 +7,7 @@ import pytest
 import zstandard
 
 from memclaw.core.errors import MemclawError
-from memclaw.hosts.transcripts import claude_code, codex
+from memclaw.hosts import claude_code, codex
 from memclaw.store.logs import parse_turns
 from tests.hosts import histories as saved
 from tests.hosts.histories import claude, jsonl, zipped

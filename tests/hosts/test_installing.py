@@ -9,10 +9,10 @@ import venv
 import json5
 import pytest
 
-from memclaw.hosts.install import HOSTS
-from memclaw.hosts.install.changes import apply_changes
-from memclaw.hosts.install.host import Setup
-from memclaw.hosts.install.planning import plan_install, plan_uninstall
+from memclaw.hosts.install.entries import Setup
+from memclaw.hosts.install.files import apply_changes
+from memclaw.hosts.install.plan import plan_install, plan_uninstall
+from memclaw.hosts.registry import load_host
 from tests.hosts import installs
 from tests.hosts.installs import DECISION, QUESTION, files_outside_the_store, load, outcome, write
 from tests.support import REPOSITORY, memclaw
@@ -35,6 +35,7 @@ EXISTING = {
     ".openclaw/openclaw.json": "// mine\n{\n  plugins: {\n    allow: ['voice'], // few\n"
     "    slots: { memory: 'lancedb' },\n  },\n}\n",
 }
+HOSTS = {name: load_host(name).install for name in ("claude-code", "codex", "openclaw")}
 SETUP = Setup(("/usr/bin/python3", "-E", "-P", "-m", "memclaw", "--store", "/store"), with_mcp=True)
 
 

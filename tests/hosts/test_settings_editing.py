@@ -8,8 +8,7 @@ import json5
 import pytest
 
 from memclaw.core.errors import FileError
-from memclaw.hosts.install.changes import Change, apply_changes
-from memclaw.hosts.install.documents import Document
+from memclaw.hosts.install.files import FileChange, SettingsDocument, apply_changes
 from memclaw.store.json_editor import member_spans, rewrite_json
 
 
@@ -72,24 +71,26 @@ def test_comments_stay_beside_their_values():
     ],
 )
 def test_every_way_of_writing_a_toml_table_can_be_edited(text):
-    document = Document(Path("config.toml"), "TOML", text.encode())
+    document = SettingsDocument(Path("config.toml"), "TOML", text.encode())
     data = deepcopy(document.data)
     data.setdefault("mcp_servers", {})["memclaw"] = {"command": "C:\\Kim's", "args": ["mcp"]}
     data.setdefault("features", {})["memories"] = False
-    edited = Document(Path("config.toml"), "TOML", document.holding(data))
+    edited = SettingsDocument(Path("config.toml"), "TOML", document.holding(data))
     assert edited.data == data
     assert tomllib.loads(edited.holding(document.data).decode()) == document.data
 
 
 def test_a_diff_does_not_show_a_neighbouring_secret():
     line = b'{"token": "ghp_' + b"aB3dE6gH9" * 4 + b'"'
-    diff = Change("settings", Path("settings.json"), line + b"}", line + b', "hooks": {}}').diff()
+    diff = FileChange(
+        "settings", Path("settings.json"), line + b"}", line + b', "hooks": {}}'
+    ).diff()
     assert "hooks" in diff and "aB3dE6gH9" not in diff
 
 
 def test_a_file_that_changed_since_planning_is_not_overwritten(home):
     (home / "b.json").write_bytes(b"newer")
-    changes = [Change("settings", home / name, None, b"{}") for name in ("a.json", "b.json")]
+    changes = [FileChange("settings", home / name, None, b"{}") for name in ("a.json", "b.json")]
     with pytest.raises(FileError, match="another program"):
         apply_changes(changes)
     assert [path.read_bytes() for path in home.iterdir()] == [b"newer"]
@@ -99,4 +100,4 @@ def test_a_read_only_file_is_not_replaced(home):
     path = home / "settings.json"
     path.touch(mode=0o444)
     with pytest.raises(FileError, match="read-only"):
-        apply_changes([Change("settings", path, b"", b"{}")])
+        apply_changes([FileChange("settings", path, b"", b"{}")])

@@ -5,7 +5,7 @@ from itertools import combinations, pairwise, permutations
 import pytest
 
 from memclaw.capture.shell_calls import shell_call_names
-from memclaw.hosts.transcripts import claude_code, codex
+from memclaw.hosts import claude_code, codex
 from memclaw.skills.prefixspan import closed_patterns, is_subsequence
 
 RELEASE = ("Read", "Edit", "Bash:pytest", "Bash:pytest", "Bash:git-tag", "Bash", "Bash:git-push")

@@ -5,29 +5,30 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import pairwise
 
-from memclaw.capture.seen_turns import digest
-from memclaw.capture.turns import Turn, content_text, parse_when, tools_used
+from memclaw.capture.turns import Turn, content_text, digest, parse_when, tools_used
 from memclaw.core.model import ASSISTANT, USER
-from memclaw.hosts.transcripts.exports import branch_to, export_records, is_export, seconds_of
-from memclaw.hosts.transcripts.records import (
+from memclaw.hosts.input_files import InputFile, branch_to, export_records, is_export, seconds_of
+from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.transcripts import (
+    MemoryFile,
     Record,
+    Transcript,
     as_record,
     as_records,
     as_text,
     with_tools_carried,
 )
-from memclaw.hosts.transcripts.source import Dialogue, Document, InputFile, Source
 
 _KEYS = ("chat_messages", "conversations_memory", "project_memories")
 _ROLES = {"human": USER, "assistant": ASSISTANT}
 _PARENT = "parent_message_uuid"
 
 
-def _read(file: InputFile) -> Iterator[Dialogue | Document]:
+def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
     for entry, saved in export_records(file, lambda record: any(key in record for key in _KEYS)):
         if "chat_messages" in entry:
             id = as_text(entry.get("uuid")) or digest(as_text(entry.get("created_at")))
-            yield Dialogue(id, with_tools_carried(_steps(entry)))
+            yield Transcript(id, with_tools_carried(_steps(entry)))
         else:
             yield from _memories(entry, seconds_of(entry.get("updated_at")) or saved)
 
@@ -57,13 +58,15 @@ def _live_branch(messages: list[Record]) -> list[Record]:
     return branch_to(newest, nodes, _PARENT)
 
 
-def _memories(entry: Record, saved: float) -> Iterator[Document]:
+def _memories(entry: Record, saved: float) -> Iterator[MemoryFile]:
     account = as_text(entry.get("account_uuid"))
     if text := as_text(entry.get("conversations_memory")):
-        yield Document(account, "conversations-memory.md", text, saved, type="user")
+        yield MemoryFile(account, "conversations-memory.md", text, saved, type="user")
     for project, memory in as_record(entry.get("project_memories")).items():
         origin = f"{account}/{project}"
-        yield Document(origin, "project-memory.md", as_text(memory), saved, type="project")
+        yield MemoryFile(origin, "project-memory.md", as_text(memory), saved, type="project")
 
 
-SOURCE = Source(is_export, _read, "the export's ZIPs, their folder, or conversations.json")
+HOST = Host(
+    history=ImportSource(is_export, _read, "the export's ZIPs, their folder, or conversations.json")
+)

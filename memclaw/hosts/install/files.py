@@ -1,23 +1,32 @@
-"""A settings file as plain data, and the bytes that hold changed data in the same style."""
+"""A settings file as plain data, and planned changes to files: shown as a diff, or carried out."""
 
 from __future__ import annotations
 
+import difflib
 import json
+import os
+import stat
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import json5
 
 from memclaw.core.errors import FileError
-from memclaw.hosts.install.host import Table
+from memclaw.hosts.install.entries import (
+    Syntax,
+    Table,
+)
+from memclaw.store.files import failing_clearly, remove, write_atomically
 from memclaw.store.json_editor import rewrite_json
 from memclaw.text.encoding import decode
+from memclaw.text.secrets import redact
 
 LEFT_ALONE = "Nothing was changed. Correct the file and run the command again."
 
-_PARSERS: dict[str, Callable[[str], Any]] = {
+_PARSERS: dict[Syntax, Callable[[str], Any]] = {
     "JSON": json.loads,
     "JSON5": json5.loads,
     "TOML": tomllib.loads,
@@ -34,10 +43,10 @@ def read_if_present(path: Path) -> bytes | None:
         raise FileError(path, f"cannot be read ({error.strerror})", fix=fix) from error
 
 
-class Document:
+class SettingsDocument:
     """A missing or blank file counts as one without keys."""
 
-    def __init__(self, path: Path, syntax: str, content: bytes | None) -> None:
+    def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self._path, self._syntax, self._content = path, syntax, content
         self._saved = decode(content or b"", str(path))
         blank = "" if syntax == "TOML" else "{}\n"
@@ -99,3 +108,59 @@ def _update_toml(table: Any, old: Table, new: Table, make_table: Callable[[Table
             _update_toml(table[key], old[key], value, make_table)
         else:
             table[key] = make_table(value)
+
+
+class FileChange(NamedTuple):
+    """None stands for a file that does not exist."""
+
+    role: Literal["settings", "backup", "plugin", "receipt"]
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def action(self) -> str:
+        return "create" if self.before is None else "remove" if self.after is None else "update"
+
+    def diff(self) -> str:
+        """Only for settings. Neighbouring lines may hold other tools' keys, so it is redacted."""
+        if self.role != "settings":
+            return ""
+        name = str(self.path)
+        old, new = (decode(raw or b"", name).text.splitlines() for raw in (self.before, self.after))
+        return redact("\n".join(difflib.unified_diff(old, new, name, name, n=2, lineterm="")))
+
+
+def apply_changes(changes: Sequence[FileChange]) -> None:
+    """In order, and only after every file has passed its checks."""
+    for change in changes:
+        _check(change)
+    for change in changes:
+        if change.after is not None:
+            _write(change.path, change.after)
+            continue
+        # A link to a file that install created stays, as dangling as it was.
+        remove(change.path.resolve())
+        if change.role in ("plugin", "receipt"):
+            with suppress(OSError):  # it still holds something
+                change.path.parent.rmdir()
+
+
+def _check(change: FileChange) -> None:
+    if read_if_present(change.path) != change.before:
+        fix = "Nothing was changed. Run the command again."
+        raise FileError(change.path, "another program has just changed it", fix=fix)
+    # Replacing a file would succeed whatever its own permissions say.
+    if change.before is not None and not (
+        os.access(change.path, os.W_OK) and change.path.stat().st_mode & 0o222
+    ):
+        fix = "Nothing was changed. Make it writable, or copy the changes from --dry-run."
+        raise FileError(change.path, "is read-only", fix=fix)
+
+
+def _write(path: Path, content: bytes) -> None:
+    with failing_clearly(path):
+        mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else None
+        write_atomically(path, content)
+        if mode is not None:
+            path.chmod(mode)

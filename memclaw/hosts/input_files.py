@@ -1,33 +1,131 @@
-"""Streams the records of a chat export: JSON arrays, loose or in ZIPs."""
+"""Reads the files of an import within the limits: text, JSON lines, and exports in ZIPs."""
 
 from __future__ import annotations
 
+import codecs
+import io
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from decimal import Decimal
+from pathlib import Path
 from typing import IO, Any
 
-import ijson
-
 from memclaw.capture.turns import parse_when
-from memclaw.hosts.transcripts.records import Record, as_text
-from memclaw.hosts.transcripts.source import (
-    InputFile,
+from memclaw.core.errors import FileError
+from memclaw.hosts.transcripts import (
+    MAX_RECORD_CHARS,
+    MemoryFile,
+    Record,
     UnreadableError,
-    as_text_stream,
+    as_text,
     input_errors,
-    is_zip,
-    reason_of,
+    json_records,
+    unpacked,
 )
+from memclaw.text.encoding import MAX_FILE_BYTES, decode
 
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_STRAY_BYTES = "memclaw-windows-1252"
 MAX_CONVERSATION_CHARS = 128 * 2**20
 MAX_JSON_DEPTH = 100
 MAX_ZIP_DEPTH = 2
-
 _CHUNK_CHARS = 2**16
 _MAX_CHUNK_CHARS = 2**23
 _HALF_EMOJI = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)")
+
+
+class InputFile:
+    """`name` is the path from the folder that is being imported, with "/"."""
+
+    def __init__(
+        self,
+        path: Path,
+        name: str,
+        skip: Callable[[str, str], None],
+        advance: Callable[[int], None],
+    ) -> None:
+        self.path, self.name, self.advance, self._skip = path, name, advance, skip
+        self.modified = path.stat().st_mtime
+        self._raw: IO[bytes] | None = None
+
+    def skip(self, reason: str, place: str = "") -> None:
+        self._skip(f"{self.path}:{place}" if place else str(self.path), reason)
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        with self.path.open("rb") as self._raw:
+            yield self._raw
+
+    def show_progress(self) -> None:
+        if self._raw and not self._raw.closed:
+            self.advance(self._raw.tell())
+
+    def text(self) -> str:
+        with self.open() as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+        if len(raw) > MAX_FILE_BYTES:
+            raise UnreadableError("over the limit of 20 MB; split it")
+        try:
+            return decode(raw, self.name).text
+        except FileError as error:
+            raise UnreadableError("binary data; save it as UTF-8 text") from error
+
+    def memory_file(self, folder: str = "", type: str = "") -> MemoryFile:
+        origin = str(self.path.resolve())
+        return MemoryFile(origin, self.name, self.text(), self.modified, folder, type)
+
+    def records(self) -> Iterator[Record]:
+        """The lines of a JSONL file, which may be compressed with zstd."""
+        reason = "not a JSON object: damaged, half-written, or over the size or nesting limit"
+        with self.open() as file:
+            stream = unpacked(file) if _starts_with(file, _ZSTD_MAGIC) else file
+            lines = self._lines(_as_text_stream(stream))
+            yield from json_records(lines, lambda number: self.skip(reason, str(number)))
+
+    def _lines(self, text: IO[str]) -> Iterator[bytes]:
+        while line := text.readline(MAX_RECORD_CHARS + 1):
+            self.show_progress()
+            if len(line) <= MAX_RECORD_CHARS:
+                yield line.encode("utf-8", "replace")
+                continue
+            while line and not line.endswith("\n"):
+                line = text.readline(_CHUNK_CHARS)
+            yield b"too long"
+
+
+def _as_text_stream(stream: IO[bytes]) -> IO[str]:
+    """UTF-8, or the UTF-16 that PowerShell writes."""
+    encoding = "utf-8-sig"
+    start = _start(stream)
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-32" if start == codecs.BOM_UTF32_LE else "utf-16"
+    elif start.count(0) == 2:
+        encoding = "utf-16-le" if start[0] else "utf-16-be"
+    errors = _STRAY_BYTES if encoding == "utf-8-sig" else "replace"
+    return io.TextIOWrapper(stream, encoding, errors)
+
+
+def _is_zip(stream: IO[bytes]) -> bool:
+    return _starts_with(stream, b"PK")
+
+
+def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
+    return _start(stream).startswith(magic)
+
+
+def _start(stream: IO[bytes]) -> bytes:
+    start: bytes = stream.peek(4)[:4]  # type: ignore[attr-defined]
+    return start
+
+
+def reason_of(error: Exception) -> str:
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"cannot be read ({error.strerror}); check that it exists and that you may read it"
+    return f"damaged or in another format ({str(error)[:100]}); copy or export it again"
 
 
 def is_export(name: str) -> bool:
@@ -63,11 +161,11 @@ def _records(
     modified: float,
     is_known: Callable[[Record], bool],
 ) -> Iterator[tuple[Record, float]]:
-    if is_zip(stream):
+    if _is_zip(stream):
         yield from _zipped_records(file, stream, place, is_known)
         return
     known = others = 0
-    for value in _values(_Feed(as_text_stream(stream), file.show_progress)):
+    for value in _values(_Feed(_as_text_stream(stream), file.show_progress)):
         if isinstance(value, dict) and is_known(value):
             known += 1
             yield value, modified
@@ -130,6 +228,8 @@ def _values(feed: _Feed) -> Iterator[Any]:
 
     ijson.items has no limit on nesting, and its memory grows with the square of the depth.
     """
+    import ijson
+
     open_values: list[Any] = []
     key, in_array = "", False
     try:

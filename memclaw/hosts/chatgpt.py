@@ -5,23 +5,28 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from memclaw.capture.seen_turns import digest
-from memclaw.capture.turns import Turn, content_text, parse_when
+from memclaw.capture.turns import Turn, content_text, digest, parse_when
 from memclaw.core.model import ASSISTANT, USER
-from memclaw.hosts.transcripts.exports import branch_to, export_records, is_export, seconds_of
-from memclaw.hosts.transcripts.records import Record, as_record, as_text, with_tools_carried
-from memclaw.hosts.transcripts.source import Dialogue, InputFile, Source
+from memclaw.hosts.input_files import InputFile, branch_to, export_records, is_export, seconds_of
+from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.transcripts import (
+    Record,
+    Transcript,
+    as_record,
+    as_text,
+    with_tools_carried,
+)
 
 # An entity mark stands for a name in the sentence; every other mark is a citation or a widget.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')
 _MARK = re.compile(" ?\ue200[^\ue200\ue201]*\ue201|[\ue200-\ue20f]|【\\d+(?::\\d+)?†[^【】]*】")
 
 
-def _read(file: InputFile) -> Iterator[Dialogue]:
+def _read(file: InputFile) -> Iterator[Transcript]:
     for chat, _ in export_records(file, lambda record: isinstance(record.get("mapping"), dict)):
         id = as_text(chat.get("conversation_id") or chat.get("id"))
         id = id or digest(as_text(chat.get("title")), seconds_of(chat.get("create_time")))
-        yield Dialogue(id, with_tools_carried(_steps(chat)))
+        yield Transcript(id, with_tools_carried(_steps(chat)))
 
 
 def _steps(chat: Record) -> Iterator[Turn]:
@@ -63,4 +68,6 @@ def _text(content: Record) -> str:
     return _MARK.sub("", _ENTITY.sub(r"\1", text))
 
 
-SOURCE = Source(is_export, _read, "the export's ZIP, its folder, or conversations.json")
+HOST = Host(
+    history=ImportSource(is_export, _read, "the export's ZIP, its folder, or conversations.json")
+)

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 from copy import deepcopy
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError
-from memclaw.hosts.install.changes import Change
-from memclaw.hosts.install.documents import LEFT_ALONE, Document, read_if_present
-from memclaw.hosts.install.host import (
-    Host,
+from memclaw.hosts.install.entries import (
+    Installation,
     SettingsFile,
     Setup,
     ShapeError,
@@ -19,24 +19,31 @@ from memclaw.hosts.install.host import (
     ensure,
     look_up,
 )
-from memclaw.hosts.install.receipts import (
-    RECEIPTS_FILE,
-    Receipt,
-    fingerprint,
-    format_receipts,
-    parse_receipts,
-)
+from memclaw.hosts.install.files import LEFT_ALONE, FileChange, SettingsDocument, read_if_present
 from memclaw.store.files import unused_path
 
+RECEIPTS_FILE = "memclaw-install.json"
 
-class Plan(NamedTuple):
+
+class Receipt(NamedTuple):
+    """What the uninstall needs to know of one settings file. Kept with the host, as stores move."""
+
+    # The name of the copy beside it; None if the file did not exist.
+    backup: str | None = None
+    # Of the content that install left; None once anything else has changed the file.
+    fingerprint: str | None = None
+    turned_memory_off: bool = False
+    earlier_memory_value: Any = None
+
+
+class InstallPlan(NamedTuple):
     """The changes are ordered so that a run stopped after any of them can be repeated or undone."""
 
-    changes: list[Change]
+    changes: list[FileChange]
     warnings: list[str]
 
 
-def plan_install(host: Host, setup: Setup) -> Plan:
+def plan_install(host: Installation, setup: Setup) -> InstallPlan:
     receipts_path = host.folder / RECEIPTS_FILE
     saved_receipts = read_if_present(receipts_path)
     receipts = parse_receipts(receipts_path, saved_receipts)
@@ -49,22 +56,22 @@ def plan_install(host: Host, setup: Setup) -> Plan:
             continue
         if earlier is None and before is not None:
             backup = unused_path(file.path.with_name(f"{file.path.name}.memclaw.bak"))
-            backups.append(Change("backup", backup, None, before))
+            backups.append(FileChange("backup", backup, None, before))
             receipt = receipt._replace(backup=backup.name)
         only_ours = earlier is None or earlier.fingerprint == fingerprint(before)
         receipts[file.path.name] = receipt._replace(
             fingerprint=fingerprint(after) if only_ours else None
         )
-        edits.append(Change("settings", file.path, before, after))
+        edits.append(FileChange("settings", file.path, before, after))
     copies = [
-        Change("plugin", target, read_if_present(target), read_if_present(source))
+        FileChange("plugin", target, read_if_present(target), read_if_present(source))
         for target, source in host.copies
     ]
-    record = Change("receipt", receipts_path, saved_receipts, format_receipts(receipts))
-    return Plan(_effective([*backups, record, *copies, *edits]), warnings)
+    record = FileChange("receipt", receipts_path, saved_receipts, format_receipts(receipts))
+    return InstallPlan(_effective([*backups, record, *copies, *edits]), warnings)
 
 
-def plan_uninstall(host: Host) -> Plan:
+def plan_uninstall(host: Installation) -> InstallPlan:
     receipts_path = host.folder / RECEIPTS_FILE
     saved_receipts = read_if_present(receipts_path)
     receipts = parse_receipts(receipts_path, saved_receipts)
@@ -74,19 +81,21 @@ def plan_uninstall(host: Host) -> Plan:
         backup = _backup_path(file, receipt)
         original = read_if_present(backup) if backup else None
         after = _without_ours(file, before, original, receipt)
-        edits.append(Change("settings", file.path, before, after))
+        edits.append(FileChange("settings", file.path, before, after))
         # A backup that differs from the result may still be of use.
         if backup and after == original:
-            backups.append(Change("backup", backup, original, None))
-    copies = [Change("plugin", target, read_if_present(target), None) for target, _ in host.copies]
-    record = Change("receipt", receipts_path, saved_receipts, format_receipts(receipts))
-    return Plan(_effective([*edits, *copies, *backups, record]), [])
+            backups.append(FileChange("backup", backup, original, None))
+    copies = [
+        FileChange("plugin", target, read_if_present(target), None) for target, _ in host.copies
+    ]
+    record = FileChange("receipt", receipts_path, saved_receipts, format_receipts(receipts))
+    return InstallPlan(_effective([*edits, *copies, *backups, record]), [])
 
 
 def _with_ours(
     file: SettingsFile, content: bytes | None, receipt: Receipt, setup: Setup
 ) -> tuple[bytes | None, Receipt, list[str]]:
-    document = Document(file.path, file.syntax, content)
+    document = SettingsDocument(file.path, file.syntax, content)
     data = deepcopy(document.data)
     try:
         warnings = file.add(data, setup)
@@ -111,11 +120,11 @@ def _without_ours(
             return None
         # The original is still searched below: it may hold memclaw entries of its own.
         content = content if original is None else original
-    document = Document(file.path, file.syntax, content)
+    document = SettingsDocument(file.path, file.syntax, content)
     data = deepcopy(document.data)
     file.remove(data)
     _turn_memory_back_on(file, data, receipt or Receipt())
-    _drop_emptied(data, document.data, Document(file.path, file.syntax, original).data)
+    _drop_emptied(data, document.data, SettingsDocument(file.path, file.syntax, original).data)
     return document.holding(data)
 
 
@@ -162,5 +171,27 @@ def _backup_path(file: SettingsFile, receipt: Receipt | None) -> Path | None:
     return file.path.with_name(receipt.backup) if receipt and receipt.backup else None
 
 
-def _effective(changes: list[Change]) -> list[Change]:
+def _effective(changes: list[FileChange]) -> list[FileChange]:
     return [change for change in changes if change.before != change.after]
+
+
+def fingerprint(content: bytes | None) -> str:
+    return hashlib.sha256(content or b"").hexdigest()
+
+
+def parse_receipts(path: Path, content: bytes | None) -> dict[str, Receipt]:
+    """By the name of the settings file, so that they hold after the folder has moved."""
+    try:
+        saved = json.loads(content or b"{}")
+        return {
+            name: Receipt(**{key: fields[key] for key in Receipt._fields if key in fields})
+            for name, fields in saved.items()
+        }
+    except (ValueError, TypeError, AttributeError) as error:
+        fix = "Delete it and run the command again, then check the host's own memory setting."
+        raise FileError(path, "this record of the install is damaged", fix=fix) from error
+
+
+def format_receipts(receipts: dict[str, Receipt]) -> bytes | None:
+    saved = {name: receipt._asdict() for name, receipt in receipts.items()}
+    return (json.dumps(saved, indent=2) + "\n").encode() if saved else None

@@ -1,0 +1,279 @@
+"""Claude Code: its hook events, its transcripts and auto-memory, and its settings.
+
+A transcript has a JSON record per line, and a line per block of a reply. Hooks go into
+settings.json and the MCP server into .claude.json.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from memclaw.capture.shell_calls import shell_call_names
+from memclaw.capture.turns import Turn, content_text, digest, parse_when, tools_used
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.model import ASSISTANT, USER
+from memclaw.hosts.conversation import TranscriptReader
+from memclaw.hosts.hook import (
+    INDEXED_BY,
+    RECALLED_BY,
+    HookCall,
+    Payload,
+    Reply,
+    text_in,
+)
+from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.transcripts import (
+    MemoryFile,
+    Record,
+    Transcript,
+    as_record,
+    as_records,
+    as_text,
+    input_errors,
+    json_records,
+    with_head,
+    with_tools_carried,
+)
+from memclaw.store.layout import is_markdown
+
+if TYPE_CHECKING:
+    from memclaw.hosts.input_files import InputFile
+    from memclaw.hosts.install.entries import Installation, Setup, Table
+
+_HUMAN_SOURCES = (None, "user", "sdk")
+_MACHINE_FLAGS = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
+_INDEX_LINE = r"(?m)^[ \t]*[-*] \[[^\]\n]*\]\([^):\n]*\.md\).*\n?"
+_ENCODED_FOLDER = r"(?:-|[A-Za-z]--)[A-Za-z0-9-]*"
+_SERVER = "mcpServers.memclaw"
+
+
+def handle_event(read_turns: TranscriptReader, call: HookCall, payload: Payload) -> Reply:
+    """Codex speaks this protocol too, over a transcript of its own."""
+    event, run = text_in(payload, "hook_event_name"), call.run
+    if event is None:
+        raise InvalidValueError('Its input has no "hook_event_name".')
+    if payload.get("agent_id"):  # a subagent's prompts are not the user's
+        return None
+    cwd = text_in(payload, "cwd") or os.environ.get("CLAUDE_PROJECT_DIR")
+    session = call.open_session(text_in(payload, "session_id"), cwd=cwd)
+    transcript = text_in(payload, "transcript_path")
+    # The transcript may lag or be missing, so the event's own text is logged too.
+    turns: list[Turn] = []
+    # A late step still counts its text as given, so what arrives during capture is sent.
+    context: list[str] = []
+    if event == "SessionStart":
+        if payload.get("source") in ("compact", "clear"):
+            run("capture", INDEXED_BY, session.forget)
+        # A resumed conversation replays what it was given.
+        if payload.get("source") != "resume" or not session.has_snapshot():
+            run("the snapshot", RECALLED_BY, lambda: context.append(session.snapshot()))
+    elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
+        prompt = text_in(payload, "prompt") or ""
+        run("recall", RECALLED_BY, lambda: context.append(session.recall(prompt)))
+        # A transcript holds a slash command in another form, and only if it has arguments.
+        if not _is_slash_command(prompt) or (not transcript and len(prompt.split()) > 1):
+            turns.append(Turn(USER, prompt))
+    elif event == "Stop" and (reply := text_in(payload, "last_assistant_message")):
+        turns.append(Turn(ASSISTANT, reply))
+    close = event in ("PreCompact", "SessionEnd")
+    call.capture(
+        session, turns, close=close, transcript=(transcript, read_turns) if transcript else None
+    )
+    if not any(context):
+        return None
+    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context[0]}}
+
+
+def _is_slash_command(prompt: str) -> bool:
+    return prompt.startswith("/") and "/" not in prompt.split()[0][1:]
+
+
+def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
+    """May begin at any line of a transcript. Damaged lines are passed over."""
+    return turns_of(json_records(lines))
+
+
+def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
+    return with_tools_carried(step for record in records if (step := _step(record)))
+
+
+def _step(record: Record) -> Turn | None:
+    kind, message = record.get("type"), as_record(record.get("message"))
+    attachment = as_record(record.get("attachment"))
+    tools: tuple[str, ...] = ()
+    if _is_machine_made(record):
+        return None
+    if kind == ASSISTANT and message.get("model") != "<synthetic>":
+        role, text = ASSISTANT, content_text(message.get("content"))
+        tools = tuple(_tools(message))
+    elif kind == USER and "toolUseResult" not in record:
+        role, text = USER, _as_typed(content_text(message.get("content")))
+    elif attachment.get("type") == "queued_command" and not _is_machine_made(attachment):
+        role, text = USER, _as_typed(content_text(attachment.get("prompt")))
+    else:
+        return None
+    # A fork renames the records that it copies.
+    id = as_text(as_record(record.get("forkedFrom")).get("messageUuid") or record.get("uuid"))
+    id = id or digest(as_text(record.get("timestamp")), role, text, tools)
+    return Turn(role, text, parse_when(record.get("timestamp")), f"claude-code:{id}", tools)
+
+
+def _tools(message: Record) -> Iterator[str]:
+    for block in as_records(message.get("content")):
+        for name in tools_used({"content": [block]}):
+            command = as_text(as_record(block.get("input")).get("command"))
+            yield from shell_call_names(name, command) if name == "Bash" else (name,)
+
+
+def _is_machine_made(record: Record) -> bool:
+    return (
+        any(record.get(flag) for flag in _MACHINE_FLAGS)
+        or as_record(record.get("origin")).get("kind") not in (None, "human")
+        or record.get("commandMode") not in (None, "prompt")
+    )
+
+
+def _as_typed(text: str) -> str:
+    """A slash command is stored in tags, but hooks see it as it was typed."""
+    if not text.lstrip().startswith(("<command-name>", "<command-message>")):
+        return "" if text.startswith("[Request interrupted") else text
+    name, arguments = (
+        text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
+        for tag in ("command-name", "command-args")
+    )
+    return f"{name} {arguments}".strip() if arguments else ""
+
+
+def _wants(name: str) -> bool:
+    *folders, file = name.split("/")
+    if is_markdown(file):
+        return not folders or "memory" in folders
+    return file.lower().endswith(".jsonl") and "tool-results" not in folders
+
+
+def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
+    if is_markdown(file.name):
+        yield from _memory(file)
+        return
+    head, records = with_head(file.records(), _folder_of)
+    if file.path.parent.name == "subagents":
+        file.skip("a subagent's work, which no person said")
+        return
+    folder = (_folder_of(head[-1]) if head else "") or _decoded(file.path.absolute().parent.name)
+    # Copied records keep their old session's id; the file's name is the one that hooks get.
+    yield Transcript(file.path.stem, turns_of(records), folder)
+
+
+def _folder_of(record: Record) -> str:
+    """A worktree may be long gone, but its path still names the repository."""
+    return re.split(r"[/\\]\.claude[/\\]worktrees[/\\]", as_text(record.get("cwd")))[0]
+
+
+def _memory(file: InputFile) -> Iterator[MemoryFile]:
+    memory = next((path for path in file.path.absolute().parents if path.name == "memory"), None)
+    note = file.memory_file(_project_folder(memory.parent) if memory else "")
+    if file.path.name == "MEMORY.md":
+        note = note._replace(text=re.sub(_INDEX_LINE, "", note.text))
+        if all(line.startswith("#") or not line.strip() for line in note.text.split("\n")):
+            file.skip("only an index of the other memory files")
+            return
+    yield note
+
+
+def _project_folder(project: Path) -> str:
+    from memclaw.hosts.input_files import InputFile
+
+    for path in project.glob("*.jsonl"):
+        with suppress(*input_errors()):
+            transcript = InputFile(path, path.name, lambda *_: None, lambda _: None)
+            head, _ = with_head(transcript.records(), _folder_of)
+            if head and (folder := _folder_of(head[-1])):
+                return folder
+    return _decoded(project.name)
+
+
+def _decoded(name: str) -> str:
+    """Memory outlives the transcripts. Its folder's name is lossy, so the disk is asked.
+
+    Where that fails, the name itself is the project, which keeps its memories out of the others.
+    """
+    if not re.fullmatch(_ENCODED_FOLDER, name):
+        return ""
+    top, rest = ("/", name[1:]) if name[0] == "-" else (f"{name[0]}:\\", name[3:])
+    return _find_folder(top, rest) or f"/{rest}"
+
+
+def _find_folder(folder: str, rest: str) -> str | None:
+    if not rest:
+        return folder
+    with suppress(OSError):
+        for entry in sorted(os.listdir(folder)):
+            encoded, path = re.sub(r"[^A-Za-z0-9]", "-", entry), os.path.join(folder, entry)
+            fits = f"{rest}-".startswith(f"{encoded}-") and os.path.isdir(path)
+            if fits and (found := _find_folder(path, rest[len(encoded) + 1 :])):
+                return found
+    return None
+
+
+def _installation() -> Installation:
+    from memclaw.hosts.install import entries
+
+    folder = entries.path_from_environment("CLAUDE_CONFIG_DIR", "~/.claude")
+    hooks = entries.SettingsFile(
+        folder / "settings.json",
+        "JSON",
+        _add_hooks,
+        lambda settings: entries.remove_hooks(settings, "claude-code"),
+        memory_switch=("autoMemoryEnabled", False),
+    )
+    servers = entries.SettingsFile(
+        entries.path_from_environment("CLAUDE_CONFIG_DIR", "~") / ".claude.json",
+        "JSON",
+        _add_server,
+        lambda settings: entries.remove_mcp_server(settings, _SERVER),
+    )
+    steps = (
+        "Start a new Claude Code conversation.",
+        f'Bring in your history: memclaw import claude-code "{folder}"',
+    )
+    return entries.Installation("Claude Code", folder, (hooks, servers), steps)
+
+
+def _add_hooks(settings: Table, setup: Setup) -> list[str]:
+    import shlex
+
+    from memclaw.hosts.install import entries
+
+    words = [*setup.command, "hook", "claude-code"]
+    # On Windows the shell may be Git Bash or PowerShell; `args` avoids both.
+    invocation: Table = (
+        {"command": words[0], "args": words[1:]}
+        if setup.on_windows
+        else {"command": shlex.join(words)}
+    )
+    entries.add_hooks(settings, "claude-code", invocation)
+    if settings.get("disableAllHooks"):
+        return ["disableAllHooks is on, so no hook runs. Remove that key."]
+    return []
+
+
+def _add_server(settings: Table, setup: Setup) -> list[str]:
+    from memclaw.hosts.install import entries
+
+    entries.set_mcp_server(settings, _SERVER, setup)
+    return []
+
+
+HOST = Host(
+    hook=partial(handle_event, read_turns),
+    install=_installation,
+    history=ImportSource(
+        _wants, _read, "~/.claude, a transcript or a memory folder", ".claude", ("projects",)
+    ),
+)

@@ -1,0 +1,172 @@
+"""Codex: its rollouts and its settings. Its hook events are those of Claude Code.
+
+A rollout stores each message twice, and only its event is free of injected text. Hooks go into
+hooks.json and the MCP server into config.toml.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import takewhile
+from typing import TYPE_CHECKING
+
+from memclaw.capture.shell_calls import shell_call_names
+from memclaw.capture.turns import Turn, digest, parse_when
+from memclaw.core.model import ASSISTANT, USER
+from memclaw.hosts.claude_code import handle_event
+from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.transcripts import (
+    Record,
+    Transcript,
+    as_record,
+    as_records,
+    as_text,
+    json_records,
+    with_head,
+    with_tools_carried,
+)
+
+if TYPE_CHECKING:
+    from memclaw.hosts.input_files import InputFile
+    from memclaw.hosts.install.entries import Installation, Setup, Table
+
+
+_ROLES = {
+    "user_message": USER,
+    "UserMessage": USER,
+    "agent_message": ASSISTANT,
+    "AgentMessage": ASSISTANT,
+}
+_SHELLS = ("shell", "shell_command", "local_shell", "exec_command")
+_UUID_CHARS = 36
+_SERVER = "mcp_servers.memclaw"
+
+
+def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
+    """May begin at any line of a rollout. Damaged lines are passed over."""
+    return turns_of(json_records(lines))
+
+
+def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
+    return with_tools_carried(step for record in records if (step := _step(record)))
+
+
+def _step(record: Record) -> Turn | None:
+    payload, stamp = as_record(record.get("payload")), as_text(record.get("timestamp"))
+    kind = as_text(payload.get("type"))
+    if record.get("type") == "response_item" and kind.endswith("_call"):
+        name = as_text(payload.get("name")) or kind.removesuffix("_call")
+        id = digest(stamp, name, as_text(payload.get("call_id")))
+        tools = shell_call_names(name, _command(payload)) if name in _SHELLS else (name,)
+        return Turn(ASSISTANT, "", parse_when(stamp), f"codex:{id}", tools)
+    item = as_record(payload.get("item")) if kind == "item_completed" else payload
+    role = _ROLES.get(as_text(item.get("type")))
+    if record.get("type") != "event_msg" or not role:
+        return None
+    text = as_text(item.get("message")) or "".join(
+        as_text(block.get("text"))
+        for block in as_records(item.get("content"))
+        if block.get("type") in ("text", "Text")
+    )
+    # A turn's UUID survives a fork. Short ids are counters, which other rollouts repeat.
+    turn = as_text(payload.get("turn_id"))
+    place = (turn, as_text(item.get("id"))) if len(turn) >= _UUID_CHARS else (stamp,)
+    return Turn(role, text, parse_when(stamp), f"codex:{digest(*place, role, text)}")
+
+
+def _command(call: Record) -> str:
+    try:
+        arguments = as_record(call.get("action") or json.loads(as_text(call.get("arguments"))))
+    except (ValueError, RecursionError):
+        return ""
+    command = arguments.get("command") or arguments.get("cmd")
+    if not isinstance(command, list):
+        return as_text(command)
+    words = list(map(as_text, command))
+    if words[1:2] in (["-c"], ["-lc"]) and words[0].endswith("sh"):
+        return "".join(words[2:3])
+    # Without a shell, no argument can start another command.
+    return " ".join(takewhile(lambda word: re.fullmatch(r"[\w./-]+", word), words))
+
+
+def _wants(name: str) -> bool:
+    return name.lower().endswith((".jsonl", ".jsonl.zst"))
+
+
+def _read(file: InputFile) -> Iterator[Transcript]:
+    head, records = with_head(file.records(), _folder_of)
+    headers = (record.get("payload") for record in head if record.get("type") == "session_meta")
+    session = as_record(next(headers, None))
+    origin = session.get("source")
+    if origin == "subagent" or "subagent" in as_record(origin) or session.get("parent_thread_id"):
+        file.skip("a subagent's work, which no person said")
+        return
+    id = as_text(session.get("id")) or file.path.name.partition(".jsonl")[0]
+    yield Transcript(id, turns_of(records), _folder_of(head[-1]) if head else "")
+
+
+def _folder_of(record: Record) -> str:
+    return as_text(as_record(record.get("payload")).get("cwd"))
+
+
+def _installation() -> Installation:
+    from memclaw.hosts.install import entries
+
+    folder = entries.path_from_environment("CODEX_HOME", "~/.codex")
+    hooks = entries.SettingsFile(
+        folder / "hooks.json",
+        "JSON",
+        _add_hooks,
+        lambda settings: entries.remove_hooks(settings, "codex"),
+    )
+    config = entries.SettingsFile(
+        folder / "config.toml",
+        "TOML",
+        _add_server,
+        lambda settings: entries.remove_mcp_server(settings, _SERVER),
+        memory_switch=("features.memories", False),
+    )
+    steps = (
+        "Start Codex and trust the hooks with /hooks. It skips new or changed ones until then.",
+        f'Bring in your history: memclaw import codex "{folder}"',
+    )
+    return entries.Installation("Codex", folder, (hooks, config), steps)
+
+
+def _add_hooks(settings: Table, setup: Setup) -> list[str]:
+    import shlex
+
+    from memclaw.hosts.install import entries
+    from memclaw.hosts.install.commands import powershell_line
+
+    # Codex hands the line to the user's shell, which on Windows is PowerShell.
+    join = powershell_line if setup.on_windows else shlex.join
+    entries.add_hooks(settings, "codex", {"command": join([*setup.command, "hook", "codex"])})
+    return []
+
+
+def _add_server(settings: Table, setup: Setup) -> list[str]:
+    from memclaw.hosts.install import entries
+
+    entries.set_mcp_server(settings, _SERVER, setup)
+    return [
+        f"{key} is false, so no hook runs. Remove that key."
+        for key in ("features.hooks", "features.codex_hooks")
+        if entries.look_up(settings, key) is False
+    ]
+
+
+HOST = Host(
+    hook=partial(handle_event, read_turns),
+    install=_installation,
+    history=ImportSource(
+        _wants,
+        _read,
+        "~/.codex, or a rollout ending in .jsonl or .jsonl.zst",
+        ".codex",
+        ("sessions", "archived_sessions"),
+    ),
+)

@@ -1,0 +1,140 @@
+"""What a host's reader yields, and what the readers share. Hooks import this, so it stays light."""
+
+from __future__ import annotations
+
+import io
+import json
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from typing import IO, Any, NamedTuple
+
+from memclaw.capture.turns import Turn, digest
+from memclaw.core.model import ASSISTANT
+from memclaw.core.scopes import GLOBAL, is_valid_scope, normal_scope
+
+MAX_RECORD_CHARS = 64 * 2**20
+# A transcript names its folder and session within this many records.
+HEAD_RECORDS = 200
+Record = dict[str, Any]
+
+
+class Transcript(NamedTuple):
+    """`folder` is the working directory, whose project overrides `scope`.
+
+    `room` names a chat that others may be in, and which gets a scope of its own.
+    """
+
+    id: str
+    turns: Iterable[Turn]
+    folder: str = ""
+    scope: str = GLOBAL
+    room: str = ""
+
+
+class MemoryFile(NamedTuple):
+    """A memory in markdown. `origin` stays the same when its text changes."""
+
+    origin: str
+    name: str
+    text: str
+    modified: float
+    folder: str = ""
+    type: str = ""
+    scope: str = GLOBAL
+
+
+class UnreadableError(Exception):
+    """The rest of one input is lost. The message gives the cause and the fix, but no path."""
+
+
+def json_records(
+    lines: Iterable[bytes], on_damage: Callable[[int], None] | None = None
+) -> Iterator[Record]:
+    """`on_damage` gets the number of each line that is no JSON object."""
+    for number, line in enumerate(lines, 1):
+        try:
+            record = json.loads(line.decode("utf-8", "replace").lstrip("\ufeff"), strict=False)
+        except (ValueError, RecursionError):
+            record = None
+        if isinstance(record, dict):
+            yield record
+        elif on_damage and line.strip():
+            on_damage(number)
+
+
+def as_record(value: object) -> Record:
+    return value if isinstance(value, dict) else {}
+
+
+def as_records(value: object) -> list[Record]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def as_text(value: object) -> str:
+    return value if isinstance(value, str) else ""
+
+
+def with_tools_carried(steps: Iterable[Turn]) -> Iterator[Turn]:
+    """Moves the tools that each step calls onto the reply that follows them.
+
+    Tools that no reply follows get a turn of their own. It is named after the last call, which
+    is the same wherever the reading began.
+    """
+    tools: list[str] = []
+    last_call = Turn(ASSISTANT, "")
+
+    def unanswered() -> Turn:
+        id = last_call.id and f"{last_call.id}:tools"
+        return Turn(ASSISTANT, "", last_call.when, id, tuple(tools))
+
+    for step in steps:
+        if step.text.strip():
+            if tools and step.role != ASSISTANT:
+                yield unanswered()
+            yield step._replace(tools=tuple(tools) if step.role == ASSISTANT else ())
+            tools.clear()
+        if step.tools:
+            tools += step.tools
+            last_call = step
+    if tools:
+        yield unanswered()
+
+
+def scope_of_agent(name: str) -> str:
+    """A name that no scope can hold must still keep its memories apart."""
+    scope = normal_scope(f"agent:{name}")
+    return scope if is_valid_scope(scope) else f"agent:{digest(name)}"
+
+
+def with_head(
+    records: Iterator[Record], is_last: Callable[[Record], object]
+) -> tuple[list[Record], Iterator[Record]]:
+    """The records up to the first that `is_last`, and all the records, those included."""
+    head = []
+    for record in islice(records, HEAD_RECORDS):
+        head.append(record)
+        if is_last(record):
+            break
+    return head, chain(head, records)
+
+
+def unpacked(stream: IO[bytes]) -> IO[bytes]:
+    import zstandard
+
+    reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
+    return io.BufferedReader(reader)
+
+
+def input_errors() -> tuple[type[Exception], ...]:
+    """What damaged, encrypted or vanished input makes the libraries raise."""
+    import lzma
+    import sqlite3
+    import zipfile
+    import zlib
+
+    import zstandard
+
+    return (
+        UnreadableError, OSError, EOFError, ValueError, NotImplementedError, zlib.error,
+        lzma.LZMAError, zipfile.BadZipFile, zstandard.ZstdError, sqlite3.Error,
+    )  # fmt: skip

@@ -1,1 +1,0 @@
-"""One adapter for each tool whose transcripts or exports can be read."""
