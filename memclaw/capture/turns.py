@@ -8,13 +8,12 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.model import ASSISTANT
 from memclaw.core.scopes import GLOBAL
-from memclaw.text.encoding import unix_newlines, well_formed
+from memclaw.text.encoding import clean
+from memclaw.text.roles import MACHINE, role_of
 from memclaw.text.secrets import redact
 
-_ROLES = {"human": USER, "ai": ASSISTANT, "model": ASSISTANT}
-_MACHINE_ROLES = ("system", "developer", "tool", "toolresult", "function")
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _TOOL_BLOCKS = ("tool_use", "toolCall", "function_call", "server_tool_use")
 
@@ -103,8 +102,7 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
             raise InvalidValueError(
                 f'Message {number} has no role. Each looks like {{"role": "user", "content": "…"}}.'
             )
-        role = _ROLES.get(message["role"].lower()) or str(message["role"])
-        if role.lower() in _MACHINE_ROLES:
+        if (role := role_of(message["role"])) == MACHINE:
             continue
         when = parse_when(message.get("timestamp"))
         if text := content_text(message.get("content")):
@@ -163,7 +161,7 @@ BUILT_IN_WRAPPERS: tuple[Wrappers, ...] = (_CLAUDE_CODE, _CODEX, _OPENCLAW)
 
 def spoken_text(text: str, wrappers: tuple[Wrappers, ...] = BUILT_IN_WRAPPERS) -> str:
     """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
-    text = unix_newlines(well_formed(text)).replace("\0", "")
+    text = clean(text)
     if text.lstrip().startswith(tuple(notice for host in wrappers for notice in host.notices)):
         return ""
     if "<" in text:

@@ -18,9 +18,9 @@ from memclaw.hosts.transcripts import (
     as_text,
     with_tools_carried,
 )
+from memclaw.text.roles import role_of
 
 _KEYS = ("chat_messages", "conversations_memory", "project_memories")
-_ROLES = {"human": USER, "assistant": ASSISTANT}
 _PARENT = "parent_message_uuid"
 
 
@@ -36,7 +36,7 @@ def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
 def _steps(chat: Record) -> Iterator[Turn]:
     when = parse_when(chat.get("created_at"))
     for message in _live_branch(as_records(chat["chat_messages"])):
-        if role := _ROLES.get(as_text(message.get("sender"))):
+        if (role := role_of(as_text(message.get("sender")))) in (USER, ASSISTANT):
             when = parse_when(message.get("created_at")) or when
             # The flat text mixes in thinking and fillers.
             text = content_text(message.get("content") or message.get("text"))

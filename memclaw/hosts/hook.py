@@ -9,6 +9,7 @@ import time
 from _thread import allocate_lock, start_new_thread
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
@@ -152,29 +153,26 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
     root: Path | None = None
     host = Host()
 
-    def prepare() -> HookCall | None:
-        nonlocal root, host
-        try:
-            host = find_host(name, "hook")
-        finally:
-            root = None if is_switched_off() else find_store(store)  # where failures are reported
-        if root is None:
-            return None
+    def prepare() -> HookCall:
+        nonlocal root
+        root = find_store(store)  # where a bad name or config is reported
+        found = find_host(name, "hook")
         configuration = load_configuration(store, config)
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
-        return HookCall(name, host, configuration, deadline)
+        return HookCall(name, found, configuration, deadline)
 
     try:
-        # Before the deadline can pass, so that a built-in host always gets its empty reply.
-        if name in BUILT_IN:
-            host = load_host(name)
+        # The empty reply is due even if start-up fails. Only a plug-in's code needs watching.
+        load = partial(load_host, name)
+        host = (load() if name in BUILT_IN else deadline.run("start-up", FINISHED_BY, load)) or host
         reply = None
-        if (call := deadline.run("start-up", FINISHED_BY, prepare)) and (handle := host.hook):
+        call = None if is_switched_off() else deadline.run("start-up", FINISHED_BY, prepare)
+        if call and (handle := host.hook):
             reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(call, _read_payload()))
         if (reply := reply or host.empty_reply) is not None:
             _write(1, json.dumps(reply) + "\n")
         session = call.session if call else None
-        if causes := [*deadline.failures, *(session.warnings if session else ())]:
+        if causes := [*dict.fromkeys(deadline.failures), *(session.warnings if session else ())]:
             grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
             deadline.run("reporting", grace, lambda: _report(root, name, session, causes))
     finally:

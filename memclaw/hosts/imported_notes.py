@@ -24,8 +24,8 @@ from memclaw.store.frontmatter import with_field
 from memclaw.store.layout import is_markdown
 from memclaw.store.notes import parse_note
 from memclaw.store.timestamps import timestamp_in_name
-from memclaw.text.encoding import MAX_FILE_BYTES, read_text, unix_newlines, well_formed
-from memclaw.text.secrets import redact
+from memclaw.text.encoding import MAX_FILE_BYTES, read_text
+from memclaw.text.secrets import storable
 
 FOLDER = "episodes/imported"
 
@@ -53,7 +53,7 @@ class ImportedNotes:
                         self._note(path := Path(folder, name), read_text(path).text)
 
     def save(self, memory: MemoryFile, scope: str) -> Literal["added", "updated", "known"]:
-        text = redact(unix_newlines(well_formed(memory.text))).replace("\0", "").strip("\n")
+        text = storable(memory.text).strip("\n")
         if not text.strip():
             raise UnreadableError("empty, or all private")
         stem = _safe_stem(memory.name)
@@ -106,7 +106,7 @@ def _seal(text: str) -> str:
 
 
 def _safe_stem(name: str) -> str:
-    stem = redact(well_formed(name.rpartition("/")[2].rpartition(".")[0]))
+    stem = storable(name.rpartition("/")[2].rpartition(".")[0])
     stem = re.sub(r"[^\w .-]+", "-", stem).encode()[:120].decode(errors="ignore").strip(" .-")
     return f"note-{stem}" if re.fullmatch(_WINDOWS_DEVICE, stem.partition(".")[0]) else stem
 

@@ -31,7 +31,7 @@ from memclaw.hosts.transcripts import (
 from memclaw.store.files import locked
 from memclaw.store.projects import claim_project, project_of, repository_root
 from memclaw.store.scan import MAX_FOLDER_DEPTH
-from memclaw.text.encoding import well_formed
+from memclaw.text.encoding import clean, well_formed
 
 MAX_SKIPS_PER_REASON = 20
 
@@ -259,7 +259,7 @@ def find_inputs(
 
 def scope_of_folder(store: Path, capture: Capture, folder: str) -> str | None:
     """None for a project that is not to be captured, whose name is then not noted either."""
-    folder = well_formed(folder).replace("\0", "")
+    folder = clean(folder)
     top = (repository_root(os.path.realpath(folder)) if os.path.isdir(folder) else None) or folder
     if any(os.path.exists(os.path.join(place, OFF_FILE)) for place in (folder, top)):
         return None

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import codecs
 import io
+import json
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
@@ -26,11 +26,11 @@ from memclaw.hosts.transcripts import (
 )
 from memclaw.text.encoding import MAX_FILE_BYTES, decode
 
-_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
-_STRAY_BYTES = "memclaw-windows-1252"
 MAX_CONVERSATION_CHARS = 128 * 2**20
 MAX_JSON_DEPTH = 100
 MAX_ZIP_DEPTH = 2
+
+_ZIP_MAGIC, _ZSTD_MAGIC = b"PK", b"\x28\xb5\x2f\xfd"
 _CHUNK_CHARS = 2**16
 _MAX_CHUNK_CHARS = 2**23
 _HALF_EMOJI = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)")
@@ -80,7 +80,7 @@ class InputFile:
         """The lines of a JSONL file, which may be compressed with zstd."""
         reason = "not a JSON object: damaged, half-written, or over the size or nesting limit"
         with self.open() as file:
-            stream = unpacked(file) if _starts_with(file, _ZSTD_MAGIC) else file
+            stream = unpacked(file) if _start(file) == _ZSTD_MAGIC else file
             lines = self._lines(_as_text_stream(stream))
             yield from json_records(lines, lambda number: self.skip(reason, str(number)))
 
@@ -88,7 +88,7 @@ class InputFile:
         while line := text.readline(MAX_RECORD_CHARS + 1):
             self.show_progress()
             if len(line) <= MAX_RECORD_CHARS:
-                yield line.encode("utf-8", "replace")
+                yield _as_utf8(line)
                 continue
             while line and not line.endswith("\n"):
                 line = text.readline(_CHUNK_CHARS)
@@ -96,23 +96,17 @@ class InputFile:
 
 
 def _as_text_stream(stream: IO[bytes]) -> IO[str]:
-    """UTF-8, or the UTF-16 that PowerShell writes."""
-    encoding = "utf-8-sig"
-    start = _start(stream)
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-32" if start == codecs.BOM_UTF32_LE else "utf-16"
-    elif start.count(0) == 2:
-        encoding = "utf-16-le" if start[0] else "utf-16-be"
-    errors = _STRAY_BYTES if encoding == "utf-8-sig" else "replace"
+    """In the encoding that `json.loads` would choose. Stray bytes are kept for `_as_utf8`."""
+    encoding = json.detect_encoding(_start(stream))
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     return io.TextIOWrapper(stream, encoding, errors)
 
 
-def _is_zip(stream: IO[bytes]) -> bool:
-    return _starts_with(stream, b"PK")
-
-
-def _starts_with(stream: IO[bytes], magic: bytes) -> bool:
-    return _start(stream).startswith(magic)
+def _as_utf8(piece: str) -> bytes:
+    raw = piece.encode("utf-8", "surrogateescape")
+    with suppress(FileError):  # binary data, which the JSON parser then reports
+        raw = raw if raw.isascii() else decode(raw, "").text.encode("utf-8", "replace")
+    return raw
 
 
 def _start(stream: IO[bytes]) -> bytes:
@@ -161,7 +155,7 @@ def _records(
     modified: float,
     is_known: Callable[[Record], bool],
 ) -> Iterator[tuple[Record, float]]:
-    if _is_zip(stream):
+    if _start(stream).startswith(_ZIP_MAGIC):
         yield from _zipped_records(file, stream, place, is_known)
         return
     known = others = 0
@@ -213,7 +207,7 @@ class _Feed:
             pieces.append(self._piece(64))
         self._show_progress()
         text = _HALF_EMOJI.sub(lambda found: "\ufffd" if found[1] else found[0], "".join(pieces))
-        return text.encode("utf-8", "replace")
+        return _as_utf8(text)
 
     def _piece(self, size: int) -> str:
         piece = self._text.read(size)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterator
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -106,6 +107,7 @@ def load_host(name: str) -> Host:
     return host
 
 
+@cache
 def _plug_ins() -> dict[str, EntryPoint]:
     # Slow, so a built-in host's hook never comes here.
     from importlib.metadata import entry_points

@@ -53,7 +53,7 @@ def json_records(
     """`on_damage` gets the number of each line that is no JSON object."""
     for number, line in enumerate(lines, 1):
         try:
-            record = json.loads(line.decode("utf-8", "replace").lstrip("\ufeff"), strict=False)
+            record = json.loads(line.decode("utf-8-sig", "replace"), strict=False)
         except (ValueError, RecursionError):
             record = None
         if isinstance(record, dict):

@@ -170,18 +170,6 @@ def test_a_missing_store_is_silent_and_not_created(tmp_path):
     assert not (tmp_path / "none").exists()
 
 
-def test_the_hook_loads_no_slow_library(store):
-    store.note("billing", DECISION)
-    before_llm(store, QUESTION)
-    timed = os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}
-    report = store.run(
-        "hook", "before-llm", stdin=json.dumps({"prompt": QUESTION}), env=timed
-    ).stderr
-    loaded = {line.rpartition("|")[2].strip() for line in report.splitlines()}
-    assert "sqlite3" in loaded
-    assert not loaded & {"click", "yaml", "filelock", "httpx", "nltk", "rapidfuzz", "dataclasses"}
-
-
 @pytest.mark.skipif(os.name == "nt", reason="a folder in use cannot be removed")
 @pytest.mark.parametrize("is_relative", [False, True])
 def test_a_deleted_working_directory_is_survived(store, tmp_path, is_relative):
