@@ -131,6 +131,7 @@ def test_codex_reads_plain_and_compressed_rollouts(store, disk):
         lambda data: data.encode(),
         lambda data: data.encode("utf-8-sig"),
         lambda data: data.encode("utf-16"),
+        lambda data: data.encode("utf-16-be"),
         lambda data: data[1:-1].encode(),
         lambda data: data.replace('"current_node": "reply"', '"current_node": null').encode(),
         lambda data: zipped({"conversations-000.json": "[{", "a/conversations-001.json": data}),
@@ -224,6 +225,16 @@ def test_a_changed_note_replaces_only_an_untouched_copy(store, disk):
         "episodes/imported/markdown/plain.md"
     ]
     assert re.search("was deleted.*was edited", reasons(report))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+def test_a_transcript_or_export_saved_in_another_encoding_reads_the_same(store, disk, encoding):
+    said = "The café in Zürich costs 5 €."
+    line = json.dumps({"type": "user", "message": {"content": said}}, ensure_ascii=False)
+    export = json.dumps([saved.chatgpt_chat()]).replace("I avoid night ferries.", said)
+    imported(store, "claude-code", disk.write("s.jsonl", f"{line}\r\n".encode(encoding)))
+    imported(store, "chatgpt", disk.write("conversations.json", export.encode(encoding)))
+    assert turns(store).count((said,)) == 2
 
 
 def test_notes_keep_their_dates_and_scopes_and_a_moved_folder_is_known(store, disk, tmp_path):

@@ -58,7 +58,9 @@ quitter = parrot_quitter:HOST
 mistyped = parrot_host:hook
 codex = parrot_host:HOST
 """
-SLOW = {"click", "yaml", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it", "frontmatter"}
+SLOW = {"click", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it", "frontmatter"}
+# Only a hook that logs a turn takes a lock and reads the frontmatter of a log.
+FOR_LOGGING = {"filelock", "dataclasses", "yaml"}
 LATE = {
     "importlib.metadata", "ijson", "json5", "tomlkit", "zstandard", "memclaw.hosts.install",
     "memclaw.hosts.importer", "memclaw.hosts.input_files",
@@ -145,7 +147,7 @@ def test_the_generic_hook_loads_no_slow_library(store):
     store.note("billing", DECISION)
     before_llm(store, QUESTION)
     command = [sys.executable, "-m", "memclaw", "--store", str(store.path), "hook", "before-llm"]
-    assert not loaded_by(command, {"prompt": QUESTION}) & {*SLOW, *LATE, "filelock", "dataclasses"}
+    assert not loaded_by(command, {"prompt": QUESTION}) & {*SLOW, *LATE, *FOR_LOGGING}
 
 
 @pytest.mark.skipif(os.name == "nt", reason="splits the command line as a POSIX shell does")
@@ -156,9 +158,8 @@ def test_an_installed_hook_loads_no_slow_library(store, home, tmp_path, host):
     command = installed_command(home, host)
     if host == "openclaw":
         event = {"hook": "before_prompt_build", "event": {"prompt": QUESTION}}
-        payload, avoided = event | {"ctx": {"sessionId": "s1"}}, {"filelock", "dataclasses"}
+        payload, avoided = event | {"ctx": {"sessionId": "s1"}}, FOR_LOGGING
     else:
-        # These hooks also log the prompt, which takes a lock.
         transcript = write(tmp_path / "s1.jsonl", hooking.record("u1", "user", "Good morning"))
         event = {"hook_event_name": "UserPromptSubmit", "prompt": QUESTION, "session_id": "s1"}
         payload, avoided = event | {"transcript_path": str(transcript)}, set()
