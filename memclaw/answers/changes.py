@@ -4,18 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import timedelta
-from typing import Any, NamedTuple
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
-from memclaw.answers import change_wording as wording
 from memclaw.answers.citations import FACT, Citation, Citer
-from memclaw.answers.question_words import QuestionWords
+from memclaw.answers.evidence import QuestionWords
 from memclaw.core.model import ASSISTANT, Fact
-from memclaw.language.analyzer import terms_in
+from memclaw.language import language_of
+from memclaw.language.analyzer import is_common, is_everyday, terms_in, words_in
 from memclaw.search.results import Result, Retrieval
 from memclaw.store.notes import parse_source
 
-SUCCESSOR, NEWER_FACT = "successor", "newer fact"
-STATED_CHANGE, OTHER_VALUE = "stated change", "other value"
+ChangeEvidence = Literal["successor", "newer fact", "stated change", "other value"]
 
 _SAME_EXCHANGE = timedelta(hours=1)
 # Enough for a short reply and the headings of two turns.
@@ -23,20 +23,20 @@ _MAX_LINES_TO_CORRECTION = 12
 
 
 class Change(NamedTuple):
-    kind: str
+    kind: ChangeEvidence
     earlier: Citation
     later: Citation
 
     @property
     def is_recorded(self) -> bool:
         """The store says so, whereas the other kinds are read from the wording."""
-        return self.kind in (SUCCESSOR, NEWER_FACT)
+        return self.kind in ("successor", "newer fact")
 
     def to_dict(self) -> dict[str, Any]:
         return {"kind": self.kind, "changes": self.earlier.place, "citation": self.later.to_dict()}
 
 
-class _Sentence(NamedTuple):
+class _Candidate(NamedTuple):
     cited: Citation
     subject: set[int]
     # Whether it stands in the quote of a confident result.
@@ -65,37 +65,37 @@ class ChangeFinder:
 
     def _recorded(self, cited: Citation) -> Change | None:
         if successor := self._successor(cited.id):
-            return Change(SUCCESSOR, cited, successor)
+            return Change("successor", cited, successor)
         newer = self._newer_fact(cited)
-        return Change(NEWER_FACT, cited, newer) if newer else None
+        return Change("newer fact", cited, newer) if newer else None
 
     def _worded(self, cited: Citation) -> Change | None:
         gist = self._words.gist_of(cited)
-        changes = [Change(STATED_CHANGE, cited, later) for later in self._farewells(gist)]
+        changes = [Change("stated change", cited, later) for later in self._endings(gist)]
         for sentence in self._sentences:
             if _follows(sentence.cited, gist) and (kind := self._kind_of_change(sentence, gist)):
                 changes.append(Change(kind, cited, sentence.cited))
         return max(changes, key=lambda change: _order(change.later), default=None)
 
-    def _kind_of_change(self, sentence: _Sentence, cited: Citation) -> str | None:
+    def _kind_of_change(self, sentence: _Candidate, cited: Citation) -> ChangeEvidence | None:
         later, subject = sentence.cited, self._words.subject_of(cited)
         if not (shared := sentence.subject & subject):
             return None
         if _corrects(later, cited):
-            return STATED_CHANGE
-        if wording.states_change(later.text):
+            return "stated change"
+        if language_of(later.text).cues.states_change(later.text):
             # One word of two is enough only where the search itself is confident of the passage.
             is_on_subject = 2 * len(shared) >= len(subject) + (not sentence.is_quoted)
-            is_news = not wording.repeats_change(later.text, cited.text)
-            return STATED_CHANGE if is_on_subject and is_news else None
+            is_news = not _repeats_change(later.text, cited.text)
+            return "stated change" if is_on_subject and is_news else None
         # An assistant may well repeat an outdated value.
         if shared != subject or later.when == cited.when or _is_assistant_to_user(later, cited):
             return None
         for earlier in cited.sentences():
             is_on_subject = self._words.subject_of(earlier) == subject
             is_named = self._words.in_text(earlier.text) - self._words.in_text(cited.speaker)
-            if is_on_subject and is_named and wording.gives_other_value(later.text, earlier.text):
-                return OTHER_VALUE
+            if is_on_subject and is_named and _gives_other_value(later.text, earlier.text):
+                return "other value"
         return None
 
     def _successor(self, id: str) -> Citation | None:
@@ -120,25 +120,31 @@ class ChangeFinder:
                 return next(reversed(self._citer.of_fact(latest)), None)
         return None
 
-    def _on_subject(self, results: Iterable[Result]) -> Iterator[_Sentence]:
+    def _on_subject(self, results: Iterable[Result]) -> Iterator[_Candidate]:
         """A memory has one quote, so a change further down in its file is looked for too."""
         quotes = [cited for result in results for cited in self._citer.of_result(result)]
         for passage in filter(self._words.subject_of, self._passages_around(quotes)):
             quoted = [quote.text for quote in quotes if quote.path == passage.path]
             for cited in passage.sentences():
-                if (subject := self._words.subject_of(cited)) and wording.is_plain(cited.text):
-                    yield _Sentence(cited, subject, any(cited.text in text for text in quoted))
+                if (subject := self._words.subject_of(cited)) and language_of(
+                    cited.text
+                ).cues.is_plain(cited.text):
+                    yield _Candidate(cited, subject, any(cited.text in text for text in quoted))
 
-    def _farewells(self, cited: Citation) -> Iterator[Citation]:
+    def _endings(self, cited: Citation) -> Iterator[Citation]:
         """ "We replaced Jenkins" names the old answer, and maybe no word of the question."""
-        names = " ".join(n for n in wording.names_of(cited.text) if not self._words.in_text(n))
+        names = " ".join(n for n in _names_of(cited.text) if not self._words.in_text(n))
         ours = set(terms_in(names)) - set(terms_in(cited.speaker))
         results = self._search(names) if ours else ()
         quotes = [self._citer.of_result(result)[0] for result in results]
         for passage in self._passages_around(quotes):
-            for later in passage.sentences() if wording.given_up(passage.text) else ():
-                ended = wording.given_up(later.text) - wording.given_up(cited.text)
-                if ended & ours and wording.is_plain(later.text) and _follows(later, cited):
+            for later in passage.sentences() if _given_up(passage.text) else ():
+                ended = _given_up(later.text) - _given_up(cited.text)
+                if (
+                    ended & ours
+                    and language_of(later.text).cues.is_plain(later.text)
+                    and _follows(later, cited)
+                ):
                     yield later
 
     def _passages_around(self, quotes: Iterable[Citation]) -> Iterator[Citation]:
@@ -150,7 +156,7 @@ def _corrects(later: Citation, cited: Citation) -> bool:
     """As "Scratch that, ..." does in the speaker's next turn."""
     is_near = later.lines[0] - cited.lines[1] <= _MAX_LINES_TO_CORRECTION
     is_same_voice = (later.path, later.speaker) == (cited.path, cited.speaker)
-    return is_near and is_same_voice and wording.is_correction(later.text)
+    return is_near and is_same_voice and language_of(later.text).cues.is_correction(later.text)
 
 
 def _order(cited: Citation) -> tuple[float, int]:
@@ -182,3 +188,60 @@ def _rests_on(fact: Fact, cited: Citation) -> bool:
     if fact.quote and not cited.holding(fact.quote) and cited.text not in fact.quote:
         return False
     return any(map(source.covers, range(cited.lines[0], cited.lines[1] + 1)))
+
+
+_MAX_FURTHER_WORDS = 2
+
+
+class _Terms(NamedTuple):
+    numbers: set[str]
+    names: set[str]
+    others: set[str]
+
+
+def _names_of(text: str) -> list[str]:
+    """The capitalised words that are not everyday ones."""
+    capitalised = (word for word in words_in(text) if word.term and word.text[0].isupper())
+    times = _terms_of(language_of(text).discourse.calendar_words)
+    return [w.text for w in capitalised if not (is_everyday(w) or w.term in times)]
+
+
+def _given_up(sentence: str) -> set[str]:
+    """The terms of what it puts an end to, as in "we replaced Jenkins"."""
+    return set(terms_in(" ".join(language_of(sentence).cues.given_up(sentence))))
+
+
+def _repeats_change(later: str, earlier: str) -> bool:
+    """As when an assistant confirms the change that it has just been told of."""
+    news, known = terms_in(language_of(later).cues.after_change(later)), set(terms_in(earlier))
+    is_change = language_of(earlier).cues.states_change(earlier)
+    return is_change and all(term in known or is_common(term) for term in news)
+
+
+def _gives_other_value(later: str, earlier: str) -> bool:
+    """Whether it says much the same with another number, or just the same with another name."""
+    old, new = _own_terms(earlier, later), _own_terms(later, earlier)
+    if old.names and new.names:
+        # Names alone are a greeting. Where more differs, the sentences are about two things.
+        says_more = bool(_own_terms(earlier, "").others)
+        return says_more and not (old.numbers or new.numbers or old.others or new.others)
+    telling = {word.term for word in words_in(f"{earlier} {later}") if not is_everyday(word)}
+    only_old, only_new = old.others & telling, new.others & telling
+    is_alike = not (only_old and only_new) and len(only_old | only_new) <= _MAX_FURTHER_WORDS
+    return is_alike and bool(old.numbers and new.numbers)
+
+
+def _own_terms(text: str, other: str) -> _Terms:
+    own = {word.term for word in words_in(text) if word.term} - set(terms_in(other))
+    numbers = {
+        term
+        for term in own
+        if term[0].isdigit() or term in _terms_of(language_of(text).discourse.calendar_words)
+    }
+    names = own.intersection(terms_in(" ".join(_names_of(text))))
+    return _Terms(numbers, names, own - numbers - names)
+
+
+@cache
+def _terms_of(words: frozenset[str]) -> frozenset[str]:
+    return frozenset(terms_in(" ".join(words)))

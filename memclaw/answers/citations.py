@@ -6,7 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk, Fact, Passage, localize
@@ -20,10 +20,15 @@ from memclaw.store.logs import LoggedTurn, parse_turns
 from memclaw.store.notes import parse_source
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import read_text
+from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
+from memclaw.text.private import blank_private
 from memclaw.text.sentences import prose_of, sentences_of
 
-QUOTE, REPLY, FACT = "quote", "reply", "fact"
+CitationKind = Literal["quote", "reply", "fact"]
+QUOTE: Final = "quote"
+REPLY: Final = "reply"
+FACT: Final = "fact"
 # A quote takes in further paragraphs until it is this long.
 ENOUGH_CHARS = 700
 
@@ -34,7 +39,7 @@ _WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
 class Citation(NamedTuple):
     """`text` stands verbatim within `lines`, which count from 1 and include both ends."""
 
-    kind: str
+    kind: CitationKind
     path: str
     lines: tuple[int, int]
     text: str
@@ -111,8 +116,10 @@ class Citer:
 
     def of_result(self, result: Result) -> list[Citation]:
         """Its quote, and the reply if that is a question."""
-        quotes = ((QUOTE, result.quote), (REPLY, result.reply))
-        cited = (self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes if q)
+        quotes: dict[CitationKind, Quote | None] = {QUOTE: result.quote, REPLY: result.reply}
+        cited = (
+            self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes.items() if q
+        )
         return list(map(self._continued, cited))
 
     def passages_of(self, citation: Citation) -> Iterator[Citation]:
@@ -126,14 +133,15 @@ class Citer:
 
     def of_fact(self, fact: Fact) -> list[Citation]:
         """Its line, and the words that it was learnt from if they are in view."""
-        lines, chunks = self._text(fact.path).split("\n"), self._chunks(fact.path)
+        lines = blank_private(self._text(fact.path), "\0").split("\n")
+        chunks = self._chunks(fact.path)
         if not chunks or fact.line > len(lines):
             return []
         stamp = parse_timestamp(fact.since or "")
         when = localize(
             stamp.when if stamp else chunks[0].header.moment.in_zone(self._zone), self._zone
         )
-        text = lines[fact.line - 1].partition("<!--")[0].strip().removeprefix("- ")
+        text = re.split("<!--|\0", lines[fact.line - 1])[0].strip().removeprefix("- ")
         about = " ".join(filter(None, (fact.entity, fact.field)))
         place = (fact.line, fact.line)
         cited = Citation(FACT, fact.path, place, text, "", when, fact.path, about, fact.entity)
@@ -183,10 +191,11 @@ class Citer:
             return cited
         end = own_end = start + len(cited.text)
         spans = [span for span in self._spans(cited.path) if span.end > start]
+        code = code_spans(text)
         for span in (span for span in spans if span.end > own_end):
             # What stands between passages is the next turn's heading, or private.
             is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
-            is_open = _LIST_ITEM.match(text, span.start) or text.count("```", start, end) % 2
+            is_open = _LIST_ITEM.match(text, span.start) or any(a < end < b for a, b in code)
             if (
                 is_apart
                 or end - start > ENOUGH_CHARS
@@ -217,7 +226,7 @@ class Citer:
             if any(map(source.covers, range(passage.lines[0], passage.lines[1] + 1)))
         ]
 
-    def _cite(self, kind: str, quote: Quote, when: datetime, id: str) -> Citation:
+    def _cite(self, kind: CitationKind, quote: Quote, when: datetime, id: str) -> Citation:
         if quote.path not in self._turns:
             self._turns[quote.path] = parse_turns(self._text(quote.path))
         turns, speaker = self._turns[quote.path], quote.speaker

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from memclaw.answers.citations import Citation, Citer
-from memclaw.answers.question_words import QuestionWords
+from memclaw.answers.citations import QUOTE, Citation, Citer
 from memclaw.core.model import ASSISTANT, Fact
+from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
+from memclaw.search.query import Query
 from memclaw.search.results import Result, Retrieval
 
 QUOTED_RESULTS = 3
@@ -17,13 +18,57 @@ QUOTED_FACTS = 5
 # A quote with its reply, or a fact with the words that it was learnt from.
 Statement = list[Citation]
 
-_BARE_QUESTION = re.compile(
-    r"(?i)(?:\w+: )?(?:wh(?:at|ich|o|en|ere|y)|how|do|does|did|is|are|was|were)\b[^.!]*\?"
-)
-_NOT_KNOWN = re.compile(
-    r"(?i)\b(?:I (?:do|did|can|could) ?(?:n['’]t|['’]t|not) (?:have|know|find|see|recall|remember)"
-    r"|no (?:record|memory|information))\b"
-)
+
+# It announces something, or may end in an abbreviation such as "St.".
+_UNFINISHED = re.compile(r"(?::|\b[A-Z][a-z]{0,3}\.)$")
+_MAX_FRAGMENT_WORDS = 3
+
+
+class QuestionWords:
+    """Which keywords of a question, each known by its number, a citation holds."""
+
+    def __init__(self, query: Query) -> None:
+        self._query = query
+        self._forms = [
+            [set(form.terms) for form in keyword.forms if form.origin != "related"]
+            for keyword in query.keywords
+        ]
+        self.topical = {at for at, keyword in enumerate(query.keywords) if keyword.is_topical}
+
+    def in_text(self, text: str) -> set[int]:
+        terms = set(terms_in(text))
+        return {at for at, forms in enumerate(self._forms) if any(f <= terms for f in forms)}
+
+    def held_by(self, *group: Citation) -> set[int]:
+        return self.in_text(" ".join(f"{c.speaker} {c.about} {c.text}" for c in group))
+
+    def subject_of(self, *group: Citation) -> set[int]:
+        return self.held_by(*group) & self.topical
+
+    def spelt(self, numbers: Iterable[int]) -> tuple[str, ...]:
+        return tuple(self._query.keywords[at].word for at in sorted(numbers))
+
+    def property_asked(self) -> set[int]:
+        """In "what is Tomas's salary?", the salary: all else about Tomas is no answer."""
+        text = self._query.text
+        return self.in_text(language_of(text).questions.property_asked(text))
+
+    def gist_of(self, cited: Citation) -> Citation:
+        """A quote without the sentences at either end that are about something else."""
+        if cited.kind != QUOTE or cited.is_block:
+            return cited
+        spans = cited.sentence_spans()
+        sentences = [cited.text[start:end] for start, end in spans]
+        sought = self.topical - self.in_text(cited.speaker)
+        holding = [at for at, text in enumerate(sentences) if self.in_text(text) & sought]
+        if not holding:
+            return cited
+        first, last = holding[0], holding[-1]
+        while first and _needs(sentences[first], sentences[first - 1]):
+            first -= 1
+        while last + 1 < len(spans) and _goes_on(sentences[last], sentences[last + 1]):
+            last += 1
+        return cited.narrowed(spans[first][0], spans[last][1])
 
 
 def best_evidence(retrieval: Retrieval, words: QuestionWords, citer: Citer) -> list[Statement]:
@@ -90,12 +135,12 @@ def _told_elsewhere(question: Citation, words: QuestionWords, citer: Citer) -> C
 
 
 def _only_asks(cited: Citation) -> bool:
-    return bool(_BARE_QUESTION.fullmatch(cited.text))
+    return language_of(cited.text).questions.only_asks(cited.text)
 
 
 def _admits_ignorance(cited: Citation) -> bool:
-    is_brief = len(cited.text) < 200 and not re.search(r"(?i)\b(?:but|however)\b", cited.text)
-    return cited.speaker == ASSISTANT and is_brief and bool(_NOT_KNOWN.search(cited.text))
+    questions = language_of(cited.text).questions
+    return cited.speaker == ASSISTANT and questions.admits_ignorance(cited.text)
 
 
 def _echoes(cited: Citation, facts: Iterable[Fact]) -> bool:
@@ -107,3 +152,12 @@ def _cut_to_facts(statement: Statement, facts: Iterable[Fact]) -> Statement:
     """Of a passage that facts were learnt from, only their sentences."""
     held = (statement[0].holding(fact.quote) for fact in facts if fact.quote)
     return list(filter(None, held)) or statement
+
+
+def _needs(sentence: str, before: str) -> bool:
+    return bool(_UNFINISHED.search(before)) or language_of(sentence).discourse.refers_back(sentence)
+
+
+def _goes_on(sentence: str, following: str) -> bool:
+    is_fragment = len(following.split()) <= _MAX_FRAGMENT_WORDS
+    return is_fragment or sentence.endswith(("?", "？")) or _needs(following, sentence)

@@ -1,4 +1,4 @@
-"""Sorts the memories of one scope into a small tree of topics. No I/O."""
+"""Sorts each scope's memories into a small tree of topics, and writes those as their clues."""
 
 from __future__ import annotations
 
@@ -8,13 +8,11 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache, partial
 from math import isqrt
 
-from memclaw.consolidate.catalogue import Listed, by_scope
-from memclaw.consolidate.done import Action, Ledger, key_of
-from memclaw.consolidate.edits import edit_note, open_note
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note
+from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
 from memclaw.core.model import Header
-from memclaw.facts.patterns import TIMES
 from memclaw.index.chunks import normal_clue
+from memclaw.language import language_of
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.store.frontmatter import with_field
 
@@ -27,8 +25,6 @@ MAX_CLUES = 2
 # Two memories make a topic when they share a tag, and three when they share only a word.
 _TAG_WEIGHT, _WORD_WEIGHT = 3, 2
 _LEAST_SUPPORT = MIN_MEMBERS * _WORD_WEIGHT
-# Memories on any subject share these.
-_NO_TOPICS = {"user", "assistant", "live", "lives", "living", *TIMES, *(f"{t}s" for t in TIMES)}
 
 # For each thing that a memory is about, as terms: its spelling and its weight.
 Features = Mapping[str, tuple[str, int]]
@@ -130,14 +126,15 @@ def _features(header: Header) -> Features:
             features[_key(word)] = (word, _WORD_WEIGHT)
     for tag in header.tags:
         name = normal_clue(tag).rpartition("/")[2]
-        if name not in _NO_TOPICS and not all(map(is_common, _key(name).split())):
+        may_name = language_of(name).discourse.may_name_topic(name, is_tag=True)
+        if may_name and not all(map(is_common, _key(name).split())):
             features[_key(name)] = (name, _TAG_WEIGHT)
     return {key: feature for key, feature in features.items() if key and key not in people}
 
 
 @lru_cache(maxsize=65_536)
 def _may_name_topic(word: str) -> bool:
-    return not (word in _NO_TOPICS or word.endswith(("ed", "ly")) or is_common(_key(word)))
+    return language_of(word).discourse.may_name_topic(word) and not is_common(_key(word))
 
 
 @lru_cache(maxsize=65_536)
@@ -153,27 +150,27 @@ UNSORTED = "unsorted"
 MAX_LOOSE_TAGS = 12
 
 
-def weave_clues(run: Run, ledger: Ledger, memories: list[Listed]) -> None:
-    actions = [action for scope in by_scope(memories) for action in _weave(run, ledger, scope)]
-    ledger.carry_out(STEP, actions)
+def assign_clues(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
+    actions = [action for scope in by_scope(memories) for action in _assignments(run, state, scope)]
+    state.carry_out(STEP, actions)
 
 
-def users_clues(ledger: Ledger, header: Header) -> list[str]:
-    """Woven clues become the user's once they are edited."""
-    is_woven = header.clues and ledger.knows(STEP, key_of(header.id, header.clues))
-    return [] if is_woven else list(header.clues)
+def users_clues(state: UpkeepState, header: Header) -> list[str]:
+    """Assigned clues become the user's once they are edited."""
+    is_assigned = header.clues and state.knows(STEP, key_of(header.id, header.clues))
+    return [] if is_assigned else list(header.clues)
 
 
-def _weave(run: Run, ledger: Ledger, memories: list[Listed]) -> Iterator[Action]:
-    """The plan takes no woven clue into account, so a half-applied one is made again the same."""
-    plan = plan_topics([memory.header for memory in memories], _settled(ledger, memories))
+def _assignments(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> Iterator[Action]:
+    """The plan ignores assigned clues, so a half-applied one is made again the same."""
+    plan = plan_topics([memory.header for memory in memories], _settled(state, memories))
     topics = {name for clues in plan.values() for c in clues for name in (c, c.partition("/")[0])}
     loose = [m for m in memories if m.is_from_log and m.header.tags and plan.get(m.id) == []]
     if len({tag for memory in loose for tag in memory.header.tags}) > MAX_LOOSE_TAGS:
         plan |= {memory.id: [UNSORTED] for memory in loose}
     for memory in memories:
         id, present, clues = memory.id, memory.header.clues, plan.get(memory.id)
-        was_removed = not present and ledger.is_done(STEP, key_of(id))
+        was_removed = not present and state.is_done(STEP, key_of(id))
         if not clues or was_removed or _still_fit(present, clues, topics):
             continue
         file = open_note(run, id)
@@ -186,14 +183,14 @@ def _weave(run: Run, ledger: Ledger, memories: list[Listed]) -> Iterator[Action]
             yield Action(partial(_write, run, memory, clues), records, forgets)
 
 
-def _settled(ledger: Ledger, memories: list[Listed]) -> dict[str, Collection[str]]:
+def _settled(state: UpkeepState, memories: list[IndexedNote]) -> dict[str, Collection[str]]:
     """The user's own grouping: clues, and the tags that hand-written memories share."""
     tags = {m.id: set(map(normal_clue, m.header.tags)) for m in memories if not m.is_from_log}
     uses = Counter(tag for own in tags.values() for tag in own)
     settled: dict[str, Collection[str]] = {}
     for memory in memories:
         shared = [tag for tag in tags.get(memory.id, ()) if uses[tag] > 1 or "/" in tag]
-        if clues := users_clues(ledger, memory.header) or shared:
+        if clues := users_clues(state, memory.header) or shared:
             settled[memory.id] = clues
         elif tags.get(memory.id) and len(uses) <= MAX_LOOSE_TAGS:
             settled[memory.id] = tags[memory.id]
@@ -206,6 +203,6 @@ def _still_fit(present: Sequence[str], planned: list[str], topics: set[str]) -> 
     return list(present) == planned or (bool(present) and set(present) <= topics and not is_refined)
 
 
-def _write(run: Run, memory: Listed, clues: list[str]) -> None:
+def _write(run: Run, memory: IndexedNote, clues: list[str]) -> None:
     if edit_note(run, memory.id, partial(with_field, key="clues", value=clues)):
         run.note("clues", memory.id, ", ".join(clues), memory.header.scope)

@@ -1,6 +1,6 @@
 """Merges memories that say the same in the same words, give or take fillers and punctuation.
 
-Any other word may be the one that matters, so likeness is equality after normalising. That also
+Any other word may be the one that matters, so they must be equal after normalising. That also
 lets a dictionary find the duplicates, with no comparison of pairs.
 """
 
@@ -11,15 +11,13 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from memclaw.consolidate.catalogue import Listed
 from memclaw.consolidate.clues import users_clues
-from memclaw.consolidate.done import Action, Ledger, key_of
-from memclaw.consolidate.edits import Opened, edit_note, open_note, with_items
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note, with_items
+from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
 from memclaw.core.errors import FileError
 from memclaw.core.scopes import View
+from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
-from memclaw.language.wordlists import irregular_bases
 from memclaw.store.archive import archive_memory
 from memclaw.store.files import locked
 from memclaw.store.layout import find_log
@@ -28,63 +26,50 @@ from memclaw.text.encoding import read_text
 
 STEP = "merged"
 
-_FILLERS = (
-    "a an the that just really very also please currently now still basically actually simply "
-    "so ok okay fyi btw again definitely"
-)
-_SPELLED_OUT = (
-    ("’", "'"), ("can't", "can not"), ("cannot", "can not"), ("won't", "will not"),
-    ("n't", " not"), ("'re", " are"), ("'ve", " have"), ("'ll", " will"), ("i'm", "i am"),
-    ("it's", "it is"), (" & ", " and "),
-)  # fmt: skip
 # Keys in which duplicates may differ, or which are compared in another way.
 _INCIDENTAL = (
     "timestamp date created modified updated summary title tags tag keywords clues clue source "
     "generated decisions confidence stale flagged supersedes scope type"
 )
-_RELATIVE_TIME = re.compile(
-    r"today|tonight|yesterday|tomorrow|ago|next|last|this|(?:mon|tues|wednes|thurs|fri|satur|sun)day"
-)
-_LASTING = ("decided", "agreed", "chose", "chosen", "picked", "settled", "has", "does")
 
 _Item = TypeVar("_Item")
 
 
 class _Copy(NamedTuple):
-    memory: Listed
-    file: Opened
+    memory: IndexedNote
+    file: NoteFile
 
 
-def merge_duplicates(run: Run, ledger: Ledger, memories: list[Listed]) -> None:
-    fillers = set(terms_in(_FILLERS))
+def merge_duplicates(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
+    fillers = {t for one in LANGUAGES for t in terms_in(" ".join(one.discourse.fillers))}
 
-    def indexed_likeness(memory: Listed) -> Hashable:
+    def indexed_fingerprint(memory: IndexedNote) -> Hashable:
         terms = " ".join(term for term in memory.body.split() if term not in fillers)
         return memory.header.scope, memory.header.type, terms
 
     # One that is merged and yet here has been restored.
-    free = (m for m in memories if not m.is_superseded and not ledger.is_done(STEP, _key(m)))
+    free = (m for m in memories if not m.is_superseded and not state.is_done(STEP, _key(m)))
     actions: list[Action] = []
-    for suspects in _groups(free, indexed_likeness):
+    for suspects in _groups(free, indexed_fingerprint):
         opened = ((memory, open_note(run, memory.id)) for memory in suspects)
         copies = (_Copy(memory, file) for memory, file in opened if file and file.is_editable)
-        for duplicates in _groups(copies, partial(_likeness, run)):
-            actions += _merges(run, ledger, duplicates)
-    ledger.carry_out(STEP, actions)
+        for duplicates in _groups(copies, partial(_fingerprint, run)):
+            actions += _merges(run, state, duplicates)
+    state.carry_out(STEP, actions)
 
 
-def _key(memory: Listed) -> str:
+def _key(memory: IndexedNote) -> str:
     return key_of(memory.id, memory.header.moment.seconds)
 
 
-def _groups(items: Iterable[_Item], likeness: Callable[[_Item], Hashable]) -> list[list[_Item]]:
+def _groups(items: Iterable[_Item], fingerprint: Callable[[_Item], Hashable]) -> list[list[_Item]]:
     groups: dict[Hashable, list[_Item]] = {}
     for item in items:
-        groups.setdefault(likeness(item), []).append(item)
+        groups.setdefault(fingerprint(item), []).append(item)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _likeness(run: Run, copy: _Copy) -> Hashable:
+def _fingerprint(run: Run, copy: _Copy) -> Hashable:
     header, words = copy.memory.header, _words(copy.file.body)
     if not words:
         return header.id
@@ -99,11 +84,8 @@ def _likeness(run: Run, copy: _Copy) -> Hashable:
 
 
 def _words(text: str) -> list[str]:
-    # The A of "plan A" is a name, not an article.
-    text = re.sub(r"(?<=\w )A\b", "A′", text).casefold()
-    for short, long in _SPELLED_OUT:
-        text = text.replace(short, long)
-    skipped = {*_FILLERS.split(), "", "—"}
+    discourse = language_of(text).discourse
+    text, skipped = discourse.spelled_out(text), {*discourse.fillers, "", "—"}
     unbulleted = re.sub(r"(?m)^\s*[-*+] ", "", text).split()
     words = (word.lstrip("\"'“(`").rstrip(".,;:!\"'”)`。") for word in unbulleted)
     return [word for word in words if word not in skipped]
@@ -111,17 +93,13 @@ def _words(text: str) -> list[str]:
 
 def _is_of_its_day(words: list[str], type: str) -> bool:
     """ "Due tomorrow" or "restarted the server", said on two days, are two things."""
-    if any(map(_RELATIVE_TIME.fullmatch, words)):
-        return True
-    return type == "episode" and any(
-        (re.fullmatch(r"\w{2,}[^e]ed|was|were|did|had", word) or word in irregular_bases())
-        and word not in _LASTING
-        and before not in ("is", "are", "be")
-        for before, word in zip(["", *words], words, strict=False)
+    discourse = language_of(" ".join(words)).discourse
+    return discourse.has_relative_time(words) or (
+        type == "episode" and discourse.tells_of_event(words)
     )
 
 
-def _merges(run: Run, ledger: Ledger, duplicates: list[_Copy]) -> Iterator[Action]:
+def _merges(run: Run, state: UpkeepState, duplicates: list[_Copy]) -> Iterator[Action]:
     survivor, *others = sorted(duplicates, key=_claim_to_survive, reverse=True)
     for other in others:
         header = other.memory.header
@@ -131,7 +109,7 @@ def _merges(run: Run, ledger: Ledger, duplicates: list[_Copy]) -> Iterator[Actio
             if not set(terms_in(" ".join(tags))) <= set(terms_in(survivor.file.note.text)):
                 continue
             tags = []
-        inherit = partial(_inherit, tags, users_clues(ledger, header))
+        inherit = partial(_inherit, tags, users_clues(state, header))
         if not header.supersedes and survivor.file.accepts(inherit) and not _hides_log(run, other):
             yield Action(partial(_merge, run, survivor, other, inherit), [_key(other.memory)])
 

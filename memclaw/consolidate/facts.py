@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.run import ChangeKind, Run
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact, localize
 from memclaw.core.scopes import GLOBAL
 from memclaw.facts.extract import Claim, distinct
-from memclaw.facts.shelf import Shelf, Stamp, stamp_of
-from memclaw.facts.timeline import Place, enter, enter_ending, place_of, value_ended
+from memclaw.facts.files import FactFiles, Stamp, stamp_of
+from memclaw.facts.timeline import Placement, enter, enter_ending, place_of, value_ended
 from memclaw.store.fact_keys import SEEN_FILE, digest, mark_of, read_marks, record_marks, text_key
 from memclaw.store.files import edit_text, failing_clearly, locked
 from memclaw.store.layout import PENDING_FILE
@@ -19,13 +19,13 @@ from memclaw.store.pending import HEADING, PendingFact, parse_pending, without_p
 from memclaw.text.encoding import read_text
 
 
-class FactBook:
+class FactRecorder:
     """Each claim is written and then marked as seen, so a rerun repeats at most the last one."""
 
     def __init__(self, run: Run) -> None:
         self._run, self._root = run, run.root
         self._stamps: list[Stamp] | None = None
-        self._shelf: Shelf
+        self._files: FactFiles
         self._marks: set[str] = set()
         self._waiting: dict[str, PendingFact] = {}
 
@@ -51,14 +51,14 @@ class FactBook:
         text = read_text(pending, PENDING_FILE).text if pending.exists() else ""
         self._waiting = {one.id: one for one in parse_pending(text)}
         with failing_clearly(self._root / SEEN_FILE):
-            self._shelf, self._marks = Shelf(self._root), read_marks(self._root)
+            self._files, self._marks = FactFiles(self._root), read_marks(self._root)
 
     def _add(self, claim: Claim, scope: str, log_id: str) -> None:
         said = (text_key(claim.entity), text_key(claim.value), text_key(claim.quote))
         statement = digest(scope, log_id.rpartition("/")[2], str(claim.line), *said)
         if statement in self._marks:
             return
-        entities = self._shelf.entities_called(claim.entity, scope)
+        entities = self._files.entities_called(claim.entity, scope)
         stated = PendingFact(
             entities[0] if len(entities) == 1 else claim.entity,
             claim.field,
@@ -71,7 +71,7 @@ class FactBook:
             changed=claim.changed,
             ends=claim.ends,
         )
-        if stated.ends and (known := value_ended(self._shelf, stated.as_fact())):
+        if stated.ends and (known := value_ended(self._files, stated.as_fact())):
             stated = stated._replace(entity=known.entity, value=known.value)
         elif claim.is_tentative and stated.ends:
             return
@@ -84,18 +84,18 @@ class FactBook:
 
     def _can_only_be_home(self, move: Fact) -> bool:
         """Whether the person is known to live somewhere, and not to work anywhere."""
-        has_job = self._shelf.values(move._replace(field="works at"))
-        return bool(self._shelf.values(move)) and not has_job
+        has_job = self._files.values(move._replace(field="works at"))
+        return bool(self._files.values(move)) and not has_job
 
     def _settle(self, stated: PendingFact, entities: list[str]) -> bool:
         """False if the claim was dropped, and other settings may take it later."""
         settings, fact = self._run.settings.consolidation, stated.as_fact()
-        place = place_of(self._shelf, fact)
+        place = place_of(self._files, fact)
         is_change, is_weak = stated.changed or stated.ends, stated.confidence == "low"
         was_removed = (
             mark_of(fact) in self._marks
             and stated.id not in self._waiting
-            and not self._shelf.same(fact)
+            and not self._files.same(fact)
         )
         if was_removed and (stated.ends or not stated.changed):
             return True
@@ -117,20 +117,20 @@ class FactBook:
             self._file(stated, place)
         return True
 
-    def _is_global_already(self, fact: Fact, place: Place) -> bool:
+    def _is_global_already(self, fact: Fact, place: Placement) -> bool:
         if fact.scope == GLOBAL or place.same or place.rivals:
             return False
-        return any(not same.until for same in self._shelf.same(fact._replace(scope=GLOBAL)))
+        return any(not same.until for same in self._files.same(fact._replace(scope=GLOBAL)))
 
-    def _file(self, stated: PendingFact, place: Place) -> None:
+    def _file(self, stated: PendingFact, place: Placement) -> None:
         fact = stated.as_fact()
         if stated.ends:
-            path = enter_ending(self._shelf, fact, place)
+            path = enter_ending(self._files, fact, place)
             ended = [place.same] if place.same else []
             self._note("superseded" if ended else "fact", path, stated, old=ended)
         else:
             replace = stated.changed or not place.same
-            path = enter(self._shelf, fact, place, replace=replace)
+            path = enter(self._files, fact, place, replace=replace)
             if replace and place.rivals:
                 old = ", ".join(rival.value for rival in place.rivals)
                 self._note("superseded", path, stated, f" (was {old})", place.rivals)
@@ -153,7 +153,12 @@ class FactBook:
         self._note("pending", PENDING_FILE, stated, f" ({reason})", rivals)
 
     def _note(
-        self, kind: str, path: str, stated: PendingFact, remark: str = "", old: Sequence[Fact] = ()
+        self,
+        kind: ChangeKind,
+        path: str,
+        stated: PendingFact,
+        remark: str = "",
+        old: Sequence[Fact] = (),
     ) -> None:
         links = filter(None, (stated.source, *(fact.source for fact in old)))
         logs = [link.rpartition("/")[2] for link in links]

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memclaw.consolidate.extracts import Digest
+from memclaw.consolidate.episodes import TopicSummary
 from memclaw.consolidate.segments import is_filler, readable
 from memclaw.providers.llm import (
     MAX_REPLY_TOKENS,
@@ -51,7 +51,7 @@ confidence: how clear the conversation is."""
 _TASK_TOKENS = 1000
 
 
-class Digester:
+class ModelSummariser:
     """Replies are kept in index/ until their log is done, so that a run that is cut short by the
     cap on calls, a failure or a kill does not pay for them again."""
 
@@ -60,7 +60,7 @@ class Digester:
         self._part_tokens = context_tokens - MAX_REPLY_TOKENS - _TASK_TOKENS
         self._kept: list[Path] = []
 
-    def digest(self, topic: Sequence[LoggedTurn], extracted: Digest) -> Digest:
+    def summarise(self, topic: Sequence[LoggedTurn], extracted: TopicSummary) -> TopicSummary:
         replies = [self._reply(part) for part in self._parts(topic)]
 
         def gathered(key: str) -> list[str]:
@@ -71,7 +71,7 @@ class Digester:
 
         levels = [str(reply.get("confidence")).lower() for reply in replies]
         return extracted._replace(
-            summary=shortened(
+            text=shortened(
                 redact(" ".join(dict.fromkeys(reply["summary"] for reply in replies))), 400
             ),
             tags=[tag.lower()[:40] for tag in gathered("tags")[:8]] or extracted.tags,

@@ -7,13 +7,11 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from memclaw.consolidate.echoes import without_echoes
-from memclaw.consolidate.episodes import episode_file
-from memclaw.consolidate.extracts import Digest, extract
-from memclaw.consolidate.facts import FactBook
-from memclaw.consolidate.llm import Digester
+from memclaw.consolidate.episodes import TopicSummary, episode_file, extract
+from memclaw.consolidate.facts import FactRecorder
+from memclaw.consolidate.llm import ModelSummariser
 from memclaw.consolidate.run import Run
-from memclaw.consolidate.segments import Topic, split_topics
+from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.model import ASSISTANT, USER, Header, Note
 from memclaw.core.scopes import View
@@ -32,13 +30,11 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text
+from memclaw.text.private import blank_private
+from memclaw.text.roles import MACHINE, role_of
 
 # After this many useless replies in a row the model is given up for the run.
 MAX_BAD_REPLIES = 3
-
-# Roles in other tools' logs: other names for the assistant, and text that nobody said.
-_ASSISTANTS = ("model", "bot", "agent")
-_MACHINERY = ("system", "developer", "tool", "function")
 
 
 class _Log(NamedTuple):
@@ -52,8 +48,8 @@ class _Log(NamedTuple):
 class LogProcessor:
     def __init__(self, run: Run) -> None:
         self._run, self._root = run, run.root
-        self._facts = FactBook(run)
-        self._digester = run.model and Digester(
+        self._facts = FactRecorder(run)
+        self._summariser = run.model and ModelSummariser(
             run.model, run.settings.llm.context_tokens, run.root
         )
         self._bad_replies = 0
@@ -99,7 +95,9 @@ class LogProcessor:
         with failing_clearly(path):
             modified = path.stat().st_mtime
         note, fields = parse_note(id, text, modified=modified), read_frontmatter(text, id).fields
-        turns = [_as_spoken(turn) for turn in parse_turns(text) or _unheaded_turns(note)]
+        turns = [
+            _as_spoken(turn) for turn in parse_turns(blank_private(text)) or _unheaded_turns(note)
+        ]
         is_closed, is_processed = (
             str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
         )
@@ -126,20 +124,22 @@ class LogProcessor:
         if header.id != target and (self._root / target).exists():
             raise FileError(header.id, f"{target} exists too", fix="Rename or remove one of them.")
         is_done = log.is_processed and not reprocess
-        if self._digester:
-            self._digester.start_log()
-        digests = [] if is_done else self._digests(log, [h for h in existing if not h.is_generated])
-        files = dict(
-            episode_file(header, topic, self._time_of(log, topic), d) for topic, d in digests
+        if self._summariser:
+            self._summariser.start_log()
+        summaries = (
+            [] if is_done else self._summaries(log, [h for h in existing if not h.is_generated])
         )
-        proposed = [fact for _, digest in digests for fact in digest.facts]
+        files = dict(
+            episode_file(header, topic, self._time_of(log, topic), d) for topic, d in summaries
+        )
+        proposed = [fact for _, summary in summaries for fact in summary.facts]
         claims = [] if is_done else plain_claims(log.turns) + grounded_claims(proposed, log.turns)
         with locked(self._root, "logs"):
             if read_text(self._root / header.id, header.id).text != log.note.text:
                 self.waiting[header.id] = "it grew during this run"
                 return
             if not is_done:
-                self._replace_episodes(files, digests, existing, header.scope)
+                self._replace_episodes(files, summaries, existing, header.scope)
                 self._facts.add(claims, header.scope, target)
             if header.id != target:
                 # Only an existing key is set: a new line would shift every citation.
@@ -149,12 +149,12 @@ class LogProcessor:
                     )
                 move(self._root / header.id, self._root / target)
                 run.note("log", target, f"turns: {len(log.turns)}", header.scope)
-        if self._digester:
-            self._digester.finish_log()
+        if self._summariser:
+            self._summariser.finish_log()
         self.processed += 1
         self._bad_replies = 0
 
-    def _digests(self, log: _Log, edited: list[Header]) -> list[tuple[Topic, Digest]]:
+    def _summaries(self, log: _Log, edited: list[Header]) -> list[tuple[Topic, TopicSummary]]:
         """The lines that a hand-written or edited episode stands on are left to it."""
         runs: list[list[LoggedTurn]] = [[]]
         for turn in log.turns:
@@ -165,21 +165,21 @@ class LogProcessor:
         topics = (without_echoes(topic) for turns in runs for topic in split_topics(turns))
         extracted = ((topic, extract(topic)) for topic in topics)
         return [
-            (topic, self._digester.digest(topic, digest) if self._digester else digest)
-            for topic, digest in extracted
-            if digest
+            (topic, self._summariser.summarise(topic, summary) if self._summariser else summary)
+            for topic, summary in extracted
+            if summary
         ]
 
     def _replace_episodes(
         self,
         files: dict[str, str],
-        digests: list[tuple[Topic, Digest]],
+        summaries: list[tuple[Topic, TopicSummary]],
         existing: list[Header],
         scope: str,
     ) -> None:
         unchanged = {header.id: header for header in existing if header.is_generated}
         by_source = {header.source: header.id for header in unchanged.values()}
-        for (id, markdown), (_, digest) in zip(files.items(), digests, strict=True):
+        for (id, markdown), (_, summary) in zip(files.items(), summaries, strict=True):
             new = parse_note(id, markdown, modified=0).header
             # An episode on the same lines keeps its id, its links and its keys from upkeep.
             if kept := by_source.get(new.source):
@@ -192,7 +192,7 @@ class LogProcessor:
                 continue
             else:
                 write_atomically(self._root / id, markdown)
-            self._run.note("episode", kept or id, digest.summary, scope)
+            self._run.note("episode", kept or id, summary.text, scope)
         for id in unchanged:
             move(self._root / id, unused_path(self._root / ARCHIVE / "redone" / id))
             self._run.note("redone", id, "its lines now belong to other episodes", scope)
@@ -217,17 +217,16 @@ def _refreshed(text: str, *, id: str, markdown: str) -> str:
 
 
 def _as_spoken(turn: LoggedTurn) -> LoggedTurn:
-    if turn.role.lower() in _MACHINERY:
-        return turn._replace(role=ASSISTANT, text="")
-    return turn._replace(role=ASSISTANT) if turn.role.lower() in _ASSISTANTS else turn
+    role = role_of(turn.role)
+    return turn._replace(role=ASSISTANT, text="") if role == MACHINE else turn._replace(role=role)
 
 
 def _unheaded_turns(note: Note) -> list[LoggedTurn]:
     """A log that was written by hand, as "user: …" paragraphs or plain prose."""
-    turns, line, offset = [], 1, 0
+    turns, line, offset, public = [], 1, 0, blank_private(note.text)
     for start, end, speaker in note.passages:
         line, offset = line + note.text.count("\n", offset, start), start
-        text, last = note.text[start:end], line + note.text.count("\n", start, end)
+        text, last = public[start:end], line + note.text.count("\n", start, end)
         label, _, said = text.partition(": ")
         text = said if label.lower() == speaker and said else text
         turns.append(LoggedTurn(speaker or USER, None, text, (), (), line, line, last))

@@ -6,17 +6,17 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
-from typing import NamedTuple
 
-from memclaw.consolidate.done import LEDGER_FILE, Action, Ledger, carrying_on, key_of
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.run import STATE_FILE, Action, Run, UpkeepState, key_of, reporting_failure
 from memclaw.core.errors import MemclawError
 from memclaw.core.model import USER, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
-from memclaw.facts.statements import NEGATION, is_doubtful, own_sentences
+from memclaw.facts.extract import own_sentences
 from memclaw.index.protocol import BY_ASSISTANT
 from memclaw.index.reader import SqliteReader
+from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
+from memclaw.language.base import Preference
 from memclaw.library.forget import forget_traces
 from memclaw.library.library import Library
 from memclaw.store.files import edit_text, locked
@@ -25,44 +25,34 @@ from memclaw.store.logs import mark_and_part, parse_turns
 from memclaw.store.snapshot import edit_entries, read_entries
 from memclaw.text.encoding import read_text
 from memclaw.text.secrets import REDACTED, redact
-from memclaw.text.sentences import without_lead_in
 
 # The rest of a cap is left for what the user and the agent add.
 SHARE_OF_CAP = 0.8
 MAX_ENTRY_CHARS = 200
-
-_USER_NAMES = ("user", "the user", "me", "i")
-# Tastes count only when they are repeated.
-_PASSING_FIELD = re.compile(
-    r"(?i)\b(?:prefer\w*|likes?|loves?|dislikes?|hates?|wants?|needs?|plans?|deadline|due|mood"
-    r"|status|task|todo|meeting|appointment|working on|password|token|secret)\b"
-)
-_PASSING_VALUE = re.compile(
-    r"(?i)\b(?:today|tonight|tomorrow|yesterday|for now|currently|(?:this|next) (?:week|month))\b"
-)
+MIN_CONVERSATIONS = 3
 
 
-def promote(run: Run, ledger: Ledger) -> None:
-    with carrying_on(run):
+def promote(run: Run, state: UpkeepState) -> None:
+    with reporting_failure(run):
         for name, cap, due in _due_entries(run):
-            with carrying_on(run):
+            with reporting_failure(run):
                 if _is_editable(run, name):
-                    _retire_outdated(run, ledger, name, due)
-                    _add_missing(run, ledger, name, cap, due)
+                    _retire_outdated(run, state, name, due)
+                    _add_missing(run, state, name, cap, due)
 
 
 def withdraw_promotions(library: Library, now: datetime) -> None:
     """After a purge, takes out at once the entries that nothing supports any more."""
-    if not (library.root / LEDGER_FILE).exists():
+    if not (library.root / STATE_FILE).exists():
         return
     run = Run(library, now)
-    with carrying_on(run), locked(run.root, "consolidation"):
-        ledger = Ledger(run)
+    with reporting_failure(run), locked(run.root, "consolidation"):
+        state = UpkeepState(run)
         for name, _, due in _due_entries(run):
             if _is_editable(run, name):
-                _retire_outdated(run, ledger, name, due)
+                _retire_outdated(run, state, name, due)
     if run.changes:
-        forget_traces(library, [change.detail for change in run.changes])
+        forget_traces(library, [change["detail"] for change in run.changes])
     if run.failures:
         raise MemclawError(
             "The memory is purged, but USER.md or MEMORY.md may repeat it until the next "
@@ -73,7 +63,7 @@ def withdraw_promotions(library: Library, now: datetime) -> None:
 def _due_entries(run: Run) -> list[tuple[str, int, list[str]]]:
     """Each file, its cap and what belongs in it."""
     run.library.index.refresh()
-    preferences = repeated_preferences(run)
+    preferences = _repeated_preferences(run)
     about_user = run.library.index.read(View.of(), _lasting_facts)
     about_user += [p.sentence for p in preferences if not p.is_request]
     requests = [p.sentence for p in preferences if p.is_request]
@@ -90,12 +80,8 @@ def _lasting_facts(reader: SqliteReader) -> list[str]:
 
 
 def _is_lasting(fact: Fact) -> bool:
-    return (
-        fact.entity.casefold() in _USER_NAMES
-        and not fact.until
-        and not _PASSING_FIELD.search(fact.field)
-        and not _PASSING_VALUE.search(fact.value)
-    )
+    rules = language_of(fact.value).facts
+    return not fact.until and rules.belongs_in_profile(fact.entity, fact.field, fact.value)
 
 
 def _entry(fact: Fact) -> str:
@@ -113,26 +99,24 @@ def _is_editable(run: Run, name: str) -> bool:
     return not (path.exists() and read_frontmatter(read_text(path, name).text, name).warning)
 
 
-def _retire_outdated(run: Run, ledger: Ledger, name: str, due: list[str]) -> None:
+def _retire_outdated(run: Run, state: UpkeepState, name: str, due: list[str]) -> None:
     entries = read_entries(run.root, name)
-    ledger.drop_begun(name, keep=set(map(key_of, entries)))
+    state.drop_begun(name, keep=set(map(key_of, entries)))
     # The old value lives on as history in semantic/, or in the logs.
-    outdated = [
-        entry for entry in entries if entry not in due and ledger.knows(name, key_of(entry))
-    ]
+    outdated = [entry for entry in entries if entry not in due and state.knows(name, key_of(entry))]
     retiring = [Action(partial(_retire, run, name, e), forgets=[key_of(e)]) for e in outdated]
-    ledger.carry_out(name, retiring)
+    state.carry_out(name, retiring)
 
 
-def _add_missing(run: Run, ledger: Ledger, name: str, cap: int, due: list[str]) -> None:
+def _add_missing(run: Run, state: UpkeepState, name: str, cap: int, due: list[str]) -> None:
     said = [_gist(entry) for entry in read_entries(run.root, name)]
     room = cap * SHARE_OF_CAP - _size(run, name)
     for entry in due:
         gist, key = _gist(entry), key_of(entry)
-        if len(f"\n\n- {entry}") > room or ledger.is_done(name, key):
+        if len(f"\n\n- {entry}") > room or state.is_done(name, key):
             continue
         if not any(gist <= other for other in said):
-            ledger.carry_out(name, [Action(partial(_add, run, name, entry), [key])])
+            state.carry_out(name, [Action(partial(_add, run, name, entry), [key])])
             said.append(gist)
             room = cap * SHARE_OF_CAP - _size(run, name)
 
@@ -142,7 +126,7 @@ def _size(run: Run, name: str) -> int:
 
 
 def _gist(entry: str) -> set[str]:
-    return {*terms_in(entry), *["¬"] * bool(NEGATION.search(entry))}
+    return {*terms_in(entry), *["¬"] * language_of(entry).cues.is_negated(entry)}
 
 
 def _add(run: Run, name: str, entry: str) -> None:
@@ -157,70 +141,32 @@ def _retire(run: Run, name: str, entry: str) -> None:
     run.note("outdated", name, entry, GLOBAL)
 
 
-MIN_CONVERSATIONS = 3
-MAX_PREFERENCE_CHARS = 160
-
-_CUES = "prefer like love hate dislike please"
-_PREFERENCE = re.compile(
-    r"(?P<sentence>(?P<opening>"
-    r"i (?:(?:really|much|still|now|always|generally|usually|strongly|do|not|don't|no longer) )*"
-    r"(?:prefer|like|love|hate|dislike)"
-    r"|please (?:don't |do not |stop )?(?:use|using|avoid|keep|answer|reply|respond)"
-    r") (?P<liked>.+?)(?: (?:over|instead of|rather than) (?P<rejected>.+?))?)"
-    r"(?:,? (?:because|since) .*|,? (?:now|anymore|by the way|thanks))?[.!;]*",
-    re.IGNORECASE,
-)
-# About the moment, not about the user.
-_PASSING = re.compile(
-    r"(?i)\b(?:this|that|these|those|it|them|here|today|tonight|your?|one|option|former|latter"
-    r"|first|second|idea|going|working|trying|for now)\b"
-)
+def _repeated_preferences(run: Run) -> list[Preference]:
+    """From the global logs, in the user's first wording, the most repeated first. Saying the
+    opposite starts the count anew."""
+    held: dict[frozenset[str], tuple[Preference, set[str]]] = {}
+    for _, conversation, said in sorted(_stated_preferences(run), key=lambda stated: stated[0]):
+        held.pop(said.rejected, None)
+        if said.subject not in held or held[said.subject][0].is_against != said.is_against:
+            held[said.subject] = said, set()
+        held[said.subject][1].add(conversation)
+    ranked = sorted(held.values(), key=lambda pair: (-len(pair[1]), pair[0].sentence))
+    return [said for said, conversations in ranked if len(conversations) >= MIN_CONVERSATIONS]
 
 
-class Preference(NamedTuple):
-    """In the user's first wording. A request says how to work; the rest is about the user."""
-
-    sentence: str
-    is_request: bool
-    is_against: bool
-    conversations: set[str]
-
-
-def repeated_preferences(run: Run) -> list[Preference]:
-    """From the global logs, the most repeated first. Saying the opposite starts the count anew."""
-    held: dict[frozenset[str], Preference] = {}
-    for _, conversation, found in sorted(_statements(run), key=lambda stated: stated[0]):
-        opening = found["opening"].lower()
-        is_against = bool(NEGATION.search(opening)) != bool(
-            re.search("hate|dislike|avoid|stop", opening)
-        )
-        subject = frozenset(terms_in(found["liked"]))
-        held.pop(frozenset(terms_in(found["rejected"] or "")), None)
-        if subject not in held or held[subject].is_against != is_against:
-            sentence = f"{found['sentence'][0].upper()}{found['sentence'][1:]}."
-            held[subject] = Preference(sentence, opening.startswith("please"), is_against, set())
-        held[subject].conversations.add(conversation)
-    repeated = [p for p in held.values() if len(p.conversations) >= MIN_CONVERSATIONS]
-    return sorted(repeated, key=lambda p: (-len(p.conversations), p.sentence))
-
-
-def _statements(run: Run) -> Iterator[tuple[float, str, re.Match[str]]]:
+def _stated_preferences(run: Run) -> Iterator[tuple[float, str, Preference]]:
     for log in run.library.index.read(View.of(), _logs_with_cues):
         conversation = (mark_and_part(log.name) or (log.name,))[0]
         turns = parse_turns(read_text(run.root / log.id, log.id).text)
         for text, _, turn in (s for t in turns if t.role == USER for s in own_sentences(t)):
-            found = _PREFERENCE.fullmatch(without_lead_in(text.replace("’", "'")))
-            if found and _is_lasting_preference(found) and not is_doubtful(text):
-                yield turn.when.timestamp() if turn.when else 0.0, conversation, found
-
-
-def _is_lasting_preference(found: re.Match[str]) -> bool:
-    is_short = len(found["sentence"]) <= MAX_PREFERENCE_CHARS
-    return is_short and bool(terms_in(found["liked"])) and not _PASSING.search(found["sentence"])
+            if preference := language_of(text).choices.preference_in(text):
+                yield turn.when.timestamp() if turn.when else 0.0, conversation, preference
 
 
 def _logs_with_cues(reader: SqliteReader) -> list[Header]:
-    postings = reader.postings(terms_in(_CUES))
+    postings = reader.postings(
+        [cue for language in LANGUAGES for cue in language.choices.preference_cues()]
+    )
     keys = {key for _, tier, keys in postings if tier != BY_ASSISTANT for key in keys}
     logs = {chunk.header.id: chunk.header for chunk in reader.chunks(keys) if chunk.header.is_log}
     return sorted(logs.values(), key=lambda log: log.name)

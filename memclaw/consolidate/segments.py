@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
 from functools import cache, lru_cache
 from math import hypot, log1p
 
-from memclaw.core.model import ASSISTANT
+from memclaw.core.model import ASSISTANT, USER
 from memclaw.facts.extract import plain_claims
-from memclaw.language.analyzer import fold, is_common, words_in
-from memclaw.language.wordlists import word_list
+from memclaw.language import language_of
+from memclaw.language.analyzer import fold, is_common, terms_in, words_in
 from memclaw.store.logs import LoggedTurn
+from memclaw.text.sentences import MAX_SENTENCE_CHARS, sentences_of
 
 # Of a long turn, which is mostly pasted material, only the start and end are read.
 MAX_TURN_CHARS = 3000
@@ -22,19 +22,6 @@ _NEIGHBOURS = 3
 _UNRELATED, _UNRELATED_AFTER_A_CUE = 0.06, 0.25
 _LONG_PAUSE = timedelta(minutes=30)
 _LEAST_TOPICAL_WORDS = 3
-_CUE = re.compile(
-    r"(?i)\b(?:unrelated|by the way|btw|(?:new|different|another|separate|next) "
-    r"(?:topic|question|subject|thing|task)|(?:switch|chang)\w* (?:topics?|subjects?|gears)"
-    r"|on (?:another|a different|a separate) note|separately|something else)\b"
-)
-_CARRIES_ON = re.compile(r"(?i)\W*(?:yes|yeah|no|that|it|they|those|why|so|then|but|wow)\b")
-# Steps that finish a piece of work, whatever it is about.
-_CHORES = (
-    "run rerun test build lint linter format commit push merge rebase deploy ship open pr pull"
-    " request branch main change changelog update docs add write fix check ci suite"
-)
-_HEARTBEAT = re.compile(r"(?i)\W*(?:heartbeat|ping|pong|keep-?alive)(?![a-z])")
-
 Topic = list[LoggedTurn]
 
 
@@ -50,22 +37,21 @@ def is_filler(turn: LoggedTurn) -> bool:
     if len(turn.text) > 200:
         return False
     said = {fold(word.text) for word in words_in(turn.text) if word.terms}
-    return said <= word_list("smalltalk") or bool(_HEARTBEAT.match(turn.text))
+    language = language_of(turn.text)
+    return said <= language.smalltalk or language.discourse.is_heartbeat(turn.text)
 
 
 @lru_cache(maxsize=1024)  # a topic's sentences are weighed several times
 def topical_terms(text: str) -> tuple[str, ...]:
+    smalltalk = language_of(text).smalltalk
     terms = (
-        term
-        for word in words_in(text)
-        if fold(word.text) not in word_list("smalltalk")
-        for term in word.terms
+        term for word in words_in(text) if fold(word.text) not in smalltalk for term in word.terms
     )
     return tuple(term for term in terms if len(term) > 1 and not is_common(term))
 
 
 def is_chore(text: str) -> bool:
-    return _chore_terms().issuperset(topical_terms(text))
+    return _terms_of(language_of(text).discourse.chores).issuperset(topical_terms(text))
 
 
 def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
@@ -110,7 +96,8 @@ def _begins_topic(
 ) -> bool:
     if is_filler(opening) or len(after[0]) < _LEAST_TOPICAL_WORDS:
         return False
-    topic, has_cue = topics[-1], _CUE.search(opening.text[:100])
+    discourse = language_of(opening.text).discourse
+    topic, has_cue = topics[-1], discourse.announces_topic(opening.text[:100])
     # A log's first few words are a greeting or a preamble, unless they state a fact.
     least = _LEAST_TOPICAL_WORDS + (0 if has_cue or topics[1:] else 2)
     if len(before) < least and not plain_claims(topic[-2 * _NEIGHBOURS :]):
@@ -118,23 +105,50 @@ def _begins_topic(
     previous = topic[-1]
     paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
     if paused or has_cue:
-        return _likeness(before, after[0]) < _UNRELATED_AFTER_A_CUE
+        return _cosine(before, after[0]) < _UNRELATED_AFTER_A_CUE
     start = opening.text[:500]
-    if _CARRIES_ON.match(start) or len(topical_terms(start)) < 2 or is_chore(start):
+    if discourse.carries_on(start) or len(topical_terms(start)) < 2 or is_chore(start):
         return False
     # A single aside between two exchanges on one subject is no new topic.
-    return all(_likeness(before, bag) < _UNRELATED for bag in after)
+    return all(_cosine(before, bag) < _UNRELATED for bag in after)
 
 
 @cache
-def _chore_terms() -> frozenset[str]:
-    return frozenset(topical_terms(_CHORES))
+def _terms_of(words: frozenset[str]) -> frozenset[str]:
+    return frozenset(topical_terms(" ".join(words)))
 
 
-def _likeness(first: Counter[str], second: Counter[str]) -> float:
+def _cosine(first: Counter[str], second: Counter[str]) -> float:
     shared = sum(
         log1p(first[term]) * log1p(second[term]) for term in sorted(first.keys() & second.keys())
     )
     return shared and shared / hypot(*map(log1p, first.values())) / hypot(
         *map(log1p, second.values())
+    )
+
+
+def without_echoes(topic: Sequence[LoggedTurn]) -> Topic:
+    """Without what the assistant only repeats from memory. A log does not hold what was injected,
+    so an echo is known by its form."""
+    told = {t for turn in topic if turn.role != ASSISTANT for t in terms_in(readable(turn.text))}
+    return [_cleaned(turn, told) if turn.role == ASSISTANT else turn for turn in topic]
+
+
+def _cleaned(turn: LoggedTurn, told: set[str]) -> LoggedTurn:
+    text = turn.text
+    for sentence in sentences_of(readable(text)):
+        if len(sentence) <= MAX_SENTENCE_CHARS and _is_echo(sentence, told):
+            text = text.replace(sentence, "")
+    return turn._replace(text=text.strip())
+
+
+def _is_echo(sentence: str, told: set[str]) -> bool:
+    """It cites memory, or states a fact whose value no person gave."""
+    text = sentence.replace("**", "").replace("’", "'")
+    language = language_of(text)
+    return language.discourse.cites_memory(text) or any(
+        not told.issuperset(terms_in(assertion.value))
+        for clause in language.discourse.clauses_as_the_user(text)
+        if clause.strip().count(" ") > 1
+        for assertion in language.facts.assertions_in(clause, USER)
     )

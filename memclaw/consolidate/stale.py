@@ -6,10 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from memclaw.consolidate.catalogue import Listed
-from memclaw.consolidate.done import Action, Ledger, key_of
-from memclaw.consolidate.edits import Opened, edit_note, open_note
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
+from memclaw.consolidate.run import Action, ChangeKind, Run, UpkeepState, key_of
 from memclaw.core.model import Moment
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.timestamps import parse_timestamp
@@ -22,11 +20,11 @@ _DAY = 86_400
 
 
 class _Mark(NamedTuple):
-    key: str
+    key: ChangeKind
     value: object
-    removal: str
+    removal: ChangeKind
     days: float
-    applies: Callable[[Listed], bool]
+    applies: Callable[[IndexedNote], bool]
 
     def put(self, text: str) -> str:
         return with_field(text, self.key, self.value)
@@ -37,32 +35,32 @@ class _Mark(NamedTuple):
         return with_field(text, self.key, None) if is_ours else text
 
 
-def mark_aged(run: Run, ledger: Ledger, memories: list[Listed]) -> None:
+def mark_aged(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
     settings = run.settings.consolidation
     for mark in (
         _Mark("stale", True, "fresh", settings.stale_days, lambda m: m.header.type == "project"),
         _Mark("flagged", "archive", "unflagged", settings.unused_days, partial(_is_minor, run)),
     ):
-        actions = (_action(run, ledger, mark, memory) for memory in memories)
-        ledger.carry_out(mark.key, [action for action in actions if action])
+        actions = (_action(run, state, mark, memory) for memory in memories)
+        state.carry_out(mark.key, [action for action in actions if action])
 
 
-def _action(run: Run, ledger: Ledger, mark: _Mark, memory: Listed) -> Action | None:
+def _action(run: Run, state: UpkeepState, mark: _Mark, memory: IndexedNote) -> Action | None:
     cutoff = run.now.timestamp() - mark.days * _DAY
     last_active = max(memory.header.moment.seconds, memory.usage.last)
     key = key_of(memory.id)
     if not (mark.days and last_active < cutoff and mark.applies(memory)):
-        if ledger.knows(mark.key, key):
+        if state.knows(mark.key, key):
             return Action(partial(_unmark, run, mark, memory), forgets=[key])
         return None
-    if ledger.is_done(mark.key, key) or not (file := open_note(run, memory.id)):
+    if state.is_done(mark.key, key) or not (file := open_note(run, memory.id)):
         return None
     if mark.key in file.fields or _last_revised(file) >= cutoff or not file.accepts(mark.put):
         return None
     return Action(partial(_mark, run, mark, memory, last_active), [key])
 
 
-def _is_minor(run: Run, memory: Listed) -> bool:
+def _is_minor(run: Run, memory: IndexedNote) -> bool:
     header, types = memory.header, run.settings.types
     if header.type in ("feedback", "user") or memory.usage.uses >= PROVEN_USES:
         return False
@@ -73,17 +71,17 @@ def _is_minor(run: Run, memory: Listed) -> bool:
     return header.type == "episode" or memory.is_superseded or header.confidence < LOW_CONFIDENCE
 
 
-def _last_revised(file: Opened) -> float:
+def _last_revised(file: NoteFile) -> float:
     stamps = (parse_timestamp(str(file.fields.get(key) or "")) for key in ("updated", "modified"))
     return max((Moment.of(stamp.when).seconds for stamp in stamps if stamp), default=float("-inf"))
 
 
-def _mark(run: Run, mark: _Mark, memory: Listed, last_active: float) -> None:
+def _mark(run: Run, mark: _Mark, memory: IndexedNote, last_active: float) -> None:
     if edit_note(run, memory.id, mark.put):
         day = Moment(last_active).in_zone(run.library.zone).date()
         run.note(mark.key, memory.id, f"not used since {day}", memory.header.scope)
 
 
-def _unmark(run: Run, mark: _Mark, memory: Listed) -> None:
+def _unmark(run: Run, mark: _Mark, memory: IndexedNote) -> None:
     if edit_note(run, memory.id, mark.take):
         run.note(mark.removal, memory.id, f"no longer {mark.key}", memory.header.scope)

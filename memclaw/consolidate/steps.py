@@ -7,16 +7,15 @@ import tempfile
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
-from memclaw.consolidate.catalogue import read_catalogue
-from memclaw.consolidate.clues import weave_clues
-from memclaw.consolidate.done import Ledger
+from memclaw.consolidate.clues import assign_clues
 from memclaw.consolidate.duplicates import merge_duplicates
 from memclaw.consolidate.logs import LogProcessor
+from memclaw.consolidate.notes import list_notes
 from memclaw.consolidate.promote import promote
 from memclaw.consolidate.reversals import link_reversals
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.run import ChangeKind, Run, StoreChange, UpkeepState
 from memclaw.consolidate.stale import mark_aged
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
@@ -32,40 +31,63 @@ class Options(NamedTuple):
     include_open: bool = False
 
 
-def consolidate(library: Library, now: datetime, options: Options) -> dict[str, Any]:
+class WaitingLog(TypedDict):
+    path: str
+    why: str
+
+
+class ConsolidationReport(TypedDict):
+    at: str
+    dry_run: bool
+    # The number of logs.
+    processed: int
+    counts: dict[ChangeKind, int]
+    changes: list[StoreChange]
+    waiting: list[WaitingLog]
+    failures: list[str]
+    # The model's name, its calls and its tokens.
+    llm: dict[str, str | int] | None
+    embedded: int
+    warnings: list[str]
+    # Where this report was saved.
+    log: str | None
+
+
+def consolidate(library: Library, now: datetime, options: Options) -> ConsolidationReport:
     library.require_store()
     if options.dry_run:
         return _rehearse(library, now, options)
     with locked(library.root, "consolidation", timeout=0):
         remove_drafts(library.root)
         report = _run(Run(library, now, ChatModel.of(library.settings.llm)), options)
-        return report | {"log": write_run_log(library.root, datetime.now(UTC), report)}
+        report["log"] = write_run_log(library.root, datetime.now(UTC), report)
+        return report
 
 
-def _run(run: Run, options: Options) -> dict[str, Any]:
+def _run(run: Run, options: Options) -> ConsolidationReport:
     library = run.library
     library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
     logs = LogProcessor(run)
     logs.process_all(reprocess=options.reprocess, include_open=options.include_open)
     library.index.refresh(patience=LOCK_TIMEOUT_SECONDS)
-    keep_up(run)
+    _upkeep(run)
     indexed = library.update_index()
     return {
         "at": iso_utc(run.now),
         "dry_run": options.dry_run,
         "processed": logs.processed,
-        "counts": dict(Counter(change.kind for change in run.changes)),
-        "changes": [change._asdict() for change in run.changes],
+        "counts": dict(Counter(change["kind"] for change in run.changes)),
+        "changes": run.changes,
         "waiting": [{"path": id, "why": why} for id, why in logs.waiting.items()],
         "failures": run.failures,
-        "llm": run.model and {"model": run.model.identity, **run.model.usage},
+        "llm": {"model": run.model.identity, **run.model.usage} if run.model else None,
         "embedded": indexed["embedded"],
         "warnings": indexed["warnings"],
         "log": None,
     }
 
 
-def _rehearse(library: Library, now: datetime, options: Options) -> dict[str, Any]:
+def _rehearse(library: Library, now: datetime, options: Options) -> ConsolidationReport:
     """A real run on a copy of the store, without models, so that it costs and changes nothing."""
     settings = library.settings
     settings = settings._replace(sources=(), retrieval=settings.retrieval._replace(fallback="none"))
@@ -94,18 +116,18 @@ def _rehearse(library: Library, now: datetime, options: Options) -> dict[str, An
     return report
 
 
-def keep_up(run: Run) -> None:
+def _upkeep(run: Run) -> None:
     """No step gives an earlier one new work, so a second run has nothing to do."""
     try:
-        ledger = Ledger(run)
-        memories = read_catalogue(run, sweep=True)
+        state = UpkeepState(run)
+        memories = list_notes(run, sweep=True)
         for step in (merge_duplicates, link_reversals):
             changes = len(run.changes)
-            step(run, ledger, memories)
+            step(run, state, memories)
             if len(run.changes) > changes:
-                memories = read_catalogue(run)
-        weave_clues(run, ledger, memories)
-        mark_aged(run, ledger, memories)
-        promote(run, ledger)
+                memories = list_notes(run)
+        assign_clues(run, state, memories)
+        mark_aged(run, state, memories)
+        promote(run, state)
     except FileError as error:
         run.failures.append(f"Upkeep stopped: {error}")

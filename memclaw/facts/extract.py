@@ -5,29 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import pairwise
 from typing import Any, NamedTuple
 
-from memclaw.core.model import USER
-from memclaw.facts.patterns import names_person
-from memclaw.facts.readings import Reading
-from memclaw.facts.rules import read_sentence
-from memclaw.facts.statements import NEGATION, Sentence, is_doubtful, own_sentences
+from memclaw.core.model import ASSISTANT, USER
+from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
+from memclaw.language.base import DECIDED, Assertion
 from memclaw.store.fact_keys import field_key, text_key
 from memclaw.store.logs import LoggedTurn
+from memclaw.text.markdown import code_spans
+from memclaw.text.private import blank_private
+from memclaw.text.secrets import REDACTED
+from memclaw.text.sentences import split_sentences
 
 MAX_NAME_CHARS = 60
 MAX_VALUE_CHARS = 200
 MAX_PROPOSALS = 500
-
-_SELF = ("", "i", "me", "my", "myself", "speaker")
-_PRONOUN = re.compile(r"^(?:(?P<subject>[Hh]e|[Ss]he)|[Hh]is|[Hh]er)\b")
-_DENIAL = re.compile(rf"{NEGATION.pattern}|\b(?:used to|against)\b")
-_ENDING = re.compile(r"(?i)\b(?:no longer|any ?more|stopped|quit|left)\b")
-_CHANGE = re.compile(
-    r"(?i)\b(?:now|new|moved|relocated|changed|switched|joined|became|renamed|replaced|instead"
-    r"|promoted|postponed|pushed|rescheduled|migrated|upgraded|started|no longer)\b"
-)
 
 
 class Claim(NamedTuple):
@@ -48,32 +42,42 @@ class Claim(NamedTuple):
 
 def plain_claims(turns: Sequence[LoggedTurn]) -> list[Claim]:
     return [
-        Claim(**reading._asdict(), quote=said.text, line=said.line, when=turn.when)
+        Claim(**assertion._asdict(), quote=said.text, line=said.line, when=turn.when)
         for turn in turns
-        for said, reading in _readings(turn)
-        if len(reading.entity) <= MAX_NAME_CHARS and len(reading.value) <= MAX_VALUE_CHARS
+        for said, assertion in _assertions(turn)
+        if len(assertion.entity) <= MAX_NAME_CHARS and len(assertion.value) <= MAX_VALUE_CHARS
     ]
 
 
-def _readings(turn: LoggedTurn) -> Iterator[tuple[Sentence, Reading]]:
+def _assertions(turn: LoggedTurn) -> Iterator[tuple[OwnSentence, Assertion]]:
     person, previous = "", ""
     for said in own_sentences(turn):
         text = said.text
-        if person and f"{previous} {text}" in turn.text and (pronoun := _PRONOUN.match(text)):
-            text = person + ("" if pronoun["subject"] else "'s") + text[pronoun.end() :]
-        readings = [] if is_doubtful(text) else list(read_sentence(text, said.speaker))
-        yield from ((said, reading) for reading in readings)
-        person, previous = _only_person(text, readings, said.speaker), said.text
+        language = language_of(text)
+        if person and f"{previous} {text}" in turn.text:
+            text = language.facts.with_subject(text, person)
+        stated = map(_with_field_key, language.facts.assertions_in(text, said.speaker))
+        assertions = [] if language.cues.is_doubtful(text) else list(stated)
+        yield from ((said, assertion) for assertion in assertions)
+        person, previous = _only_person(text, assertions, said.speaker), said.text
 
 
-def _only_person(sentence: str, readings: list[Reading], speaker: str) -> str:
+def _with_field_key(assertion: Assertion) -> Assertion:
+    # The key of "location" is "lives in", which a thing does not.
+    is_final = assertion.field == "location"
+    return assertion if is_final else assertion._replace(field=field_key(assertion.field))
+
+
+def _only_person(sentence: str, assertions: list[Assertion], speaker: str) -> str:
     """Whom a "he" or "she" after this sentence can only mean."""
-    people = {one.value for one in readings if names_person(one.field)}
-    people |= {one.entity for one in readings if one.entity in sentence and one.entity.istitle()}
+    people = {
+        one.value for one in assertions if language_of(sentence).facts.names_person(one.field)
+    }
+    people |= {one.entity for one in assertions if one.entity in sentence and one.entity.istitle()}
     people -= {speaker}
     if len(people) != 1:
         return ""
-    read = " ".join(f"{one.entity} {one.value}" for one in readings).split()
+    read = " ".join(f"{one.entity} {one.value}" for one in assertions).split()
     names = re.findall(r"(?<=\w )[A-Z][a-z][\w-]*", sentence)
     return people.pop() if set(names) <= set(read) else ""
 
@@ -90,7 +94,7 @@ def grounded_claims(
 
 
 def distinct(claims: Sequence[Claim]) -> list[Claim]:
-    """In the log's order, and one for each statement: a rule's reading wins over an LLM's,
+    """In the log's order, and one for each statement: a rule's wins over an LLM's,
     unless the rule is in doubt."""
     by_sentence: dict[tuple[int, str], list[Claim]] = {}
     for claim in sorted(claims, key=lambda claim: (not _is_firm(claim), claim.by_rule)):
@@ -107,7 +111,7 @@ def _is_firm(claim: Claim) -> bool:
 def _restates(claim: Claim, other: Claim) -> bool:
     value, other_value = _terms(claim.value), _terms(other.value)
     entity = _terms(claim.entity)
-    if other.by_rule and (other.field == "decided" or entity & other_value):
+    if other.by_rule and (other.field == DECIDED or entity & other_value):
         return bool((value | entity) & other_value)
     is_someone_else = entity <= _terms(claim.quote) and entity.isdisjoint(
         _terms(f"{other.entity} {other.field}")
@@ -115,7 +119,7 @@ def _restates(claim: Claim, other: Claim) -> bool:
     return not is_someone_else and (value <= other_value or other_value <= value)
 
 
-def _grounded(proposal: object, sentences: list[tuple[str, Sentence]]) -> Claim | None:
+def _grounded(proposal: object, sentences: list[tuple[str, OwnSentence]]) -> Claim | None:
     if not isinstance(proposal, Mapping):
         return None
     entity, field, value, quote = (
@@ -132,14 +136,15 @@ def _grounded(proposal: object, sentences: list[tuple[str, Sentence]]) -> Claim 
         )
         if not is_quoted or "?" in said.text or not needed <= _terms(said.text):
             continue
-        ends = bool(_ENDING.search(_clause_with(said.text, needed)))
-        is_denied = _DENIAL.search(_clause_with(said.text, needed)) and not ends
-        if is_denied and not _DENIAL.search(f"{field} {value}"):
+        language, clause = language_of(said.text), _clause_with(said.text, needed)
+        cues, name = language.cues, text_key(entity)
+        ends = cues.states_end(clause)
+        if cues.is_denial(clause) and not ends and not cues.is_denial(f"{field} {value}"):
             continue
-        is_self = text_key(entity) in (*_SELF, USER, text_key(said.speaker))
+        is_self = name in ("", USER, text_key(said.speaker)) or language.facts.names_speaker(name)
         is_named = is_self or not _terms(entity).isdisjoint(_terms(said.turn.text))
         confidence = _text(proposal.get("confidence")).lower()
-        if is_doubtful(said.text) or not (is_named and entity) or ends:
+        if cues.is_doubtful(said.text) or not (is_named and entity) or ends:
             confidence = "low"
         return Claim(
             entity=said.speaker if is_self else entity,
@@ -149,7 +154,7 @@ def _grounded(proposal: object, sentences: list[tuple[str, Sentence]]) -> Claim 
             line=said.line,
             when=said.turn.when,
             confidence=confidence if confidence in ("low", "high") else "medium",
-            changed=proposal.get("changed") is True and bool(_CHANGE.search(said.text)),
+            changed=proposal.get("changed") is True and cues.confirms_change(said.text),
             ends=ends,
             by_rule=False,
         )
@@ -157,7 +162,7 @@ def _grounded(proposal: object, sentences: list[tuple[str, Sentence]]) -> Claim 
 
 
 def _clause_with(sentence: str, terms: set[str]) -> str:
-    clauses = re.split(r", | (?:but|and|because) ", sentence)
+    clauses = language_of(sentence).facts.clauses_of(sentence)
     return next((clause for clause in clauses if terms <= _terms(clause)), sentence)
 
 
@@ -169,3 +174,62 @@ def _terms(text: str) -> set[str]:
 def _text(value: object) -> str:
     is_text = isinstance(value, str | int | float) and not isinstance(value, bool)
     return " ".join(str(value).split()) if is_text else ""
+
+
+# A longer turn is mostly pasted material, whose statements are not the speaker's.
+MAX_TURN_CHARS = 2000
+MAX_SENTENCE_CHARS = 300
+
+_NOT_OWN_WORDS = re.compile(
+    r"(?s)<!--.*?(?:-->|\Z)"
+    r"|<([a-zA-Z][\w-]{0,40})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)"
+    r"|(?m:^(?: {0,3}[>$|#]| {4}|\t)[^\n]*)"
+)
+_QUOTED = re.compile(
+    r'"[^"]{0,600}"|“[^“”]{0,600}”|«[^«»]{0,600}»|(?<!\w)[\'‘][^\'‘’]{9,600}[\'’](?!\w)'
+)
+
+
+class OwnSentence(NamedTuple):
+    text: str
+    line: int
+    turn: LoggedTurn
+
+    @property
+    def speaker(self) -> str:
+        return USER if self.turn.role.lower() == USER else self.turn.role
+
+
+def own_sentences(turn: LoggedTurn) -> Iterator[OwnSentence]:
+    """Those in which a person speaks in their own voice. Each stands verbatim in its line."""
+    if turn.role != ASSISTANT and len(turn.text) <= MAX_TURN_CHARS:
+        for offset, text in own_words(turn.text):
+            yield OwnSentence(text, turn.text_line + offset, turn)
+
+
+def own_words(text: str) -> Iterator[tuple[int, str]]:
+    """The sentences that are no code, quotation, fiction or joke, each with its line from 0."""
+    discourse, prose = language_of(text).discourse, blank_private(text, "\0")
+    for start, end in code_spans(prose):
+        prose = prose[:start] + re.sub(".", "\0", prose[start:end]) + prose[end:]
+    prose = _QUOTED.sub(_unless_a_name, _NOT_OWN_WORDS.sub(_blanked, prose))
+    if (frame := discourse.start_of_frame(prose)) is not None:
+        prose = prose[:frame] + "\0"
+    for number, line in enumerate(prose.split("\n")):
+        parts = [part for whole in split_sentences(line) for part in re.split(r"(?<=;) +", whole)]
+        for part, following in pairwise([*parts, ""]):
+            is_whole = "\0" not in part and REDACTED not in part
+            if (
+                is_whole
+                and not discourse.takes_back_as_joke(following)
+                and len(part) <= MAX_SENTENCE_CHARS
+            ):
+                yield number, part
+
+
+def _blanked(found: re.Match[str]) -> str:
+    return re.sub(r"[^\n]+", "\0", found[0])
+
+
+def _unless_a_name(found: re.Match[str]) -> str:
+    return found[0] if re.fullmatch(r".[\w-]+(?: [\w-]+)?.", found[0]) else _blanked(found)

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from memclaw.core.errors import InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import localize
 from memclaw.core.scopes import GLOBAL, View
-from memclaw.facts.shelf import Shelf
+from memclaw.facts.files import FactFiles
 from memclaw.facts.timeline import enter, enter_ending, place_of, start_of
 from memclaw.library.library import Library
 from memclaw.store.fact_keys import mark_of, read_marks, record_marks
@@ -26,7 +26,7 @@ def pending_facts(library: Library, view: View) -> list[PendingFact]:
     path = library.root / PENDING_FILE
     if not path.exists():
         return []
-    names = Shelf(library.root).known_names(GLOBAL)
+    names = FactFiles(library.root).known_names(GLOBAL)
     pending = parse_pending(read_text(path, PENDING_FILE).text, names)
     return list({one.id: one for one in pending if view.sees(one.scope)}.values())
 
@@ -44,29 +44,29 @@ def review(library: Library, view: View, id: str, action: str) -> PendingFact:
                 f"No pending fact in view has the id {id!r}. {did_you_mean(id, waiting)}"
                 "`memclaw review` lists them, and --all-scopes looks in every scope."
             )
-        shelf = Shelf(root)
-        entities = shelf.entities_called(pending.entity, pending.scope)
+        files = FactFiles(root)
+        entities = files.entities_called(pending.entity, pending.scope)
         pending = pending._replace(entity=entities[0]) if len(entities) == 1 else pending
         if action != "reject":
             today = localize(datetime.now(UTC), library.zone).date().isoformat()
-            _file(shelf, pending, today, replace=action == "supersede")
+            _file(files, pending, today, replace=action == "supersede")
         record_marks(root, {mark_of(pending.as_fact())} - read_marks(root))
         edit_text(root / PENDING_FILE, lambda text: without_pending(text, id.strip().lower()))
     return waiting[id.strip().lower()]
 
 
-def _file(shelf: Shelf, pending: PendingFact, today: str, *, replace: bool) -> None:
+def _file(files: FactFiles, pending: PendingFact, today: str, *, replace: bool) -> None:
     fact = pending.as_fact()
     fact = fact._replace(since=fact.since or today, changed=fact.changed or replace)
     if pending.ends:
-        enter_ending(shelf, fact, place_of(shelf, fact))
+        enter_ending(files, fact, place_of(files, fact))
         return
-    place = place_of(shelf, fact)
+    place = place_of(files, fact)
     if replace and place.successor:
         # The reviewer overrules what was said later, so the value holds from then on.
-        fact = fact._replace(since=max(shelf.values(fact), key=start_of).since)
-        current = [one for one in shelf.values(fact) if not one.until]
-        place = place._replace(rivals=[one for one in current if one not in shelf.same(fact)])
+        fact = fact._replace(since=max(files.values(fact), key=start_of).since)
+        current = [one for one in files.values(fact) if not one.until]
+        place = place._replace(rivals=[one for one in current if one not in files.same(fact)])
     if replace or not (place.successor and place.successor.changed):
         place = place._replace(successor=None)
-    enter(shelf, fact, place, replace=replace)
+    enter(files, fact, place, replace=replace)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import re
 from typing import NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
-from memclaw.facts.decisions import DECIDED, is_given_up
-from memclaw.facts.shelf import Shelf
+from memclaw.facts.files import FactFiles
+from memclaw.language import language_of
+from memclaw.language.analyzer import terms_in
+from memclaw.language.base import DECIDED, TEAM
 from memclaw.store.fact_keys import holds_many, text_key
 from memclaw.store.notes import parse_source
 
@@ -16,7 +17,7 @@ from memclaw.store.notes import parse_source
 _Point = tuple[str, str, int]
 
 
-class Place(NamedTuple):
+class Placement(NamedTuple):
     """`same` gives the value already, `rivals` another one at that time, `successor` one later."""
 
     same: Fact | None
@@ -24,9 +25,9 @@ class Place(NamedTuple):
     successor: Fact | None
 
 
-def place_of(shelf: Shelf, fact: Fact) -> Place:
+def place_of(files: FactFiles, fact: Fact) -> Placement:
     at = start_of(fact)
-    values = [] if holds_many(fact.field) else shelf.values(fact)
+    values = [] if holds_many(fact.field) else files.values(fact)
     day, key = at[0], text_key(fact.value)
     others = [o for o in values if (o.until or day) >= day and text_key(o.value) != key]
     rivals = [other for other in others if start_of(other) <= at and not _is_over(other, at)]
@@ -35,35 +36,35 @@ def place_of(shelf: Shelf, fact: Fact) -> Place:
     successor = min((o for o in others if start_of(o) > at), key=start_of, default=None)
     fitting = [
         same
-        for same in shelf.same(fact)
+        for same in files.same(fact)
         if not _is_over(same, at) and not (successor and start_of(successor) < start_of(same))
     ]
-    return Place(min(fitting, key=start_of, default=None), rivals, successor)
+    return Placement(min(fitting, key=start_of, default=None), rivals, successor)
 
 
-def enter(shelf: Shelf, fact: Fact, place: Place, *, replace: bool) -> str:
+def enter(files: FactFiles, fact: Fact, place: Placement, *, replace: bool) -> str:
     """Returns the file's id. Old values end first, so that a rerun after a kill ends alike."""
     for rival in place.rivals if replace else ():
-        end(shelf, rival, fact)
-    if place.same and _is_return(shelf, fact, place.same):
-        end(shelf, place.same, fact)
+        end(files, rival, fact)
+    if place.same and _is_return(files, fact, place.same):
+        end(files, place.same, fact)
     elif same := place.same:
         if _only_ended(same) or start_of(fact) < start_of(same):
             earliest = same._replace(since=fact.since, source=fact.source, quote=fact.quote)
-            shelf.redate(same, earliest._replace(changed=fact.changed))
+            files.redate(same, earliest._replace(changed=fact.changed))
         return same.path
     if place.successor:
         fact = fact._replace(until=place.successor.since, ended_by=place.successor.source)
-    return shelf.add(fact)
+    return files.add(fact)
 
 
-def value_ended(shelf: Shelf, ending: Fact) -> Fact | None:
+def value_ended(files: FactFiles, ending: Fact) -> Fact | None:
     """The one known value that an ending names in part: Tidewren Freight for "left Tidewren"."""
     if ending.field == DECIDED:
-        known = [one for one in shelf.decisions(ending.scope) if is_given_up(one, ending)]
+        known = [one for one in files.decisions(ending.scope) if _is_given_up(one, ending)]
     else:
         start = f"{text_key(ending.value)} "
-        known = [one for one in shelf.values(ending) if f"{text_key(one.value)} ".startswith(start)]
+        known = [one for one in files.values(ending) if f"{text_key(one.value)} ".startswith(start)]
     at = start_of(ending)
     held = {
         (one.entity, one.value): one
@@ -73,16 +74,16 @@ def value_ended(shelf: Shelf, ending: Fact) -> Fact | None:
     return held.popitem()[1] if len(held) == 1 else None
 
 
-def enter_ending(shelf: Shelf, fact: Fact, place: Place) -> str:
+def enter_ending(files: FactFiles, fact: Fact, place: Placement) -> str:
     """For a statement that the value no longer holds."""
     if place.same and start_of(place.same) <= start_of(fact):
-        end(shelf, place.same, fact)
+        end(files, place.same, fact)
         return place.same.path
-    return shelf.add(fact._replace(since=None, until=fact.since, ended_by=fact.source))
+    return files.add(fact._replace(since=None, until=fact.since, ended_by=fact.source))
 
 
-def end(shelf: Shelf, old: Fact, cause: Fact) -> None:
-    if not shelf.redate(old, old._replace(until=cause.since, ended_by=cause.source)):
+def end(files: FactFiles, old: Fact, cause: Fact) -> None:
+    if not files.redate(old, old._replace(until=cause.since, ended_by=cause.source)):
         fix = f"Write `(until {cause.since})` after the value yourself."
         raise FileError(old.path, f"{old.value!r} cannot be marked as past", fix=fix, line=old.line)
 
@@ -91,15 +92,27 @@ def start_of(fact: Fact) -> _Point:
     return _point(fact.since, fact.source) if fact.since else ("", "", 0)
 
 
-def _is_return(shelf: Shelf, fact: Fact, same: Fact) -> bool:
+def _is_given_up(decision: Fact, ending: Fact) -> bool:
+    """Whether the decision holds to the thing that `ending` names, on the same subject."""
+    chosen = language_of(decision.value).choices.option_chosen(decision.value)
+    subject = "" if ending.entity.lower() == TEAM else ending.entity
+    named = set(terms_in(f"{subject} {ending.value}"))
+    return (
+        chosen is not None and bool(named) and named <= set(terms_in(f"{decision.entity} {chosen}"))
+    )
+
+
+def _is_return(files: FactFiles, fact: Fact, same: Fact) -> bool:
     """A move back begins a new stay, though the log that tells of the absence may come later."""
-    says_back = [bool(re.search(r"\b(?:back|again)\b", one.quote or "")) for one in (fact, same)]
+    says_back = [
+        language_of(said).cues.is_return(said) for said in (fact.quote or "", same.quote or "")
+    ]
     return (
         fact.changed
         and says_back == [True, False]
         and start_of(same) < start_of(fact)
         and (same.until is None or same.ended_by == fact.source)
-        and all(one.source != fact.source for one in shelf.same(fact))
+        and all(one.source != fact.source for one in files.same(fact))
     )
 
 

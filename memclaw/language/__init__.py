@@ -9,9 +9,9 @@ from memclaw.language.english import English
 if TYPE_CHECKING:
     from memclaw.language.base import Language
 
-_ENGLISH = English()
+LANGUAGES: tuple[Language, ...] = (English(),)
 
 
 def language_of(text: str) -> Language:
     """The language in which a text is read. English is the only one."""
-    return _ENGLISH
+    return LANGUAGES[0]

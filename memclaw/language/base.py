@@ -2,13 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from memclaw.language.analyzer import Word
     from memclaw.language.english.dates import DatePhrase
+
+# The field of a decision, and whose it is when it names no subject.
+DECIDED, TEAM = "decided", "team"
+
+
+class Assertion(NamedTuple):
+    """A tentative one has another possible meaning, which only the known facts can rule out."""
+
+    entity: str
+    field: str
+    value: str
+    changed: bool = False
+    ends: bool = False
+    is_tentative: bool = False
+
+
+class Preference(NamedTuple):
+    """A request says how to work; any other is about the user. The sets hold terms."""
+
+    sentence: str
+    subject: frozenset[str]
+    rejected: frozenset[str]
+    is_request: bool
+    is_against: bool
+
+
+class Choice(NamedTuple):
+    """A sentence as terms: those that it holds to, gives up, and puts in their place."""
+
+    sentence: str
+    terms: frozenset[str]
+    is_negated: bool
+    dropped: frozenset[str] = frozenset()
+    replacement: frozenset[str] = frozenset()
+    # With "instead of", one of `terms` is the replacement, but which is not known.
+    hides_replacement: bool = False
 
 
 class Language(Protocol):
@@ -38,6 +74,9 @@ class Language(Protocol):
     def find_date_phrases(
         self, text: str, today: date, future: bool = False
     ) -> list[DatePhrase]: ...
+    def may_instruct(self, text: str) -> bool:
+        """A quick test, so that most turns load no rules for instructions."""
+
     def date_spellings(self, day: date) -> list[str]:
         """The ways to write a day without its year."""
 
@@ -51,6 +90,14 @@ class Language(Protocol):
     def questions(self) -> Questions: ...
     @property
     def cues(self) -> Cues: ...
+    @property
+    def instructions(self) -> Instructions: ...
+    @property
+    def facts(self) -> FactRules: ...
+    @property
+    def choices(self) -> Choices: ...
+    @property
+    def discourse(self) -> Discourse: ...
 
 
 class Questions(Protocol):
@@ -111,3 +158,84 @@ class Cues(Protocol):
         """The words that name it, or none."""
 
     def appointment_cancelled(self, sentence: str) -> str: ...
+
+
+class Instructions(Protocol):
+    """Standing instructions, such as "always use tabs"."""
+
+    def before_relayed(self, text: str) -> str:
+        """Without what follows a line such as "The error says:"."""
+
+    def instructions_in(self, sentence: str) -> Iterator[tuple[Literal["feedback", "user"], str]]:
+        """The type of memory and the words of each."""
+
+
+class FactRules(Protocol):
+    """Facts in plain sentences. The rules would rather miss one than guess."""
+
+    def assertions_in(self, sentence: str, speaker: str) -> Iterator[Assertion]: ...
+    def with_subject(self, sentence: str, person: str) -> str:
+        """With the person in place of an opening "she" or "his"."""
+
+    def clauses_of(self, sentence: str) -> list[str]: ...
+    def names_person(self, field: str) -> bool: ...
+    def names_speaker(self, entity: str) -> bool: ...
+    def belongs_in_profile(self, entity: str, field: str, value: str) -> bool:
+        """Whether a fact is about the user, and lasts."""
+
+
+class Choices(Protocol):
+    """Decisions, preferences and their reversals."""
+
+    def tells_of_decision(self, sentence: str) -> bool: ...
+    def option_chosen(self, decision: str) -> str | None:
+        """Without what it was preferred to. None for a decision against something."""
+
+    def preference_cues(self) -> list[str]:
+        """Terms by which the index finds the logs that may state a preference."""
+
+    def preference_in(self, sentence: str) -> Preference | None: ...
+    def reversal_cues(self) -> list[str]: ...
+    def choice_in(self, sentence: str) -> Choice | None:
+        """None if the sentence is in doubt or holds only for now."""
+
+    def subject_terms(self, text: str) -> frozenset[str]:
+        """Without the terms that any two decisions may share."""
+
+
+class Discourse(Protocol):
+    """How sentences and turns hang together, and which of them say something of their own."""
+
+    # Steps that finish any piece of work, words in which duplicates may differ, and the names of
+    # months and weekdays.
+    chores: frozenset[str]
+    fillers: frozenset[str]
+    calendar_words: frozenset[str]
+
+    def start_of_frame(self, text: str) -> int | None:
+        """From where on it is made up or someone else's, as after "suppose" or "she wrote:"."""
+
+    def takes_back_as_joke(self, sentence: str) -> bool: ...
+    def announces_topic(self, text: str) -> bool: ...
+    def carries_on(self, text: str) -> bool: ...
+    def is_heartbeat(self, text: str) -> bool: ...
+    def announces_work(self, sentence: str) -> bool: ...
+    def concludes(self, sentence: str) -> bool: ...
+    def takes_a_stand(self, sentence: str) -> bool: ...
+    def opens_dependently(self, sentence: str) -> bool:
+        """As with "It" or "Then"."""
+
+    def refers_back(self, sentence: str) -> bool:
+        """Whether it may need the sentence before it, or take that back."""
+
+    def cites_memory(self, sentence: str) -> bool: ...
+    def clauses_as_the_user(self, sentence: str) -> list[str]:
+        """What an assistant says to the user, as the user would have said it."""
+
+    def is_unlike_a_noun(self, folded: str, following: str) -> bool: ...
+    def may_name_topic(self, folded: str, *, is_tag: bool = False) -> bool: ...
+    def spelled_out(self, text: str) -> str:
+        """In lower case and without contractions."""
+
+    def has_relative_time(self, words: Sequence[str]) -> bool: ...
+    def tells_of_event(self, words: Sequence[str]) -> bool: ...

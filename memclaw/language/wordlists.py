@@ -60,5 +60,11 @@ def any_of(phrases: Iterable[str]) -> str:
     return "(?:" + "|".join(map(re.escape, ordered)).replace(r"\*", r"\w*") + ")"
 
 
+@cache
+def one_of(name: str, section: str) -> str:
+    return any_of(phrases(name, section))
+
+
+@cache
 def cue(section: str, use: str) -> str:
     return any_of(cue_column(section, use))

@@ -47,10 +47,6 @@ def sentences_of(text: str) -> list[str]:
     return [sentence for line in prose_of(text).split("\n") for sentence in split_sentences(line)]
 
 
-def without_lead_in(sentence: str) -> str:
-    return language_of(sentence).cues.without_lead_in(sentence)
-
-
 def shortened(text: str, most: int = MAX_SENTENCE_CHARS) -> str:
     text = " ".join(text.split())
     return text if len(text) <= most else (text[:most].rpartition(" ")[0] or text[:most]) + "…"

@@ -13,7 +13,7 @@ from memclaw.language.wordlists import irregular_bases, phrases, word_list
 if TYPE_CHECKING:
     from datetime import date
 
-    from memclaw.language.base import Cues, Questions
+    from memclaw.language.base import Choices, Cues, Discourse, FactRules, Instructions, Questions
     from memclaw.language.english.dates import DatePhrase
 
 
@@ -71,6 +71,10 @@ class English:
 
         return find_date_phrases(text, today, future)
 
+    def may_instruct(self, text: str) -> bool:
+        lowered = text.lower()
+        return any(hint in lowered for hint in phrases("grammar", "instruction hints"))
+
     def date_spellings(self, day: date) -> list[str]:
         from memclaw.language.english.months import MONTH_NAMES
 
@@ -98,6 +102,30 @@ class English:
         from memclaw.language.english import cues
 
         return cues
+
+    @cached_property
+    def instructions(self) -> Instructions:
+        from memclaw.language.english import instructions
+
+        return instructions
+
+    @cached_property
+    def facts(self) -> FactRules:
+        from memclaw.language.english import facts
+
+        return facts
+
+    @cached_property
+    def choices(self) -> Choices:
+        from memclaw.language.english import choices
+
+        return choices
+
+    @cached_property
+    def discourse(self) -> Discourse:
+        from memclaw.language.english import discourse
+
+        return discourse
 
     @cached_property
     def _common_words(self) -> frozenset[str]:

@@ -13,7 +13,7 @@ from typing import NamedTuple
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
 from memclaw.core.scopes import GLOBAL
-from memclaw.facts.decisions import DECIDED
+from memclaw.language.base import DECIDED
 from memclaw.store.aliases import parse_aliases
 from memclaw.store.fact_edits import fact_files, ways_to_add, with_dates
 from memclaw.store.fact_keys import slot_of, text_key
@@ -49,7 +49,7 @@ def stamp_of(path: Path) -> Stamp:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
-class Shelf:
+class FactFiles:
     def __init__(self, root: Path) -> None:
         self.root = root
         self._files: dict[str, _File] = {}

@@ -1,28 +1,84 @@
-"""Changes keys in a memory's frontmatter, and refuses when anything else would change."""
+"""Lists the memories that upkeep may change, and edits their frontmatter without harm."""
 
 from __future__ import annotations
 
 import os
 import re
 import stat
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
+from itertools import groupby
 from typing import Any, NamedTuple
 
-from memclaw.consolidate.done import carrying_on
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.run import Run, reporting_failure
 from memclaw.core.errors import FileError
-from memclaw.core.model import Note, iso_utc
-from memclaw.store.files import failing_clearly, locked, write_atomically
+from memclaw.core.model import Header, Note, Usage, iso_utc
+from memclaw.core.scopes import View
+from memclaw.index.reader import SqliteReader
+from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.notes import parse_note
 from memclaw.store.yaml_text import yaml_value
 from memclaw.text.encoding import SavedText, decode, read_bytes
 
+
+class IndexedNote(NamedTuple):
+    header: Header
+    # The terms of the body, in order.
+    body: str
+    usage: Usage
+    is_superseded: bool
+
+    @property
+    def id(self) -> str:
+        return self.header.id
+
+    @property
+    def is_from_log(self) -> bool:
+        return self.header.source is not None and self.header.type == "episode"
+
+
+def list_notes(run: Run, *, sweep: bool = False) -> list[IndexedNote]:
+    """By id. Files that the index warns about, and read-only sources, are left out."""
+    index = run.library.index
+    if index.refresh(sweep=sweep, patience=LOCK_TIMEOUT_SECONDS).behind:
+        problem = "another process keeps it locked"
+        raise FileError("the index", problem, fix="Try again when it has finished.")
+    left_out = {id for id, _ in index.problems(View())}
+    sources = tuple(f"{source}/" for source in run.library.scanner.sources)
+
+    def listed(reader: SqliteReader) -> list[IndexedNote]:
+        ids = [
+            id
+            for id in reader.ids()
+            if id.startswith("episodes/")
+            and id not in left_out
+            and not f"{id}/".startswith(sources)
+        ]
+        usage, superseded = reader.usage(ids), reader.superseded(ids)
+        memories = []
+        for id, group in groupby(reader.chunks_of(ids), key=lambda chunk: chunk.header.id):
+            chunks = list(group)
+            body = " ".join(chunk.body for chunk in chunks)
+            memories.append(
+                IndexedNote(chunks[0].header, body, usage.get(id, Usage()), id in superseded)
+            )
+        return memories
+
+    return index.read(View(), listed)
+
+
+def by_scope(memories: Iterable[IndexedNote]) -> list[list[IndexedNote]]:
+    scopes: dict[str, list[IndexedNote]] = {}
+    for memory in memories:
+        scopes.setdefault(memory.header.scope, []).append(memory)
+    return [scopes[scope] for scope in sorted(scopes)]
+
+
 Edit = Callable[[str], str]
 
 
-class Opened(NamedTuple):
+class NoteFile(NamedTuple):
     note: Note
     fields: dict[str, Any]
     saved: SavedText
@@ -62,9 +118,9 @@ class Opened(NamedTuple):
         return mark + text.replace("\n", newline).encode(encoding, "replace")
 
 
-def open_note(run: Run, id: str) -> Opened | None:
+def open_note(run: Run, id: str) -> NoteFile | None:
     """None, and a failure of the run, when the file cannot be read."""
-    with carrying_on(run):
+    with reporting_failure(run):
         return _open(run, id)
     return None
 
@@ -99,7 +155,7 @@ def with_items(text: str, keys: Sequence[str], present: Sequence[str], new: Sequ
     return with_field(text, key, [*present, *new])
 
 
-def _open(run: Run, id: str) -> Opened:
+def _open(run: Run, id: str) -> NoteFile:
     path = run.root / id
     raw = read_bytes(path, id)
     saved = decode(raw, id)
@@ -114,7 +170,7 @@ def _open(run: Run, id: str) -> Opened:
         and saved.encode(saved.text) == raw
     )
     file_date = None if note.header.moment.seconds else datetime.fromtimestamp(status.st_mtime, UTC)
-    return Opened(note, read_frontmatter(saved.text, id).fields, saved, file_date, is_editable)
+    return NoteFile(note, read_frontmatter(saved.text, id).fields, saved, file_date, is_editable)
 
 
 def _others(fields: dict[str, Any]) -> dict[str, Any]:

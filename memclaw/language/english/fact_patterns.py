@@ -1,68 +1,20 @@
-"""The English word lists and sentence forms that the rules know."""
+"""The English sentence forms that the rules for facts know. Their words are in words/facts.txt."""
 
 from __future__ import annotations
 
 import re
 from functools import cache
-from pathlib import Path
 
-from memclaw.store.fact_keys import text_key
+from memclaw.language.analyzer import fold
+from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
+from memclaw.language.wordlists import cue, one_of, phrases
 
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-POINTERS = _words(
-    "it its it's this that that's these those he she they him her them his their you your yours u"
-    " there here such what how when where who which why both either one ones other another same"
-)
-TIMES = _words(
-    "monday tuesday wednesday thursday friday saturday sunday january february march april may june"
-    " july august september october november december today tomorrow tonight yesterday"
-)
-NO_NAMES = POINTERS | _words(
-    "i we my our the a an everyone everybody nobody someone somebody anyone anybody everything"
-    " nothing something people none neither no not never all some most many each every whoever"
-    " does did do is was say tell ask once until before after while since because though although"
-    " now then also still just only even today yesterday let please"
-)
-# "Checkout moved to Adyen" and "Noon works for Sam" are about nobody.
-NO_PEOPLE = _words(
-    "auth config state search checkout billing payments sales support staging prod dev data code"
-    " logic cache storage email mail backend frontend api app ci cd dns docs tests logs traffic"
-    " login server database hosting logging caching routing testing marketing monitoring"
-    " engineering everything experience option plan lunch dinner noon morning afternoon evening"
-    " time life love pain nature history"
-)
-# "Billing moved to Postgres" names no home.
-TOOLS = _words(
-    "postgres postgresql mysql sqlite mongodb redis kafka aws azure gcp github gitlab linux ubuntu"
-    " debian windows macos mac android ios python rust go typescript javascript java kotlin react"
-    " vue svelte docker kubernetes vim neovim emacs vs vscode firefox chrome slack jira notion node"
-    " zoom teams discord twitter facebook instagram linkedin reddit strava duolingo tiktok mastodon"
-    " bluesky gmail outlook fastmail vercel netlify heroku hetzner cloudflare vault redux webpack"
-    " vite npm pnpm yarn bun deno pip uv poetry pytest ruff eslint prettier git terraform safari"
-    " claude chatgpt copilot cursor codex obsidian figma"
-)
-_RELATIONS = (
-    "sister|brother|mother|father|mom|mum|dad|wife|husband|partner|son|daughter|cousin|aunt|uncle"
-    "|niece|nephew|boss|manager|doctor|dentist|landlord|friend|best friend|colleague|dog|cat"
-)
-_PERSONAL = (
-    r"e-?mail(?: address)?|phone(?: number)?|birthday|address|time ?zone|username|name|nickname"
-    r"|employer|role|job title|favou?rite [a-z]+"
-)
-_TECHNICAL = (
-    r"port|url|host|hostname|domain|ip(?: address)?|endpoint|region|version|branch|database|bucket"
-    r"|repo|repository|deadline|due date|(?:launch|release|start|end) date|owner|lead|maintainer"
-    r"|codename|budget|price|discount|(?:rate )?limit|timeout|quota"
-    r"|e-?mail(?: address)?|phone(?: number)?"
-)
-_ROLES = (
-    r"C[A-Z]O|engineer|developer|designer|manager|director|founder|analyst|scientist|architect|lead"
-    r"|accountant|lawyer|doctor|nurse|teacher|researcher|consultant|recruiter|head of [a-z]+"
-)
+TIMES = phrases("facts", "days").union(MONTH_NAMES, WEEKDAY_NAMES)
+TOOLS = phrases("facts", "tools")
+_RELATIONS = one_of("facts", "relations")
+_PERSONAL = rf"{one_of('facts', 'personal fields')}|favou?rite [a-z]+"
+_TECHNICAL = one_of("facts", "technical fields")
+_ROLES = rf"C[A-Z]O|{one_of('facts', 'jobs')}|head of [a-z]+"
 _CAPITALISED = r"[^\W\d_a-zß-ÿа-я](?:[\w&-]|\.(?=\w)|'(?!s\b))*"
 _TITLE = r"(?:(?:Dr|Mr|Ms|Mrs|St)\. )?"
 NAME = rf"{_TITLE}{_CAPITALISED}(?: (?:(?:of|de|van|von|da|&) )?{_CAPITALISED}){{0,3}}"
@@ -71,7 +23,7 @@ _WHO = rf"(?:(?P<me>[Ii])|(?:[Mm]y (?:{_RELATIONS}),? )?(?P<name>{NAME}),?)"
 _BE = r"(?: is| am|'m|'s)"
 _IS = (
     r"(?P<verb>is now|is no longer|is|(?:has |was |has been |got )?"
-    r"(?:changed|moved|pushed|postponed|extended|slipped)(?: back| forward)?"
+    rf"{cue('change', 'shift')}(?: back| forward)?"
     r"(?: from \S+(?: \S+)?)? to)"
 )
 _ADVERB = r"(?: (?P<adverb>now|still|currently|really|also|actually|always|just|recently|finally))?"
@@ -151,10 +103,9 @@ PLACEMENTS = [
         ),
     )
 ]
-# Terms of business, of which a scope has one. "The port" or "the limit" could be of anything.
 TERM = re.compile(
-    rf"(?i:(?:the |our )?(?P<new>new )?(?P<thing>discount|budget|deadline|codename"
-    rf"|(?:launch|release) date|(?:hourly|day|daily|tax|VAT) rate)) {_IS} (?P<value>.+)"
+    rf"(?i:(?:the |our )?(?P<new>new )?(?P<thing>{one_of('facts', 'business terms')})) {_IS} "
+    r"(?P<value>.+)"
 )
 RELATIVE = re.compile(rf"(?P<name>{NAME}) is my (?P<new>new )?(?P<relation>{_RELATIONS})")
 DUTIES = {"own": "owner", "maintain": "maintainer", "lead": "lead"}
@@ -162,17 +113,13 @@ DUTY = re.compile(
     rf"{_WHO}{_ADVERB}(?P<over> no longer)? (?P<duty>{'|'.join(DUTIES)}){_AGREES} "
     rf"(?:the |our )?(?P<thing>{THING}?)(?P<now> now)?"
 )
-NO_DUTIES = _words(
-    "two three four five several lots up to by in on at of for with and way room stage mistake pack"
-    " me us much little silence calm eye nowhere somewhere stock shares"
-)
 JOB = re.compile(
     rf"{_WHO}{_BE}{_ADVERB} (?:an?|the|our) (?P<new>new )?(?P<role>(?:[a-z-]+ ){{0,2}}(?:{_ROLES}))"
     rf"(?: at (?P<employer>{NAME}))?"
 )
 # What may stand before a statement, besides a lead-in.
 OPENING = re.compile(
-    r"(?:(?i:yesterday|last (?:week|month|year)|(?:please )?(?:note|remember)(?: that)?)[,:]? "
+    rf"(?:(?i:{cue('lead-in', 'fact')})[,:]? "
     rf"|I(?:'m| am) {NAME}(?:,| and) (?=I\b|my ))+"
 )
 CHATTER = re.compile(
@@ -192,27 +139,79 @@ AFTER_A_NAME = re.compile(
     r"$| (?:now|as|with|and (?![A-Z])|last|this|in (?:[A-Z]|\d)|on [A-Z]|from [A-Z]"
     r"|for (?:work|a)\b|yesterday|today|recently|\w+ \w+ ago)"
 )
-UNSETTLED = re.compile(
-    r"(?i)\b(?:or|until|for now|this time|next (?:week|month|year)|tomorrow|used to|when|only)\b"
-)
+UNSETTLED = re.compile(rf"(?i)\b(?:or|used to|when|only|{cue('temporary', 'fact')})\b")
 # "The default port" and "the installed version" do not say of what.
 NO_THINGS = re.compile(
-    r"(?i)\b(?:old|previous|current|wrong|right|correct|only|first|last|next|latest|actual|said|says"
-    r"|check|ensure|sure|verify|confirm|assert)\b|^(?:new|default|max|maximum|min|minimum|total"
-    r"|final|full|real|local|remote|source|target|feature|request|character|speed|\w+[^e]ed)$"
+    rf"(?i)\b{one_of('facts', 'no things')}\b|^(?:{one_of('facts', 'no things alone')}|\w+[^e]ed)$"
 )
-STATES = "down|up|broken|wrong|ok|fine|null|none|tbd|unknown|missing|open|closed"
+
+_JUST = r"(?:'ve| have| has)?(?: just| recently| finally| now)?"
+_VERBS = cue("change", "set")
+_TO = r"(?: back| forward| up| down)?(?: from (?P<old>\S+(?: \S+)?))? to (?P<new>.+)"
+_CHANGED = (
+    re.compile(rf"(?:[Ww]e|[Ii]){_JUST} (?:{_VERBS}) (?P<what>.+?){_TO}"),
+    re.compile(rf"(?P<what>.+?) (?:was|has been|got) (?:{_VERBS}){_TO}"),
+)
+_SYNONYMS = [
+    (re.compile(pattern), plain)
+    for pattern, plain in (
+        (r"(.+) is now on (port .+)", r"\1 moved to \2"),
+        (rf"({NAME}|i){_JUST} got a new job at (.+)", r"\1 started a new job at \2"),
+        (rf"({NAME}|i)(?:'m| am| is) no longer (?:at|with) (.+)", r"\1 left \2"),
+        (rf"({NAME}|i){_JUST} (?:got|was|been) promoted to (.+)", r"\1 is now a \2"),
+        (rf"({NAME}) is (?:now my (\w+)|my (\w+) now)", r"\1 is my new \2\3"),
+        (rf"({NAME}){_JUST} t(?:ook|aken) over (.+) from {NAME}", r"\1 now owns \2"),
+        (rf"({NAME}){_JUST} t(?:ook|aken) over (the .+ (?:service|project))", r"\1 now owns \2"),
+    )
+]
+_INTRODUCTION = re.compile(rf"(?i:hi|hello|hey)(?: there)?[,!]? I(?:'m| am) ({NAME})(?:$|,| and )")
+_NATIONALITY = re.compile(rf"(?:ish|ese|ian|[cm]an)$|^{one_of('facts', 'nationalities')}$")
 
 
-def names_person(field: str) -> bool:
-    return bool(re.fullmatch(f"{_RELATIONS}|owner|maintainer|lead", field))
+def reworded(clause: str) -> str:
+    """So "we raised the budget to $50k" becomes "the budget moved to $50k"."""
+    for pattern in _CHANGED:
+        if found := pattern.fullmatch(clause):
+            unit = "port " if (found["old"] or "").startswith("port ") else ""
+            # "Sam was moved to Berlin" and "I moved Sam to Berlin" tell of no new home.
+            if unit or not re.fullmatch(rf"{NAME} {NAME}.*", f"{found['what']} {found['new']}"):
+                return f"{found['what']} moved to {unit}{found['new'].removeprefix(unit)}"
+    for pattern, plain in _SYNONYMS:
+        if found := pattern.fullmatch(clause):
+            return found.expand(plain)
+    return clause
+
+
+def introduced_name(sentence: str) -> str:
+    """Only after a greeting does "I'm …" give a name, and not a mood or a nationality."""
+    found = _INTRODUCTION.match(sentence)
+    is_name = found and found[1].istitle() and not _NATIONALITY.search(found[1])
+    return found[1] if found and is_name else ""
+
+
+def trimmed(value: str) -> str:
+    """Without the reason or the aside that follows it."""
+    return VALUE_END.split(value, maxsplit=1)[0].strip(" ,")
+
+
+def stands_alone(value: str, max_words: int) -> bool:
+    """False of words that need their conversation to be understood."""
+    words = re.findall(r"[\w']+", value.lower())
+    return (
+        0 < len(words) <= max_words
+        and phrases("facts", "pointers").isdisjoint(words)
+        and words[-1] != "not"
+    )
 
 
 def is_place(name: str) -> bool:
-    return text_key(name) in _places()
+    return _place_key(name) in _places()
 
 
 @cache
 def _places() -> frozenset[str]:
-    lines = Path(__file__).with_name("places.txt").read_text("utf-8").splitlines()
-    return frozenset(text_key(n) for line in lines if line[:1] != "#" for n in line.split(","))
+    return frozenset(map(_place_key, phrases("places", "places")))
+
+
+def _place_key(name: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", fold(name))).removeprefix("the ")
