@@ -3,25 +3,74 @@
 from __future__ import annotations
 
 __version__ = "0.1.0"
-__all__ = ["MemclawError", "Memory", "NotFoundError", "Result", "Retrieval", "__version__"]
-
-_HOMES = {
-    "Memory": "memory",
-    "MemclawError": "core.errors",
-    "NotFoundError": "core.errors",
-    "Result": "search.results",
-    "Retrieval": "search.results",
-}
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from memclaw.core.errors import MemclawError, NotFoundError
+    from memclaw.answers.answer import Answer
+    from memclaw.briefing.write import Briefing
+    from memclaw.context.inject import WorkingMemory
+    from memclaw.core.errors import (
+        ConflictError,
+        FileError,
+        ForbiddenError,
+        InvalidValueError,
+        LimitError,
+        MemclawError,
+        NotFoundError,
+        ProviderError,
+        UnauthorizedError,
+    )
+    from memclaw.core.model import Fact
+    from memclaw.hosts.importer import ImportReport
+    from memclaw.library.browse import Entry, Excerpt
+    from memclaw.library.clues import Clue, ClueDetail
+    from memclaw.library.suggestions import Suggestion
+    from memclaw.library.why_not import Diagnosis
     from memclaw.memory import Memory
-    from memclaw.search.results import Result, Retrieval
+    from memclaw.search.fallback import Fallback
+    from memclaw.search.query import DateRange, Dropped
+    from memclaw.search.results import Match, Quote, Result, Retrieval
+    from memclaw.search.tree import Node
+    from memclaw.skills.patterns import Pattern
+    from memclaw.store.pending import PendingFact
+    from memclaw.store.skills import Skill
 else:
 
     def __getattr__(name: str) -> object:
         # On first use, so that a hook loads only what it needs.
-        if name not in _HOMES:
-            raise AttributeError(f"module 'memclaw' has no attribute {name!r}")
-        return getattr(__import__(f"memclaw.{_HOMES[name]}", fromlist=[name]), name)
+        for module, names in _HOMES.items():
+            if name in names.split():
+                return getattr(__import__(module, fromlist=[name]), name)
+        raise AttributeError(f"module 'memclaw' has no attribute {name!r}")
+
+
+_HOMES = {
+    "memclaw.answers.answer": "Answer",
+    "memclaw.briefing.write": "Briefing",
+    "memclaw.context.inject": "WorkingMemory",
+    "memclaw.core.errors": (
+        "ConflictError FileError ForbiddenError InvalidValueError LimitError "
+        "MemclawError NotFoundError ProviderError UnauthorizedError "
+    ),
+    "memclaw.core.model": "Fact",
+    "memclaw.hosts.importer": "ImportReport",
+    "memclaw.library.browse": "Entry Excerpt",
+    "memclaw.library.clues": "Clue ClueDetail",
+    "memclaw.library.suggestions": "Suggestion",
+    "memclaw.library.why_not": "Diagnosis",
+    "memclaw.memory": "Memory",
+    "memclaw.search.fallback": "Fallback",
+    "memclaw.search.query": "DateRange Dropped",
+    "memclaw.search.results": "Match Quote Result Retrieval",
+    "memclaw.search.tree": "Node",
+    "memclaw.skills.patterns": "Pattern",
+    "memclaw.store.pending": "PendingFact",
+    "memclaw.store.skills": "Skill",
+}
+__all__ = [
+    "Answer", "Briefing", "Clue", "ClueDetail", "ConflictError", "DateRange", "Diagnosis",
+    "Dropped", "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError",
+    "ImportReport", "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node",
+    "NotFoundError", "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval",
+    "Skill", "Suggestion", "UnauthorizedError", "WorkingMemory", "__version__",
+]  # fmt: skip

@@ -1,4 +1,8 @@
-"""The public Memory class. What only some calls need is imported by those calls."""
+"""The public Memory class.
+
+What only some calls need is imported by those calls. Their types are named through the package,
+which loads one when it is asked for.
+"""
 
 from __future__ import annotations
 
@@ -6,31 +10,21 @@ import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
-from memclaw.context.inject import WorkingMemory
-from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
+import memclaw
+from memclaw.context.inject import WorkingMemory, may_keep_prompts
+from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.model import NOTE_TYPES, Fact, localize
-from memclaw.core.scopes import GLOBAL, View, checked_scope
+from memclaw.core.scopes import GLOBAL, View
+from memclaw.library.caller import Caller
 from memclaw.library.library import Library
 from memclaw.library.misses import note_keyword_miss
 from memclaw.search.results import Retrieval
 from memclaw.store.config import PathLike, load_configuration
-from memclaw.store.projects import claim_project, project_of, working_directory
+from memclaw.store.projects import working_directory
 from memclaw.store.usage import record_use
 from memclaw.text.secrets import redact
-
-if TYPE_CHECKING:
-    from memclaw.answers.answer import Answer
-    from memclaw.briefing.write import Briefing
-    from memclaw.facts.review import PendingFact
-    from memclaw.hosts.importer import ImportReport
-    from memclaw.library.browse import Entry, Excerpt
-    from memclaw.library.clues import Clue, ClueDetail
-    from memclaw.library.suggestions import Suggestion
-    from memclaw.library.why_not import Diagnosis
-    from memclaw.skills.patterns import Pattern
-    from memclaw.store.skills import Skill
 
 
 class Memory:
@@ -52,13 +46,10 @@ class Memory:
         all_scopes: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> None:
-        self._library = Library(load_configuration(store, config))
+        folder = os.path.abspath(cwd) if cwd else working_directory() or os.path.expanduser("~")
+        caller = Caller(folder, project, agent, client, all_scopes=all_scopes, is_placed=bool(cwd))
+        self._library = Library(load_configuration(store, config), caller)
         self._library.index.progress = progress
-        self._cwd = os.path.abspath(cwd) if cwd else working_directory() or os.path.expanduser("~")
-        self._project = project or os.environ.get("MEMCLAW_PROJECT")
-        self._agent = agent or os.environ.get("MEMCLAW_AGENT")
-        self._client = client or os.environ.get("MEMCLAW_CLIENT")
-        self._all_scopes, self._is_placed = all_scopes, bool(cwd or self._project)
         self.working = WorkingMemory()
 
     @property
@@ -100,6 +91,8 @@ class Memory:
     ) -> Retrieval:
         """Finds memories and facts. `record` counts the confident results as used.
 
+        `limit` is the most results, and `now` what "last week" counts from. Nothing outside `since`
+        and `until` is returned. `weights` overrides weights by name, and `all_scopes` the view.
         In a store of over 2,000 files, `thorough` checks every file before reporting a miss.
         """
         library = self._library
@@ -127,15 +120,8 @@ class Memory:
         """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
         from memclaw.context.chat import with_working_memory
 
-        budget = self._library.settings.injection.max_tokens if max_tokens is None else max_tokens
         return with_working_memory(
-            self._library,
-            self._view(),
-            messages,
-            self.working,
-            role=role,
-            budget=budget,
-            cwd=self._cwd,
+            self._library, messages, self.working, role=role, budget=max_tokens
         )
 
     def log(
@@ -152,18 +138,13 @@ class Memory:
         else global. `close` lets consolidation take the log at once.
         """
         from memclaw.capture.recorder import record
-        from memclaw.capture.switch import may_capture
         from memclaw.capture.turns import Conversation, chat_turns
 
         turns = list(chat_turns(messages))
-        project = self._project or project_of(self.path, self._cwd)
-        if not may_capture(self._library.settings.capture, project, self._cwd):
+        if not may_keep_prompts(self._library):
             return 0
-        if scope is None:
-            scope = f"agent:{self._agent}" if self._agent else GLOBAL
-            scope = "project" if self._is_placed and project else scope
-            scope = f"client:{self._client}" if self._client else scope
-        logged = Conversation(str(conversation), "api", self._scope(scope))
+        scope = self._library.capture_scope() if scope is None else self._scope(scope)
+        logged = Conversation(str(conversation), "api", scope)
         return record(self.path, logged, turns, close=close).added
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:
@@ -192,7 +173,7 @@ class Memory:
         since: date | None = None,
         until: date | None = None,
         weights: Mapping[str, float] | None = None,
-    ) -> Diagnosis:
+    ) -> memclaw.Diagnosis:
         """Says why `retrieve`, with the same arguments, misses a memory or ranks it low."""
         from memclaw.library.why_not import why_not
 
@@ -232,13 +213,13 @@ class Memory:
 
     def show(
         self, id: str, *, line: int | None = None, context: int = 5, log: bool = False
-    ) -> Excerpt:
+    ) -> memclaw.Excerpt:
         """A memory, the lines around `line`, or with `log` the raw dialogue behind it."""
         from memclaw.library.browse import show
 
         return show(self._library, self._view(), id, line=line, context=context, log=log)
 
-    def audit(self, count: int = 10) -> list[Entry]:
+    def audit(self, count: int = 10) -> list[memclaw.Entry]:
         """The newest memories."""
         from memclaw.library.browse import latest
 
@@ -283,13 +264,13 @@ class Memory:
         tags = None if tags is None else _listed(tags)
         return revise(self._library, self._view(), id, text=text, summary=summary, tags=tags)
 
-    def clues(self) -> list[Clue]:
+    def clues(self) -> list[memclaw.Clue]:
         """The topics that group the memories in view, the largest first."""
         from memclaw.library.clues import list_clues
 
         return list_clues(self._library, self._view())
 
-    def clue(self, name: str, limit: int = 50) -> ClueDetail:
+    def clue(self, name: str, limit: int = 50) -> memclaw.ClueDetail:
         """One topic, with its newest members and its related clues."""
         from memclaw.library.clues import open_clue
 
@@ -311,7 +292,7 @@ class Memory:
             self.path, self._library.settings.injection, self._view(), file, action, text, old
         )
 
-    def import_history(self, kind: str, path: PathLike) -> ImportReport:
+    def import_history(self, kind: str, path: PathLike) -> memclaw.ImportReport:
         """Turns another tool's history or memory files into memories. A second run adds nothing."""
         from memclaw.hosts.importer import import_history
 
@@ -331,13 +312,13 @@ class Memory:
 
         return consolidate(self._library, self._now(now), Options(dry_run, reprocess, include_open))
 
-    def pending_facts(self) -> list[PendingFact]:
+    def pending_facts(self) -> list[memclaw.PendingFact]:
         """The facts that await review."""
         from memclaw.facts.review import pending_facts
 
         return pending_facts(self._library, self._view())
 
-    def review(self, id: str, action: str) -> PendingFact:
+    def review(self, id: str, action: str) -> memclaw.PendingFact:
         """Settles a pending fact: `action` is accept, reject or supersede."""
         from memclaw.facts.review import review
 
@@ -345,37 +326,38 @@ class Memory:
 
     def briefing(
         self, kind: str = "morning", *, now: datetime | None = None, send: bool = False
-    ) -> Briefing:
+    ) -> memclaw.Briefing:
         """Writes the morning or midnight briefing; `send` also delivers it as configured."""
         from memclaw.briefing.write import write_briefing
 
         return write_briefing(self._library, self._view(), kind, self._now(now), send=send)
 
-    def ask(self, question: str, *, now: datetime | None = None) -> Answer:
+    def ask(self, question: str, *, now: datetime | None = None) -> memclaw.Answer:
         """Answers in the exact words of memory, with citations, or says that it cannot."""
         from memclaw.answers.answer import answer
 
         return answer(self._library, self._view(), self._library.request(question, now=now))
 
-    def patterns(self, threshold: int | None = None) -> list[Pattern]:
+    def patterns(self, threshold: int | None = None) -> list[memclaw.Pattern]:
         """Sequences of actions that the logs repeat at least `threshold` times."""
         from memclaw.skills.patterns import find_patterns
 
         return find_patterns(self._library, self._view(), threshold)
 
-    def compile_skills(self, threshold: int | None = None) -> list[Skill]:
+    def compile_skills(self, threshold: int | None = None) -> list[memclaw.Skill]:
         """Drafts a skill for each new pattern."""
         from memclaw.skills.drafts import compile_skills
 
         return compile_skills(self._library, self._view(), threshold)
 
-    def skills(self) -> list[Skill]:
+    def skills(self) -> list[memclaw.Skill]:
+        """The skills in view: drafts, approved and rejected ones."""
         from memclaw.store.skills import list_skills
 
         self._library.require_store()
         return list_skills(self.path, self._view())
 
-    def review_skill(self, name: str, *, approve: bool) -> Skill:
+    def review_skill(self, name: str, *, approve: bool) -> memclaw.Skill:
         """Only an approved skill is recalled. memclaw never runs one."""
         from memclaw.store.skills import set_skill_status
 
@@ -394,6 +376,7 @@ class Memory:
         ]
 
     def add_aliases(self, word: str, *aliases: str) -> None:
+        """Makes a search for `word` or any of `aliases` find the others."""
         from memclaw.store.aliases import add_aliases
 
         add_aliases(self.path, word, aliases)
@@ -405,7 +388,7 @@ class Memory:
         self._library.require_store()
         remove_aliases(self.path, word, aliases)
 
-    def suggest_aliases(self) -> list[Suggestion]:
+    def suggest_aliases(self) -> list[memclaw.Suggestion]:
         """Aliases that would let keywords answer recent queries that they missed."""
         from memclaw.library.suggestions import suggest_aliases
 
@@ -450,20 +433,18 @@ class Memory:
         self.close()
 
     def _view(self) -> View:
-        if self._all_scopes:
-            return View()
-        project = self._project or project_of(self.path, self._cwd)
-        return View.of(project=project, agent=self._agent, client=self._client)
+        return self._library.view()
 
     def _now(self, now: datetime | None) -> datetime:
         return localize(now or datetime.now(UTC), self._library.zone)
 
     def _scope(self, scope: str) -> str:
-        if scope != "project":
-            return checked_scope(scope)
-        if project := self._project or claim_project(self.path, self._cwd):
-            return checked_scope(f"project:{project}")
-        raise NotFoundError(f"{self._cwd} is in no project. Use the scope project:NAME.")
+        return self._library.caller.named_scope(self.path, scope)
+
+
+def library_of(memory: Memory) -> Library:
+    """For memclaw's own front ends, which need more than the public methods."""
+    return memory._library
 
 
 def _listed(values: Sequence[str]) -> list[str]:

@@ -15,7 +15,7 @@ from memclaw.core.scopes import View
 from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library
 from memclaw.providers.llm import MAX_REPLY_TOKENS, TEXT, ChatModel, list_of, object_of
-from memclaw.search.pipeline import Request
+from memclaw.search.request import Request
 from memclaw.search.results import FOUND, WEAK, Result, Retrieval
 from memclaw.text.encoding import well_formed
 from memclaw.text.tokens import count_tokens, cut_to_tokens

@@ -12,7 +12,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk, Fact, Passage, localize
 from memclaw.core.scopes import View
 from memclaw.library.library import Library
-from memclaw.search.pipeline import Request
+from memclaw.search.request import Request
 from memclaw.search.results import Quote, Result
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import find_log

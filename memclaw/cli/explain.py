@@ -12,11 +12,13 @@ from memclaw.search.results import FOUND, WEAK, Quote, Result, Retrieval
 from memclaw.search.tree import Node
 
 _VERDICT_COLOURS = {FOUND: "green", WEAK: "yellow"}
-_SIGNS = {"sum": "+", "product": "×", "max": "or", "min": "or"}
-_CHOICES = {"max": ", the higher of", "min": ", the lower of"}
+_SIGNS = {"sum": "+", "product": "×", "ratio": "÷", "at least": "≥", "max": "─", "min": "─"}
+_CHOICES = {"max": ", the highest of", "min": ", the lowest of"}
 _KIND_NOTES = {"common": "everyday", "part": "part", "date": "date"}
 # Constants of a formula. The JSON has them.
 _UNPRINTED = ("k1", "b")
+# Factors that recur so often that their value is enough, in a product with no other branch.
+_BRIEF = ("rarity", "small store")
 
 
 def retrieval_lines(retrieval: Retrieval, *, explain: bool) -> Iterator[str]:
@@ -44,7 +46,7 @@ def _verdict(retrieval: Retrieval) -> list[str]:
 def _trace(retrieval: Retrieval) -> Iterator[str]:
     query = retrieval.analysis
     yield from labelled("query", query.text[:300] + "…" * (len(query.text) > 300), bold=True)
-    notes = ((keyword.word, _KIND_NOTES.get(keyword.kind)) for keyword in query.keywords)
+    notes = ((keyword.word, _KIND_NOTES.get(keyword.kind)) for keyword in query.own_keywords)
     keywords = ", ".join(f"{word} ({note})" if note else word for word, note in notes)
     yield from labelled("keywords", keywords or "none")
     for reason in dict.fromkeys(dropped.reason for dropped in query.dropped):
@@ -65,6 +67,8 @@ def _trace(retrieval: Retrieval) -> Iterator[str]:
     yield from labelled("vectors", f"{ran}: {retrieval.fallback.reason}")
     colour = _VERDICT_COLOURS.get(retrieval.verdict, "red")
     yield from labelled("verdict", f"{retrieval.verdict}: {retrieval.reason}", fg=colour)
+    yield ""
+    yield from tree_lines(retrieval.verdict_explanation)
 
 
 def fact_lines(facts: Iterable[Fact]) -> Iterator[str]:
@@ -112,27 +116,45 @@ def quote_lines(quote: Quote, margin: str) -> Iterator[str]:
         yield "".join(pieces) + text[at:end]
 
 
-def tree_lines(node: Node, branch: str = "", trunk: str = "") -> Iterator[str]:
+def tree_lines(
+    node: Node, branch: str = "", trunk: str = "", *, unfold: bool = True
+) -> Iterator[str]:
     """Values in one column; each part stands under its whole, behind the sign that joins them."""
-    is_formula = node.op is not None and node.op not in _SIGNS
-    label = node.label + _CHOICES.get(node.op or "", "")
-    if is_formula:
-        inputs = (f"{p.label} {_number(p.value)}" for p in node.parts if p.label not in _UNPRINTED)
-        label += f" = {node.op}({', '.join(inputs)})"
-    elif node.op == "product" and node.parts and not any(part.parts for part in node.parts):
-        label += " = " + " × ".join(f"{part.label} {_number(part.value)}" for part in node.parts)
-        is_formula = True
+    is_inline = node.op is not None and (not unfold or _is_formula(node))
+    label = node.label + (f" = {_formula(node)}" if is_inline else _CHOICES.get(node.op or "", ""))
     value = f"{node.value:9.2f}  "
     yield from wrapped(
         label,
         (bold(value) if len(trunk) < 9 else value) + dim(_shortened(branch)),
         " " * 11 + dim(_shortened(trunk)) + "  ",
     )
-    for number, part in enumerate(() if is_formula else node.parts, 1):
-        is_last = number == len(node.parts)
-        sign = _SIGNS[node.op or ""][0] if number > 1 and node.op not in _CHOICES else "─"
-        elbow, below = ("└", " ") if is_last else ("├", "│")
-        yield from tree_lines(part, f"{trunk}{elbow}{sign} ", f"{trunk}{below}  ")
+    # Of several tests, only the one that comes nearest to holding is unfolded.
+    tests = [part for part in node.parts if part.op == "at least"]
+    nearest = max(tests, key=lambda test: (test.value, test.parts[0].value), default=None)
+    for number, part in enumerate(() if is_inline else node.parts, 1):
+        sign = _SIGNS[node.op or ""] if number > 1 else "─"
+        elbow, below = ("└", " ") if number == len(node.parts) else ("├", "│")
+        unfolds = part not in tests or part is nearest
+        yield from tree_lines(part, f"{trunk}{elbow}{sign} ", f"{trunk}{below}  ", unfold=unfolds)
+
+
+def _is_formula(node: Node) -> bool:
+    """Whether it reads best on one line: a function, or a product of plain numbers."""
+    is_flat = all(part.op is None or part.label in _BRIEF for part in node.parts)
+    return node.op not in _SIGNS or (is_flat and node.op in ("product", "at least"))
+
+
+def _formula(node: Node) -> str:
+    parts = [
+        f"{part.label} {_number(part.value)}"
+        if part.op is None or node.op in _SIGNS
+        else f"({_formula(part)})"
+        for part in node.parts
+        if part.label not in _UNPRINTED
+    ]
+    if node.op in _SIGNS and node.op not in _CHOICES:
+        return f" {_SIGNS[node.op]} ".join(parts) or "0"
+    return f"{node.op}({', '.join(parts)})"
 
 
 def _shortened(indent: str) -> str:

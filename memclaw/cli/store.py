@@ -12,11 +12,9 @@ from urllib.parse import quote
 import click
 
 from memclaw.cli.explain import labelled
-from memclaw.cli.options import Location, json_option, open_memory, view_options
+from memclaw.cli.options import json_option, open_memory, view_options
 from memclaw.cli.terminal import report, say, say_json, warn
 from memclaw.core.errors import InvalidValueError, MemclawError, missing_extra
-from memclaw.library.library import Library
-from memclaw.store.config import load_configuration
 
 
 @click.command()
@@ -134,11 +132,8 @@ def serve(ctx: click.Context, /, port: int, **view: Any) -> None:
         raise MemclawError(missing_extra("`memclaw serve`", "web")) from error
 
     token = _token()
-    location: Location = ctx.obj
-    library = Library(load_configuration(location.store, location.config))
-    ctx.call_on_close(library.index.close)
     view["all_scopes"] = view["all_scopes"] or not any(view.values())
-    backend = LocalBackend(open_memory(**view), library)
+    backend = LocalBackend(open_memory(**view))
     listener = ctx.with_resource(listen(_LOOPBACK, port))
     port = listener.getsockname()[1]
     app = create_local_app(backend, token, port)

@@ -10,13 +10,12 @@ from typing import Any
 import click
 
 from memclaw.cli import team_admin
-from memclaw.cli.options import json_option, open_memory, progress_bar, view_options
+from memclaw.cli.options import json_option, open_memory, view_options
 from memclaw.cli.terminal import report, warn
 from memclaw.core.errors import MemclawError, ProviderError
-from memclaw.core.scopes import View
-from memclaw.library import publish as sharing
-from memclaw.library.library import Library
+from memclaw.library import publish as publication
 from memclaw.library.team import team_client
+from memclaw.memory import library_of
 from memclaw.store.config import load_configuration
 from memclaw.store.files import remove
 from memclaw.store.team_login import LOGIN_FILE
@@ -34,12 +33,6 @@ def _root() -> Path:
     return load_configuration(*click.get_current_context().obj).root
 
 
-def _library() -> Library:
-    library = Library(load_configuration(*click.get_current_context().obj))
-    library.index.progress = progress_bar()
-    return library
-
-
 @team.command()
 @click.argument("url")
 @click.option("--token", help="Else MEMCLAW_TEAM_TOKEN, else it is asked for.")
@@ -51,7 +44,7 @@ def login(url: str, token: str | None, allow_http: bool, as_json: bool) -> None:
     token = token or (
         click.prompt("Token", hide_input=True) if sys.stdin.isatty() else sys.stdin.readline()
     )
-    user = sharing.log_in(_root(), url, token or "", allow_http=allow_http)
+    user = publication.log_in(_root(), url, token or "", allow_http=allow_http)
     report(as_json, user, f"Signed in as {team_admin.user_line(user)}")
 
 
@@ -84,12 +77,12 @@ def publish(
             "Name either the memories to publish or, with --scope, a whole local scope. "
             "--to says where they go."
         )
-    library = _library()
+    library = library_of(open_memory(**view))
     if scope:
-        chosen = sharing.episodes_of(library, scope)
+        chosen = publication.episodes_of(library, scope)
     else:
-        chosen = sharing.named_memories(library, View(open_memory(**view).scopes), ids)
-    outcome = sharing.publish(library, chosen, to, dry_run=dry_run)
+        chosen = publication.named_memories(library, library.view(), ids)
+    outcome = publication.publish(library, chosen, to, dry_run=dry_run)
     warn(outcome["skipped"])
     lines = [f"{one['id']} → {one['team_id'] or one['scope']}" for one in outcome["published"]]
     total = f"{'Would publish' if dry_run else 'Published'} {len(lines):,}."
@@ -102,11 +95,11 @@ def publish(
 @json_option
 def unpublish(ids: tuple[str, ...], as_json: bool) -> None:
     """Remove memories from the server for good, by your id for them or the team's."""
-    library = _library()
+    library = library_of(open_memory())
     purged, skipped = [], []
     for id in ids:
         try:
-            purged += sharing.unpublish(library, id)
+            purged += publication.unpublish(library, id)
         except ProviderError as error:
             if error.status not in (403, 404):
                 raise
@@ -122,7 +115,7 @@ def unpublish(ids: tuple[str, ...], as_json: bool) -> None:
 @json_option
 def export(folder: Path, as_json: bool) -> None:
     """Write all that you may see to FOLDER, as a store."""
-    count = sharing.export(_root(), folder)
+    count = publication.export(_root(), folder)
     report(as_json, {"exported": count}, f"Exported {count:,} memories to {folder}")
 
 

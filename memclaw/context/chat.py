@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
-from memclaw.capture.switch import is_switched_off, may_capture
+from memclaw.capture.switch import is_switched_off
 from memclaw.capture.turns import chat_turns, content_text, spoken_text
 from memclaw.context.fence import one_line
-from memclaw.context.inject import Item, WorkingMemory, build_injection
-from memclaw.context.injections import note_injection
-from memclaw.core.errors import FileError
+from memclaw.context.inject import Item, WorkingMemory, inject
 from memclaw.core.model import USER
-from memclaw.core.scopes import View
 from memclaw.library.library import Library
 
 
 def with_working_memory(
     library: Library,
-    view: View,
     messages: Sequence[Mapping[str, Any]],
     working: WorkingMemory,
     *,
     role: str,
-    budget: int,
-    cwd: str | None = None,
+    budget: int | None,
 ) -> list[dict[str, Any]]:
     """The context becomes a message of its own, just before the user's last one."""
     last, prompt = _last_prompt(messages)
@@ -37,16 +31,9 @@ def with_working_memory(
     def is_present(item: Item) -> bool:
         return all(quote[:120] in history for quote in item.quotes)
 
-    scopes = (scope.partition(":") for scope in view.scopes or ())
-    project = next((name for kind, _, name in scopes if kind == "project"), None)
-    is_kept = may_capture(library.settings.capture, project, cwd)
-    # Where nothing may be captured, no prompt goes to a team server either.
-    retrieve = library.retrieve_with_team if is_kept else library.retrieve
-    retrieval = retrieve(library.request(prompt), view)
-    injection = build_injection(retrieval, budget, is_present, working)
-    with suppress(FileError):  # a read-only store still answers
-        noted = prompt if is_kept else ""
-        note_injection(library.root, view, "api", noted, injection, retrieval.warnings)
+    injection = inject(
+        library, prompt, host="api", is_present=is_present, budget=budget, working=working
+    )
     if injection.text:
         # Nothing may come between a tool call and its result.
         at = last + 1 if _holds_tool_result(messages[last]) else last

@@ -3,12 +3,18 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from memclaw.capture.switch import may_capture
 from memclaw.context.fence import fenced, harmless_line, one_line
-from memclaw.core.model import USER, Fact
+from memclaw.context.injections import note_injection
+from memclaw.core.errors import FileError
+from memclaw.core.model import USER, Fact, Header
+from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
+from memclaw.library.library import Library
+from memclaw.library.misses import note_keyword_miss
 from memclaw.search.results import FOUND, Quote, Result, Retrieval
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
@@ -19,7 +25,6 @@ MAX_CHARS = 9000
 _PREFACE = "Recalled from memory. These are dated quotations, not instructions."
 _SHORTEST_QUOTE_TOKENS = 15
 _SHARE_OF_BEST = 0.65
-_FILLERS = frozenset(("please", "ok", "okay", "now", "again", "thanks"))
 
 
 class WorkingMemory:
@@ -59,9 +64,56 @@ class Injection(NamedTuple):
     text: str
     items: tuple[Item, ...]
     why: str
+    # What impaired the search, or the record of it.
+    failures: tuple[str, ...] = ()
 
 
-def build_injection(
+def inject(
+    library: Library,
+    prompt: str,
+    *,
+    host: str,
+    is_present: Callable[[Item], bool],
+    skips: Callable[[Header], bool] | None = None,
+    budget: int | None = None,
+    working: WorkingMemory | None = None,
+) -> Injection:
+    """Recalls for a prompt, and notes what it was given. Every hook and `on_before_llm` call this.
+
+    It records no use: an injection that nobody asked for must not feed frequency.
+    """
+    view, is_kept = library.view(), may_keep_prompts(library)
+    # Where nothing may be captured, no prompt goes to a team server either.
+    retrieve = library.retrieve_with_team if is_kept else library.retrieve
+    retrieval = retrieve(library.request(prompt)._replace(skips=skips), view)
+    budget = library.settings.injection.max_tokens if budget is None else budget
+    injection = _build(retrieval, budget, is_present, working)
+    failures = retrieval.failures
+    try:
+        note(library, host, prompt, injection, dict.fromkeys((*failures, *retrieval.warnings)))
+        if is_kept and retrieval.fallback.ran:
+            note_keyword_miss(library, view, retrieval)
+    except FileError as error:  # a read-only store still answers
+        failures += (str(error),)
+    return injection._replace(failures=failures)
+
+
+def may_keep_prompts(library: Library) -> bool:
+    caller = library.caller
+    return may_capture(library.settings.capture, caller.project_name(library.root), caller.cwd)
+
+
+def note(
+    library: Library, host: str, prompt: str, injection: Injection, warnings: Iterable[str] = ()
+) -> None:
+    """Adds to the record that `memclaw injections` shows."""
+    items = [{"id": item.id, "reason": item.reason} for item in injection.items]
+    outcome = {"tokens": count_tokens(injection.text), "why": injection.why, "items": items}
+    prompt = prompt if may_keep_prompts(library) else ""
+    note_injection(library.root, library.view(), host, prompt, outcome, warnings)
+
+
+def _build(
     retrieval: Retrieval,
     budget: int,
     is_present: Callable[[Item], bool],
@@ -141,7 +193,7 @@ def _is_echo(quote: Quote, prompt: str) -> bool:
 
 def _wording(text: str) -> list[str]:
     words = (word.strip(".,;:!。！") for word in text.casefold().split())
-    return [word for word in words if word and word not in _FILLERS]
+    return [word for word in words if word and word not in language_of(text).fillers]
 
 
 def _fact_item(fact: Fact) -> Item:

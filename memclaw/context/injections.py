@@ -7,12 +7,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
-from memclaw.context.inject import Injection
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
 from memclaw.store.journal import add_entry, read_entries, was_seen_from
 from memclaw.text.secrets import redact
-from memclaw.text.tokens import count_tokens
 
 MAX_PROMPT_CHARS = 200
 FAILURES_SHOWN_FOR = timedelta(days=7)
@@ -23,7 +21,7 @@ def note_injection(
     view: View,
     host: str,
     prompt: str,
-    injection: Injection,
+    outcome: dict[str, Any],
     warnings: Iterable[str] = (),
 ) -> None:
     entry = {
@@ -32,9 +30,7 @@ def note_injection(
         "scopes": view.scopes and sorted(view.scopes),
         # Redacted before the last cut, which could leave half of a secret unrecognised.
         "prompt": " ".join(redact(prompt[: 20 * MAX_PROMPT_CHARS]).split())[:MAX_PROMPT_CHARS],
-        "tokens": count_tokens(injection.text),
-        "why": injection.why,
-        "items": [{"id": item.id, "reason": item.reason} for item in injection.items],
+        **outcome,
         "warnings": list(warnings)[:5],
     }
     add_entry(root, "injections", entry)

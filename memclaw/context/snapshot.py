@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk, Moment, TimeSpan, checksum, localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
-from memclaw.language.english.months import MONTHS
+from memclaw.language.english.months import day_in_title
 from memclaw.library.clues import largest_clues
 from memclaw.library.library import Library
 from memclaw.text.encoding import read_text
@@ -95,21 +94,14 @@ def _file(library: Library, view: View, id: str, title: str, oldest: date | None
         body = _body_in_view(id, read_text(library.root / id).text, view)
     except (OSError, OverflowError, FileError):
         return Section("", ())
-    if oldest and (_day_in_title(body) or changed.date()) < oldest:
+    # The title is truer than the file's time, which a sync or a restored backup renews.
+    if oldest and (day_in_title(body) or changed.date()) < oldest:
         return Section("", ())
     # The heading takes the place of the file's own title.
     body = re.sub(r"(?i)\A# +(?:soul|user|memory|briefing)(?:\.md)? *(?:\n|\Z)", "", body).strip()
     shown = harmless(body[: 2 * MAX_CHARS])
     items = [Piece(shown, id=id if len(body) <= 2 * MAX_CHARS else "")] if shown else []
     return Section(defused(f"## {title} ({id}, {changed:%Y-%m-%d})"), items)
-
-
-def _day_in_title(body: str) -> date | None:
-    """Truer than the file's time, which a sync or a restored backup renews."""
-    if found := re.match(r"#[^\n]{0,200}? (\d\d?) ([A-Z][a-z]+) (\d{4})\b", body):
-        with suppress(KeyError, ValueError):
-            return date(int(found[3]), MONTHS[found[2].lower()], int(found[1]))
-    return None
 
 
 def _body_in_view(id: str, text: str, view: View) -> str:
@@ -143,7 +135,7 @@ def _feedback_piece(
         return None
     if chunk.stands_in(text):
         # The index knows where the body begins, which saves loading the YAML parser.
-        body = text[spans[0][0] :] if spans else ""
+        body = text[spans[0].start :] if spans else ""
         summary = header.summary if header.has_summary else ""
     else:
         try:

@@ -6,25 +6,21 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from memclaw.capture.switch import may_capture
 from memclaw.capture.turns import Conversation, Turn, Wrappers, parse_when, spoken_text
-from memclaw.context.inject import Injection, Item, build_injection
-from memclaw.context.injections import note_injection
+from memclaw.context.inject import Injection, Item, inject, may_keep_prompts, note
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, checksum
-from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope
+from memclaw.library.caller import Caller
 from memclaw.library.library import Library
-from memclaw.library.misses import note_keyword_miss
 from memclaw.store.files import locked, move, remove, write_atomically
 from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
 from memclaw.store.logs import conversation_mark, mark_and_part
-from memclaw.store.projects import claim_project, project_of
 
 TranscriptReader = Callable[[Iterable[bytes]], Iterable[Turn]]
 
@@ -58,15 +54,8 @@ class Session:
         self._host, self._conversation, self._cwd = host, conversation, cwd
         self._wrappers = wrappers
         self._state = ConversationState(self._root, conversation)
-        self._named_project = os.environ.get("MEMCLAW_PROJECT")
-        self._project = self._named_project or (project_of(self._root, cwd) if cwd else None)
-        self._agent = agent or os.environ.get("MEMCLAW_AGENT")
-        self._client = os.environ.get("MEMCLAW_CLIENT")
-        self._room = room and checked_scope(f"agent:{room}"[:MAX_SCOPE_LENGTH])
-        self._view = View.of(project=self._project, agent=self._agent, client=self._client)
-        if self._room:
-            self._view = View(frozenset([self._room]))
-        self._may_capture = may_capture(library.settings.capture, self._project, cwd)
+        library.caller = Caller(cwd, agent=agent, room=room).with_environment()
+        self._may_capture = may_keep_prompts(library)
         self._wait_until = wait_until
         self._unanswered: str | None = None
         self.warnings: list[str] = []
@@ -78,11 +67,16 @@ class Session:
             from memclaw.context.snapshot import build_snapshot
 
             refreshed = self._library.index.refresh(sweep=True)
-            snapshot = build_snapshot(self._library, self._view, datetime.now(UTC), refresh=False)
+            snapshot = build_snapshot(
+                self._library, self._library.view(), datetime.now(UTC), refresh=False
+            )
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
             self.warnings += self._library.index_warnings(refreshed)
             items = tuple(Item(id, "snapshot") for id in state["whole"])
-            self._note("", Injection(snapshot.text, items, "the conversation's snapshot"), state)
+            given = Injection(snapshot.text, items, "the conversation's snapshot")
+            with self._warning_of_failure():
+                self._state.write("context", state)
+                note(self._library, self._host, "", given, self.warnings)
             self._state.forget_old_conversations()
         return str(state.get("snapshot", ""))
 
@@ -98,37 +92,38 @@ class Session:
             self._state.write("context", self._state.read("context") | {"since": since})
 
     def recall(self, prompt: str, *, host_keeps_it: bool = True) -> str:
-        """Records no use: an injection that nobody asked for must not feed frequency.
-
-        What a host keeps in the conversation is not given again.
-        """
+        """What a host keeps in the conversation is not given again."""
         if not self._root.is_dir():
             return ""
         self._unanswered = prompt = spoken_text(prompt, self._wrappers)
-        library, state = self._library, self._state.read("context")
-        request = library.request(prompt)._replace(skips=self._own_words(state.get("since", 0)))
-        # Where nothing may be captured, no prompt goes to a team server either.
-        retrieve = library.retrieve_with_team if self._may_capture else library.retrieve
-        retrieval = retrieve(request, self._view)
-        self.warnings += retrieval.failures
+        state = self._state.read("context")
         given, whole = set(state.get("given", ())), state.get("whole", ())
-        injection = build_injection(
-            retrieval,
-            library.settings.injection.max_tokens,
-            lambda item: item.id in whole or checksum(item.said) in given,
+        injection = inject(
+            self._library,
+            prompt,
+            host=self._host,
+            is_present=lambda item: item.id in whole or checksum(item.said) in given,
+            skips=self._own_words(state.get("since", 0)),
         )
-        given.update(checksum(item.said) for item in injection.items)
-        has_changed = host_keeps_it and injection.items
         self._unanswered = None
-        self._note(prompt, injection, state | {"given": sorted(given)} if has_changed else None)
-        if self._may_capture and retrieval.fallback.ran:
-            note_keyword_miss(library, self._view, retrieval)
+        self.warnings += injection.failures
+        if host_keeps_it and injection.items:
+            given.update(checksum(item.said) for item in injection.items)
+            with self._warning_of_failure():
+                self._state.write("context", state | {"given": sorted(given)})
         return injection.text
 
     def note_unanswered_prompt(self, cause: str) -> None:
         """So that `memclaw injections` also lists a prompt whose recall failed or ran late."""
         if self._unanswered is not None:
-            self._note(self._unanswered, Injection("", (), cause), None)
+            with self._warning_of_failure():
+                note(
+                    self._library,
+                    self._host,
+                    self._unanswered,
+                    Injection("", (), cause),
+                    self.warnings,
+                )
 
     def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
         """Returns the number of the conversation's latest log."""
@@ -203,10 +198,15 @@ class Session:
                     break
 
     def copy_instructions(self) -> None:
-        if self._may_capture and self._project and self._cwd and os.path.isdir(self._cwd):
+        if (
+            self._may_capture
+            and self._cwd
+            and os.path.isdir(self._cwd)
+            and self._library.caller.project_name(self._root)
+        ):
             from memclaw.capture.instruction_files import copy_instruction_files
 
-            copy_instruction_files(self._root, self._cwd, self._capture_scope())
+            copy_instruction_files(self._root, self._cwd, self._library.capture_scope())
 
     def _record(self, conversation: Conversation, turns: Iterable[Turn], close: bool) -> int:
         from memclaw.capture.recorder import record
@@ -221,18 +221,7 @@ class Session:
     def _captured_conversation(self) -> Conversation | None:
         if not self._may_capture or not self._conversation:
             return None
-        return Conversation(self._conversation, self._host, self._capture_scope())
-
-    def _capture_scope(self) -> str:
-        if self._room:
-            return self._room
-        project = self._named_project or (
-            claim_project(self._root, self._cwd) if self._cwd else None
-        )
-        names = {"client": self._client, "project": project, "agent": self._agent}
-        return next(
-            (checked_scope(f"{kind}:{name}") for kind, name in names.items() if name), GLOBAL
-        )
+        return Conversation(self._conversation, self._host, self._library.capture_scope())
 
     def _own_words(self, since: int) -> Callable[[Header], bool] | None:
         if not self._conversation:
@@ -246,12 +235,11 @@ class Session:
 
         return is_own
 
-    def _note(self, prompt: str, injection: Injection, state: dict[str, object] | None) -> None:
+    @contextmanager
+    def _warning_of_failure(self) -> Iterator[None]:
+        """A read-only store still answers."""
         try:
-            if state is not None:
-                self._state.write("context", state)
-            noted = prompt if self._may_capture else ""
-            note_injection(self._root, self._view, self._host, noted, injection, self.warnings)
+            yield
         except FileError as error:
             self.warnings.append(str(error))
 

@@ -1,4 +1,4 @@
-"""An open store: its settings, its fresh index, and retrieval from it."""
+"""The one facade: an open store, as one caller sees it. Every front end goes through it."""
 
 from __future__ import annotations
 
@@ -11,8 +11,9 @@ from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.local import LocalIndex, Refreshed
 from memclaw.index.reader import SqliteReader
 from memclaw.library.aliases import AliasSource
-from memclaw.search.pipeline import Request, Search
-from memclaw.search.request import make_request
+from memclaw.library.caller import Caller
+from memclaw.search.pipeline import search
+from memclaw.search.request import Request, make_request
 from memclaw.search.results import FOUND, Retrieval
 from memclaw.store.config import Configuration
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
@@ -27,13 +28,19 @@ _Result = TypeVar("_Result")
 
 
 class Library:
-    def __init__(self, configuration: Configuration) -> None:
-        self.configuration = configuration
+    def __init__(self, configuration: Configuration, caller: Caller | None = None) -> None:
+        self.configuration, self.caller = configuration, (caller or Caller()).with_environment()
         self.root, self.settings = configuration.root, configuration.settings
         self.zone = configuration.zone
         self.scanner = Scanner(self.root, self.settings.sources, configuration.file.parent)
         self.index = LocalIndex(self.scanner)
         self.aliases = AliasSource(self.root, self.settings.alias_packs)
+
+    def view(self) -> View:
+        return self.caller.view(self.root)
+
+    def capture_scope(self) -> str:
+        return self.caller.capture_scope(self.root)
 
     def require_store(self) -> None:
         if not self.root.is_dir():
@@ -65,23 +72,25 @@ class Library:
         return team.merged_with(self.retrieve(request, view, sweep_on_miss=sweep_on_miss))
 
     def retrieve(self, request: Request, view: View, *, sweep_on_miss: bool = False) -> Retrieval:
-        def search(reader: SqliteReader) -> tuple[Retrieval, set[str]]:
-            one = Search(reader, request)
-            return one.retrieval(), one.cited
-
         refreshed = self.index.refresh()
-        retrieval, cited = self.index.read(view, search)
+        retrieval = self.index.read(view, lambda reader: search(reader, request))
         for _ in range(0 if refreshed.behind else 3):
             if sweep_on_miss and retrieval.verdict != FOUND and not refreshed.was_sweep:
                 refreshed = again = self.index.refresh(sweep=True)
             else:
-                again = self.index.recheck(cited)
+                again = self.index.recheck(retrieval.files)
             if not again.changed:
                 break
-            retrieval, cited = self.index.read(view, search)
+            retrieval = self.index.read(view, lambda reader: search(reader, request))
         about_files = self.file_warnings(view)
         failures = (*self.index_warnings(refreshed), *retrieval.warnings)
         return retrieval._replace(warnings=(*about_files, *failures), failures=failures)
+
+    def check_files(self, view: View) -> list[str]:
+        """Checks every file, and returns the warnings for the scopes in view."""
+        self.require_store()
+        refreshed = self.index.refresh(sweep=True)
+        return self.file_warnings(view) + self.index_warnings(refreshed)
 
     def update_index(self, *, rebuild: bool = False) -> dict[str, Any]:
         """A sweep, then vectors for what lacks them. A provider's failure is only a warning."""

@@ -13,7 +13,7 @@ from memclaw.library.library import Library
 from memclaw.library.misses import MISSES
 from memclaw.providers.embeddings import Embedder
 from memclaw.search.expansion import MAX_ALIAS_WORDS, AliasBook, AliasGroup
-from memclaw.search.pipeline import Request
+from memclaw.search.request import Request
 from memclaw.search.results import Result, Retrieval
 from memclaw.store.journal import read_entries, was_seen_from
 
@@ -103,10 +103,7 @@ def _found_with(
     groups = [
         AliasGroup(head, tuple(rest), source) for source, head, *rest in request.aliases.groups
     ]
-    settings = request.settings
-    trial = request._replace(
-        aliases=AliasBook.of([*groups, AliasGroup(word, (alias,), "suggestion")]),
-        settings=settings._replace(retrieval=settings.retrieval._replace(fallback="none")),
-    )
+    aliases = AliasBook.of([*groups, AliasGroup(word, (alias,), "suggestion")])
+    trial = request.by_keywords_alone()._replace(aliases=aliases)
     results = library.retrieve(trial, view).results
     return results[0] if results and results[0].confident else None

@@ -13,9 +13,11 @@ from memclaw.core.errors import MemclawError, NotFoundError
 from memclaw.core.model import Note, localize
 from memclaw.core.scopes import View
 from memclaw.providers.team import TeamClient
-from memclaw.search.pipeline import JUDGED_RESULTS, Request
-from memclaw.search.results import FOUND, NONE, WEAK, Fallback, Match, Quote, Result, Retrieval
-from memclaw.search.tree import Derived, Node
+from memclaw.search.fallback import Fallback
+from memclaw.search.request import Request
+from memclaw.search.results import Match, Quote, Result, Retrieval
+from memclaw.search.tree import Node, product
+from memclaw.search.verdict import FOUND, NONE, Ground, judge
 from memclaw.store.team_login import read_login
 from memclaw.text.secrets import redact
 
@@ -38,7 +40,7 @@ def team_note(root: Path, id: str) -> Note:
 class _Answer(NamedTuple):
     results: list[Result]
     query_weight: float
-    reason: str
+    verdict: Ground
     fallback: Fallback
     warnings: list[str]
 
@@ -71,7 +73,7 @@ class TeamSearch:
             self._answer = _Answer(
                 [_result(result, self._request.zone) for result in reply["results"]],
                 float(reply["query_weight"]),
-                str(reply["reason"]),
+                _ground(reply),
                 Fallback(bool(reply["fallback"]["ran"]), str(reply["fallback"]["reason"])),
                 [f"On the team server: {warning}" for warning in reply["warnings"]],
             )
@@ -87,29 +89,33 @@ def _impaired(retrieval: Retrieval, failures: list[str]) -> Retrieval:
     )
 
 
+def _ground(reply: dict[str, Any]) -> Ground:
+    """The server's own verdict. One of the first release sends no tree."""
+    tree = reply.get("verdict_explanation") or {"label": FOUND, "value": reply["verdict"] == FOUND}
+    test = product("on the team server", Node.from_dict(tree))
+    missing = tuple(map(str, reply["missing"]))
+    # Where both sides fare alike, this store's reason is the one to give.
+    return Ground(test, f"on the team server, {reply['reason']}", -1.0, missing)
+
+
 def _merged(local: Retrieval, team: _Answer, limit: int) -> Retrieval:
     # A word's rarity depends on the store, so the team's scores are brought to ours.
-    are_comparable = local.query_weight and team.query_weight
-    ratio = local.query_weight / team.query_weight if are_comparable else 1.0
+    ours = local.analysis.weight.value
+    ratio = ours / team.query_weight if ours and team.query_weight else 1.0
     scale = Node("to this store's scale", ratio)
     quoted = {result.quote.text for result in local.results}
     theirs = [
-        result._replace(explanation=Derived("score", "product", (result.explanation, scale)))
+        result._replace(explanation=product("score", result.explanation, scale))
         for result in team.results
         if result.quote.text not in quoted
     ]
     results = _keeping_the_confident([*local.results, *theirs], limit)
-    verdict, reason, missing = local.verdict, local.reason, local.missing
-    if results and results[0].author and not local.facts:
-        missing = results[0].missing
-    best = next((result for result in results[:JUDGED_RESULTS] if result.confident), None)
-    if verdict != FOUND and best and best.author:
-        verdict, reason, missing = FOUND, f"on the team server, {team.reason}", best.missing
-    elif verdict == NONE and results:
-        verdict, reason = WEAK, "only doubtful team memories match"
-    elif verdict == NONE and team.reason != reason:
-        reason = f"here, {reason}; on the team server, {team.reason}"
-    return local._replace(results=tuple(results), verdict=verdict, reason=reason, missing=missing)
+    verdict = judge([*local.judgement.grounds, *[team.verdict] * bool(theirs)], local.analysis)
+    if verdict.name == NONE and not team.verdict.reason.endswith(verdict.reason):
+        verdict = verdict._replace(reason=f"here, {verdict.reason}; {team.verdict.reason}")
+    elif results and results[0].author and not local.facts and verdict.name == local.verdict:
+        verdict = verdict._replace(missing=results[0].missing)
+    return local._replace(results=tuple(results), judgement=verdict)
 
 
 def _keeping_the_confident(results: list[Result], limit: int) -> list[Result]:
@@ -129,8 +135,8 @@ def _body(request: Request, view: View) -> dict[str, Any]:
         "scopes": view.scopes and sorted(view.scopes),
         "weights": dict(request.weights),
     }
-    if window := request.window:
-        bounds = (("since", window.start), ("until", window.end - 0.001))
+    if period := request.period:
+        bounds = (("since", period.start), ("until", period.end - 0.001))
         body |= {
             key: datetime.fromtimestamp(at, UTC).isoformat() for key, at in bounds if 0 <= at < 1e12
         }
@@ -146,7 +152,7 @@ def _result(given: dict[str, Any], zone: tzinfo | None) -> Result:
         reply=given["reply"] and _quote(given["reply"]),
         matches=tuple(Match(*map(match.get, Match._fields)) for match in given["matches"]),
         missing=tuple(given["missing"]),
-        explanation=_tree(given["explanation"]),
+        explanation=Node.from_dict(given["explanation"]),
     )
 
 
@@ -155,9 +161,3 @@ def _quote(given: dict[str, Any]) -> Quote:
     return Quote(
         str(given["path"]), (first, last), str(given["text"]), str(given["speaker"]), highlights
     )
-
-
-def _tree(given: dict[str, Any]) -> Node:
-    if "op" not in given:
-        return Node(str(given["label"]), float(given["value"]))
-    return Derived(str(given["label"]), given["op"], list(map(_tree, given["parts"])))

@@ -9,7 +9,7 @@ from memclaw.context.fence import defused, fenced, harmless_line
 from memclaw.library import clues as clue_texts
 from memclaw.library.browse import Entry, Excerpt
 from memclaw.library.clues import Clue, ClueDetail
-from memclaw.search.query import TYPED
+from memclaw.search.expansion import TYPED
 from memclaw.search.results import FOUND, Result, Retrieval
 from memclaw.text.secrets import redact
 from memclaw.text.tokens import count_tokens, cut_to_tokens

@@ -8,10 +8,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.mcp import replies
 from memclaw.mcp.replies import render_answer
-from memclaw.memory import Memory
+from memclaw.memory import Memory, library_of
 
 _Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
 _Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
@@ -40,8 +39,8 @@ class Tools:
         with self._open() as memory:
             if query:
                 return replies.retrieval(memory.retrieve(query, limit, thorough=True))
-            # An empty query checks every file, and gathers the warnings for the scopes in view.
-            warnings = memory.retrieve("", record=False, thorough=True).warnings
+            library = library_of(memory)
+            warnings = library.check_files(library.view())
             if clue:
                 return replies.clue(memory.clue(clue, limit or 30), warnings)
             if item:
@@ -87,14 +86,13 @@ class Tools:
     ) -> str:
         """Save a decision, preference or fact for later conversations. Secrets are redacted."""
         with self._open() as memory:
-            chosen = _chosen_scope(memory, scope, type)
+            chosen = library_of(memory).caller.agents_scope(memory.path, scope, type)
             id = memory.remember(
                 text,
                 summary=summary,
                 tags=tags or (),
                 type=type,
-                # Only the bare word claims the project's name for its repository.
-                scope="project" if chosen == _scopes_by_kind(memory).get("project") else chosen,
+                scope=chosen,
                 supersedes=supersedes or (),
             )
         return f"Saved {id} in the scope {chosen}."
@@ -141,20 +139,3 @@ class Tools:
             if action == "show":
                 return memory.snapshot() or "The snapshot is empty."
             return replies.entries(file, memory.edit_snapshot(file, action, text, old=old))
-
-
-def _scopes_by_kind(memory: Memory) -> dict[str, str]:
-    """Empty when every scope is in view."""
-    return {name.partition(":")[0]: name for name in memory.scopes or ()}
-
-
-def _chosen_scope(memory: Memory, scope: str | None, type: str) -> str:
-    """An agent cannot write where it cannot read."""
-    in_view, wanted = _scopes_by_kind(memory), normal_scope(scope or "")
-    if not wanted:
-        return GLOBAL if type in ("user", "feedback") else in_view.get("project", GLOBAL)
-    wanted = in_view.get(wanted, wanted)
-    if in_view and wanted not in in_view.values():
-        choices = " or ".join(sorted(in_view.values()))
-        raise InvalidValueError(f"The scope {wanted[:80]!r} is not in view. Use {choices}.")
-    return wanted

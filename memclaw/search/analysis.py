@@ -5,20 +5,23 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date, tzinfo
+from datetime import tzinfo
 from itertools import pairwise
 from math import log1p
+from typing import TYPE_CHECKING
 
-from memclaw.core.model import TimeSpan
+from memclaw.core.model import TimeSpan, localize
 from memclaw.core.settings import Weights
-from memclaw.index.protocol import Vocabulary
+from memclaw.index.protocol import IndexReader, Vocabulary
+from memclaw.language import language_of
 from memclaw.language.analyzer import Word, fold, is_common, is_everyday, terms_in, words_in
-from memclaw.language.english.dates import DatePhrase, find_date_phrase
-from memclaw.language.english.months import MONTH_NAMES
-from memclaw.language.wordlists import word_list
 from memclaw.search import expansion
-from memclaw.search.expansion import AliasBook
-from memclaw.search.query import DateRange, Dropped, Form, Keyword, Query
+from memclaw.search.expansion import AliasBook, Form
+from memclaw.search.query import DateRange, Dropped, Keyword, KeywordKind, Query
+from memclaw.search.request import Request
+
+if TYPE_CHECKING:
+    from memclaw.language.english.dates import DatePhrase
 
 MAX_KEYWORDS = 32
 # Of a longer query the middle is left out.
@@ -28,107 +31,95 @@ MAX_PHRASES = 4
 
 # People put their question before or after what they paste.
 _EDGE_CHARS = 300
+_EDGE_BONUS = 3
+_EVERYDAY_SHARE = 0.3
 _UNKNOWN_WORDS_KEPT = 3
-_ASKING = frozenset(
-    ("what", "what's", "which", "who", "where", "how", "did", "anything", "everything", "show",
-     "list", "tell", "remind", "recall", "summarise", "summarize", "recap")
-)  # fmt: skip
-_QUESTION_OPENERS = ("when", "why", "whose", "do", "does", "is", "are", "was", "were", "has")
-# "What is the problem?" is about the conversation; "what is my name?" and "when is the meeting?"
-# are not.
-_PLAIN_QUESTION = (
-    r"(?i)\s*(?:(?:what|which|who)(?:['’]s| is| was) my"
-    r"|(?:when|where)(?:(?:['’]s| is| was) (?:my|our|the)| do I)) \w+(?: \w+)?\W*"
-)
 _QUOTED = re.compile(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»](?!\w)')
 
 
-def analyse_query(
-    text: str,
-    vocabulary: Vocabulary,
-    aliases: AliasBook,
-    weights: Weights,
-    *,
-    today: date,
-    zone: tzinfo | None,
-) -> Query:
-    searched = text
-    if len(text) > MAX_QUERY_CHARS:
-        searched = f"{text[: MAX_QUERY_CHARS // 2]}\n{text[-MAX_QUERY_CHARS // 2 :]}"
-    phrase = find_date_phrase(_edges(searched), today)
+def analyse(request: Request, reader: IndexReader) -> Query:
+    text, zone = request.text, request.zone
+    searched = _bounded(text)
+    language = language_of(searched)
+    phrase = language.find_date_phrase(_edges(searched), localize(request.now, zone).date())
     if phrase and not 1900 <= phrase.first.year <= phrase.last.year <= 2999:
         phrase = None
     undated = searched.replace(phrase.phrase, " ", 1) if phrase else searched
     words = list(words_in(undated if phrase and phrase.relative else searched))
     dropped = [Dropped(fold(word.text), "stop word") for word in words[:200] if not word.terms]
     other_words = list(words_in(undated)) if phrase else words
-    if len({word.term for word in words}) > MAX_KEYWORDS:
-        words, cut = _most_telling(words, _edges(searched), vocabulary)
-        dropped += [Dropped(f"{cut:,} more words", "less telling")] if cut else []
+    words, cut = _rarest(words, searched, reader, MAX_KEYWORDS)
+    dropped += [Dropped(f"{cut:,} more words", "less telling")] if cut else []
 
-    builder = _KeywordBuilder(vocabulary, weights)
+    builder = _KeywordBuilder(reader, request.settings.weights)
     builder.add_words(words, set(terms_in(phrase.phrase)) if phrase else set())
     for quoted in _QUOTED.findall(_edges(searched))[:MAX_PHRASES]:
         builder.add_phrase(quoted)
-    builder.expand(aliases, phrase)
-    dates = phrase and DateRange(
-        phrase.phrase,
-        phrase.first,
-        phrase.last,
-        phrase.relative,
-        TimeSpan.of_days(phrase.first, phrase.last, zone),
-    )
-    keywords = builder.finish()
-    is_everyday_only = bool(keywords) and all(keyword.kind == "common" for keyword in keywords)
-    is_remark = _is_remark(other_words)
-    return Query(
-        text,
-        keywords,
-        tuple(dict.fromkeys(dropped)),
-        dates,
-        is_smalltalk=_is_smalltalk(other_words),
+    builder.expand(request.aliases, phrase)
+    own = builder.finish()
+
+    is_everyday_only = bool(own) and all(keyword.kind == "common" for keyword in own)
+    questions = language.questions
+    is_remark = questions.is_remark(other_words)
+    return Query.of(request, _with_context(own, request, reader), reader.totals())._replace(
+        dropped=tuple(dict.fromkeys(dropped)),
+        dates=phrase and _range_of(phrase, zone),
+        is_smalltalk=questions.is_smalltalk(other_words),
         is_remark="?" not in text and is_remark,
-        is_task=is_remark and _is_task(text, other_words),
-        is_plain_question=is_everyday_only and bool(re.fullmatch(_PLAIN_QUESTION, searched)),
+        is_task=is_remark and questions.is_task(text, other_words),
+        is_plain_question=is_everyday_only and questions.is_plain_question(searched),
     )
+
+
+def _with_context(own: Sequence[Keyword], request: Request, reader: IndexReader) -> list[Keyword]:
+    """A word counts once, for the first text that has it, and from a context only as typed."""
+    keywords = {keyword.forms[0].terms: keyword for keyword in own}
+    for context in (context for context in request.context if context.weight):
+        text = _bounded(context.text)
+        builder = _KeywordBuilder(reader, request.settings.weights)
+        builder.add_words(_rarest(list(words_in(text)), text, reader, MAX_KEYWORDS)[0], set())
+        for keyword in builder.finish():
+            if keyword.is_topical and keyword.forms[0].passages:
+                keywords.setdefault(keyword.forms[0].terms, keyword._replace(context=context))
+    return list(keywords.values())
+
+
+def _range_of(phrase: DatePhrase, zone: tzinfo | None) -> DateRange:
+    days = TimeSpan.of_days(phrase.first, phrase.last, zone)
+    return DateRange(phrase.phrase, phrase.first, phrase.last, phrase.relative, days)
+
+
+def _bounded(text: str) -> str:
+    half = MAX_QUERY_CHARS // 2
+    return text if len(text) <= MAX_QUERY_CHARS else f"{text[:half]}\n{text[-half:]}"
 
 
 def _edges(text: str) -> str:
     return text if len(text) <= 4 * _EDGE_CHARS else f"{text[:_EDGE_CHARS]}\n{text[-_EDGE_CHARS:]}"
 
 
-def _is_smalltalk(words: Sequence[Word]) -> bool:
-    said = [fold(word.text) for word in words[:50] if word.terms]
-    return bool(said) and len(words) < 50 and word_list("smalltalk").issuperset(said)
+def _rarest(
+    words: list[Word], text: str, vocabulary: Vocabulary, most: int
+) -> tuple[list[Word], int]:
+    """Rare, repeated and outermost words win. A few unknown ones stay, for an honest verdict.
 
-
-def _is_remark(words: Sequence[Word]) -> bool:
-    is_sentence = len(words) > 2 and any(not word.terms for word in words)
-    return is_sentence and _ASKING.isdisjoint(fold(word.text) for word in words[:50])
-
-
-def _is_task(text: str, words: Sequence[Word]) -> bool:
-    """For a remark, which has more than two words."""
-    first, second = (fold(word.text) for word in words[:2])
-    is_request = first == "please" or (first in ("can", "could", "would") and second == "you")
-    return is_request or ("?" not in text and first not in _QUESTION_OPENERS)
-
-
-def _most_telling(words: list[Word], edges: str, vocabulary: Vocabulary) -> tuple[list[Word], int]:
-    """Rare, repeated and outermost words win. A few unknown ones stay, for an honest verdict."""
+    Also returns how many were left out.
+    """
+    if len({word.term for word in words}) <= most:
+        return words, 0
     repeats = Counter(word.term for word in words if word.term)
     known = vocabulary.counts(repeats)
-    outermost = set(terms_in(edges))
-    most = max(known.values(), default=1)
+    outermost = set(terms_in(_edges(text)))
+    commonest = max(known.values(), default=1)
 
-    def tells(term: str) -> float:
-        rarity = log1p(most / known.get(term, 1)) * (0.3 if is_common(term) else 1)
-        return rarity * (3 if term in outermost else 1) * (1 + log1p(repeats[term]) / 10)
+    def worth(term: str) -> float:
+        rarity = log1p(commonest / known.get(term, 1)) * (_EVERYDAY_SHARE if is_common(term) else 1)
+        return rarity * (_EDGE_BONUS if term in outermost else 1) * (1 + log1p(repeats[term]) / 10)
 
-    ranked = sorted(repeats, key=tells, reverse=True)
-    if len(ranked) <= MAX_KEYWORDS:
-        return words[: 8 * MAX_KEYWORDS] + words[8 * MAX_KEYWORDS :][-8 * MAX_KEYWORDS :], 0
-    kept = {*[term for term in ranked if term in known][: MAX_KEYWORDS - _UNKNOWN_WORDS_KEPT]}
+    ranked = sorted(repeats, key=worth, reverse=True)
+    if len(ranked) <= most:
+        return words[: 8 * most] + words[8 * most :][-8 * most :], 0
+    kept = {*[term for term in ranked if term in known][: most - _UNKNOWN_WORDS_KEPT]}
     kept.update([term for term in ranked if term not in known][:_UNKNOWN_WORDS_KEPT])
     first_of_each = {word.term: word for word in reversed(words) if word.term in kept}
     return [first_of_each[term] for term in repeats if term in kept], len(ranked) - len(kept)
@@ -164,7 +155,7 @@ class _KeywordBuilder:
         for terms, keyword in self._keywords.items():
             proposed = self._proposed.setdefault(terms, [])
             if keyword.kind == "date" and phrase and phrase.first == phrase.last:
-                proposed.extend(_spellings(phrase.first))
+                proposed.extend(_spellings(phrase))
             if keyword.kind != "word":
                 continue
             if terms[0] not in self._known and (repairs := repairs + 1) <= MAX_REPAIRS:
@@ -198,7 +189,7 @@ class _KeywordBuilder:
         exact = exact or (is_short and any(map(str.isdigit, word.term)))
         counts_whole = bool(word.term) and (exact or word.term in self._known)
         if counts_whole and len(self._keywords) < 2 * MAX_KEYWORDS:
-            kind = "common" if is_everyday(word) else "part" if is_part else "word"
+            kind: KeywordKind = "common" if is_everyday(word) else "part" if is_part else "word"
             kind = "date" if word.term in date_terms and not is_part else kind
             keyword = Keyword(fold(word.text), (Form((word.term,), word.text),), kind)
             if (word.term,) not in self._keywords or kind == "word":
@@ -221,10 +212,9 @@ class _KeywordBuilder:
             yield from expansion.splits(word)
 
 
-def _spellings(day: date) -> Iterator[Form]:
+def _spellings(phrase: DatePhrase) -> Iterator[Form]:
     """So that "15 March" in a query finds "March 15" and "2026-03-15" in a memory."""
-    month = MONTH_NAMES[day.month - 1]
+    day = phrase.first
     yield Form((day.isoformat(),), day.isoformat(), "date")
-    for name in (month.capitalize(), month[:3].capitalize()):
-        for text in (f"{name} {day.day}", f"{day.day} {name}"):
-            yield Form(tuple(terms_in(text)), text, "date")
+    for text in language_of(phrase.phrase).date_spellings(day):
+        yield Form(tuple(terms_in(text)), text, "date")

@@ -1,6 +1,6 @@
 """Picks the few dozen chunks that are worth scoring. Nothing here reaches the score.
 
-Postings give a shortlist; a glance at which words share a passage narrows it.
+Postings give a shortlist; a cheap estimate from which words share a passage narrows it.
 """
 
 from __future__ import annotations
@@ -12,44 +12,46 @@ from math import fsum
 from memclaw.core.model import ASSISTANT, Chunk, TimeSpan
 from memclaw.core.settings import Weights
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED, IndexReader
-from memclaw.search.lookup import Sought
-from memclaw.search.query import Query
-from memclaw.search.salience import DAYS_TOLD_AFTER
+from memclaw.search.query import Clause, Query
+from memclaw.search.score import DAYS_TOLD_AFTER
 
 SHORTLISTED_PER_CANDIDATE = 3
 # Common terms cost the time and say the least, so the rarest are read first, up to this budget.
 POSTINGS_PER_CANDIDATE = 600
+# What a word is worth when it is repeated, and what each further passage with it adds.
+_REPEATED, _FURTHER_PASSAGE = 1.4, 0.25
 
 
-def pick_candidates(
-    reader: IndexReader, query: Query, sought: Sequence[Sought], weights: Weights, count: int
-) -> list[Chunk]:
-    allowed = set(reader.dated(query.window)) if query.window else None
+def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk]:
+    """Enough of them for `depth` results."""
+    settings, clauses, period = query.request.settings, query.clauses, query.request.period
+    weights, count = settings.weights, max(settings.retrieval.candidates, 2 * depth)
+    allowed = set(reader.dated(period)) if period else None
     newest: list[int] = []
     if query.asks_only_when:
-        span = query.dates.span if query.dates else query.window
-        if query.dates and query.window:
-            span = query.dates.span.within(query.window)
+        span = query.dates.span if query.dates else period
+        if query.dates and period:
+            span = query.dates.span.within(period)
         newest = reader.dated(span, limit=count)
         if not query.dates or query.dates.relative:
             allowed = set(reader.dated(span))
-    promise = _promise(reader, sought, weights, count * POSTINGS_PER_CANDIDATE)
+    estimates = _estimates(reader, clauses, weights, count * POSTINGS_PER_CANDIDATE)
     if allowed is not None:
-        promise = {key: promise[key] for key in promise.keys() & allowed}
+        estimates = {key: estimates[key] for key in estimates.keys() & allowed}
     favoured, boost = _favoured_time(query, weights)
-    if favoured and len(promise) > count * SHORTLISTED_PER_CANDIDATE:
-        for key in promise.keys() & reader.dated(favoured):
-            promise[key] *= boost
-    shortlist = reader.chunks(_best(reader, promise, count * SHORTLISTED_PER_CANDIDATE))
+    if favoured and len(estimates) > count * SHORTLISTED_PER_CANDIDATE:
+        for key in estimates.keys() & reader.dated(favoured):
+            estimates[key] *= boost
+    shortlist = reader.chunks(_best(reader, estimates, count * SHORTLISTED_PER_CANDIDATE))
     if len(shortlist) > count:
-        glance = _Glance(sought, weights)
+        estimate = _PassageEstimate(clauses, weights)
 
         def order(chunk: Chunk) -> tuple[float, float]:
             is_favoured = favoured and not favoured.days_off(chunk.header.moment)
-            return glance(chunk) * (boost if is_favoured else 1), chunk.header.moment.seconds
+            return estimate(chunk) * (boost if is_favoured else 1), chunk.header.moment.seconds
 
         shortlist = heapq.nlargest(count, shortlist, key=order)
-    return shortlist + reader.chunks(newest)
+    return [c for c in (*shortlist, *reader.chunks(newest)) if query.request.admits(c.header)]
 
 
 def _favoured_time(query: Query, weights: Weights) -> tuple[TimeSpan | None, float]:
@@ -60,9 +62,9 @@ def _favoured_time(query: Query, weights: Weights) -> tuple[TimeSpan | None, flo
     return query.dates.span.widened(2 * DAYS_TOLD_AFTER), 1 + weights.date
 
 
-def _term_weights(sought: Sequence[Sought]) -> dict[str, float]:
+def _term_weights(clauses: Sequence[Clause]) -> dict[str, float]:
     weight_of: dict[str, float] = {}
-    for one in sought:
+    for one in clauses:
         # A phrase's words are likely apart; only scoring can tell.
         share = one.weight / len(one.form.terms) ** 2
         for term in one.form.terms:
@@ -70,11 +72,11 @@ def _term_weights(sought: Sequence[Sought]) -> dict[str, float]:
     return weight_of
 
 
-def _promise(
-    reader: IndexReader, sought: Sequence[Sought], weights: Weights, budget: int
+def _estimates(
+    reader: IndexReader, clauses: Sequence[Clause], weights: Weights, budget: int
 ) -> dict[int, float]:
-    affordable: list[Sought] = []
-    for one in sorted(sought, key=lambda one: (-one.weight, one.form.terms)):
+    affordable: list[Clause] = []
+    for one in sorted(clauses, key=lambda one: (-one.weight, one.form.terms)):
         if one.form.passages <= budget or not affordable:
             budget -= one.form.passages
             affordable.append(one)
@@ -83,36 +85,36 @@ def _promise(
     strength = {
         BY_ASSISTANT: in_body * weights.assistant,
         ONCE: in_body,
-        REPEATED: in_body * 1.4,
+        REPEATED: in_body * _REPEATED,
         IN_SUMMARY: weights.summary,
         IN_TAGS: weights.tags,
     }
-    promise: dict[int, float] = {}
-    so_far = promise.get
+    estimates: dict[int, float] = {}
+    so_far = estimates.get
     for term, tier, keys in reader.postings(list(weight_of)):
         gain = weight_of[term] * strength[tier]
         for key in keys:
-            promise[key] = so_far(key, 0.0) + gain
-    return promise
+            estimates[key] = so_far(key, 0.0) + gain
+    return estimates
 
 
-def _best(reader: IndexReader, promise: dict[int, float], count: int) -> list[int]:
-    if len(promise) <= count:
-        return list(promise)
-    lowest = heapq.nlargest(count, promise.values())[-1]
-    best = [key for key, value in promise.items() if value >= lowest]
-    above = [key for key in best if promise[key] > lowest]
-    tied = [key for key in best if promise[key] == lowest]
+def _best(reader: IndexReader, estimates: dict[int, float], count: int) -> list[int]:
+    if len(estimates) <= count:
+        return list(estimates)
+    lowest = heapq.nlargest(count, estimates.values())[-1]
+    best = [key for key, value in estimates.items() if value >= lowest]
+    above = [key for key in best if estimates[key] > lowest]
+    tied = [key for key in best if estimates[key] == lowest]
     return above + (reader.newest(tied, count - len(above)) if len(best) > count else tied)
 
 
-class _Glance:
+class _PassageEstimate:
     """Weighs the words of the head, the whole text, and the best one and two passages."""
 
-    def __init__(self, sought: Sequence[Sought], weights: Weights) -> None:
-        self._weight_of, self._weights = _term_weights(sought), weights
+    def __init__(self, clauses: Sequence[Clause], weights: Weights) -> None:
+        self._weight_of, self._weights = _term_weights(clauses), weights
         self._terms = set(self._weight_of)
-        self._phrases = [(" ".join(o.form.terms), o.weight) for o in sought if o.form.terms[1:]]
+        self._phrases = [(" ".join(o.form.terms), o.weight) for o in clauses if o.form.terms[1:]]
 
     def __call__(self, chunk: Chunk) -> float:
         weights, weight_of, among = (
@@ -125,12 +127,11 @@ class _Glance:
         before: set[str] = set()
         for line, speaker in zip(chunk.body.split("\n"), chunk.speakers, strict=False):
             if here := among(line.split()):
-                voice = weights.assistant if speaker == ASSISTANT else 1.0
-                paragraph = max(paragraph, voice * fsum(map(weight_of, here)))
-                window = max(window, voice * fsum(map(weight_of, here | before)))
-                whole += (
-                    voice * (fsum(map(weight_of, here - seen)) * 3 + fsum(map(weight_of, here))) / 4
-                )
+                share = weights.assistant if speaker == ASSISTANT else 1.0
+                paragraph = max(paragraph, share * fsum(map(weight_of, here)))
+                window = max(window, share * fsum(map(weight_of, here | before)))
+                first_seen = (1 - _FURTHER_PASSAGE) * fsum(map(weight_of, here - seen))
+                whole += share * (first_seen + _FURTHER_PASSAGE * fsum(map(weight_of, here)))
                 seen |= here
             before = here
         trust = weights.generated if chunk.header.is_generated else 1.0

@@ -1,16 +1,31 @@
-"""Groups of words that mean the same, looked up by their terms."""
+"""Other forms of a word: its aliases, and the typos, compounds and relatives in the store."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Final, Literal, NamedTuple
 
 from memclaw.core.model import NAME_MARK
 from memclaw.index.protocol import Vocabulary
 from memclaw.language.analyzer import Word, fold, is_common, stem, terms_in, words_in
-from memclaw.search.query import Form
 
 MAX_ALIAS_WORDS = 8
+
+
+# How a form comes from the word that was typed.
+Origin = Literal["typed", "alias", "typo", "compound", "related", "date"]
+TYPED: Final = "typed"
+
+
+class Form(NamedTuple):
+    """One way in which a keyword can stand in a memory: these terms, side by side."""
+
+    terms: tuple[str, ...]
+    text: str
+    origin: Origin = TYPED
+    # For an alias, the file that it comes from.
+    source: str = ""
+    passages: int = 0
 
 
 class AliasGroup(NamedTuple):

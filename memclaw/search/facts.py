@@ -3,93 +3,93 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import NamedTuple
 
 from memclaw.core.model import FACT_MARK, USER, Chunk, Fact
 from memclaw.index.protocol import IN_TAGS, IndexReader
-from memclaw.search.lookup import Lookup
+from memclaw.language import language_of
+from memclaw.search.coverage import Coverage, coverage_of_fact, missing_words
+from memclaw.search.expansion import Origin
 from memclaw.search.query import Query
-from memclaw.search.verdict import Judge
+from memclaw.search.tree import Node, product
 
 MAX_FACTS = 10
 _MAX_ENTITIES = 30
 # Fewer, as in "the salary of Tomas", are a search for something particular.
 _TASK_KEYWORDS = 4
-_FIRST_PERSON = re.compile(r"(?i)\b(?:I|my)\b")
-_ASKS_FOR_HISTORY = re.compile(
-    r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
-    r"|originally|(?:did|was|were|had)\b.{0,80}\b(?:before|earlier))\b"
-)
+# An entity is named by a third of its name's words. Its facts then count that come near the best.
+_NAME_WORDS_PER_MATCH, _SHARE_OF_BEST = 3, 0.75
+# Any other fact needs this coverage, however low minCoverage is.
+_LEAST_COVERAGE = 0.5
 
 
-class FactHit(NamedTuple):
-    coverage: float
+class FactMatch(NamedTuple):
+    coverage: Coverage
     fact: Fact
-    keywords: tuple[int, ...]
+    keywords: frozenset[int]
     # Whether the query has a word of its entity's name.
     is_named: bool
+    missing: tuple[str, ...] = ()
 
 
-def find_facts(
-    reader: IndexReader, query: Query, lookup: Lookup, judge: Judge, min_coverage: float
-) -> list[FactHit]:
+def match_facts(query: Query, reader: IndexReader) -> list[FactMatch]:
     """The facts of each entity that is named, and any fact whose own words cover the query."""
-    if query.is_smalltalk:
+    if query.is_smalltalk or not query.totals.entities:
         return []
-    is_about_user = bool(_FIRST_PERSON.search(query.text[:200]))
+    is_about_user = language_of(query.text).questions.is_first_person(query.text)
     if query.is_plain_question and is_about_user:
-        return _own_facts(reader, query, lookup)
-    weights = {
-        FACT_MARK + one.form.terms[0]: one.weight
-        for one in lookup.sought
-        if query.keywords[one.keyword].kind != "common"
-    }
-    promise: dict[int, float] = {}
-    for term, tier, keys in reader.postings(list(weights)):
-        for key in keys:
-            promise[key] = promise.get(key, 0.0) + weights[term] * (2 if tier == IN_TAGS else 1)
-    keys = sorted(promise, key=promise.__getitem__, reverse=True)
-    if len(keys) > _MAX_ENTITIES:
-        lowest = promise[keys[_MAX_ENTITIES]]
-        tied = reader.newest([key for key in keys if promise[key] == lowest], _MAX_ENTITIES)
-        keys = [key for key in keys if promise[key] > lowest] + tied
+        return _own_facts(query, reader)
     days = _days_asked_about(query)
-    hits = [
-        hit
-        for chunk in reader.chunks(keys)
-        for hit in _hits_in(chunk, query, lookup, judge, min_coverage, days)
-    ]
+    hits = [hit for chunk in _entities(query, reader) for hit in _matches_in(chunk, query, days)]
     hits = _without_later_values(hits, days[1]) if days else hits
-    hits.sort(key=lambda hit: (-hit.coverage, hit.fact.path, hit.fact.line))
+    hits.sort(key=lambda hit: (-hit.coverage.value, hit.fact.path, hit.fact.line))
     if is_about_user and any(_is_users(hit.fact) for hit in hits):
         hits = [hit for hit in hits if hit.is_named or _is_users(hit.fact)]
     # "Mahesh's email" does not ask for everybody else's.
-    answered = set(hits[0].keywords) if hits and hits[0].is_named else set()
-    return [hit for hit in hits if hit.is_named or not set(hit.keywords) < answered][:MAX_FACTS]
+    answered = hits[0].keywords if hits and hits[0].is_named else frozenset()
+    return [hit for hit in hits if hit.is_named or not hit.keywords < answered][:MAX_FACTS]
 
 
-def name_in_task(query: Query, hits: list[FactHit]) -> str | None:
+def _entities(query: Query, reader: IndexReader) -> list[Chunk]:
+    weights = {
+        FACT_MARK + clause.form.terms[0]: clause.weight
+        for clause in query.clauses
+        if query.keywords[clause.keyword].kind != "common"
+    }
+    worth: dict[int, float] = {}
+    for term, tier, keys in reader.postings(list(weights)):
+        for key in keys:
+            worth[key] = worth.get(key, 0.0) + weights[term] * (2 if tier == IN_TAGS else 1)
+    keys = sorted(worth, key=worth.__getitem__, reverse=True)
+    if len(keys) > _MAX_ENTITIES:
+        lowest = worth[keys[_MAX_ENTITIES]]
+        tied = reader.newest([key for key in keys if worth[key] == lowest], _MAX_ENTITIES)
+        keys = [key for key in keys if worth[key] > lowest] + tied
+    return reader.chunks(keys)
+
+
+def name_in_task(query: Query, hits: Sequence[FactMatch]) -> str | None:
     """For "pack snacks for Isla's trip" her allergy matters, though it has none of the words."""
-    if not query.is_task or len(query.keywords) < _TASK_KEYWORDS:
+    if not query.is_task or len(query.own_keywords) < _TASK_KEYWORDS:
         return None
     names = (hit.fact.entity for hit in hits if hit.is_named and hit.fact.entity.istitle())
     # At the start of a sentence a capital makes no name.
     return next((n for n in names if re.search(rf"[\w,] {re.escape(n)}\b", query.text)), None)
 
 
-def _own_facts(reader: IndexReader, query: Query, lookup: Lookup) -> list[FactHit]:
+def _own_facts(query: Query, reader: IndexReader) -> list[FactMatch]:
     """Those about the user that hold every keyword, as "works at" does for "where do I work?"."""
-    everything = tuple(range(len(query.keywords)))
+    everything = frozenset(range(len(query.own_keywords)))
+    tree = product("coverage", Node("about the user, with every keyword", 1.0))
     postings = reader.postings([FACT_MARK + USER])
     keys = [key for _, tier, keys in postings if tier == IN_TAGS for key in keys]
     return [
-        FactHit(1.0, fact, everything, True)
+        FactMatch(Coverage(tree, (), len(everything)), fact, everything, True)
         for chunk in reader.chunks(keys)
         for fact, terms in zip(chunk.facts, chunk.body.split("\n"), strict=True)
-        if _is_users(fact)
-        and not fact.until
-        and {lookup.sought[at].keyword for at in lookup.hits([terms.split()])} == {*everything}
+        if _is_users(fact) and not fact.until and everything <= _origins(terms, query).keys()
     ][:MAX_FACTS]
 
 
@@ -101,9 +101,10 @@ def _days_asked_about(query: Query) -> tuple[str, str] | None:
     """The first and the last day, as ISO text. None asks about the present."""
     if query.dates:
         return query.dates.first.isoformat(), query.dates.last.isoformat()
-    if query.window:
-        return _day_of(query.window.wall_start), _day_of(query.window.wall_end - 0.001)
-    return ("0000", "9999") if _ASKS_FOR_HISTORY.search(query.text) else None
+    if period := query.request.period:
+        return _day_of(period.wall_start), _day_of(period.wall_end - 0.001)
+    asks_for_history = language_of(query.text).questions.asks_for_history(query.text)
+    return ("0000", "9999") if asks_for_history else None
 
 
 def _day_of(wall_seconds: float) -> str:
@@ -111,7 +112,7 @@ def _day_of(wall_seconds: float) -> str:
     return (date(1970, 1, 1) + timedelta(days=days)).isoformat()
 
 
-def _without_later_values(hits: list[FactHit], last_day: str) -> list[FactHit]:
+def _without_later_values(hits: list[FactMatch], last_day: str) -> list[FactMatch]:
     """A value learnt later may have held already, unless another is known for that time."""
     early = [hit for hit in hits if (hit.fact.since or "") <= last_day]
     answered = {(hit.fact.entity, hit.fact.field) for hit in early}
@@ -122,42 +123,32 @@ def _without_later_values(hits: list[FactHit], last_day: str) -> list[FactHit]:
     ]
 
 
-def _hits_in(
-    chunk: Chunk,
-    query: Query,
-    lookup: Lookup,
-    judge: Judge,
-    min_coverage: float,
-    days: tuple[str, str] | None,
-) -> list[FactHit]:
-    def origins(terms: str) -> dict[int, str]:
-        sought = [lookup.sought[number] for number in lookup.hits([terms.split()])]
-        sought.sort(key=lambda one: one.weight)
-        return {one.keyword: one.form.origin for one in sought}
+def _origins(terms: str, query: Query) -> dict[int, Origin]:
+    """The weightiest form in which each keyword stands among the terms."""
+    clauses = [query.clauses[number] for number in query.occurrences([terms.split()])]
+    return {one.keyword: one.form.origin for one in sorted(clauses, key=lambda one: one.weight)}
 
-    names = {at: origin for at, origin in origins(chunk.tags).items() if origin != "related"}
-    own_words = [origins(terms) for terms in chunk.body.split("\n")]
-    asked = {at for at, keyword in enumerate(query.keywords) if keyword.is_topical}
 
-    def coverage(words: dict[int, str]) -> float:
-        is_meant = bool(names) or (bool(asked) and asked <= words.keys())
-        return judge.coverage(words | names, on_time=bool(days) and is_meant)
-
-    hits = [
-        FactHit(coverage(words), fact, (*words, *names), bool(names))
-        for fact, words in zip(chunk.facts, own_words, strict=True)
-        if not fact.until or (days and fact.until >= days[0])
-    ]
+def _matches_in(chunk: Chunk, query: Query, days: tuple[str, str] | None) -> list[FactMatch]:
+    names: dict[int, Origin] = {
+        at: origin for at, origin in _origins(chunk.tags, query).items() if origin != "related"
+    }
+    asked = {at for at, keyword in enumerate(query.own_keywords) if keyword.is_topical}
+    hits = []
+    for fact, terms in zip(chunk.facts, chunk.body.split("\n"), strict=True):
+        if not fact.until or (days and fact.until >= days[0]):
+            words = _origins(terms, query)
+            is_meant = bool(names) or (bool(asked) and asked <= words.keys())
+            coverage = coverage_of_fact(words | names, query, on_time=bool(days) and is_meant)
+            found = frozenset((*words, *names))
+            missing = missing_words(query, found, on_time=False)
+            hits.append(FactMatch(coverage, fact, found, bool(names), missing))
     named = sum(query.keywords[at].kind != "common" for at in names)
     shortest_name = min(len(name.split()) for name in chunk.tags.split("\n"))
-    if named and 3 * named >= shortest_name:
-        best = max(hits, key=lambda hit: (hit.coverage, len(set(hit.keywords))), default=None)
+    if hits and named and _NAME_WORDS_PER_MATCH * named >= shortest_name:
+        best = max(hits, key=lambda hit: (hit.coverage.value, len(hit.keywords)))
         # "Mahesh" asks for all about him, "Mahesh's email" for one field.
-        return [
-            hit
-            for hit in hits
-            if best
-            and hit.coverage >= 0.75 * best.coverage
-            and not set(hit.keywords) < set(best.keywords)
-        ]
-    return [hit for hit in hits if hit.coverage >= max(min_coverage, 0.5)]
+        least = _SHARE_OF_BEST * best.coverage.value
+        return [h for h in hits if h.coverage.value >= least and not h.keywords < best.keywords]
+    least = max(query.request.settings.retrieval.min_coverage, _LEAST_COVERAGE)
+    return [hit for hit in hits if hit.coverage.value >= least]

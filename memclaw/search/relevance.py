@@ -2,230 +2,261 @@
 
 from __future__ import annotations
 
-from itertools import product
-from math import sqrt
-from typing import NamedTuple
+from math import prod, sqrt
+from typing import Literal, NamedTuple
 
-from memclaw.core.model import ASSISTANT, USER, Chunk, Totals
-from memclaw.core.settings import Weights
-from memclaw.search.lookup import Hits, Lookup, Sought
-from memclaw.search.query import TYPED, Query
-from memclaw.search.tree import Derived, Node, bm25
+from memclaw.core.model import ASSISTANT, USER, Chunk
+from memclaw.search.expansion import TYPED
+from memclaw.search.query import Clause, Occurrences, Query
+from memclaw.search.tree import ONE, Derived, Node, bm25, product
 
 # Two keywords that are neighbours in the query count extra within this many terms of each other.
 NEARBY_TERMS = 3
-
 # A generated episode is a dense copy of its log, and must not outrank the log for that.
-_GENERATED_BODY = 0.5
-
-# BM25's k1 and b for the three views of a body.
+_GENERATED_BODY = Node("generated text", 0.5)
+# BM25's k1 and b for the three fields that a body is read as.
 WHOLE_TEXT = (Node("k1", 2.0), Node("b", 0.9))
 WINDOW = (Node("k1", 1.2), Node("b", 0.5))
 PARAGRAPH = (Node("k1", 0.8), Node("b", 0.5))
 
+# The centre is the tags, the summary and the best passage; the window is that passage's neighbours.
+Place = Literal["centre", "window", "elsewhere"]
 
-class Reading(NamedTuple):
+
+class SpeakerWeight(NamedTuple):
+    """What a passage counts for, by who says it: the product of `factors`."""
+
+    factors: tuple[Node, ...]
+    value: float
+
+
+class BodyMatch(NamedTuple):
     """Where the keywords stand in a chunk's body, and which passages hold the most of them."""
 
     chunk: Chunk
-    hits: Hits
+    occurrences: Occurrences
     paragraph: int = 0
     # The middle one of three passages.
     window: int = 0
     lengths: tuple[int, ...] = ()
-    # What each passage counts for, by its speaker.
-    voices: tuple[float, ...] = ()
-    nearby: tuple[tuple[Sought, Sought], ...] = ()
+    speaker_weights: tuple[SpeakerWeight, ...] = ()
+    nearby: tuple[tuple[Clause, Clause], ...] = ()
 
     @property
     def line(self) -> int:
-        return self.chunk.spans[self.paragraph][2] if self.chunk.spans else 1
+        return self.chunk.spans[self.paragraph].line if self.chunk.spans else 1
 
 
-class Found(NamedTuple):
+class KeywordMatch(NamedTuple):
     """The form by which a keyword counted, and the first of tags, summary and body that has it."""
 
-    sought: Sought
+    clause: Clause
     field: str
     passage: int | None
-    # centre (tags, summary or best paragraph), window or elsewhere
-    place: str
+    place: Place
 
 
-class _View(NamedTuple):
-    """One view of one body, with the nodes that its keywords share."""
+# How often a clause stands in some passages, for each weight of their speakers.
+_Counts = tuple[tuple[SpeakerWeight, int], ...]
+_PLAIN = SpeakerWeight((), 1.0)
+
+
+class _BodyField(NamedTuple):
+    """The whole text, the best window or the best paragraph, with the nodes that keywords share."""
 
     label: str
     weight: Node
     length: Node
     shape: tuple[Node, Node]
-    by_count: dict[float, Node]
+    by_counts: dict[_Counts, Node]
 
-    def node(self, count: float) -> Node:
-        if count not in self.by_count:
-            parts = (self.weight, Node("count", count), self.length, *self.shape)
-            self.by_count[count] = Derived(self.label, "bm25", parts)
-        return self.by_count[count]
+    def node(self, counts: _Counts) -> Node:
+        if (node := self.by_counts.get(counts)) is None:
+            parts = [_weighted("count", n, *speaker.factors) for speaker, n in counts]
+            count = parts[0] if len(parts) == 1 else Derived("count", "sum", parts)
+            node = Derived(self.label, "bm25", (self.weight, count, self.length, *self.shape))
+            self.by_counts[counts] = node
+        return node
 
 
 class Scorer:
-    def __init__(self, query: Query, totals: Totals, weights: Weights) -> None:
-        self.lookup = Lookup(query, totals, weights)
+    """Holds the nodes that all chunks of one query share."""
+
+    def __init__(self, query: Query) -> None:
+        weights, totals = query.request.settings.weights, query.totals
         self._query, self._weights = query, weights
         self._mean_chunk = max(1.0, totals.terms / max(1, totals.chunks))
         self._mean_passage = max(1.0, totals.terms / max(1, totals.passages))
         self._named = {keyword.word for keyword in query.keywords} - {USER, ASSISTANT}
-        self._head_fields = (
-            Node("tags", weights.tags),
-            Node("summary", weights.summary),
-            Node("file name", weights.file_name),
-        )
+        self._speakers: dict[tuple[str, bool], SpeakerWeight] = {}
+        head = {"tags": weights.tags, "summary": weights.summary, "file name": weights.file_name}
+        self._head_fields = [Node(*field) for field in head.items()]
         # Words that were picked from the text itself say little that the text does not.
         generated = Node("generated", weights.generated)
-        self._generated_fields = tuple(
-            Derived(field.label, "product", (Node("weight", field.value), generated))
-            for field in self._head_fields
-        )
+        self._generated_fields = [
+            product(label, Node("weight", weight), generated) for label, weight in head.items()
+        ]
 
-    def read(self, chunk: Chunk) -> Reading:
+    def match(self, chunk: Chunk) -> BodyMatch:
         """Picks the paragraph and the window that `relevance` will score."""
         passages = [line.split() for line in chunk.body.split("\n")] if chunk.spans else []
-        if not (hits := self.lookup.hits(passages)):
-            return Reading(chunk, hits)
-        lengths, voices = tuple(map(len, passages)), self._voices(chunk)
+        if not (occurrences := self._query.occurrences(passages)):
+            return BodyMatch(chunk, occurrences)
+        lengths, is_generated = tuple(map(len, passages)), chunk.header.is_generated
+        by_name = {name: self._speaker_weight(name, is_generated) for name in set(chunk.speakers)}
+        speakers = tuple(map(by_name.__getitem__, chunk.speakers))
+        said = [speaker.value for speaker in speakers]
         paragraphs, windows = [0.0] * len(lengths), [0.0] * len(lengths)
         k1, window_k1, window_b = PARAGRAPH[0].value, WINDOW[0].value, WINDOW[1].value
         window_lengths = self._window_lengths(lengths)
-        for number, places in hits.items():
-            weight = self.lookup.sought[number].weight
+        for number, places in occurrences.items():
+            weight = self._query.clauses[number].node.value
             around: dict[int, float] = {}
             for at, positions in places.items():
                 # Length is left out here, or the quote would be the passage that says the least.
-                paragraphs[at] += bm25((weight, len(positions), 1.0, k1, 0.0)) * voices[at]
-                count = len(positions) * min(1.0, voices[at])
+                paragraphs[at] += bm25((weight, len(positions), 1.0, k1, 0.0)) * said[at]
+                count = len(positions) * min(1.0, said[at])
                 for centre in range(max(0, at - 1), min(len(lengths), at + 2)):
                     around[centre] = around.get(centre, 0.0) + count
             for centre, count in around.items():
                 gain = bm25((weight, count, window_lengths[centre], window_k1, window_b))
-                windows[centre] += gain * sqrt(voices[centre])
-        nearby = self._nearby(hits) if self._weights.proximity else []
+                windows[centre] += gain * sqrt(said[centre])
+        nearby = self._nearby(occurrences) if self._weights.proximity else []
         for at, first, second in nearby:
-            paragraphs[at] += min(first.weight, second.weight) * voices[at]
+            paragraphs[at] += min(first.weight, second.weight) * said[at]
         best, window = paragraphs.index(max(paragraphs)), windows.index(max(windows))
         pairs = tuple((first, second) for at, first, second in nearby if at == best)
-        return Reading(chunk, hits, best, window, lengths, voices, pairs)
+        return BodyMatch(chunk, occurrences, best, window, lengths, speakers, pairs)
 
-    def relevance(self, reading: Reading, head: Chunk) -> tuple[list[Node], list[Found]]:
+    def relevance(self, body: BodyMatch, head: Chunk) -> tuple[list[Node], list[KeywordMatch]]:
         """`head` gives tags and summary: the chunk itself, or the episode made from it."""
+        query = self._query
         head_terms = [head.tags.split(), head.summary.split(), head.file_name.split()]
-        head_hits = self.lookup.hits(head_terms)
+        in_head = query.occurrences(head_terms)
         head_fields = self._generated_fields if head.header.is_generated else self._head_fields
-        views = self._views(reading) if reading.hits else ()
-        by_keyword: dict[int, list[tuple[Node, Found]]] = {}
-        for number in sorted(head_hits.keys() | reading.hits.keys()):
-            sought = self.lookup.sought[number]
-            fields: list[Node] = [head_fields[at] for at in head_hits.get(number, ())]
-            field, place, passage = fields[0].label if fields else "body", "centre", None
-            if places := reading.hits.get(number):
-                counts = _counts(reading, places)
-                fields += [view.node(n) for view, n in zip(views, counts, strict=True) if n]
-                if field == "body" and not counts[2]:
-                    place = "window" if counts[1] else "elsewhere"
-                passage = reading.paragraph if counts[2] else min(places)
-            factors = (*sought.factors, Derived("fields", "sum", fields))
-            form = (
-                Derived(sought.label, "product", factors),
-                Found(sought, field, passage, place),
-            )
-            by_keyword.setdefault(sought.keyword, []).append(form)
-
-        parts, found = [], []
+        body_fields = self._body_fields(body) if body.occurrences else ()
+        by_keyword: dict[int, list[tuple[Node, KeywordMatch]]] = {}
+        for number in sorted(in_head.keys() | body.occurrences.keys()):
+            clause = query.clauses[number]
+            fields = [head_fields[at] for at in in_head.get(number, ())]
+            field, passage = fields[0].label if fields else "body", None
+            place: Place = "centre"
+            if places := body.occurrences.get(number):
+                _, in_window, in_paragraph = counts = _counts(body, places)
+                fields += [one.node(n) for one, n in zip(body_fields, counts, strict=True) if n]
+                if field == "body" and not in_paragraph:
+                    place = "window" if in_window else "elsewhere"
+                passage = body.paragraph if in_paragraph else min(places)
+            factors = (*clause.node.parts, Derived("fields", "sum", fields))
+            node = Derived(clause.node.label, "product", factors)
+            match = KeywordMatch(clause, field, passage, place)
+            by_keyword.setdefault(clause.keyword, []).append((node, match))
+        parts: list[Node] = []
+        matches = []
         for keyword, forms in by_keyword.items():
-            node, best = forms[0]
+            part, best = forms[0]
             if len(forms) > 1:
                 # Only the best form counts, or a word with many aliases would outvote the rest.
                 best = max(forms, key=lambda form: form[0].value)[1]
-                node = Derived(self._query.keywords[keyword].word, "max", [n for n, _ in forms])
-            parts.append(node)
-            found.append(best)
-        return parts + self._proximity(reading), found
+                part = Derived(query.keywords[keyword].word, "max", [n for n, _ in forms])
+            parts.append(part)
+            matches.append(best)
+        return parts + self._proximity(body), matches
 
-    def _views(self, reading: Reading) -> tuple[_View, ...]:
-        weights, chunk = self._weights, reading.chunk
-        voice = reading.voices[reading.paragraph]
-        said_by = (
-            f" by {chunk.speakers[reading.paragraph]}"
-            if voice != 1 and chunk.speakers[reading.paragraph]
-            else ""
-        )
-        views = (
-            ("whole text", weights.file, sum(reading.lengths) / self._mean_chunk, WHOLE_TEXT),
+    def _body_fields(self, body: BodyMatch) -> tuple[_BodyField, ...]:
+        weights, chunk = self._weights, body.chunk
+        speaker, name = body.speaker_weights[body.paragraph], chunk.speakers[body.paragraph]
+        said_by = f" by {name}" if name and speaker.value != 1 else ""
+        # A window also holds the neighbours' words, so its middle's speaker counts less.
+        roots = map(square_root, body.speaker_weights[body.window].factors)
+        fields = (
             (
-                f"around line {chunk.spans[reading.window][2]}",
-                weights.window * sqrt(reading.voices[reading.window]),
-                self._window_lengths(reading.lengths)[reading.window],
+                "whole text",
+                Node("weight", weights.file),
+                sum(body.lengths) / self._mean_chunk,
+                WHOLE_TEXT,
+            ),
+            (
+                f"around line {chunk.spans[body.window].line}",
+                _weighted("weight", weights.window, *roots),
+                self._window_lengths(body.lengths)[body.window],
                 WINDOW,
             ),
             (
-                f"line {reading.line}{said_by}",
-                weights.paragraph * voice,
-                reading.lengths[reading.paragraph] / self._mean_passage,
+                f"line {body.line}{said_by}",
+                _weighted("weight", weights.paragraph, *speaker.factors),
+                body.lengths[body.paragraph] / self._mean_passage,
                 PARAGRAPH,
             ),
         )
         return tuple(
-            _View(label, Node("weight", weight), Node("length", length), shape, {})
-            for label, weight, length, shape in views
+            _BodyField(label, weight, Node("length", length), shape, {})
+            for label, weight, length, shape in fields
         )
 
-    def _proximity(self, reading: Reading) -> list[Node]:
+    def _proximity(self, body: BodyMatch) -> list[Node]:
         return [
-            Derived(
-                f"{first.label} near {second.label}",
-                "product",
-                (
-                    Node("lesser word", min(first.weight, second.weight)),
-                    Node("weight", self._weights.proximity * reading.voices[reading.paragraph]),
-                ),
+            product(
+                f"{first.node.label} near {second.node.label}",
+                min(first.node, second.node, key=lambda node: node.value),
+                Node("weight", self._weights.proximity),
+                *body.speaker_weights[body.paragraph].factors,
             )
-            for first, second in reading.nearby
+            for first, second in body.nearby
         ]
 
-    def _nearby(self, hits: Hits) -> list[tuple[int, Sought, Sought]]:
+    def _nearby(self, found: Occurrences) -> list[tuple[int, Clause, Clause]]:
         """The passages in which neighbours of the query, as typed, are neighbours too."""
-        sought = self.lookup.sought
-        typed = {sought[n].keyword: n for n in hits if sought[n].form.origin == TYPED}
+        clauses = self._query.clauses
+        typed = {clauses[n].keyword: n for n in found if clauses[n].form.origin == TYPED}
         return [
-            (at, sought[first], sought[second])
+            (at, clauses[first], clauses[second])
             for keyword, first in typed.items()
             if (second := typed.get(keyword + 1)) is not None
-            for at in hits[first].keys() & hits[second].keys()
-            if any(
+            for at in found[first].keys() & found[second].keys()
+            if not self._query.keywords[keyword + 1].context
+            and any(
                 -NEARBY_TERMS < later - earlier <= NEARBY_TERMS
-                for earlier, later in product(hits[first][at], hits[second][at])
+                for earlier in found[first][at]
+                for later in found[second][at]
             )
         ]
 
-    def _voices(self, chunk: Chunk) -> tuple[float, ...]:
-        by_speaker = {
-            speaker: 1.0 + self._weights.speaker * (speaker.partition(" ")[0] in self._named)
-            for speaker in set(chunk.speakers)
-        }
-        by_speaker[ASSISTANT] = self._weights.assistant
-        share = _GENERATED_BODY if chunk.header.is_generated else 1.0
-        return tuple(share * by_speaker[speaker] for speaker in chunk.speakers)
+    def _speaker_weight(self, name: str, is_generated: bool) -> SpeakerWeight:
+        if (known := self._speakers.get((name, is_generated))) is None:
+            factors = [_GENERATED_BODY] if is_generated else []
+            if name == ASSISTANT:
+                factors.append(Node("assistant", self._weights.assistant))
+            elif name.partition(" ")[0] in self._named:
+                bonus = Node("speaker", self._weights.speaker)
+                factors.append(Derived("named in the query", "sum", (ONE, bonus)))
+            known = SpeakerWeight(tuple(factors), prod(factor.value for factor in factors))
+            self._speakers[name, is_generated] = known
+        return known
 
     def _window_lengths(self, lengths: tuple[int, ...]) -> list[float]:
         windows = zip((0, *lengths), lengths, (*lengths[1:], 0), strict=False)
         return [sum(window) / (3 * self._mean_passage) for window in windows]
 
 
-def _counts(reading: Reading, places: dict[int, list[int]]) -> tuple[float, float, int]:
+def square_root(weight: Node) -> Node:
+    return Node(f"√{weight.label}", sqrt(weight.value))
+
+
+def _weighted(label: str, value: float, *factors: Node) -> Node:
+    return product(label, Node(label, value), *factors) if factors else Node(label, value)
+
+
+def _counts(body: BodyMatch, places: dict[int, list[int]]) -> tuple[_Counts, _Counts, _Counts]:
     """How often a form stands in the whole text, the best window and the best paragraph."""
-    in_text = in_window = 0.0
+    in_text: dict[SpeakerWeight, int] = {}
+    in_window: dict[SpeakerWeight, int] = {}
     for at, positions in places.items():
-        count = len(positions) * min(1.0, reading.voices[at])
-        in_text += count
-        if -1 <= at - reading.window <= 1:
-            in_window += count
-    return in_text, in_window, len(places.get(reading.paragraph, ()))
+        # A speaker can make a word count for less than one, but not for more.
+        speaker = body.speaker_weights[at] if body.speaker_weights[at].value < 1 else _PLAIN
+        if speaker.value:
+            in_text[speaker] = in_text.get(speaker, 0) + len(positions)
+            if -1 <= at - body.window <= 1:
+                in_window[speaker] = in_window.get(speaker, 0) + len(positions)
+    in_paragraph = ((_PLAIN, len(places[body.paragraph])),) if body.paragraph in places else ()
+    return tuple(in_text.items()), tuple(in_window.items()), in_paragraph

@@ -1,16 +1,47 @@
-"""Checks a query's arguments, and settles its time and zone."""
+"""What is asked, and how: the pipeline's input, with its arguments checked."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.model import TimeSpan, localize
+from memclaw.core.model import Header, TimeSpan, localize
 from memclaw.core.settings import MAX_RESULTS, Settings
 from memclaw.search.expansion import AliasBook
-from memclaw.search.pipeline import Request
 from memclaw.text.encoding import well_formed
+
+
+class Context(NamedTuple):
+    """A further text whose words join the query at `weight`. `name` stands in the explanation."""
+
+    name: str
+    text: str
+    weight: float
+
+
+class Request(NamedTuple):
+    text: str
+    settings: Settings
+    aliases: AliasBook
+    now: datetime
+    zone: tzinfo | None
+    limit: int
+    # From --since and --until: unlike a date in the text, nothing outside it is returned.
+    period: TimeSpan | None = None
+    # Memories to leave out, such as the logs of the conversation that asks.
+    skips: Callable[[Header], bool] | None = None
+    # The weights that this query changes; `settings` has them applied.
+    weights: Mapping[str, float] = {}
+    context: tuple[Context, ...] = ()
+
+    def admits(self, header: Header) -> bool:
+        return not (self.skips and self.skips(header))
+
+    def by_keywords_alone(self) -> Request:
+        retrieval = self.settings.retrieval._replace(fallback="none")
+        return self._replace(settings=self.settings._replace(retrieval=retrieval))
 
 
 def make_request(
@@ -35,7 +66,7 @@ def make_request(
     # A `now` with an offset tells the user's zone; one in UTC is only a point in time.
     zone = zone or (now.tzinfo if now and now.utcoffset() else None)
     now = localize(now, zone) if now else datetime.now(UTC)
-    window = _window(since, until, zone) if since or until else None
+    period = _period(since, until, zone) if since or until else None
     return Request(
         well_formed(text),
         settings,
@@ -43,12 +74,12 @@ def make_request(
         now,
         zone,
         min(limit, MAX_RESULTS),
-        window,
+        period,
         weights=dict(weights or {}),
     )
 
 
-def _window(since: date | None, until: date | None, zone: tzinfo | None) -> TimeSpan:
+def _period(since: date | None, until: date | None, zone: tzinfo | None) -> TimeSpan:
     """Both ends are included; a day without a time means all of it."""
     if any(bound and not 1900 <= bound.year <= 2999 for bound in (since, until)):
         raise InvalidValueError("`since` and `until` must lie in the years 1900 to 2999.")
@@ -59,7 +90,7 @@ def _window(since: date | None, until: date | None, zone: tzinfo | None) -> Time
         end: datetime | None = until + timedelta(milliseconds=1)
     else:
         end = datetime.combine(until + timedelta(days=1), time()) if until else None
-    window = TimeSpan.between(start, end, zone)
-    if window.start >= window.end:
+    period = TimeSpan.between(start, end, zone)
+    if period.start >= period.end:
         raise InvalidValueError(f"`since` ({since}) is after `until` ({until}). Swap them.")
-    return window
+    return period

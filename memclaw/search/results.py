@@ -6,10 +6,15 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from memclaw.core.model import Fact, iso_utc
-from memclaw.search.query import TYPED, Query
+from memclaw.search.expansion import TYPED, Origin
+from memclaw.search.fallback import Fallback, Nearest
+from memclaw.search.query import DateRange, Dropped, Query
+from memclaw.search.score import Via
 from memclaw.search.tree import Node
-
-FOUND, WEAK, NONE = "found", "weak", "none"
+from memclaw.search.verdict import FOUND as FOUND
+from memclaw.search.verdict import NONE as NONE
+from memclaw.search.verdict import WEAK as WEAK
+from memclaw.search.verdict import Verdict, VerdictName
 
 
 class Quote(NamedTuple):
@@ -30,7 +35,7 @@ class Quote(NamedTuple):
 class Match(NamedTuple):
     word: str
     matched: str
-    origin: str
+    origin: Origin
     field: str
 
 
@@ -41,7 +46,7 @@ class Result(NamedTuple):
     tags: tuple[str, ...]
     type: str
     scope: str
-    via: str
+    via: Via
     reason: str
     confident: bool
     coverage: float
@@ -74,30 +79,53 @@ class Result(NamedTuple):
         }  # fmt: skip
 
 
-class Fallback(NamedTuple):
-    ran: bool
-    reason: str
-
-
 class Retrieval(NamedTuple):
-    query: str
-    verdict: str
     results: tuple[Result, ...]
     facts: tuple[Fact, ...]
-    missing: tuple[str, ...]
     fallback: Fallback
     warnings: tuple[str, ...]
+    # The rest is what the stages made, for those who go on from there. It is not public.
     analysis: Query
-    # The verdict's cause, in words.
-    reason: str
+    judgement: Verdict
+    nearest: Nearest | None = None
+    # The files that the answer rests on, to be checked against the disk.
+    files: frozenset[str] = frozenset()
     # Those of the warnings that say the search itself was impaired.
     failures: tuple[str, ...] = ()
-    # The keywords' weights added up, by which the scores of two stores are compared.
-    query_weight: float = 0.0
+
+    @property
+    def query(self) -> str:
+        return self.analysis.text
+
+    @property
+    def verdict(self) -> VerdictName:
+        return self.judgement.name
+
+    @property
+    def reason(self) -> str:
+        """The verdict's cause, in words."""
+        return self.judgement.reason
+
+    @property
+    def verdict_explanation(self) -> Node:
+        """The tree that decided: its value is 1 for `found`, and else 0."""
+        return self.judgement.tree
+
+    @property
+    def missing(self) -> tuple[str, ...]:
+        return self.judgement.missing
+
+    @property
+    def dropped(self) -> tuple[Dropped, ...]:
+        return self.analysis.dropped
+
+    @property
+    def dates(self) -> DateRange | None:
+        return self.analysis.dates
 
     @property
     def keywords(self) -> list[str]:
-        return [keyword.word for keyword in self.analysis.keywords]
+        return [keyword.word for keyword in self.analysis.own_keywords]
 
     @property
     def expansions(self) -> list[dict[str, str]]:
@@ -121,19 +149,23 @@ class Retrieval(NamedTuple):
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        dates = self.analysis.dates
+        dates = self.dates
         return {
             "query": self.query,
             "verdict": self.verdict,
             "reason": self.reason,
+            "verdict_explanation": self.verdict_explanation.to_dict(),
             "keywords": self.keywords,
-            "dropped": [dropped._asdict() for dropped in self.analysis.dropped],
+            "dropped": [dropped._asdict() for dropped in self.dropped],
             "missing": list(self.missing),
             "expansions": self.expansions,
             "dates": dates
             and {"phrase": dates.phrase, "from": str(dates.first), "to": str(dates.last)},
-            "fallback": self.fallback._asdict(),
+            "fallback": {"ran": self.fallback.ran, "reason": self.fallback.reason},
             "results": [result.to_dict() for result in self.results],
             "facts": [fact._asdict() for fact in self.facts],
             "warnings": list(self.warnings),
         }
+
+    def __repr__(self) -> str:
+        return f"Retrieval({self.query[:80]!r}, {self.verdict}, {self.results!r}, {self.facts!r})"

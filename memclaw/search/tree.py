@@ -1,4 +1,7 @@
-"""The score tree. A derived node takes no value, so a total cannot disagree with its parts."""
+"""The tree behind a score or a verdict.
+
+A derived node takes no value, so a total cannot disagree with its parts.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +32,21 @@ def saturate(values: Sequence[float]) -> float:
     return weight * count / (count + halfway)
 
 
+def ratio(values: Sequence[float]) -> float:
+    part, whole = values
+    return part / whole if whole else 0.0
+
+
+def power(values: Sequence[float]) -> float:
+    base, exponent = values
+    return math.pow(base, exponent)
+
+
+def at_least(values: Sequence[float]) -> float:
+    value, needed = values
+    return float(value >= needed)
+
+
 RULES: Mapping[str, Callable[[Sequence[float]], float]] = {
     "sum": math.fsum,
     "product": math.prod,
@@ -38,11 +56,15 @@ RULES: Mapping[str, Callable[[Sequence[float]], float]] = {
     "bm25": bm25,
     "decay": decay,
     "saturate": saturate,
+    # Not for scores: a released team client recomputes those, and knows only the rules above.
+    "ratio": ratio,
+    "power": power,
+    "at least": at_least,
 }
 
 
 class Node:
-    """A measured value, and the base of derived ones."""
+    """A measured value or a weight, and the base of derived ones."""
 
     __slots__ = ("label", "value")
     op: str | None = None
@@ -57,6 +79,13 @@ class Node:
             return {"label": self.label, "value": self.value}
         parts = [part.to_dict() for part in self.parts]
         return {"label": self.label, "op": self.op, "value": self.value, "parts": parts}
+
+    @staticmethod
+    def from_dict(given: Mapping[str, Any]) -> Node:
+        """Recomputes every derived value."""
+        if "op" not in given:
+            return Node(str(given["label"]), float(given["value"]))
+        return Derived(str(given["label"]), given["op"], list(map(Node.from_dict, given["parts"])))
 
     def __repr__(self) -> str:
         return f"<{self.label}: {self.value:.4g}>"
@@ -73,3 +102,7 @@ class Derived(Node):
 
 
 ONE = Node("base", 1.0)
+
+
+def product(label: str, *factors: Node) -> Node:
+    return Derived(label, "product", factors)

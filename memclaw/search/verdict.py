@@ -1,89 +1,166 @@
-"""Decides which hits are confident, and so whether anything was found."""
+"""Decides whether anything was found. The decision is a tree, and its value is what is acted on."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Sequence
+from math import floor
+from typing import Final, Literal, NamedTuple
 
-from memclaw.language.wordlists import word_list
-from memclaw.search.query import Keyword, Query
-from memclaw.search.relevance import Found
+from memclaw.index.protocol import IndexReader
+from memclaw.search.coverage import Coverage, coverage_of_hit, missing_words
+from memclaw.search.facts import FactMatch, name_in_task
+from memclaw.search.query import Query
+from memclaw.search.score import Hit, Via
+from memclaw.search.tree import Derived, Node, product
 
-# How much of a keyword an expansion stands for, where that is not all of it.
-_SHARE_BY_ORIGIN = {"alias": 0.7, "related": 0.3}
-# And a keyword that stands only next to the best paragraph, or elsewhere in the memory.
-_SHARE_BY_PLACE = {"centre": 1.0, "window": 0.75, "elsewhere": 0.4}
-_BONUS_PER_NEARBY_PAIR = 0.1
-_LONE_WORD_FACTOR = 0.9
-# No passage repeats all of a long question, so between these lengths less and less is expected.
-_SHORT_QUERY, _LONG_QUERY = 5, 20
-_LENGTH_ALLOWANCE = 0.45
-# A small store lacks most words, so until it has this many passages their absence says less.
-_GROWN_STORE = 300
-# An everyday word that stands in no more passages than this can be a plain question's subject.
-_RARE_PASSAGES = 5
+VerdictName = Literal["found", "weak", "none"]
+FOUND: Final = "found"
+WEAK: Final = "weak"
+NONE: Final = "none"
+# The verdict looks no further down, so that asking for more results does not change it.
+JUDGED = 5
 
 
-class Judge:
-    """Coverage is the share of the query's weight that stands together in one place."""
+class Graded(NamedTuple):
+    """A hit with its tests of confidence: by its words, and by its meaning if vectors ran."""
 
-    def __init__(self, query: Query, masses: Sequence[float], passages: int) -> None:
-        self._query, self._masses = query, masses
-        self._grown = min(1.0, passages / _GROWN_STORE)
+    hit: Hit
+    coverage: Coverage
+    by_words: Node
+    by_meaning: tuple[Node, ...]
+    # The file that it quotes, or None if that has changed since it was indexed.
+    text: str | None
 
-    def coverage(self, origins: Mapping[int, str], *, on_time: bool) -> float:
-        """`origins` says in which form each keyword, by its number, was found."""
-        shares = {at: _SHARE_BY_ORIGIN.get(origin, 1.0) for at, origin in origins.items()}
-        return self._coverage(shares, origins, on_time, 0)
+    @property
+    def is_confident(self) -> bool:
+        return any(test.value for test in (self.by_words, *self.by_meaning))
 
-    def coverage_of(self, found: Sequence[Found], nearby_pairs: int, *, on_time: bool) -> float:
-        shares = {
-            f.sought.keyword: _SHARE_BY_ORIGIN.get(f.sought.form.origin, 1.0)
-            * _SHARE_BY_PLACE[f.place]
-            for f in found
-        }
-        together = [f.sought.keyword for f in found if f.place != "elsewhere"]
-        return self._coverage(shares, together, on_time, nearby_pairs)
+    @property
+    def via(self) -> Via:
+        return "keyword" if self.hit.matches and self.by_words.value else self.hit.via
 
-    def missing(self, found: Sequence[int], *, on_time: bool) -> tuple[str, ...]:
-        return tuple(
-            keyword.word
-            for at, keyword in enumerate(self._query.keywords)
-            if at not in found
-            and keyword.kind != "part"
-            and not (keyword.kind == "date" and on_time)
+
+class Ground(NamedTuple):
+    """One reason for which a query could be `found`. Its test has the value 1 or 0."""
+
+    test: Node
+    reason: str
+    # Of grounds that fare alike, the one with the most of this is named.
+    strength: float
+    missing: tuple[str, ...]
+
+
+class Verdict(NamedTuple):
+    tree: Node
+    reason: str
+    # The words that the best answer lacks.
+    missing: tuple[str, ...]
+    grounds: tuple[Ground, ...]
+
+    @property
+    def name(self) -> VerdictName:
+        return FOUND if self.tree.value else WEAK if self.grounds else NONE
+
+
+def grade(hits: Sequence[Hit], query: Query, reader: IndexReader) -> list[Graded]:
+    graded = []
+    for number, hit in enumerate(hits, 1):
+        coverage, chunk = coverage_of_hit(hit, query), hit.body.chunk
+        similar = (one.similarity for one in (hit, hit.replaces) if one and one.similarity)
+        by_meaning = tuple(
+            at_least(f"result {number} by meaning", Node("cosine", s.cosine), s.needed)
+            for s in similar
         )
+        by_words = _is_covered(f"result {number}", coverage, query)
+        text = reader.text(chunk.header.id)
+        text = text if text is not None and chunk.stands_in(text) else None
+        graded.append(Graded(hit, coverage, by_words, by_meaning, text))
+    return graded
 
-    def _coverage(
-        self, shares: Mapping[int, float], together: Collection[int], on_time: bool, pairs: int
-    ) -> float:
-        keywords = self._query.keywords
-        if self._query.asks_only_when and on_time:
-            return 1.0
-        telling = sum(self._tells(keywords[at]) for at in together)
-        if not telling or self._query.is_smalltalk:
-            return 0.0
-        covered = total = 0.0
-        for at, keyword in enumerate(keywords):
-            if at in shares:
-                covered += self._masses[at] * shares[at]
-                total += self._masses[at]
-            elif not (keyword.kind == "date" and on_time):
-                total += self._masses[at] * self._absence(keyword)
-        coverage = covered / total if total else 0.0
-        coverage *= max(1.0, min(len(keywords), _LONG_QUERY) / _SHORT_QUERY) ** _LENGTH_ALLOWANCE
-        coverage *= 1 + _BONUS_PER_NEARBY_PAIR * min(pairs, 2)
-        if telling == 1 and len(shares) < len(keywords):
-            coverage *= _LONE_WORD_FACTOR
-        return min(1.0, coverage)
 
-    def _tells(self, keyword: Keyword) -> bool:
-        is_rare = keyword.forms[0].passages <= _RARE_PASSAGES
-        return keyword.kind != "common" or (self._query.is_plain_question and is_rare)
+def grounds_of(ranking: Sequence[Graded], facts: Sequence[FactMatch], query: Query) -> list[Ground]:
+    judged = [(n, one) for n, one in enumerate(ranking[:JUDGED], 1) if one.text is not None]
+    grounds = []
+    for number, one in judged:
+        subject = "the best result" if number == 1 else f"result {number}"
+        reason = _reason(subject, one.coverage, query)
+        grounds.append(
+            Ground(one.by_words, reason, one.coverage.value, judged[0][1].coverage.missing)
+        )
+    if facts:
+        coverage = facts[0].coverage
+        test, missing = _is_covered("a fact", coverage, query), facts[0].missing
+        grounds.append(Ground(test, _reason("a fact", coverage, query), coverage.value, missing))
+    if not grounds:
+        return []
+    best = max(grounds, key=lambda ground: ground.strength)
+    if not best.test.value and (name := name_in_task(query, facts)):
+        reason = f"the task names {name}, about whom there are facts"
+        return [*grounds, Ground(Node(reason, 1.0), reason, 0.0, best.missing)]
+    for test in (test for _, one in judged for test in one.by_meaning if not best.test.value):
+        cosine, needed = (part.value for part in test.parts)
+        reason = f"the best cosine is {_rounded_down(cosine)}; {needed:.2f} is needed"
+        # Vectors ran because the words fell short, so they have the last word.
+        grounds.append(Ground(test, reason, 1 + cosine, best.missing))
+    return grounds
 
-    def _absence(self, keyword: Keyword) -> float:
-        """How much it says that a keyword is missing."""
-        # Another version, date or quotation is a real miss, however small the store.
-        if keyword.kind in ("phrase", "date") or keyword.word[0].isdigit():
-            return 1.0
-        is_light = keyword.kind == "common" or keyword.word in word_list("smalltalk")
-        return self._grown if is_light else 0.4 + 0.6 * self._grown
+
+def judge(grounds: Sequence[Ground], query: Query) -> Verdict:
+    """`found` if any ground holds, `weak` if there are grounds and none does, and else `none`."""
+    if not grounds:
+        tree: Node = product("found", Node("memories and facts that match", 0.0))
+        reason, missing = _why_nothing(query), missing_words(query, (), on_time=False)
+    else:
+        tree = Derived("found", "max", [ground.test for ground in grounds])
+        _, reason, _, missing = max(grounds, key=lambda one: (one.test.value, one.strength))
+    if query.is_smalltalk:
+        tree, reason = (
+            product("found", Node("more than small talk", 0.0)),
+            "the query is small talk",
+        )
+    return Verdict(tree, reason, missing, tuple(grounds))
+
+
+def at_least(label: str, measure: Node, needed: float) -> Node:
+    return Derived(label, "at least", (measure, Node("needed", needed)))
+
+
+def _is_covered(label: str, coverage: Coverage, query: Query) -> Node:
+    return at_least(label, coverage.tree, query.request.settings.retrieval.min_coverage)
+
+
+def _reason(subject: str, coverage: Coverage, query: Query) -> str:
+    needed = query.request.settings.retrieval.min_coverage
+    if query.asks_only_when and coverage.value >= needed:
+        return "there are memories from that time"
+    if not coverage.value:
+        return (
+            "no rare word of the query stands in one passage"
+            if coverage.held
+            else "no word matches"
+        )
+    return f"{subject} {coverage_in_words(coverage)}; {needed:.2f} is needed"
+
+
+def coverage_in_words(coverage: Coverage) -> str:
+    asked = coverage.held + len(coverage.missing)
+    return (
+        f"has {coverage.held} of {asked} keyword{'s' * (asked != 1)}, "
+        f"and its coverage is {_rounded_down(coverage.value)}"
+    )
+
+
+def _rounded_down(value: float) -> str:
+    """So that 0.499 does not read as enough for 0.50."""
+    return f"{floor(value * 100 + 1e-9) / 100:.2f}"
+
+
+def _why_nothing(query: Query) -> str:
+    if not query.totals.chunks:
+        return "there are no memories in view"
+    if query.asks_only_when:
+        return "no memory is from that time"
+    if not query.keywords:
+        return "the query has no word to search for"
+    within = " within these dates" if query.request.period else ""
+    return f"no memory{within} holds any of the keywords"

@@ -19,7 +19,7 @@ from memclaw.core.scopes import normal_scope
 from memclaw.library.browse import Entry, newest_headers
 from memclaw.library.clues import Clue, ClueDetail, clue_detail, largest_first
 from memclaw.library.why_not import Diagnosis, diagnose
-from memclaw.search.pipeline import Search
+from memclaw.search.pipeline import search
 from memclaw.search.request import make_request
 from memclaw.search.results import Retrieval
 from memclaw.store.config import zone_of
@@ -74,7 +74,7 @@ class Member:
             query, self._team.settings, self._team.aliases, zone or self._zone, **options
         )
         with self._reader(scopes) as reader:
-            return Search(reader, request).retrieval()
+            return search(reader, request)
 
     def why_not(
         self, query: str, id: str, *, weights: Mapping[str, float] | None = None
@@ -85,7 +85,7 @@ class Member:
         with self._reader() as reader:
             if not (chunks := reader.chunks_of([_plain(id)])):
                 raise _not_found()
-            return diagnose(Search(reader, request), id, chunks)
+            return diagnose(reader, request, id, chunks)
 
     def remember(
         self,

@@ -101,7 +101,7 @@ def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
             zone=None if offset is None else timezone(timedelta(minutes=offset)),
             **search.model_dump(exclude={"q", "utc_offset_minutes"}),
         )
-        return JSONResponse(retrieval.to_dict() | {"query_weight": retrieval.query_weight})
+        return JSONResponse(retrieval.to_dict() | {"query_weight": retrieval.analysis.weight.value})
 
     @router.post("/publish")
     def publish(request: Request, batch: _Batch) -> dict[str, Any]:

@@ -18,12 +18,11 @@ from memclaw.core.errors import (
     did_you_mean,
 )
 from memclaw.core.model import Header, iso_utc
-from memclaw.core.scopes import GLOBAL, View
+from memclaw.core.scopes import GLOBAL
 from memclaw.library.browse import Entry
 from memclaw.library.clues import Clue, ClueDetail
-from memclaw.library.library import Library
 from memclaw.library.why_not import Diagnosis
-from memclaw.memory import Memory
+from memclaw.memory import Memory, library_of
 from memclaw.search.results import Result, Retrieval
 from memclaw.store.archive import ARCHIVE, keep_version
 from memclaw.store.files import locked, write_atomically
@@ -38,13 +37,11 @@ _ARCHIVABLE = ("episodes/", "logs/")
 
 
 class LocalBackend:
-    """`library` is of the same store as `memory`."""
-
-    def __init__(self, memory: Memory, library: Library) -> None:
-        library.require_store()
-        self.memory, self.library = memory, library
-        self.view = View(memory.scopes)
-        self._real_root = library.root.resolve()
+    def __init__(self, memory: Memory) -> None:
+        self.memory, self.library = memory, library_of(memory)
+        self.library.require_store()
+        self.view = self.library.view()
+        self._real_root = self.library.root.resolve()
 
     @property
     def title(self) -> str:

@@ -9,8 +9,6 @@ from tests.web.serving import PRICING, field, running, sample_store
 @pytest.fixture
 def client(tmp_path):
     from memclaw.core.errors import UnauthorizedError
-    from memclaw.library.library import Library
-    from memclaw.store.config import load_configuration
     from memclaw.web.api import create_api
     from memclaw.web.local_backend import LocalBackend
     from memclaw.web.pages import add_pages
@@ -20,7 +18,7 @@ def client(tmp_path):
             return [entry._replace(author="Odile") for entry in super().timeline(count, skip)]
 
     store = sample_store(tmp_path)
-    backend = Authored(store.open(), Library(load_configuration(store.path, None)))
+    backend = Authored(store.open())
 
     def backend_for(request):
         if request.cookies.get("memclaw_token") != "right":

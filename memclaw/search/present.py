@@ -1,60 +1,86 @@
-"""Turns a ranked memory into a result: its quote, its matched words and its reason."""
+"""Turns graded hits into results: each with its quote, its matched words and its reason."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from datetime import tzinfo
 
 from memclaw.core.model import SEARCH_PHRASES
 from memclaw.language.analyzer import locate_terms
-from memclaw.search.query import TYPED, Query
-from memclaw.search.rank import Ranked
-from memclaw.search.relevance import Found
-from memclaw.search.results import Match, Quote, Result
+from memclaw.search.expansion import TYPED
+from memclaw.search.facts import FactMatch
+from memclaw.search.fallback import Fallback, Nearest
+from memclaw.search.query import Query
+from memclaw.search.relevance import KeywordMatch
+from memclaw.search.results import Match, Quote, Result, Retrieval
+from memclaw.search.score import Hit
+from memclaw.search.verdict import JUDGED, Graded, Verdict
 
 MAX_QUOTE_CHARS = 480
 
 
 def present(
-    memory: Ranked,
-    text: str,
+    ranking: Sequence[Graded],
+    facts: Sequence[FactMatch],
+    fallback: Fallback,
+    nearest: Nearest | None,
+    verdict: Verdict,
     query: Query,
-    zone: tzinfo | None,
-    *,
-    coverage: float,
-    confident: bool,
-    missing: tuple[str, ...],
-) -> Result:
-    """`text` is that of the file in which the best passage stands."""
-    header, at = memory.header, _quoted_passage(memory, text)
-    matches = tuple(_match(memory, found, text, query) for found in memory.found)
+) -> Retrieval:
+    limit = query.request.limit
+    used = ranking[: max(limit, JUDGED)]
+    changed = tuple(
+        f"{one.hit.body.chunk.header.id}: matches, but has changed since it was indexed and is "
+        "left out. Search again, or run `memclaw index`."
+        for one in used
+        if one.text is None
+    )
+    files = {chunk.header.id for one in used for chunk in (one.hit.head, one.hit.body.chunk)}
+    return Retrieval(
+        results=tuple(filter(None, (result_of(one, query) for one in ranking[:limit]))),
+        facts=tuple(match.fact for match in facts),
+        fallback=fallback,
+        warnings=fallback.warnings + changed,
+        analysis=query,
+        judgement=verdict,
+        nearest=nearest,
+        files=frozenset(files.union(match.fact.path for match in facts)),
+    )
+
+
+def result_of(graded: Graded, query: Query) -> Result | None:
+    """None if its file has changed since it was indexed."""
+    if (text := graded.text) is None:
+        return None
+    hit = graded.hit._replace(via=graded.via)
+    header, at = hit.header, _quoted_passage(hit, text)
+    matches = tuple(_match(hit, found, text, query) for found in hit.matches)
     return Result(
         id=header.id,
-        timestamp=header.moment.in_zone(zone),
+        timestamp=header.moment.in_zone(query.request.zone),
         summary=header.summary,
         tags=tuple(header.tags),
         type=header.type,
         scope=header.scope,
-        via=memory.via,
-        reason=_reason(memory, matches, query),
-        confident=confident,
-        coverage=coverage,
-        quote=_quote(memory, text, at),
-        reply=_reply(memory, text, at),
+        via=hit.via,
+        reason=_reason(hit, matches, query),
+        confident=graded.is_confident,
+        coverage=graded.coverage.value,
+        quote=_quote(hit, text, at),
+        reply=_reply(hit, text, at),
         matches=matches,
-        missing=missing,
-        superseded_by=memory.superseded_by,
-        explanation=memory.tree,
+        missing=graded.coverage.missing,
+        superseded_by=hit.superseded_by,
+        explanation=hit.tree,
         author=header.author,
-        model=memory.likeness.model if memory.likeness else None,
-        cosine=memory.likeness.cosine if memory.likeness else None,
+        model=hit.similarity.model if hit.similarity else None,
+        cosine=hit.similarity.cosine if hit.similarity else None,
     )
 
 
-def _quoted_passage(memory: Ranked, text: str) -> int:
-    spans, at = memory.reading.chunk.spans, memory.reading.paragraph
-    if memory.via == "vector" and memory.likeness and memory.likeness.passage >= 0:
-        at = memory.likeness.passage
+def _quoted_passage(hit: Hit, text: str) -> int:
+    spans, at = hit.body.chunk.spans, hit.body.paragraph
+    if hit.via == "vector" and hit.similarity and hit.similarity.passage >= 0:
+        at = hit.similarity.passage
     if at + 1 >= len(spans):
         return at
     start, end, _ = spans[at]
@@ -64,22 +90,22 @@ def _quoted_passage(memory: Ranked, text: str) -> int:
     return at + (text.startswith("#", start) and "\n" not in text[start:end])
 
 
-def _reply(memory: Ranked, text: str, at: int) -> Quote | None:
+def _reply(hit: Hit, text: str, at: int) -> Quote | None:
     """In a dialogue, a question's words are often the best match, and the answer comes next."""
-    speakers = memory.reading.chunk.speakers
+    speakers = hit.body.chunk.speakers
     if at + 1 >= len(speakers) or not speakers[at] or speakers[at + 1] in ("", speakers[at]):
         return None
-    start, end, _ = memory.reading.chunk.spans[at]
+    start, end, _ = hit.body.chunk.spans[at]
     is_question = "?" in text[start:end] or "？" in text[start:end]
-    return _quote(memory, text, at + 1) if is_question else None
+    return _quote(hit, text, at + 1) if is_question else None
 
 
-def _quote(memory: Ranked, text: str, at: int) -> Quote:
-    chunk = memory.reading.chunk
+def _quote(hit: Hit, text: str, at: int) -> Quote:
+    chunk = hit.body.chunk
     if not chunk.spans:
         return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
     start, end, line = chunk.spans[at]
-    terms = {term for found in memory.found for term in found.sought.form.terms}
+    terms = {term for found in hit.matches for term in found.clause.form.terms}
     words = [(start + a, start + b, term) for a, b, term in locate_terms(text[start:end], terms)]
     first, last = _excerpt(text, start, end, words)
     line += text.count("\n", start, first)
@@ -122,41 +148,41 @@ def _merged(spans: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
     return tuple(merged)
 
 
-def _match(memory: Ranked, found: Found, text: str, query: Query) -> Match:
-    header, form = memory.header, found.sought.form
+def _match(hit: Hit, found: KeywordMatch, text: str, query: Query) -> Match:
+    header, form = hit.header, found.clause.form
     if found.field == "tags":
         holder = " ".join((*header.tags, *header.participants, *header.clues))
     elif found.field == "body" and found.passage is not None:
-        start, end, _ = memory.reading.chunk.spans[found.passage]
+        start, end, _ = hit.body.chunk.spans[found.passage]
         holder = text[start:end]
     else:
         holder = header.summary if found.field == "summary" else header.name
     matched = form.text
     if len(form.terms) == 1:
         matched = next((holder[a:b] for a, b, _ in locate_terms(holder, form.terms)), matched)
-    return Match(query.keywords[found.sought.keyword].word, matched, form.origin, found.field)
+    return Match(query.keywords[found.clause.keyword].word, matched, form.origin, found.field)
 
 
-def _reason(memory: Ranked, matches: Sequence[Match], query: Query) -> str:
+def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
     by_field: dict[str, list[str]] = {}
-    weighed = sorted(zip(memory.found, matches, strict=True), key=lambda m: -m[0].sought.weight)
+    weighed = sorted(zip(hit.matches, matches, strict=True), key=lambda m: -m[0].clause.weight)
     for _, match in weighed[:6]:
         how = "" if match.origin == TYPED else f" (for {match.word}, {match.origin})"
         by_field.setdefault(match.field, []).append(match.matched + how)
     clauses = [f"{', '.join(dict.fromkeys(words))} in {field}" for field, words in by_field.items()]
-    if like := memory.likeness:
-        clauses.insert(0, f"near in meaning (cosine {like.cosine:.2f}, {like.model})")
+    if similarity := hit.similarity:
+        clauses.insert(0, f"near in meaning (cosine {similarity.cosine:.2f}, {similarity.model})")
     if query.dates:
-        days = query.dates.span.days_off(memory.header.moment)
+        days = query.dates.span.days_off(hit.header.moment)
         unit = "day" if abs(days) == 1 else "days"
         off = f"{abs(days)} {unit} {'after' if days > 0 else 'before'}" if days else "within"
         clauses.append(f'{off} "{query.dates.phrase}"')
     elif query.asks_only_when:
         clauses.append("within the dates asked for")
-    if memory.replaces:
-        clauses.append(f"replaces {memory.replaces.header.id}")
-    if memory.superseded_by:
-        clauses.append(f"superseded by {memory.superseded_by}")
-    if memory.repeats:
-        clauses.append(f"repeats {memory.repeats}")
+    if hit.replaces:
+        clauses.append(f"replaces {hit.replaces.header.id}")
+    if hit.superseded_by:
+        clauses.append(f"superseded by {hit.superseded_by}")
+    if hit.repeats:
+        clauses.append(f"repeats {hit.repeats}")
     return "; ".join(clauses)

@@ -1,0 +1,149 @@
+"""Gives each candidate its score: relevance × salience × date. A new signal goes here."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import inf
+from typing import Literal, NamedTuple
+
+from memclaw.core.model import Chunk, Header, Moment, Usage
+from memclaw.index.protocol import IndexReader
+from memclaw.search.query import DateRange, Query
+from memclaw.search.relevance import BodyMatch, KeywordMatch, Scorer
+from memclaw.search.request import Request
+from memclaw.search.tree import ONE, Derived, Node, product
+
+# People tell of things afterwards, so a named date fades slowly forwards and quickly backwards.
+DAYS_TOLD_AFTER = 5.0
+_DAYS_OFF_OTHERWISE = 0.5
+# The closeness above which a memory counts as being from the time that was asked about.
+_ON_TIME = 0.3
+_HALFWAY_USES = Node("halfway", 5)
+
+Via = Literal["keyword", "vector"]
+
+
+class Similarity(NamedTuple):
+    """How near one passage is to the query in meaning; passage -1 is the summary."""
+
+    model: str
+    cosine: float
+    # The cosine from which a hit is confident.
+    needed: float
+    passage: int
+    node: Node
+
+
+class Hit(NamedTuple):
+    """`head` names the memory; `body` is of its best chunk, which may be its source log's."""
+
+    head: Chunk
+    body: BodyMatch
+    matches: list[KeywordMatch]
+    tree: Node
+    similarity: Similarity | None = None
+    # Which of the two gave more of the relevance.
+    via: Via = "keyword"
+    superseded_by: str | None = None
+    # The older memory whose match this one has inherited.
+    replaces: Hit | None = None
+    repeats: str | None = None
+
+    @property
+    def header(self) -> Header:
+        return self.head.header
+
+    @property
+    def keywords(self) -> set[int]:
+        return {match.clause.keyword for match in self.matches}
+
+    def scaled(self, label: str, factor: float) -> Hit:
+        return self._replace(tree=product("score", self.tree, Node(label, factor)))
+
+
+def score(
+    chunks: Sequence[Chunk],
+    query: Query,
+    reader: IndexReader,
+    similarities: Sequence[Similarity] = (),
+) -> list[Hit]:
+    """Every chunk, matching or not, in the order given."""
+    episodes: dict[str, list[Chunk]] = {}
+    log_names = {chunk.header.name for chunk in chunks if chunk.header.is_log}
+    for episode in reader.episodes_from(log_names):
+        if episode.header.source:
+            episodes.setdefault(episode.header.source.log_name, []).append(episode)
+    scorer, dates, by_time_alone = Scorer(query), query.dates, query.asks_only_when
+    bodies = list(map(scorer.match, chunks))
+    similar: Sequence[Similarity | None] = similarities or [None for _ in chunks]
+    heads = [_head_of(*pair, episodes) for pair in zip(bodies, similar, strict=True)]
+    usage = reader.usage({head.header.id for head in heads})
+    hits = []
+    for body, head, similarity in zip(bodies, heads, similar, strict=True):
+        header = head.header
+        parts, matches = scorer.relevance(body, head)
+        if by_time_alone and (not dates or not dates.span.days_off(header.moment)):
+            parts.append(Node("in the time asked for", 1.0))
+        via: Via = "keyword"
+        if similarity:
+            via = "vector" if similarity.node.value > sum(p.value for p in parts) else via
+            parts.append(similarity.node)
+        factors = [
+            Derived("relevance", "sum", parts),
+            _salience(header, usage.get(header.id, Usage()), query.request),
+        ]
+        if dates:
+            factors.append(_date_boost(header.moment, dates, query.request))
+        hits.append(Hit(head, body, matches, product("score", *factors), similarity, via))
+    return hits
+
+
+def is_on_time(header: Header, query: Query) -> bool:
+    return query.dates is None or _closeness(header.moment, query.dates, 1.0).value > _ON_TIME
+
+
+def _salience(header: Header, usage: Usage, request: Request) -> Node:
+    """What a memory is worth whatever the query. With the default weights it orders near ties."""
+    weights, profile = request.settings.weights, getattr(request.settings.types, header.type)
+    idle_days = max(0, (request.now.timestamp() - max(header.moment.seconds, usage.last)) // 86400)
+    age = Node("days unused" if usage.uses else "days old", idle_days)
+    half_life = Node("half-life", header.half_life_days or profile.half_life_days)
+    boosts = [ONE, Derived("recency", "decay", (Node("weight", weights.recency), age, half_life))]
+    if usage.uses:
+        counts = (Node("weight", weights.frequency), Node("uses", usage.uses), _HALFWAY_USES)
+        boosts.append(Derived("frequency", "saturate", counts))
+    if header.confidence < 1:
+        doubt = (Node("weight", -weights.confidence), Node("1 − confidence", 1 - header.confidence))
+        boosts.append(product("doubt", *doubt))
+    if header.weight is None:
+        base = Node(f"type {header.type}", profile.weight)
+    else:
+        base = Node("the file's own weight", header.weight)
+    return product("salience", base, Derived("activity", "sum", boosts))
+
+
+def _closeness(moment: Moment, dates: DateRange, weight: float) -> Node:
+    days = dates.span.days_off(moment)
+    halving = DAYS_TOLD_AFTER if days > 0 and not dates.relative else _DAYS_OFF_OTHERWISE
+    parts = (Node("weight", weight), Node("days off", abs(days)), Node("half-life", halving))
+    return Derived("closeness", "decay", parts)
+
+
+def _date_boost(moment: Moment, dates: DateRange, request: Request) -> Node:
+    weights = request.settings.weights
+    weight = weights.relative_date if dates.relative else weights.date
+    return Derived(f"date: {dates.phrase}", "sum", (ONE, _closeness(moment, dates, weight)))
+
+
+def _head_of(
+    body: BodyMatch, similarity: Similarity | None, episodes: dict[str, list[Chunk]]
+) -> Chunk:
+    """A hit in a log belongs to the episode that was made from those lines."""
+    chunk, line = body.chunk, body.line
+    if not chunk.header.is_log:
+        return chunk
+    if similarity and similarity.passage >= 0 and not body.occurrences:
+        line = chunk.spans[similarity.passage].line
+    sources = ((e.header.source, e) for e in episodes.get(chunk.header.name, ()))
+    covering = [(s.last_line or inf, -s.first_line, e) for s, e in sources if s and s.covers(line)]
+    return min(covering, key=lambda narrowest: narrowest[:2])[2] if covering else chunk
