@@ -45,8 +45,8 @@ def test_fenced_code_is_no_instruction_and_no_fact(store, fence):
     text = f"{fence}\n{code}\n{fence}\nAlways use tabs.\nSam lives in Oslo."
     assert rules_saved(store, text) == ["Always use tabs."]
     store.open().consolidate(include_open=True)
-    assert [fact["value"] for fact in store.retrieve("where does Sam live")["facts"]] == ["Oslo"]
-    assert not store.retrieve("where does Noor live")["facts"]
+    facts = b"".join(data for name, data in store.files().items() if name.startswith("semantic/"))
+    assert b"lives in: Oslo" in facts and b"Lisbon" not in facts
 
 
 @pytest.mark.parametrize("heading", ["### user (2026-01-05 10:00)\n\n", "user: "])
