@@ -8,6 +8,9 @@
 ## Empty means the system's.
 # timezone: ""
 
+## How a file is read when it is not UTF-8, UTF-16 or UTF-32, such as shift_jis or windows-1251.
+# legacyEncoding: windows-1252
+
 ## Further markdown folders or files, searched but never written. For example:
 ##   sources: [~/vault, {path: ~/clients/acme, scope: "client:acme"}]
 # sources: []

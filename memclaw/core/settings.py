@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError, did_you_mean
 
+DEFAULT_LEGACY_ENCODING = "windows-1252"
+
 
 class Weights(NamedTuple):
     """What each signal is worth. Zero turns one off."""
@@ -163,6 +165,7 @@ class Settings(NamedTuple):
     path: str = ""
     timezone: str = ""
     disable_default_memory: bool = False
+    legacy_encoding: str = DEFAULT_LEGACY_ENCODING
     alias_packs: tuple[str, ...] = ("english", "software")
     sources: tuple[SourceFolder, ...] = ()
     retrieval: Retrieval = Retrieval()
@@ -189,6 +192,14 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
     "briefing.smtp.security": ("starttls", "tls", "none"),
     "llm.provider": ("none", "ollama", "openai-compatible", "openai"),
 }
+
+# Those that keep ASCII as it is. Python's other names for them are accepted too.
+LEGACY_ENCODINGS = (
+    *(f"windows-{number}" for number in range(1250, 1259)),
+    *(f"iso-8859-{number}" for number in (*range(1, 11), *range(13, 17))),
+    "shift_jis", "cp932", "euc-jp", "gb2312", "gbk", "gb18030", "big5", "euc-kr", "cp949",
+    "koi8-r", "koi8-u", "cp874", "tis-620", "mac-roman", "cp437", "cp850", "cp866",
+)  # fmt: skip
 
 # By key or by section. Any other number lies between 0 and a billion.
 LIMITS: Mapping[str, tuple[float, float]] = {

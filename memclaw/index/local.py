@@ -9,8 +9,9 @@ from _thread import RLock
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, TypeVar
 
-from memclaw.core.errors import FileError
+from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.scopes import GLOBAL, View
+from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 from memclaw.index.database import (
     Database,
     create_tables,
@@ -21,7 +22,7 @@ from memclaw.index.database import (
     write_meta,
 )
 from memclaw.index.reader import SqliteReader
-from memclaw.index.refresh import Backlog, backlog_among, find_backlog
+from memclaw.index.refresh import Backlog, backlog_among, find_backlog, forget_decoded_files
 from memclaw.index.writer import absorb_usage
 from memclaw.store.scan import Scanner
 
@@ -108,6 +109,15 @@ class LocalIndex:
 
         return self._guarded(listed)
 
+    def legacy_files(self) -> list[tuple[str, str]]:
+        """Id and notice for each file read in the legacy encoding, which may be the wrong one."""
+        legacy = self._scanner.legacy_encoding
+        problem = f"is not Unicode, so it is read as {legacy} (legacyEncoding)"
+        fix = "If it looks garbled, name its encoding in config.yaml, or save it as UTF-8."
+        listed = "SELECT id FROM files WHERE encoding = ? ORDER BY id"
+        rows = self._guarded(lambda sql: sql.execute(listed, (legacy,)).fetchall())
+        return [(id, describe_problem(id, problem, fix=fix)) for (id,) in rows]
+
     def scrub(self, patience: float) -> None:
         """Leaves no byte of removed memories in the file, its free pages or its journal."""
 
@@ -142,6 +152,11 @@ class LocalIndex:
             with transaction(connection, "IMMEDIATE"):
                 create_tables(connection)
                 write_meta(connection, "scoped sources", json.dumps(scoped))
+        legacy = self._scanner.legacy_encoding
+        if (read_meta(connection, "legacy encoding") or DEFAULT_LEGACY_ENCODING) != legacy:
+            with transaction(connection, "IMMEDIATE"):
+                forget_decoded_files(connection)
+                write_meta(connection, "legacy encoding", legacy)
         with transaction(connection):
             backlog = find_backlog(connection, self._scanner, sweep=sweep)
         refreshed = self._catch_up(connection, backlog)

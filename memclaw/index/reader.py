@@ -15,7 +15,6 @@ from memclaw.index.chunks import short_name, stands_for
 from memclaw.index.database import read_meta, token_prefix
 from memclaw.index.protocol import TIERS, Neighbour, VectorState
 from memclaw.store.scan import Scanner
-from memclaw.text.encoding import read_text
 
 _LISTED = "(SELECT value FROM json_each(?))"
 _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
@@ -162,8 +161,10 @@ class SqliteReader:
         return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
 
     def text(self, id: str) -> str | None:
+        known = "SELECT max(encoding) FROM files WHERE folder IN ('', ?) AND id = ?"
+        (encoding,) = self._sql(known, (id.rpartition("/")[0], id)).fetchone()
         try:
-            return read_text(self._scanner.path(id), id).text
+            return self._scanner.read(id, encoding).text
         except FileError:
             return None
 

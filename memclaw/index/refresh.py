@@ -84,6 +84,18 @@ def backlog_among(connection: sqlite3.Connection, scanner: Scanner, ids: Iterabl
     return backlog
 
 
+def forget_decoded_files(connection: sqlite3.Connection) -> None:
+    """Puts every file that is not UTF-8 into the next backlog."""
+    decoded = "encoding IS NOT 'utf-8'"
+    connection.execute(
+        f"UPDATE folders SET signature = ? WHERE id IN (SELECT folder FROM files WHERE {decoded})",
+        (UNSETTLED,),
+    )
+    connection.execute(
+        f"UPDATE files SET signature = ?, digest = ? WHERE {decoded}", (UNSETTLED, ABSENT)
+    )
+
+
 def problems_column(problems: Iterable[str]) -> str | None:
     return json.dumps(listed) if (listed := sorted(problems)) else None
 
@@ -164,7 +176,7 @@ class Updater:
         if self._most_bytes < status.st_size <= MAX_FILE_BYTES:
             self._deferred += 1
             return
-        now, digest = signature(status, time.time_ns()), ABSENT
+        now, digest, encoding = signature(status, time.time_ns()), ABSENT, None
         try:
             raw = read_bytes(path, id)
             # The time belongs to the digest, because it dates a file that names no date.
@@ -172,24 +184,25 @@ class Updater:
             if stored and stored[0] == digest:
                 sql("UPDATE files SET signature = ? WHERE folder = ? AND id = ?", (now, *key))
                 return
-            chunks, problems, scope = self._read(id, raw, status.st_mtime)
+            saved = decode(raw, id, self._scanner.legacy_encoding)
+            encoding = saved.encoding
+            chunks, problems, scope = self._read(id, saved.text, status.st_mtime)
         except FileError as error:
             chunks, problems = [], (f"{error} The file is skipped.",)
             scope = scope_of_skipped(path)
         writer.remove(id)
         for chunk in chunks:
             writer.add(chunk)
-        row = (*key, now, digest, problems_column(problems), scope if problems else None)
-        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?)", row)
+        row = (*key, now, digest, problems_column(problems), scope if problems else None, encoding)
+        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
         self.indexed += 1
 
     def _read(
-        self, id: str, raw: bytes, modified: float
+        self, id: str, text: str, modified: float
     ) -> tuple[list[Chunk], tuple[str, ...], str]:
         """The file's chunks, warnings and scope."""
         if id == PENDING_FILE:
             return [], (), ""
-        text = decode(raw, id).text
         if is_skill_file(id):
             from memclaw.store.skills import searchable_skill
 

@@ -26,7 +26,7 @@ class ChunkWriter:
         self._scopes: dict[str, int] = dict(self._sql("SELECT name, id FROM scopes"))
         self._vocabulary: dict[int, Counter[str]] = defaultdict(Counter)
         self._clues: dict[int, Counter[str]] = defaultdict(Counter)
-        self._totals: dict[int, list[int]] = defaultdict(lambda: [0, 0, 0, 0])
+        self._totals: dict[int, Counter[str]] = defaultdict(Counter)
         self._waiting: dict[str, list[Chunk]] = {}
 
     def add(self, chunk: Chunk) -> None:
@@ -88,7 +88,10 @@ class ChunkWriter:
         self._sql_for_each(
             "UPDATE scopes SET chunks = chunks + ?, passages = passages + ?, terms = terms + ?, "
             "entities = entities + ? WHERE id = ?",
-            [(*changes, scope) for scope, changes in self._totals.items()],
+            [
+                (added["chunks"], added["passages"], added["terms"], added["entities"], scope)
+                for scope, added in self._totals.items()
+            ],
         )
         self._totals.clear()
 
@@ -104,18 +107,18 @@ class ChunkWriter:
             )
             self._sql_for_each(
                 f"DELETE FROM {table} WHERE {name} = ? AND scope = ? AND {count} <= 0",
-                [row[:2] for row in rows if row[2] < 0],
+                [(text, scope) for text, _, change in rows if change < 0],
             )
         by_scope.clear()
 
     def _count(self, scope: int, chunk: Chunk, postings: Postings, sign: int) -> None:
         totals = self._totals[scope]
         if chunk.facts:
-            totals[3] += sign
+            totals.update(entities=sign)
         else:
-            totals[0] += sign
-            totals[1] += sign * len(chunk.spans)
-            totals[2] += sign * postings.terms
+            totals.update(
+                chunks=sign, passages=sign * len(chunk.spans), terms=sign * postings.terms
+            )
 
     def _scope_id(self, name: str) -> int:
         if name not in self._scopes:

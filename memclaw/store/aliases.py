@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,7 +10,8 @@ from memclaw.store.config import load_yaml_file
 from memclaw.store.files import edit_text, locked
 from memclaw.store.layout import ALIASES_FILE
 from memclaw.store.notes import as_items
-from memclaw.store.yaml_text import yaml_value
+from memclaw.store.yaml_editor import with_value
+from memclaw.store.yaml_text import YamlError
 
 MAX_ALIAS_CHARS = 200
 
@@ -38,7 +38,7 @@ def add_aliases(root: Path, word: str, aliases: Sequence[str]) -> tuple[str, ...
         key = next((key for key in entries if key.casefold() == word.casefold()), word)
         for alias in (*entries.get(key, ()), *aliases):
             merged.setdefault(alias.casefold(), alias)
-        return _with_entry(text or _HEADER, key, tuple(merged.values()))
+        return with_alias_entry(text or _HEADER, key, tuple(merged.values()))
 
     with locked(root):
         edit_text(root / ALIASES_FILE, add)
@@ -58,7 +58,7 @@ def remove_aliases(root: Path, word: str, aliases: Sequence[str]) -> None:
                 kept = tuple(member for member in members if member.casefold() != target)
             else:
                 continue
-            edited = edited if kept == members else _with_entry(edited, key, kept)
+            edited = edited if kept == members else with_alias_entry(edited, key, kept)
         if edited == text:
             raise NotFoundError(
                 f"{ALIASES_FILE} has no such alias of {word!r}. {did_you_mean(word, entries)}"
@@ -70,22 +70,11 @@ def remove_aliases(root: Path, word: str, aliases: Sequence[str]) -> None:
         edit_text(root / ALIASES_FILE, remove)
 
 
-def _with_entry(text: str, key: str, members: tuple[str, ...]) -> str:
-    """Rewrites one entry, and keeps the comments in it and every other line."""
-    text = text if text.endswith("\n") else text + "\n"
-    rest_of_entry = r".*\n(?:(?:[ \t]*(?:#.*)?\n)*(?:[ \t]+[^\s#]|- |\]).*\n)*"
-    found = re.search(rf"(?m)^[\"']?{re.escape(key)}[\"']?[ \t]*:{rest_of_entry}", text)
-    start, end = found.span() if found else (len(text), len(text))
-    comments = re.findall(r"(?m)(?:^|[ \t])(#[^\"'\n]*|# .*)$", text[start:end])
-    entry = f"{yaml_value(key)}: {yaml_value(members)}" if members else ""
-    lines = "".join(f"{line}\n" for line in (*comments, entry) if line)
-    edited = text[:start] + lines + text[end:]
-    expected = parse_aliases(text, ALIASES_FILE) | {key: members}
+def with_alias_entry(text: str, key: str, members: Sequence[str]) -> str:
+    """Without members, the entry goes."""
     try:
-        is_right = {key: ()} | parse_aliases(edited, ALIASES_FILE) == expected
-    except FileError:
-        is_right = False
-    if not is_right:
+        return with_value(text, [key], members or None)
+    except YamlError as error:
         fix = "Edit it by hand, or write each entry as `word: [alias, alias]` on a line of its own."
-        raise FileError(ALIASES_FILE, f"the entry {key!r} cannot be edited safely", fix=fix)
-    return edited
+        problem = f"the entry {key!r} cannot be edited safely: {error}"
+        raise FileError(ALIASES_FILE, problem, fix=fix) from error

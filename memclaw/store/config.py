@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import os
 from datetime import tzinfo
 from pathlib import Path
@@ -9,9 +10,16 @@ from typing import Any, NamedTuple, NoReturn
 
 from memclaw.core.errors import FileError, describe_problem, did_you_mean
 from memclaw.core.scopes import SCOPE_FORMS, is_valid_scope, normal_scope
-from memclaw.core.settings import CHOICES, LIMITS, Settings, SourceFolder, camel_case
+from memclaw.core.settings import (
+    CHOICES,
+    LEGACY_ENCODINGS,
+    LIMITS,
+    Settings,
+    SourceFolder,
+    camel_case,
+)
 from memclaw.store.cache import cached
-from memclaw.text.encoding import read_text
+from memclaw.text.encoding import decode, read_bytes, set_legacy_encoding
 
 WRAPPERS = ("memoryclaw", "memclaw")
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
@@ -37,16 +45,15 @@ def zone_of(settings: Settings) -> tzinfo | None:
 def load_configuration(store: PathLike | None, config: PathLike | None = None) -> Configuration:
     """The working directory is never consulted: a cloned repository must not set the LLM."""
     named = config or os.environ.get("MEMCLAW_CONFIG") or os.environ.get("MEMORYCLAW_CONFIG")
-    if not named:
+    if named:
+        file = absolute(named)
+        settings, warnings = _read_settings(file, None)
+        root = find_store(store, _configured_store(settings.path, file) if settings.path else None)
+    else:
         root = find_store(store)
         file = root / "config.yaml"
-        if not file.exists():
-            return Configuration(root, Settings(), file)
-        settings, warnings = _read_settings(file, root)
-        return Configuration(root, settings, file, warnings)
-    file = absolute(named)
-    settings, warnings = _read_settings(file, None)
-    root = find_store(store, _configured_store(settings.path, file) if settings.path else None)
+        settings, warnings = _read_settings(file, root) if file.exists() else (Settings(), ())
+    set_legacy_encoding(root, settings.legacy_encoding)
     return Configuration(root, settings, file, warnings)
 
 
@@ -70,17 +77,18 @@ def _configured_store(path: str, file: Path) -> Path:
 
 
 def load_yaml_file(text: str, shown_as: object) -> Any:
-    from memclaw.store.yaml_text import YamlSyntaxError, load_yaml
+    from memclaw.store.yaml_text import YamlError, load_yaml
 
     try:
         return load_yaml(text)
-    except YamlSyntaxError as error:
+    except YamlError as error:
         fix = "Check the quotes, indent with plain spaces, and remove any ``` lines."
         raise FileError(shown_as, f"not valid YAML ({error})", fix=fix, line=error.line) from error
 
 
 def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, ...]]:
-    text = read_text(file).text
+    # Not in the store's legacy encoding, which this file has yet to name.
+    text = decode(read_bytes(file, str(file)), str(file)).text
     document = cached(root, "config", text, lambda: load_yaml_file(text, file))
     if isinstance(document, dict):
         for wrapper in WRAPPERS:
@@ -164,6 +172,8 @@ class _SettingsReader:
             self._refuse(key, value, f"Use {SCOPE_FORMS}.")
         if key.endswith("Url") and value and not value.startswith(("http://", "https://")):
             self._refuse(key, value, "Begin it with http:// or https://.")
+        if key == "legacyEncoding" and not _is_legacy_encoding(value):
+            self._refuse(key, value, f"Use one of: {', '.join(LEGACY_ENCODINGS)}.")
         if key == "timezone" and value:
             try:
                 _zone(value)
@@ -190,6 +200,16 @@ def _elsewhere(name: str) -> str:
         if name in map(camel_case, getattr(default, "_fields", ())):
             return f"Did you mean {camel_case(section)}.{name}? "
     return ""
+
+
+def _is_legacy_encoding(name: str) -> bool:
+    if name in LEGACY_ENCODINGS:
+        return True
+    try:
+        codec = codecs.lookup(name).name
+    except (LookupError, ValueError):
+        return False
+    return any(codecs.lookup(known).name == codec for known in LEGACY_ENCODINGS)
 
 
 def _zone(name: str) -> tzinfo:

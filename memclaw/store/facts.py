@@ -12,6 +12,8 @@ from typing import NamedTuple
 from memclaw.core.model import Fact, Note
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import as_items
+from memclaw.text.markdown import FENCES
+from memclaw.text.private import blank_private
 
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _PAIR = re.compile(r"(?:\*\*)?(.{1,100}?)(?:\*\*)?(?::(?:\*\*)?(?:\s+|$)|：\s*)")
@@ -35,7 +37,7 @@ def parse_facts(note: Note) -> FactFile:
     entity, entity_indent, field = "", 0, ""
     facts = []
     first_line = note.text.count("\n", 0, note.body_start) + 1
-    lines = note.text[note.body_start :].replace("\xa0", " ").split("\n")
+    lines = blank_private(note.text)[note.body_start :].replace("\xa0", " ").split("\n")
     columns: list[str] = []
     for number, (line, following) in enumerate(pairwise([*lines, ""]), first_line):
         content = line.strip()
@@ -50,7 +52,7 @@ def parse_facts(note: Note) -> FactFile:
                 value, until = without_until(cell)
                 facts.append(_fact(owner, name, value, note, number, FactLine(cell, until)))
             continue
-        if not content or content.startswith(("<!--", "---", "```")):
+        if not content or content.startswith(("<!--", "---", *FENCES)):
             continue
         if content.startswith("#"):
             heading, entity = content.lstrip("# ") or heading, ""

@@ -59,7 +59,7 @@ def append(path: Path, text: str) -> None:
 
 def edit_text(path: Path, change: Callable[[str], str]) -> bool:
     """Rewrites a file in its own encoding and line ends. A missing file counts as empty."""
-    saved = read_text(path) if path.exists() else SavedText("")
+    saved = read_text(path) if path.exists() else SavedText()
     changed = change(saved.text)
     if changed != saved.text:
         write_atomically(path, saved.encode(changed))

@@ -2,21 +2,37 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.scopes import normal_scope
-from memclaw.store.yaml_text import YamlLimitError, YamlSyntaxError, load_yaml, yaml_value
+from memclaw.store.yaml_editor import with_added_items, with_value
+from memclaw.store.yaml_text import (
+    MAX_NESTING,
+    YamlError,
+    YamlLimitError,
+    load_flat,
+    load_yaml,
+    yaml_value,
+)
+from memclaw.text.encoding import well_formed
 
 SCOPE_SEARCH_CHARS = 16_000
 
-_OPENING = re.compile(r"\s*---[ \t]*\n")
-_CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
-_ENTRY = r"(?m)^({key})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
-_ANY_KEY = r"[^\W\d][\w -]{0,40}"
-_SCOPE_LINE = r"(?im)^[ \t]*scope[ \t]*:\s*[\"']?((?:project|agent|client) *:[^\n\"'#]+)"
+_YAML, _TOML, _JSON = "YAML", "TOML", "JSON"
+_OPENING = re.compile(r"\s*(---|\+\+\+|\{)[ \t]*\n")
+_FORMATS = {"---": _YAML, "+++": _TOML, "{": _JSON}
+_BOUNDARIES = {
+    _YAML: r"(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\Z)",
+    _TOML: r"(?m)^\+\+\++[ \t]*(?:\n|\Z)",
+    _JSON: r"(?m)^[{}][ \t]*(?:\n|\Z)",
+}
+_ENTRY = r"(?m)^([^\W\d][\w -]{0,40})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
+_SCOPE_LINE = r"(?im)^[ \t]*\"?scope\"?[ \t]*[:=]\s*[\"']?((?:project|agent|client) *:[^\n\"'#]+)"
 
 # Stands for the # of a tag, which to YAML begins a comment.
 TAG_SIGN = "＃"
@@ -36,31 +52,72 @@ def plain_key(key: str) -> str:
 
 def read_frontmatter(text: str, path: str) -> Frontmatter:
     """Broken frontmatter keeps its readable fields, and becomes part of the searchable body."""
-    opening = _OPENING.match(text)
-    if not opening:
+    if not (opening := _OPENING.match(text)):
         return Frontmatter({})
-    start, first_line = opening.end(), opening[0].count("\n")
-    closing = _CLOSING.search(text, start)
-    if not closing:
-        fix = "Add a line with --- after the last field; the text is searchable meanwhile."
-        warning = describe_problem(path, "frontmatter is never closed", fix=fix, line=first_line)
-        fields = {"scope": scope} if (scope := stated_scope(text)) else {}
-        return Frontmatter(fields | _salvage(text[start:].partition("\n\n")[0]), start, warning)
-    block = _with_tag_signs(text[start : closing.start()])
+    format, start, first_line = _FORMATS[opening[1]], opening.end(), opening[0].count("\n")
+    closing = re.compile(_BOUNDARIES[format]).search(text, start)
+    block = text[start : closing.start()] if closing else text[start:].partition("\n\n")[0]
+    if closing and format == _YAML and (flat := load_flat(block)) is not None:
+        return Frontmatter(_with_plain_keys(flat), closing.end())
+    problem, line = "is never closed", first_line
+    fix = f"Add a line with {opening[1].replace('{', '}')} after the last field"
     try:
-        fields = load_yaml(block)
+        if closing:
+            fields, body = _split_and_load(format, text[opening.start(1) :])
+            # A file that is nothing but JSON is a document, whose words should be found.
+            body_start = len(text) - len(body) if body.strip() or format != _JSON else 0
+            if isinstance(fields, dict):
+                return Frontmatter(_with_plain_keys(fields), body_start)
+            # Prose between two horizontal rules.
+            return Frontmatter(_salvage(block), start if block.strip() else body_start)
     except YamlLimitError as error:
-        line = first_line + error.line
+        line += error.line
         raise FileError(path, f"frontmatter {error}", fix="Simplify it.", line=line) from error
-    except YamlSyntaxError as error:
-        fix = "Put the value in quotes, or indent with spaces; the text is searchable meanwhile."
-        problem = f"frontmatter is not valid YAML ({error})"
-        warning = describe_problem(path, problem, fix=fix, line=first_line + error.line)
-        return Frontmatter(_salvage(block), start, warning)
-    if isinstance(fields, dict):
-        return Frontmatter({plain_key(key): value for key, value in fields.items()}, closing.end())
-    # Prose between two horizontal rules.
-    return Frontmatter(_salvage(block), start if block.strip() else closing.end())
+    except YamlError as error:
+        problem, line = f"is not valid YAML ({error})", line + error.line
+        fix = "Put the value in quotes, or indent with spaces"
+    except (ValueError, RecursionError) as error:
+        problem, fix = f"is not valid {format} ({error})", "Check its quotes and commas"
+    scope = stated_scope(text if not closing else text[: closing.end()])
+    if format == _JSON and not scope:
+        return Frontmatter({})  # code may begin with a brace, too
+    fields = ({"scope": scope} if scope else {}) | (_salvage(block) if format == _YAML else {})
+    fix += "; the text is searchable meanwhile."
+    warning = describe_problem(path, f"frontmatter {problem}", fix=fix, line=line)
+    return Frontmatter(fields, start, warning)
+
+
+def _split_and_load(format: str, text: str) -> tuple[Any, str]:
+    """The fields, with every scalar as text, and the body."""
+    from frontmatter.default_handlers import BaseHandler, JSONHandler, YAMLHandler
+
+    # The library's own TOML handler needs the package toml, which tomllib has replaced.
+    kind = {_YAML: YAMLHandler, _TOML: BaseHandler, _JSON: JSONHandler}[format]
+    handler: Any = kind(re.compile(_BOUNDARIES[format]))
+    block, body = handler.split(text)
+    if format == _YAML:
+        return load_yaml(_with_tag_signs(block), handler.load), body
+    if format == _JSON:
+        return _as_text(handler.load(block, parse_float=str)), body
+    import tomllib
+
+    return _as_text(tomllib.loads(block, parse_float=str)), body
+
+
+def _as_text(value: Any, depth: int = 1) -> Any:
+    if isinstance(value, dict | list) and depth > MAX_NESTING:
+        raise YamlLimitError(f"nested more than {MAX_NESTING} levels deep")
+    if isinstance(value, dict):
+        return {key: _as_text(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_as_text(item, depth + 1) for item in value]
+    if isinstance(value, bool):
+        return str(value).lower()
+    return None if value is None else well_formed(str(value))
+
+
+def _with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
+    return {plain_key(key): value for key, value in fields.items()}
 
 
 def stated_scope(text: str) -> str:
@@ -82,18 +139,18 @@ def _with_tag_signs(block: str) -> str:
 def _salvage(block: str) -> dict[str, Any]:
     """Reads entry by entry, so that one typo cannot turn a scoped memory into a global one."""
     fields = {}
-    entries = re.findall(_ENTRY.format(key=_ANY_KEY), block.expandtabs(2))
+    entries = re.findall(_ENTRY, _with_tag_signs(block).expandtabs(2))
     for key, value in entries[:200]:
         try:
             fields[plain_key(key)] = load_yaml(f"key: {value}")["key"]
-        except (YamlSyntaxError, KeyError, TypeError):
+        except (YamlError, KeyError, TypeError):
             fields[plain_key(key)] = value.strip().strip("\"'")
     return fields
 
 
 def line_of_key(text: str, key: str) -> int | None:
     spelling = "[ _-]?".join(map(re.escape, key))
-    found = re.search(rf"(?im)^[ \t]*{spelling}[ \t]*:", text)
+    found = re.search(rf'(?im)^[ \t]*"?{spelling}"?[ \t]*[:=]', text)
     return text.count("\n", 0, found.start()) + 1 if found else None
 
 
@@ -107,17 +164,106 @@ def compose(fields: Mapping[str, object], body: str) -> str:
     return f"---\n{''.join(lines)}---\n{body.rstrip()}\n"
 
 
-def with_field(text: str, key: str, value: object) -> str:
-    """Sets one field, or removes it when `value` is None."""
+def with_field(text: str, key: str, value: object, path: str = "the memory") -> str:
+    """Sets one field, or removes it when `value` is None. Raises FileError, with the cause, when
+    anything else would change."""
+    before = read_frontmatter(text, path)
+    if value is None and plain_key(key) not in before.fields:
+        return text
+    if not (before.fields or before.body_start):
+        return f"---\n{key}: {yaml_value(value)}\n---\n{text}"
+    format, start, end = _block(text, path)
+    block = text[start:end]
+    try:
+        if format != _YAML:
+            block = _with_toml_or_json_value(format, block, key, value)
+        elif before.body_start > end:
+            block = _edited_yaml(block, key, lambda yaml, key: with_value(yaml, [key], value))
+        else:
+            block = _with_salvaged_value(block, key, value)
+    except (YamlError, ValueError) as error:
+        raise _refusal(path, error) from error
+    return text[:start] + block + text[end:]
+
+
+def with_items(
+    text: str,
+    keys: Sequence[str],
+    present: Sequence[str],
+    new: Sequence[str],
+    path: str = "the memory",
+) -> str:
+    """Adds to the list under whichever of `keys` the file uses, in that list's own style."""
+    if not (new := [item for item in dict.fromkeys(new) if item not in present]):
+        return text
+    fields, body_start, _ = read_frontmatter(text, path)
+    key = next((key for key in keys if key in fields), keys[0])
+    if not (listed := fields.get(key)) or not isinstance(listed, list):
+        if listed and not str(listed).replace("\n", "").isprintable():
+            raise _refusal(path, f"{key} holds characters that a list would not keep")
+        return with_field(text, key, [*present, *new], path)
+    format, start, end = _block(text, path)
+    if format != _YAML or body_start <= end:
+        return with_field(text, key, [*listed, *new], path)
+    try:
+        block = _edited_yaml(text[start:end], key, partial(with_added_items, items=new))
+    except YamlError as error:
+        raise _refusal(path, error) from error
+    return text[:start] + block + text[end:]
+
+
+def _block(text: str, path: str) -> tuple[str, int, int]:
+    """The format of the frontmatter, and the offsets of what stands between its boundaries."""
     opening = _OPENING.match(text)
-    closing = _CLOSING.search(text, opening.end()) if opening else None
-    if not opening or not closing:
-        return text if value is None else f"---\n{key}: {yaml_value(value)}\n---\n{text}"
-    entry = re.compile(_ENTRY.format(key=re.escape(key)) + r"\n", re.IGNORECASE)
-    found = entry.search(text, opening.end(), closing.start())
-    start, end = found.span() if found else (closing.start(), closing.start())
+    assert opening is not None
+    format = _FORMATS[opening[1]]
+    if not (closing := re.compile(_BOUNDARIES[format]).search(text, opening.end())):
+        raise _refusal(path, "it is never closed")
+    return format, opening.end(), closing.start()
+
+
+def _spelling(key: str, keys: Iterable[str]) -> str:
+    """The key as the file spells it."""
+    return {plain_key(own): own for own in keys}.get(plain_key(key), key)
+
+
+def _edited_yaml(block: str, key: str, edit: Callable[[str, str], str]) -> str:
+    signed = _with_tag_signs(block)
+    edited = edit(signed, _spelling(key, load_yaml(signed) or ()))
+    if signed == block:
+        return edited
+    # The sign may also be the user's own, so each line gets back what it had.
+    own = dict(zip(signed.split("\n"), block.split("\n"), strict=True))
+    return "\n".join(own.get(line) or line.replace(TAG_SIGN, "#") for line in edited.split("\n"))
+
+
+def _with_salvaged_value(block: str, key: str, value: object) -> str:
+    """Broken YAML has no parser's marks, so its entries are those that `_salvage` reads."""
+    entries = {plain_key(entry[1]): entry.span() for entry in re.finditer(_ENTRY, block)}
+    start, end = entries.get(plain_key(key), (len(block), len(block)))
+    line = "" if value is None else f"{key}: {yaml_value(value)}\n"
+    return block[:start] + line + block[end + 1 :]
+
+
+def _with_toml_or_json_value(format: str, block: str, key: str, value: object) -> str:
+    if format == _JSON:
+        from memclaw.store.json_editor import rewrite_json
+
+        old = json.loads(text := f"{{\n{block}}}")
+        new = old | {(key := _spelling(key, old)): value}
+        if value is None:
+            del new[key]
+        return rewrite_json(text, old, new)[1:-1].removeprefix("\n")
+    import tomlkit
+
+    document = tomlkit.parse(block)
     if value is None:
-        return text[:start] + text[end:]
-    comment = re.search(r"[ \t]+# [^\"'\n]*$", found[2].partition("\n")[0]) if found else None
-    line = f"{found[1] if found else key}: {yaml_value(value)}{comment[0] if comment else ''}\n"
-    return text[:start] + line + text[end:]
+        del document[_spelling(key, document)]
+    else:
+        document[_spelling(key, document)] = value
+    return document.as_string()
+
+
+def _refusal(path: str, cause: object) -> FileError:
+    problem = f"its frontmatter cannot be edited, because {cause}"
+    return FileError(path, problem, fix="Edit the file yourself.")

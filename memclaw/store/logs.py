@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
+from memclaw.text.private import blank_private
 from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
@@ -62,7 +63,7 @@ def render_turn(turn: LoggedTurn) -> str:
 
 
 def parse_turns(text: str) -> list[LoggedTurn]:
-    lines = text.split("\n")
+    lines, public = text.split("\n"), blank_private(text).split("\n")
     headings = [(at, found) for at, line in enumerate(lines) if (found := TURN_HEADING.match(line))]
     ends = [at for at, _ in headings[1:]] + [len(lines)]
     turns = []
@@ -75,7 +76,7 @@ def parse_turns(text: str) -> list[LoggedTurn]:
             LoggedTurn(
                 role=speaker_of(heading[1]),
                 when=_heading_time(heading[2]),
-                text="\n".join(lines[filled[0] : filled[-1] + 1]) if filled else "",
+                text="\n".join(public[filled[0] : filled[-1] + 1]) if filled else "",
                 keys=tuple(comment[1].split()) if comment else (),
                 tools=tuple(comment[2].split(", ")) if comment and comment[2] else (),
                 line=start + 1,

@@ -30,7 +30,9 @@ from memclaw.store.frontmatter import (
 )
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 from memclaw.text.encoding import decode
+from memclaw.text.markdown import without_code
 from memclaw.text.passages import split_passages
+from memclaw.text.private import without_private
 
 MAX_SUMMARY_CHARS = 1000
 MAX_LIST_ITEMS = 200
@@ -107,10 +109,10 @@ def parse_source(text: str) -> Source | None:
 def as_items(value: Any) -> tuple[str, ...]:
     """A YAML list, or a string with commas or semicolons."""
     if isinstance(value, str):
-        items = value.replace(";", ",").split(",")
+        items = without_private(value).replace(";", ",").split(",")
     elif isinstance(value, list):
         # An unquoted [[wiki link]] arrives as a list in a list.
-        items = [text for item in value for text in _strings(item)]
+        items = without_private("\0".join(_strings(value))).split("\0")
     else:
         return ()
     return _unique(*(" ".join(item.strip("[]\"' ").split()) for item in items))
@@ -140,7 +142,7 @@ class _Fields:
 
     def text(self, key: str) -> str:
         value = self._fields.get(key)
-        return " ".join(" ".join(_strings(value)).split()) if value else ""
+        return " ".join(without_private(" ".join(_strings(value))).split()) if value else ""
 
     def items(self, *keys: str) -> tuple[str, ...]:
         return next((as_items(self._fields[key]) for key in keys if self._fields.get(key)), ())
@@ -153,7 +155,7 @@ class _Fields:
     def summary_passages(self, body_start: int) -> tuple[Passage, ...]:
         """The summary's own lines, for a memory that has nothing else to quote."""
         keys = "|".join(_SUMMARY_KEYS)
-        entry = rf"(?im)^(?:{keys})[ \t]*:[ \t]*(.*(?:\n[ \t]+\S.*)*)"
+        entry = rf'(?im)^(?:{keys}|[ \t]*"(?:{keys})")[ \t]*[:=][ \t]*(.*(?:\n[ \t]+\S.*)*)'
         found = re.finditer(entry, self._text[:body_start])
         return tuple(p for at in found for p in split_passages(at.string[: at.end()], at.start(1)))
 
@@ -163,7 +165,7 @@ class _Fields:
             return []
         value = self._fields[key]
         if isinstance(value, str) and "," not in value and ";" not in value:
-            value = value.split()
+            value = without_private(value).split()
         signed = (f" {item}".replace(TAG_SIGN, "#") for item in as_items(value))
         return [tag.strip() for item in signed for tag in item.split(" #")]
 
@@ -250,8 +252,6 @@ def _hashtags(text: str, start: int, id: str) -> list[str]:
     """Inline #tags outside code. In a verbatim log they are only words."""
     if id.startswith("logs/") or text.find("#", start) < 0:
         return []
-    prose = "".join(
-        part for block in text[start:].split("```")[::2] for part in block.split("`")[::2]
-    )
+    prose = without_code(without_private(text[start:]), inline=True)
     tags = re.findall(r"(?<!\S)#([^\W\d][\w/-]*)", prose)
     return [tag for tag in tags if not re.fullmatch(r"[0-9a-fA-F]{6}|[0-9a-fA-F]{3}", tag)]

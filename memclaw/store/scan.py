@@ -21,6 +21,7 @@ from memclaw.store.layout import (
     is_markdown,
     is_skill_file,
 )
+from memclaw.text.encoding import SavedText, decode, legacy_encoding_at, read_bytes
 
 MAX_FOLDER_DEPTH = 40
 # The signature of a file that is absent, and of one too new for its clock to be trusted.
@@ -47,6 +48,7 @@ def signature(status: os.stat_result, now_ns: int) -> int:
 class Scanner:
     def __init__(self, root: Path, sources: Iterable[SourceFolder], config_folder: Path) -> None:
         self.root = root
+        self.legacy_encoding = legacy_encoding_at(root)
         self._prefix = os.path.join(root, "")
         self.sources = {
             id_of(absolute(source.path, config_folder), root): source.scope for source in sources
@@ -56,6 +58,10 @@ class Scanner:
         if id.startswith("..") or os.path.isabs(id):
             return os.path.normpath(os.path.join(self._prefix, id))
         return self._prefix + id
+
+    def read(self, id: str, known_encoding: str | None = None) -> SavedText:
+        """A source's file is read in this store's legacy encoding, too."""
+        return decode(read_bytes(self.path(id), id), id, self.legacy_encoding, known_encoding)
 
     def default_scope(self, id: str) -> str:
         """The scope of the innermost source that holds this file."""

@@ -12,11 +12,13 @@ from memclaw.core.model import Header, Moment, Note, Passage
 from memclaw.core.scopes import GLOBAL, View, normal_scope
 from memclaw.store.files import edit_text, locked, move
 from memclaw.store.frontmatter import read_frontmatter, with_field
+from memclaw.store.json_editor import member_spans, rewrite_json
 from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
 from memclaw.store.notes import MAX_LIST_ITEMS, MAX_SUMMARY_CHARS, parse_note, scope_of_skipped
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import read_text, well_formed
 from memclaw.text.passages import split_passages
+from memclaw.text.private import without_private
 
 STATUSES = DRAFT, APPROVED, REJECTED = "draft", "approved", "rejected"
 UNREADABLE = "unreadable"
@@ -77,7 +79,7 @@ def parse_skill(id: str, text: str) -> Skill:
     else:
         fields, _, problem = read_frontmatter(text, id)
         scope = parse_note(id, text, modified=0).header.scope
-        section = re.search(r"(?ims)^#+ Steps\b(.*?)(?=^#|\Z)", text)
+        section = re.search(r"(?ims)^#+ Steps\b(.*?)(?=^#|\Z)", without_private(text))
         steps = tuple(re.findall(r"(?m)^(?:\d+[.)]|[-*]) +(.+)", section[1])) if section else ()
     return Skill(
         name=_text(fields.get("name")) or _file_name(id),
@@ -115,10 +117,10 @@ def searchable_skill(id: str, text: str, modified: float) -> Note | None:
 
 
 def _json_note(skill: Skill, text: str, modified: float) -> Note:
-    places = _json_places(text)
+    places = member_spans(text)
     keys = [key for key in places if key in ("description", "triggers", "steps")] or list(places)
     passages: list[Passage] = []
-    for start, _, end in sorted(places[key] for key in keys):
+    for start, end in sorted(places[key] for key in keys):
         passages += split_passages(text[:end], start)
     meta = _json_fields(skill.path, text).get("_meta")
     stamp = parse_timestamp(_text(meta.get("createdAt"))) if isinstance(meta, dict) else None
@@ -154,12 +156,9 @@ def _file_name(id: str) -> str:
 
 def _with_status(id: str, text: str, status: str) -> str:
     if not id.endswith(".json"):
-        return with_field(text, "status", status)
-    places = _json_places(text)
-    if "status" in places:
-        _, start, end = places["status"]
-        return f'{text[:start]}"{status}"{text[end:]}'
-    return text.replace("{", f'{{"status": "{status}"{"," * bool(places)}', 1)
+        return with_field(text, "status", status, id)
+    fields = _json_fields(id, text)
+    return rewrite_json(text, fields, fields | {"status": status})
 
 
 def _json_fields(id: str, text: str) -> dict[str, Any]:
@@ -174,28 +173,11 @@ def _json_fields(id: str, text: str) -> dict[str, Any]:
     return fields
 
 
-def _json_places(text: str) -> dict[str, tuple[int, int, int]]:
-    """For each top-level key of a valid object: where it starts, and its value starts and ends."""
-    decode, between = json.JSONDecoder().raw_decode, re.compile(r"[\s,:]*")
-
-    def next_token(at: int) -> int:
-        gap = between.match(text, at)
-        return gap.end() if gap else at
-
-    places, end = {}, text.index("{") + 1
-    while text[start := next_token(end)] != "}":
-        key, end = decode(text, start)
-        _, end = decode(text, value_start := next_token(end))
-        places[key] = (start, value_start, end)
-    return places
-
-
 def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         value = json.dumps(value, ensure_ascii=False)
-    return (
-        " ".join(well_formed(value).split())[:MAX_SUMMARY_CHARS] if isinstance(value, str) else ""
-    )
+    words = without_private(well_formed(value)).split() if isinstance(value, str) else []
+    return " ".join(words)[:MAX_SUMMARY_CHARS]
 
 
 def _texts(value: Any) -> tuple[str, ...]:

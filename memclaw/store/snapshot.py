@@ -17,6 +17,7 @@ from memclaw.store.files import append, edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text
+from memclaw.text.markdown import code_lines
 from memclaw.text.secrets import redact, storable
 
 ACTIONS = ("add", "replace", "remove")
@@ -141,13 +142,12 @@ def _separated_entries(lines: Sequence[str]) -> list[_Entry]:
 
 def _bullet_entries(lines: Sequence[str]) -> list[_Entry]:
     entries: list[_Entry] = []
-    in_code = False
+    code = code_lines("\n".join(lines), first_line=0)
     for at, line in enumerate(lines):
-        if line.startswith(("```", "~~~")):
-            in_code = not in_code
-        elif in_code:
+        # Indented code belongs to the entry above it.
+        if at in code and not line[:1].isspace():
             continue
-        elif bullet := _BULLET.match(line):
+        if bullet := _BULLET.match(line):
             entries.append(_Entry(line[bullet.end() :].rstrip(), at, at + 1, f"{line[0]} "))
         elif entries and entries[-1].end == at and line[:1].isspace() and line.strip():
             text = f"{entries[-1].text}\n{line.removeprefix('  ').rstrip()}"

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
+from functools import cache
 from typing import Any
 
 MAX_NESTING = 50
@@ -13,102 +14,110 @@ MAX_VALUES = 200_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN = r"\w[\w./+-]*+(?:[ :][\w./+-]++)*+"
-_FLAT_LINE = re.compile(rf'(\w{{1,80}}): (?:"([^"\\]*)"|\[({_PLAIN}(?:, {_PLAIN})*+)\]|({_PLAIN}))')
+_SCALAR = rf'(?:"([^"\\]*)"|({_PLAIN}))'
+_FLAT_LINE = re.compile(
+    rf"(\w{{1,80}}): (?:\[({_PLAIN}(?:, {_PLAIN})*+)\]|(?:\{{(\w{{1,80}}): )?{_SCALAR}(?(3)\}}))"
+)
 
 
-class YamlSyntaxError(Exception):
-    def __init__(self, problem: str, line: int) -> None:
+class YamlError(Exception):
+    def __init__(self, problem: str, line: int = 1) -> None:
         super().__init__(problem)
         self.line = line
 
 
-class YamlLimitError(YamlSyntaxError):
+class YamlLimitError(YamlError):
     """The text nests too deeply, or its aliases multiply into too many values."""
 
 
-def load_yaml(text: str) -> Any:
-    """Dicts, lists, strings and None. Built from parser events, so limits apply as it reads."""
-    if (flat := _load_flat(text)) is not None:
+def load_yaml(text: str, load: Callable[..., Any] | None = None) -> Any:
+    """Dicts, lists, strings and None. `load` stands in for `yaml.load`."""
+    if (flat := load_flat(text)) is not None:
         return flat
     import yaml
 
-    builder = _Builder()
     try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            builder.take(event)
+        return (load or yaml.load)(text, Loader=_text_loader())
     except yaml.MarkedYAMLError as error:
         # For an unclosed quote or bracket the place to fix is where it opened.
         unclosed = any(word in (error.context or "") for word in ("flow", "quoted", "simple key"))
         mark = (error.context_mark if unclosed else None) or error.problem_mark
-        raise YamlSyntaxError(error.problem or "", mark.line + 1 if mark else 1) from error
+        raise YamlError(error.problem or "", mark.line + 1 if mark else 1) from error
     except yaml.reader.ReaderError as error:
         line = text.encode()[: error.position].count(b"\n") + 1
-        raise YamlSyntaxError(str(error.reason), line) from error
-    return builder.document
+        raise YamlError(str(error.reason), line) from error
 
 
-def _load_flat(text: str) -> dict[str, Any] | None:
+def root_node(text: str) -> Any:
+    """The parser's tree, whose nodes know their places in the text. None without a value."""
+    load_yaml(text)  # for its errors and limits
+    return _text_loader()(text).root
+
+
+def load_flat(text: str) -> dict[str, Any] | None:
     """Plain `key: value` lines, as most frontmatter is. PyYAML would double the cost of indexing
     such a file, and its import that of a hook. None leaves anything else to PyYAML."""
     fields: dict[str, Any] = {}
     for line in text.removesuffix("\n").split("\n", 100):
         if not (line.isprintable() and (found := _FLAT_LINE.fullmatch(line))):
             return None
-        key, quoted, items, plain = found.groups()
+        key, items, inner_key, quoted, plain = found.groups()
         values = items.split(", ") if items else [plain or "text"]
-        if key in _NULLS or not _NULLS.isdisjoint(values):
+        if not _NULLS.isdisjoint((key, inner_key, *values)):
             return None
-        fields[key] = values if items else plain or quoted
+        value = values if items else plain or quoted
+        fields[key] = {inner_key: value} if inner_key else value
     return fields
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.document: Any = None
-        self._open: list[tuple[list[Any], str | None, int]] = []
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._values = 0
+@cache
+def _text_loader() -> Any:
+    import yaml
 
-    def take(self, event: Any) -> None:
-        kind = type(event).__name__
-        if kind == "ScalarEvent":
-            is_null = event.value in _NULLS and not event.style
-            self._values += 1 + len(event.value) // 100
-            self._add(None if is_null else event.value, event.anchor, 1 + len(event.value) // 100)
-        elif kind in ("MappingStartEvent", "SequenceStartEvent"):
-            self._open.append(([], event.anchor, self._values))
-            self._values += 1
-            if len(self._open) > MAX_NESTING:
-                problem = f"nested more than {MAX_NESTING} levels deep"
-                raise YamlLimitError(problem, event.start_mark.line + 1)
-        elif kind in ("MappingEndEvent", "SequenceEndEvent"):
-            items, anchor, values_before = self._open.pop()
-            value = _mapping(items) if kind == "MappingEndEvent" else items
-            self._add(value, anchor, self._values - values_before)
-        elif kind == "AliasEvent":
-            if event.anchor not in self._anchors:
-                raise YamlSyntaxError(f"*{event.anchor} names no anchor", event.start_mark.line + 1)
-            value, size = self._anchors[event.anchor]
-            self._values += size
-            self._add(value, None, size)
-        if self._values > MAX_VALUES:
-            problem = f"expands to more than {MAX_VALUES:,} values (an alias bomb?)"
-            raise YamlLimitError(problem, event.start_mark.line + 1)
+    base: Any = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 
-    def _add(self, value: Any, anchor: str | None, size: int) -> None:
-        if anchor:
-            self._anchors[anchor] = (value, size)
-        if self._open:
-            self._open[-1][0].append(value)
-        elif self.document is None:
-            self.document = value
+    class TextLoader(base):  # type: ignore[misc]
+        def __init__(self, text: str) -> None:
+            # The composer recurses, so the limits are checked before it runs.
+            depth = 0
+            for events, event in enumerate(yaml.parse(text, base)):
+                depth += isinstance(event, yaml.CollectionStartEvent)
+                depth -= isinstance(event, yaml.CollectionEndEvent)
+                _check_limits(event, depth, events // 2)
+            super().__init__(text)
+            nodes = (self.get_node() for _ in iter(self.check_node, False))
+            self.root = next((node for node in nodes if not _is_null(node)), None)
+            self._values = 0
+
+        def get_single_data(self) -> Any:
+            return self.root and self._value(self.root, 1)
+
+        def _value(self, node: Any, depth: int) -> Any:
+            is_scalar = node.id == "scalar"
+            self._values += 1 + is_scalar * len(node.value) // 100
+            _check_limits(node, depth - is_scalar, self._values)
+            if is_scalar:
+                return None if _is_null(node) else node.value
+            if node.id == "sequence":
+                return [self._value(item, depth + 1) for item in node.value]
+            pairs = ([self._value(part, depth + 1) for part in pair] for pair in node.value)
+            mapping = {key: value for key, value in pairs if isinstance(key, str)}
+            merged = mapping.pop("<<", None)
+            return {**merged, **mapping} if isinstance(merged, dict) else mapping
+
+    return TextLoader
 
 
-def _mapping(items: list[Any]) -> dict[str, Any]:
-    pairs = zip(items[0::2], items[1::2], strict=True)
-    mapping = {key: value for key, value in pairs if isinstance(key, str)}
-    merged = mapping.pop("<<", None)
-    return {**merged, **mapping} if isinstance(merged, dict) else mapping
+def _is_null(node: Any) -> bool:
+    return node.id == "scalar" and node.value in _NULLS and not node.style
+
+
+def _check_limits(place: Any, depth: int, values: int) -> None:
+    if depth > MAX_NESTING or values > MAX_VALUES:
+        too_deep = f"nested more than {MAX_NESTING} levels deep"
+        too_many = f"expands to more than {MAX_VALUES:,} values (an alias bomb?)"
+        problem = too_deep if depth > MAX_NESTING else too_many
+        raise YamlLimitError(problem, place.start_mark.line + 1)
 
 
 def yaml_value(value: object) -> str:

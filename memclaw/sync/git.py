@@ -19,6 +19,7 @@ from pathlib import Path
 from memclaw.core.errors import InvalidValueError, MemclawError
 from memclaw.store.usage import device_name
 from memclaw.sync.paths import MAX_SYNCED_BYTES, is_synced
+from memclaw.text.encoding import legacy_encoding_at
 from memclaw.text.secrets import redact
 
 TIMEOUT_SECONDS = 900.0
@@ -154,6 +155,7 @@ class Objects:
 
     def __init__(self, git: Git) -> None:
         self._git = git
+        self.legacy_encoding = legacy_encoding_at(git.root)
         self._algorithm = git.answer("config", "--local", "extensions.objectFormat") or "sha1"
         self._content: dict[str, bytes] = {}
         self._stored: set[str] = set()

@@ -15,8 +15,8 @@ from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, mark_and_part, parse_turns
 from memclaw.sync.git import Objects, Tree, differing
 from memclaw.sync.paths import conflict_path, folded
-from memclaw.sync.texts import is_only_upkeep, merge_file
-from memclaw.text.encoding import decode
+from memclaw.sync.texts import encode_merged, is_only_upkeep, merge_file
+from memclaw.text.encoding import SavedText, decode
 
 # A log is followed by its name instead, and a move to the archive is a delete.
 _RENAMABLE = ("episodes/", "semantic/", "skills/")
@@ -61,11 +61,11 @@ def _merge_path(
 ) -> Tree:
     if ours in (base, theirs):
         return {path: theirs} if theirs else {}
-    before = objects.read(base) if base else b""
+    before, legacy = objects.read(base) if base else b"", objects.legacy_encoding
     if not ours or not theirs:
         edited = ours or theirs or ""
-        return {} if is_only_upkeep(path, before, objects.read(edited)) else {path: edited}
-    content = merge_file(path, before, objects.read(ours), objects.read(theirs))
+        return {} if is_only_upkeep(path, before, objects.read(edited), legacy) else {path: edited}
+    content = merge_file(path, before, objects.read(ours), objects.read(theirs), legacy)
     if content is not None:
         return {path: objects.add(content)}
     return {path: theirs, conflict_path(path, ours): ours}
@@ -96,14 +96,17 @@ def _take_contested_logs(
         if len(before) > 1 or len(here) != 1 or len(there) != 1:
             continue
         try:
-            versions = [_read_log(objects, side) for side in (before, here, there)]
+            log, branch = merge_log(
+                name, *(_read_log(objects, side) for side in (before, here, there))
+            )
+            own, other = (_saved(objects, name, blob) for blob in (*here.values(), *there.values()))
+            content = encode_merged(name, log.text, own, other)
+            branched = own.encode(branch.log.text) if branch else b""
         except FileError:
             continue
-        log, branch = merge_log(name, *versions)
-        saved = decode(objects.read(*there.values()), name)
-        merged[f"{log.folder}/{name}"] = objects.add(saved.encode(log.text))
+        merged[f"{log.folder}/{name}"] = objects.add(content)
         if branch:
-            merged[f"{branch.log.folder}/{branch.name}"] = objects.add(branch.log.text.encode())
+            merged[f"{branch.log.folder}/{branch.name}"] = objects.add(branched)
             branches.append(branch)
         for path in paths:
             for tree in (base, ours, theirs):
@@ -111,9 +114,13 @@ def _take_contested_logs(
     return merged, branches
 
 
+def _saved(objects: Objects, path: str, blob: str) -> SavedText:
+    return decode(objects.read(blob), path, objects.legacy_encoding)
+
+
 def _read_log(objects: Objects, place: Tree) -> Log:
     for path, blob in place.items():
-        return Log.of(path, decode(objects.read(blob), path).text)
+        return Log.of(path, _saved(objects, path, blob).text)
     return Log("", [], [])
 
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
+from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 from memclaw.language.english.months import MONTH_NAMES
 from memclaw.store.aliases import parse_aliases
 from memclaw.store.fact_edits import with_dates
@@ -17,10 +18,11 @@ from memclaw.store.facts import parse_facts
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import ALIASES_FILE, PENDING_FILE, is_markdown
 from memclaw.store.notes import as_items, parse_note
+from memclaw.store.yaml_editor import comments_in
 from memclaw.store.yaml_text import yaml_value
 from memclaw.sync.lines import merge_items, merge_lines
 from memclaw.sync.paths import SNAPSHOT_FILES, UPKEEP_FILE
-from memclaw.text.encoding import decode
+from memclaw.text.encoding import SavedText, decode
 
 # Consolidation sets these on every device, so a change to them is no edit by the user.
 _UPKEEP_KEYS = ("clues", "stale", "flagged")
@@ -29,7 +31,9 @@ _SEPARATOR = re.compile(r"(?m)^[ \t]*§[ \t]*$")
 _Rule = Callable[[str, str, str, str], str | None]
 
 
-def merge_file(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | None:
+def merge_file(
+    path: str, base: bytes, ours: bytes, theirs: bytes, legacy: str = DEFAULT_LEGACY_ENCODING
+) -> bytes | None:
     """None if both versions have to be kept."""
     if path.endswith((".jsonl", "/_seen.txt")):
         lines = merge_items(base.splitlines(), ours.splitlines(), theirs.splitlines())
@@ -39,23 +43,37 @@ def merge_file(path: str, base: bytes, ours: bytes, theirs: bytes) -> bytes | No
     if path == "briefing.md" or path.startswith("briefings/"):
         return max(ours, theirs, key=_briefing_time)
     try:
-        before, here, there = (decode(content, path) for content in (base, ours, theirs))
-        if here.text in (before.text, there.text):
+        before, here, there = (decode(content, path, legacy) for content in (base, ours, theirs))
+        if _reads_alike(here, before) or _reads_alike(here, there):
             return theirs
-        if there.text == before.text:
+        if _reads_alike(there, before):
             return ours
         merged = _rule_for(path)(path, before.text, here.text, there.text)
+        return None if merged is None else encode_merged(path, merged, here, there)
     except FileError:
         return None
-    return None if merged is None else there.encode(merged)
 
 
-def is_only_upkeep(path: str, base: bytes, changed: bytes) -> bool:
+def encode_merged(path: str, text: str, ours: SavedText, theirs: SavedText) -> bytes:
+    """Legacy text is never written in another encoding, because it may have been misread."""
+    if not ours.is_legacy:
+        return theirs.encode(text)
+    if theirs.is_legacy or theirs.text.isascii():
+        return ours.encode(text)
+    raise FileError(path, "is saved in two encodings", fix="Save it as UTF-8 on each device.")
+
+
+def is_only_upkeep(path: str, base: bytes, changed: bytes, legacy: str) -> bool:
     try:
-        before, after = (_authored(decode(content, path).text) for content in (base, changed))
+        before, after = (_authored(decode(side, path, legacy).text) for side in (base, changed))
     except FileError:
         return False
     return path.startswith("episodes/") and before == after
+
+
+def _reads_alike(one: SavedText, other: SavedText) -> bool:
+    """Two bytes that cannot be decoded look alike, and may still differ."""
+    return one.text == other.text and "\ufffd" not in one.text
 
 
 def _rule_for(path: str) -> _Rule:
@@ -136,7 +154,7 @@ def _aliases(path: str, *versions: str) -> str:
             return merged
     except FileError:
         pass
-    comments = (re.findall(r"(?m)(?:^|[ \t])(#[^\"'\n]*|# .*)$", text) for text in versions)
+    comments = map(comments_in, versions)
     entries = (f"{yaml_value(word)}: {yaml_value(aliases)}" for word, aliases in groups.items())
     return "".join(f"{line}\n" for line in (*merge_items(*comments), *entries))
 

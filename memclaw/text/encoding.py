@@ -4,38 +4,106 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import stat
-from typing import NamedTuple
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Literal
 
 from memclaw.core.errors import FileError
+from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 
 MAX_FILE_BYTES = 20 * 1024 * 1024
 
-# UTF-32 comes first because its little-endian mark begins like that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-)
-_STRAY_BYTES = "memclaw-windows-1252"
+UTF8 = "utf-8"
+
+_UTF_FAMILY = (UTF8, *(f"utf-{bits}{order}" for bits in (16, 32) for order in ("", "-le", "-be")))
+_UNREADABLE = "\ufffd"
+# The legacy encoding belongs to a store, so it is kept by folder and not for the process.
+_legacy_by_store: dict[str, str] = {}
 
 
-class SavedText(NamedTuple):
+class SavedText:
     """A file's text with "\\n" line ends, and what it takes to save it the same way again."""
 
-    text: str
-    encoding: str = "utf-8"
-    mark: bytes = b""
-    newline: str = "\n"
+    def __init__(
+        self, raw: bytes | Literal[""] = b"", encoding: str = UTF8, shown_as: str = ""
+    ) -> None:
+        self.raw, self.encoding, self._shown_as = raw or b"", encoding, shown_as
+        marked = self.raw.decode(encoding, "replace")
+        # Tools that add a byte order mark do not always look for one first.
+        text = marked.lstrip("\ufeff")
+        self._mark = marked[: len(marked) - len(text)].encode(encoding)
+        self._newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
+        self.text = unix_newlines(text)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.text, self.encoding, self._mark, self._newline))
+
+    def _replace(self, text: str) -> SavedText:
+        return SavedText(self.encode(text), self.encoding, self._shown_as)
+
+    @property
+    def is_legacy(self) -> bool:
+        return self.encoding not in _UTF_FAMILY
 
     def encode(self, text: str) -> bytes:
-        text = text.replace("\n", self.newline)
-        try:
-            return self.mark + text.encode(self.encoding)
-        except UnicodeEncodeError:
-            return text.encode("utf-8", "replace")
+        """The file with this text. Each line that stays keeps its bytes and its line end.
+
+        Raises FileError for a line that cannot be written in the file's encoding.
+        """
+        text = well_formed(text)
+        with suppress(UnicodeEncodeError):
+            if self._encoded(self.text) == self.raw[len(self._mark) :]:
+                return self._mark + self._encoded(text)
+        from difflib import SequenceMatcher
+
+        old, new = (re.findall(r"[^\n]*\n|[^\n]+", side) for side in (self.text, text))
+        raw_lines, pieces = self._raw_lines(), [self._mark]
+        saved = dict(zip(old, raw_lines, strict=False))
+        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+            if tag == "equal":
+                pieces += raw_lines[start:end]
+                continue
+            for at, line in enumerate(new[new_start:new_end], new_start):
+                was = start + at - new_start
+                replaced = raw_lines[was] if was < min(end, len(raw_lines)) else b""
+                if replaced and old[was] == line:
+                    pieces.append(replaced)
+                else:
+                    pieces.append(saved.get(line) or self._new_line(line, at + 1, replaced))
+        return b"".join(pieces)
+
+    def _encoded(self, text: str, newline: str | None = None) -> bytes:
+        return text.replace("\n", newline or self._newline).encode(self.encoding)
+
+    def _raw_lines(self) -> list[bytes]:
+        cr, lf = ("\r".encode(self.encoding), "\n".encode(self.encoding))
+        line = b"(?s)(?=.)(?:.{%d})*?(?:%b|%b|%b|.{0,%d}\\Z)"
+        pattern = line % (len(lf), cr + lf, cr, lf, len(lf) - 1)
+        return re.findall(pattern, self.raw[len(self._mark) :])
+
+    def _new_line(self, line: str, number: int, replaced: bytes) -> bytes:
+        ends = (end for end in ("\r\n", "\n", "\r") if replaced.endswith(end.encode(self.encoding)))
+        problem = f"this line holds bytes that are not {self.encoding}, and an edit would lose them"
+        if _UNREADABLE not in line or _UNREADABLE not in self.text:
+            try:
+                return self._encoded(line, next(ends, None))
+            except UnicodeEncodeError as error:
+                problem = f"is read as {self.encoding}, which has no {error.object[error.start]!r}"
+        fix = "Save it as UTF-8, or name its encoding as legacyEncoding in config.yaml."
+        raise FileError(self._shown_as, problem, fix=fix, line=number)
+
+
+def set_legacy_encoding(store: str | os.PathLike[str], encoding: str) -> None:
+    _legacy_by_store[os.path.join(store, "")] = encoding
+
+
+def legacy_encoding_at(path: str | os.PathLike[str]) -> str:
+    """That of the innermost open store that holds this file or folder."""
+    inside = os.path.join(os.path.abspath(path), "")
+    store = max(filter(inside.startswith, list(_legacy_by_store)), key=len, default="")
+    return _legacy_by_store.get(store, DEFAULT_LEGACY_ENCODING)
 
 
 def read_bytes(path: str | os.PathLike[str], shown_as: str) -> bytes:
@@ -55,23 +123,36 @@ def read_bytes(path: str | os.PathLike[str], shown_as: str) -> bytes:
 
 def read_text(path: str | os.PathLike[str], shown_as: str | None = None) -> SavedText:
     shown_as = shown_as or os.fspath(path)
-    return decode(read_bytes(path, shown_as), shown_as)
+    return decode(read_bytes(path, shown_as), shown_as, legacy_encoding_at(path))
 
 
-def decode(raw: bytes, shown_as: str) -> SavedText:
-    mark, encoding = next((pair for pair in _MARKS if raw.startswith(pair[0])), (b"", ""))
-    raw = raw[len(mark) :]
-    encoding = encoding or _unmarked_encoding(raw, shown_as)
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError:
-        text, encoding = _decode_leniently(raw, encoding)
-    # Tools that add a mark do not always look for one first.
-    text = text.lstrip("\ufeff")
-    if "\r" not in text:
-        return SavedText(text, encoding, mark)
-    newline = "\r\n" if "\r\n" in text else "\r"
-    return SavedText(unix_newlines(text), encoding, mark, newline)
+def decode(
+    raw: bytes, shown_as: str, legacy: str = DEFAULT_LEGACY_ENCODING, known: str | None = None
+) -> SavedText:
+    """As one of the UTF family, or as `legacy`. A `known` encoding spares the detector's import."""
+    with suppress(UnicodeDecodeError):
+        # UTF-16 without a mark can be valid UTF-8, but has NULs within it.
+        if raw.startswith(codecs.BOM_UTF8) or "\0" not in raw.decode(UTF8).rstrip("\0"):
+            return SavedText(raw, UTF8, shown_as)
+    return SavedText(raw, known or _detected(raw, shown_as, legacy), shown_as)
+
+
+def _detected(raw: bytes, shown_as: str, legacy: str) -> str:
+    import chardet
+
+    found = chardet.detect(
+        raw,
+        include_encodings=(*_UTF_FAMILY, legacy),
+        no_match_encoding=legacy,
+        max_bytes=len(raw),
+        compat_names=False,
+    )["encoding"]
+    if found is None:
+        raise FileError(shown_as, "holds binary data, not text", fix="Save it as UTF-8 text.")
+    if found in ("utf-16", "utf-32"):
+        # An edit must write the byte order of the file's mark, and not this machine's.
+        return f"{found}-le" if raw.startswith(codecs.BOM_LE) else f"{found}-be"
+    return found if found in _UTF_FAMILY else legacy
 
 
 def clean(text: str) -> str:
@@ -88,30 +169,9 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else text.encode("utf-8", "replace").decode("utf-8")
 
 
-def _unmarked_encoding(raw: bytes, shown_as: str) -> str:
-    if b"\0" not in raw:
-        return "utf-8"
-    sample = raw[:4096]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if max(even, odd) > max(len(sample) / 20, 8 * min(even, odd)):
-        return "utf-16-le" if odd > even else "utf-16-be"
-    controls = sum(byte < 9 or 13 < byte < 27 for byte in sample.rstrip(b"\0"))
-    if controls > max(4, len(sample) / 25):
-        raise FileError(shown_as, "holds binary data, not text", fix="Save it as UTF-8 text.")
-    return "utf-8"
-
-
-def _decode_leniently(raw: bytes, encoding: str) -> tuple[str, str]:
-    if encoding != "utf-8":
-        return raw.decode(encoding, "replace"), encoding
-    # Read byte by byte, so that UTF-8 with one pasted Windows-1252 character stays UTF-8.
-    text = raw.decode("utf-8", _STRAY_BYTES)
-    return text, "cp1252" if len(text) == len(raw) else "utf-8"
-
-
-def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
-    assert isinstance(error, UnicodeDecodeError)
+# hosts/transcripts/source.py names this handler.
+def _as_windows_1252(error: Any) -> tuple[str, int]:
     return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
 
 
-codecs.register_error(_STRAY_BYTES, _as_windows_1252)
+codecs.register_error("memclaw-windows-1252", _as_windows_1252)

@@ -6,6 +6,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+FENCES = ("```", "~~~")
+
 _QUOTE = r" {0,3}> ?"
 _ITEM = r" {0,3}([-+*]|\d{1,9}[.)])( {1,4}(?=\S)| |$)"
 _OPENING = r" {0,3}(`{3,}+(?!.*`)|~{3,})"
@@ -16,7 +18,7 @@ _WITHIN_A_LINE = r"(?<!`)(`{3,}+)(?:[^\n]+?|(?! )(?s:(?!```).)+?)\1(?!\w)`*"
 
 def code_spans(text: str) -> list[tuple[int, int]]:
     """The offsets of each fenced block with its fences, and without the last line end."""
-    return list(_fenced(text)) if "```" in text or "~~~" in text else []
+    return list(_fenced(text)) if any(fence in text for fence in FENCES) else []
 
 
 def code_lines(text: str, first_line: int = 1) -> set[int]:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from functools import cache
+from pathlib import Path
 
 from memclaw.text.encoding import clean
 from memclaw.text.named_secrets import named_secrets
@@ -10,41 +12,6 @@ from memclaw.text.private import without_private
 
 REDACTED = "[redacted]"
 
-# Each pattern runs only when one of its hints is in the text, so most text compiles none.
-_TOKENS = (
-    (("sk-",), r"sk-(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w-]{20,}"),
-    (("sk_", "rk_"), r"[sr]k_(?:live|test)_\w{16,}"),
-    (
-        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
-        r"(?:gh[pousr]_\w{20,}|github_pat_\w{20,})",
-    ),
-    (("glpat-", "gldt-", "glrt-"), r"gl(?:pat|dt|rt)-[\w.-]{19,}\w"),
-    (("xox", "xapp-"), r"(?:xox[a-z]|xapp)-[\w-]{10,}"),
-    (("AKIA", "ASIA"), r"A[KS]IA[0-9A-Z]{16}\b"),
-    (("AIza", "ya29.", "GOCSPX-"), r"(?:AIza[\w-]{30,}|ya29\.[\w-]{20,}|GOCSPX-[\w-]{20,})"),
-    (
-        ("hf_", "npm_", "gsk_", "r8_", "whsec_", "shpat_"),
-        r"(?:hf|npm|gsk|r8|whsec|shpat)_[A-Za-z0-9]{24,}",
-    ),
-    (("dop_v1_", "lin_api_", "pplx-", "xai-"), r"(?:dop_v1_|lin_api_|pplx-|xai-)[A-Za-z0-9]{30,}"),
-    (("pypi-",), r"pypi-[\w-]{50,}"),
-    (("SG.",), r"SG\.[\w-]{16,}\.[\w-]{16,}"),
-    # Stopping where the next one could begin keeps this linear.
-    (
-        ("eyJ",),
-        r"eyJ(?:(?<![A-Za-z0-9]eyJ)|(?<=\\[nt]eyJ))"
-        r"(?:(?![_-]eyJ)[\w-]){8,}+\.[\w-]{8,}+\.[\w-]{8,}",
-    ),
-    ((":AA",), r"(?:bot)?\d{8,12}:AA[\w-]{30,}"),
-    (("hooks.slack.com",), r"hooks\.slack\.com/services/[\w/]{20,}"),
-    (("/api/webhooks/",), r"discord(?:app)?\.com/api/webhooks/\d+/[\w-]{30,}"),
-    (("dapi",), r"dapi[0-9a-f]{32}"),
-)
-_PREFIXES = (
-    "AGE-SECRET-KEY-", "ATATT", "PMAK-", "dckr_pat_", "dp.pt.", "dp.st.", "figd_", "glsa_", "hvs.",
-    "lsv2_", "ntn_", "nvapi-", "pcsk_", "rubygems_", "sb_secret_", "sbp_", "shpca_", "shpss_",
-    "sntrys_", "sntryu_", "sq0atp-", "sq0csp-", "tskey-", "tvly-",
-)  # fmt: skip
 _AFTER_PREFIX = r"(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w=-]{20,}"
 _PRIVATE_KEY = (
     r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
@@ -85,11 +52,9 @@ def redact(text: str) -> str:
     text = without_private(text)
     if "PRIVATE KEY" in text:
         text = re.sub(_PRIVATE_KEY, REDACTED, text)
-    for hints, pattern in _TOKENS:
+    for hints, pattern in _token_patterns():
         if any(hint in text for hint in hints):
-            text = re.sub(pattern, _unless_in_a_word, text)
-    if prefixes := [re.escape(prefix) for prefix in _PREFIXES if prefix in text]:
-        text = re.sub(f"(?:{'|'.join(prefixes)}){_AFTER_PREFIX}", _unless_in_a_word, text)
+            text = re.sub(pattern or re.escape(hints[0]) + _AFTER_PREFIX, _unless_in_a_word, text)
     if "://" in text and "@" in text:
         text = re.sub(_URL_SECRET, rf"\1{REDACTED}", text)
     for hints, pattern in _PLACES:
@@ -105,6 +70,14 @@ def redact(text: str) -> str:
 def storable(text: str) -> str:
     """Text from outside, as it may be written to a file or a database."""
     return redact(clean(text))
+
+
+@cache
+def _token_patterns() -> list[tuple[list[str], str]]:
+    """Each runs only when one of its hints is in the text, so most text compiles none."""
+    lines = Path(__file__).with_name("secret_prefixes.txt").read_text("ascii").splitlines()
+    rows = (line.partition("  ") for line in lines if line[:1] not in ("", "#"))
+    return [(hints.split(","), pattern) for hints, _, pattern in rows]
 
 
 def _unless_in_a_word(token: re.Match[str]) -> str:

@@ -193,7 +193,7 @@ def test_an_update_keeps_the_date_and_cannot_set_a_scope(store):
     [
         ("USER.md", "- Rows"),
         ("episodes/a.md", "---\nscope: global\ntopic: a: b\n---\nText"),
-        ("episodes/a.md", "---\nsummary: |\n  one\n\n  two\n---\nText"),
+        ("episodes/a.md", "---\nsummary: one\n\nText"),
     ],
 )
 def test_an_update_that_could_do_harm_is_refused(store, id, text):

@@ -59,3 +59,26 @@ def test_private_spans_are_left_out(text, words):
     blanked = blank_private(text)
     assert without_private(text).split() == blanked.split() == words.split()
     assert list(map(len, blanked.split("\n"))) == list(map(len, text.split("\n")))
+
+
+@pytest.mark.parametrize("id", ["episodes/a.md", "logs/a_raw.md", "semantic/a.md", "MEMORY.md"])
+@pytest.mark.parametrize(
+    "span",
+    [
+        '<private reason="x">\n\nFirst.\n\n- ferry: walrus #walrus\n\nLast.\n\n</private>',
+        "<private>\n\nFirst.\n\nThe ferry walrus.\n\nLast.",
+        "<Private >ferry walrus</private >",
+    ],
+)
+def test_nothing_of_a_private_span_is_indexed_quoted_or_injected(store, id, span):
+    head = "---\ntitle: <private>walrus</private>\ntags: [a, <private>b, walrus</private>]\n---"
+    store.write(id, f"{head}\n- The ferry sails at noon. {span}\n")
+    memory = store.open()
+    assert not memory.retrieve("walrus").results
+    assert not memory.retrieve("walrus").facts
+    answer = str(memory.retrieve("when does the ferry sail").to_dict())
+    assert "noon" in answer and "walrus" not in answer
+    messages = [{"role": "user", "content": "when does the ferry sail"}]
+    injected = str(memory.on_before_llm(messages))
+    assert "noon" in injected and "walrus" not in injected
+    assert not any(b"walrus" in path.read_bytes() for path in store.path.glob("index/*.db*"))
