@@ -169,7 +169,7 @@ class LocalIndex:
         if not (backlog.changed or backlog.gone or backlog.folders or backlog.gone_folders):
             return Refreshed(was_sweep=backlog.was_sweep)
         # Most queries find nothing to do, and so never import the parsers.
-        from memclaw.index.refresh import Updater
+        from memclaw.index.updater import Updater
 
         updater = Updater(connection, self._scanner, backlog)
         if not updater.remaining:

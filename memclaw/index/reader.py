@@ -146,7 +146,7 @@ class SqliteReader:
     def nearest(
         self, vector: Sequence[float], window: TimeSpan | None, limit: int
     ) -> list[Neighbour]:
-        from memclaw.index.similarity import cosines
+        from memclaw.index.vectors import cosines
 
         allowed = set(self.dated(window)) if window else None
         best: list[tuple[float, int, int]] = []

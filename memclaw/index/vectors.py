@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import hashlib
 import sqlite3
+import struct
 from collections.abc import Callable, Sequence
+from operator import mul
 from typing import TYPE_CHECKING
 
 from memclaw.core.errors import ProviderError
 from memclaw.core.model import Chunk
 from memclaw.index.database import read_meta, transaction, write_meta
-from memclaw.index.similarity import pack
 
 if TYPE_CHECKING:
     from memclaw.index.reader import SqliteReader
@@ -129,3 +130,19 @@ class VectorWriter:
 
 def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def pack(vector: Sequence[float]) -> bytes:
+    """Half precision moves a cosine by less than 0.001."""
+    return struct.pack(f"<{len(vector)}e", *vector)
+
+
+def cosines(query: Sequence[float], packed: Sequence[bytes]) -> list[float]:
+    try:
+        import numpy
+    except ImportError:
+        unpack = struct.Struct(f"<{len(query)}e").unpack
+        return [sum(map(mul, query, unpack(vector))) for vector in packed]
+    matrix = numpy.frombuffer(b"".join(packed), "<f2").reshape(len(packed), len(query))
+    # Row by row, so that a cosine does not depend on which other rows are in view.
+    return list((matrix.astype("f4") * numpy.asarray(query, "f4")).sum(axis=1).tolist())

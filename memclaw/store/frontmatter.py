@@ -46,6 +46,14 @@ class Frontmatter(NamedTuple):
     warning: str | None = None
 
 
+class _Block(NamedTuple):
+    """What stands between the frontmatter's two boundaries."""
+
+    format: str
+    start: int
+    end: int
+
+
 def plain_key(key: str) -> str:
     return key.lower().replace("_", "").replace("-", "").replace(" ", "")
 
@@ -170,9 +178,14 @@ def with_field(text: str, key: str, value: object, path: str = "the memory") -> 
     before = read_frontmatter(text, path)
     if value is None and plain_key(key) not in before.fields:
         return text
-    if not (before.fields or before.body_start):
-        return f"---\n{key}: {yaml_value(value)}\n---\n{text}"
-    format, start, end = _block(text, path)
+    place = _block(text) if before.fields or before.body_start else None
+    if not place or (before.warning and place.format != _YAML):
+        # A new block goes above one that cannot be edited, and repeats what was read from that.
+        fields = {own: old for own, old in before.fields.items() if own != plain_key(key)}
+        fields |= {} if value is None else {key: value}
+        lines = (f"{yaml_value(own)}: {yaml_value(item)}\n" for own, item in fields.items())
+        return f"---\n{''.join(lines)}---\n{text}"
+    format, start, end = place
     block = text[start:end]
     try:
         if format != _YAML:
@@ -202,9 +215,10 @@ def with_items(
         if listed and not str(listed).replace("\n", "").isprintable():
             raise _refusal(path, f"{key} holds characters that a list would not keep")
         return with_field(text, key, [*present, *new], path)
-    format, start, end = _block(text, path)
-    if format != _YAML or body_start <= end:
+    place = _block(text)
+    if not place or place.format != _YAML or body_start <= place.end:
         return with_field(text, key, [*listed, *new], path)
+    _, start, end = place
     try:
         block = _edited_yaml(text[start:end], key, partial(with_added_items, items=new))
     except YamlError as error:
@@ -212,14 +226,12 @@ def with_items(
     return text[:start] + block + text[end:]
 
 
-def _block(text: str, path: str) -> tuple[str, int, int]:
-    """The format of the frontmatter, and the offsets of what stands between its boundaries."""
-    opening = _OPENING.match(text)
-    assert opening is not None
+def _block(text: str) -> _Block | None:
+    if not (opening := _OPENING.match(text)):
+        return None
     format = _FORMATS[opening[1]]
-    if not (closing := re.compile(_BOUNDARIES[format]).search(text, opening.end())):
-        raise _refusal(path, "it is never closed")
-    return format, opening.end(), closing.start()
+    closing = re.compile(_BOUNDARIES[format]).search(text, opening.end())
+    return _Block(format, opening.end(), closing.start()) if closing else None
 
 
 def _spelling(key: str, keys: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from memclaw.core.errors import FileError
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
@@ -23,13 +23,17 @@ _UNREADABLE = "\ufffd"
 _legacy_by_store: dict[str, str] = {}
 
 
-class SavedText:
+if TYPE_CHECKING:
+    _Unpackable = tuple[str, str, bytes, str]
+else:
+    _Unpackable = object
+
+
+class SavedText(_Unpackable):
     """A file's text with "\\n" line ends, and what it takes to save it the same way again."""
 
-    def __init__(
-        self, raw: bytes | Literal[""] = b"", encoding: str = UTF8, shown_as: str = ""
-    ) -> None:
-        self.raw, self.encoding, self._shown_as = raw or b"", encoding, shown_as
+    def __init__(self, raw: bytes = b"", encoding: str = UTF8, shown_as: str = "") -> None:
+        self.raw, self.encoding, self._shown_as = raw, encoding, shown_as
         marked = self.raw.decode(encoding, "replace")
         # Tools that add a byte order mark do not always look for one first.
         text = marked.lstrip("\ufeff")
@@ -167,11 +171,3 @@ def unix_newlines(text: str) -> str:
 def well_formed(text: str) -> str:
     """Replaces lone surrogates, which JSON and argv can carry but no file or database can."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode("utf-8")
-
-
-# hosts/transcripts/source.py names this handler.
-def _as_windows_1252(error: Any) -> tuple[str, int]:
-    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
-
-
-codecs.register_error("memclaw-windows-1252", _as_windows_1252)

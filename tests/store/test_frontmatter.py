@@ -53,10 +53,16 @@ def test_a_note_that_only_begins_with_a_brace_is_text(store, text):
     assert (len(answer["results"]), answer["warnings"]) == (1, [])
 
 
-@pytest.mark.parametrize(
-    "text", ["---\ntitle: &t a\nother: *t\n---\n", "---\nscope: client:acme\n\nNever closed.\n"]
-)
-def test_an_edit_that_would_change_more_is_refused(text):
+@pytest.mark.parametrize("format", HEADS)
+@pytest.mark.parametrize("damage", [("1.10", '"open'), ("\n---\n", "\n"), ("\n+++\n", "\n")])
+def test_an_edit_of_broken_frontmatter_keeps_its_scope(format, damage):
+    edited = with_field(HEADS[format].replace(*damage) + "Body\n", "stale", True)
+    fields = read_frontmatter(edited, "").fields
+    assert (fields["scope"], fields["stale"]) == ("client:acme", "true")
+
+
+def test_an_edit_that_would_change_more_is_refused():
+    text = "---\ntitle: &t a\nother: *t\n---\n"
     with pytest.raises(FileError, match=r"a\.md: its frontmatter cannot be edited, because"):
         with_field(text, "title", "b", "a.md")
 
@@ -67,7 +73,7 @@ def test_an_edit_that_would_change_more_is_refused(text):
         ("é: 😀\na:  x  # c\nb: 1\n", ["a"], "v", "é: 😀\na: v  # c\nb: 1\n"),
         ("a: | # c\n  # one\n\n  two\n\n# d\nb: 1\n", ["a"], "v", "a: v # c\n\n# d\nb: 1\n"),
         ("a:\n- x # c\n# d\nb: '#'\n", ["a"], None, "# c\n# d\nb: '#'\n"),
-        ("# c\n", ["a", "b"], "v", '# c\na:\n  b: v\n'),
+        ("# c\n", ["a", "b"], "v", "# c\na:\n  b: v\n"),
         ("a: # c\nz: 1\n", ["a", "b"], "v", "a: # c\n  b: v\nz: 1\n"),
         ("a:\n    x: 1\n# c\nz: 1\n", ["a", "b"], "v", "a:\n    x: 1\n    b: v\n# c\nz: 1\n"),
         ("a: {x: 1, b: 2} # c\n", ["a", "b"], "v", "a: {x: 1, b: v} # c\n"),
@@ -100,7 +106,9 @@ def test_random_edits_change_one_value_and_keep_every_comment():
         edited = with_value(text, [f"k{at}"], value)
         assert {f"k{at}": None} | load_yaml(edited) == load_yaml(text) | {f"k{at}": value}
         assert comments_in(edited) == comments_in(text)
-        assert all(e.partition("\n#")[0].rstrip() in edited for e in entries[:at] + entries[at + 1 :])
+        assert all(
+            e.partition("\n#")[0].rstrip() in edited for e in entries[:at] + entries[at + 1 :]
+        )
 
 
 def test_the_library_reads_any_value_that_we_write():

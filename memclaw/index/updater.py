@@ -1,0 +1,128 @@
+"""Reads the files of a backlog into the index. Only this part needs the parsers."""
+
+from __future__ import annotations
+
+import os
+import sqlite3
+import time
+import zlib
+from collections.abc import Callable
+from math import inf
+
+from memclaw.core.errors import FileError
+from memclaw.core.model import Chunk
+from memclaw.index.chunks import chunk_facts, chunk_note
+from memclaw.index.database import transaction
+from memclaw.index.refresh import Backlog, problems_column
+from memclaw.index.writer import ChunkWriter
+from memclaw.store.facts import parse_facts
+from memclaw.store.layout import PENDING_FILE, is_skill_file
+from memclaw.store.notes import parse_note, scope_of_skipped
+from memclaw.store.scan import ABSENT, Scanner, signature
+from memclaw.text.encoding import MAX_FILE_BYTES, decode, read_bytes
+
+# A larger file would outlast a hook every time, so it waits for a command.
+MAX_BYTES_UNDER_DEADLINE = 1_200_000
+
+_BATCH_SECONDS = 1.0
+# However late a hook starts indexing, it gets somewhere.
+_LEAST_BATCH_SECONDS = 0.1
+_CHANGES_WORTH_COMPACTING = 1000
+
+
+class Updater:
+    def __init__(self, connection: sqlite3.Connection, scanner: Scanner, backlog: Backlog) -> None:
+        self._connection, self._scanner, self._backlog = connection, scanner, backlog
+        # Popped from the end: removals first, then the names that sort last, mostly the newest.
+        self._work = [(*file, False) for file in sorted(backlog.changed)]
+        self._work += [(*file, True) for file in backlog.gone]
+        self.indexed = self.removed = self._deferred = 0
+        self._most_bytes = inf
+
+    @property
+    def remaining(self) -> int:
+        return len(self._work) + self._deferred
+
+    def run(self, deadline: float | None, progress: Callable[[int, int], None] | None) -> None:
+        total = len(self._work)
+        self._most_bytes = MAX_BYTES_UNDER_DEADLINE if deadline else inf
+        while True:
+            with transaction(self._connection, "IMMEDIATE"):
+                now = time.monotonic()
+                stop = min(now + _BATCH_SECONDS, max(deadline or inf, now + _LEAST_BATCH_SECONDS))
+                writer = ChunkWriter(self._connection)
+                while self._work:
+                    self._update(writer, *self._work[-1])
+                    self._work.pop()
+                    if progress:
+                        progress(total - len(self._work), total)
+                    if time.monotonic() > stop:
+                        break
+                writer.flush()
+                if not self._work:
+                    return None if self._deferred else self._finish(compact=deadline is None)
+            if deadline and time.monotonic() > deadline:
+                return None
+
+    def _finish(self, *, compact: bool) -> None:
+        sql = self._connection
+        sql.executemany("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", self._backlog.folders)
+        sql.executemany("DELETE FROM folders WHERE id = ?", zip(self._backlog.gone_folders))
+        if compact and self.indexed + self.removed >= _CHANGES_WORTH_COMPACTING:
+            sql.execute("INSERT INTO postings (postings) VALUES ('optimize')")
+
+    def _update(self, writer: ChunkWriter, folder: str, id: str, is_gone: bool) -> None:
+        """Reads the file under the write lock, so that an older reading never replaces a newer."""
+        sql, key = self._connection.execute, (folder, id)
+        stored = sql("SELECT digest FROM files WHERE folder = ? AND id = ?", key).fetchone()
+        path = self._scanner.path(id)
+        try:
+            status = None if is_gone else os.stat(path)
+        except OSError:
+            status = None
+        if status is None:
+            writer.remove(id)
+            self.removed += sql("DELETE FROM files WHERE folder = ? AND id = ?", key).rowcount
+            return
+        if self._most_bytes < status.st_size <= MAX_FILE_BYTES:
+            self._deferred += 1
+            return
+        now, digest, encoding = signature(status, time.time_ns()), ABSENT, None
+        try:
+            raw = read_bytes(path, id)
+            # The time belongs to the digest, because it dates a file that names no date.
+            digest = zlib.crc32(raw) + (int(status.st_mtime) % 2**30 << 32)
+            if stored and stored[0] == digest:
+                sql("UPDATE files SET signature = ? WHERE folder = ? AND id = ?", (now, *key))
+                return
+            saved = decode(raw, id, self._scanner.legacy_encoding)
+            encoding = saved.encoding
+            chunks, problems, scope = self._read(id, saved.text, status.st_mtime)
+        except FileError as error:
+            chunks, problems = [], (f"{error} The file is skipped.",)
+            scope = scope_of_skipped(path)
+        writer.remove(id)
+        for chunk in chunks:
+            writer.add(chunk)
+        row = (*key, now, digest, problems_column(problems), scope if problems else None, encoding)
+        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        self.indexed += 1
+
+    def _read(
+        self, id: str, text: str, modified: float
+    ) -> tuple[list[Chunk], tuple[str, ...], str]:
+        """The file's chunks, warnings and scope."""
+        if id == PENDING_FILE:
+            return [], (), ""
+        if is_skill_file(id):
+            from memclaw.store.skills import searchable_skill
+
+            if (skill := searchable_skill(id, text, modified)) is None:
+                return [], (), ""
+            return list(chunk_note(skill)), skill.warnings, skill.header.scope
+        note = parse_note(id, text, modified=modified, scope=self._scanner.default_scope(id))
+        if id.startswith("semantic/"):
+            facts, _, aliases = parse_facts(note)
+            return list(chunk_facts(note.header, facts, aliases)), note.warnings, note.header.scope
+        is_empty = not (note.passages or note.header.tags)
+        return [] if is_empty else list(chunk_note(note)), note.warnings, note.header.scope
