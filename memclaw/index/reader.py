@@ -161,8 +161,10 @@ class SqliteReader:
         return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
 
     def text(self, id: str) -> str | None:
-        known = "SELECT max(encoding) FROM files WHERE folder IN ('', ?) AND id = ?"
-        (encoding,) = self._sql(known, (id.rpartition("/")[0], id)).fetchone()
+        (encoding,) = self._sql(
+            "SELECT max(encoding) FROM files WHERE folder IN ('', ?) AND id = ? AND signature = ?",
+            (id.rpartition("/")[0], id, self._scanner.signature(id)),
+        ).fetchone()
         try:
             return self._scanner.read(id, encoding).text
         except FileError:
