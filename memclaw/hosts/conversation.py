@@ -16,7 +16,6 @@ from memclaw.capture.turns import Conversation, Turn, Wrappers, parse_when, spok
 from memclaw.context.inject import Injection, Item, inject, may_keep_prompts, note
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, checksum
-from memclaw.library.caller import Caller
 from memclaw.library.library import Library
 from memclaw.store.files import locked, move, remove, write_atomically
 from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
@@ -33,10 +32,7 @@ KEPT_SECONDS = 30 * 86400
 
 
 class Session:
-    """`room` names a chat with other people, which sees and keeps only its own memories.
-
-    `wait_until` is the monotonic time at which to give up on a lock.
-    """
+    """`wait_until` is the monotonic time at which to give up on a lock."""
 
     def __init__(
         self,
@@ -44,17 +40,11 @@ class Session:
         host: str,
         conversation: str | None,
         wrappers: tuple[Wrappers, ...],
-        *,
-        cwd: str | None = None,
-        agent: str | None = None,
-        room: str | None = None,
-        wait_until: float = 0.0,
+        wait_until: float,
     ) -> None:
         self._library, self._root = library, library.root
-        self._host, self._conversation, self._cwd = host, conversation, cwd
-        self._wrappers = wrappers
+        self._host, self._conversation, self._wrappers = host, conversation, wrappers
         self._state = ConversationState(self._root, conversation)
-        library.caller = Caller(cwd, agent=agent, room=room).with_environment()
         self._may_capture = may_keep_prompts(library)
         self._wait_until = wait_until
         self._unanswered: str | None = None
@@ -116,14 +106,9 @@ class Session:
     def note_unanswered_prompt(self, cause: str) -> None:
         """So that `memclaw injections` also lists a prompt whose recall failed or ran late."""
         if self._unanswered is not None:
+            nothing = Injection("", (), cause)
             with self._warning_of_failure():
-                note(
-                    self._library,
-                    self._host,
-                    self._unanswered,
-                    Injection("", (), cause),
-                    self.warnings,
-                )
+                note(self._library, self._host, self._unanswered, nothing, self.warnings)
 
     def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
         """Returns the number of the conversation's latest log."""
@@ -136,15 +121,8 @@ class Session:
         if not (conversation := self._captured_conversation()):
             return
         now = datetime.now(UTC)
-        rows = [
-            (
-                turn.role,
-                spoken_text(turn.text, self._wrappers),
-                (turn.when or now).isoformat(),
-                turn.tools,
-            )
-            for turn in turns
-        ]
+        spoken = (turn._replace(text=spoken_text(turn.text, self._wrappers)) for turn in turns)
+        rows = [(t.role, t.text, (t.when or now).isoformat(), t.tools) for t in spoken]
         name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"
         batch = {"conversation": conversation, "turns": rows, "close": close}
         write_atomically(self._root / _WAITING / name, json.dumps(batch), durable=False)
@@ -198,15 +176,11 @@ class Session:
                     break
 
     def copy_instructions(self) -> None:
-        if (
-            self._may_capture
-            and self._cwd
-            and os.path.isdir(self._cwd)
-            and self._library.caller.project_name(self._root)
-        ):
+        caller, cwd = self._library.caller, self._library.caller.cwd
+        if self._may_capture and cwd and os.path.isdir(cwd) and caller.project_name(self._root):
             from memclaw.capture.instruction_files import copy_instruction_files
 
-            copy_instruction_files(self._root, self._cwd, self._library.capture_scope())
+            copy_instruction_files(self._root, cwd, self._library.capture_scope())
 
     def _record(self, conversation: Conversation, turns: Iterable[Turn], close: bool) -> int:
         from memclaw.capture.recorder import record

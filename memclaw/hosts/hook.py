@@ -20,6 +20,7 @@ from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.settings import Injection
 from memclaw.hosts.conversation import Session, TranscriptReader
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
+from memclaw.library.caller import Caller
 from memclaw.library.library import Library
 from memclaw.store.config import Configuration, find_store, load_configuration
 from memclaw.text.encoding import decode
@@ -100,18 +101,11 @@ class HookCall:
         agent: str | None = None,
         room: str | None = None,
     ) -> Session:
-        library = Library(self._configuration)
+        """`room` names a chat with other people, which sees and keeps only its own memories."""
+        library = Library(self._configuration, Caller(cwd, agent=agent, room=room))
         library.index.deadline = self._deadline.at(INDEXED_BY)
-        self.session = Session(
-            library,
-            self._name,
-            conversation,
-            self._wrappers,
-            cwd=cwd,
-            agent=agent,
-            room=room,
-            wait_until=self._deadline.at(LOCKED_BY),
-        )
+        wait_until = self._deadline.at(LOCKED_BY)
+        self.session = Session(library, self._name, conversation, self._wrappers, wait_until)
         return self.session
 
     def capture(
