@@ -177,7 +177,7 @@ def _folder_of(record: Record) -> str:
 
 def _memory(file: InputFile) -> Iterator[MemoryFile]:
     memory = next((path for path in file.path.absolute().parents if path.name == "memory"), None)
-    note = file.memory_file(_project_folder(memory.parent) if memory else "")
+    note = file.memory_file(_project_folder(memory.parent, file) if memory else "")
     if file.path.name == "MEMORY.md":
         note = note._replace(text=re.sub(_INDEX_LINE, "", note.text))
         if all(line.startswith("#") or not line.strip() for line in note.text.split("\n")):
@@ -186,13 +186,10 @@ def _memory(file: InputFile) -> Iterator[MemoryFile]:
     yield note
 
 
-def _project_folder(project: Path) -> str:
-    from memclaw.hosts.input_files import InputFile
-
+def _project_folder(project: Path, file: InputFile) -> str:
     for path in project.glob("*.jsonl"):
         with suppress(*input_errors()):
-            transcript = InputFile(path, path.name, lambda *_: None, lambda _: None)
-            head, _ = with_head(transcript.records(), _folder_of)
+            head, _ = with_head(file.neighbour(path).records(), _folder_of)
             if head and (folder := _folder_of(head[-1])):
                 return folder
     return _decoded(project.name)

@@ -121,7 +121,7 @@ class _ImportRun:
         wrappers: tuple[Wrappers, ...],
         resources: ExitStack,
     ) -> None:
-        self._wrappers = wrappers
+        self._wrappers, self._legacy_encoding = wrappers, settings.legacy_encoding
         self._root, self._kind, self._resources = root, kind, resources
         self._scope_of = lru_cache(256)(partial(scope_of_folder, root, settings.capture))
         self._own_rooms = ("", *settings.injection.owner_sessions)
@@ -143,7 +143,7 @@ class _ImportRun:
         try:
             if path.exists() and not path.is_file():
                 raise UnreadableError("not a regular file; save its content to one")
-            file = InputFile(path, name, self.skip, advance)
+            file = InputFile(path, name, self.skip, advance, self._legacy_encoding)
             for item in source.read(file):
                 if isinstance(item, Transcript):
                     self._take_transcript(item, file)

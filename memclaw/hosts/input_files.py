@@ -7,7 +7,7 @@ import json
 import re
 import zipfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from decimal import Decimal
 from pathlib import Path
 from typing import IO, Any
@@ -33,6 +33,7 @@ MAX_ZIP_DEPTH = 2
 _ZIP_MAGIC, _ZSTD_MAGIC = b"PK", b"\x28\xb5\x2f\xfd"
 _CHUNK_CHARS = 2**16
 _MAX_CHUNK_CHARS = 2**23
+_STRAY_BYTES = re.compile("[\udc80-\udcff]+")
 _HALF_EMOJI = re.compile(r"(?i)\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)")
 
 
@@ -45,10 +46,15 @@ class InputFile:
         name: str,
         skip: Callable[[str, str], None],
         advance: Callable[[int], None],
+        legacy_encoding: str,
     ) -> None:
         self.path, self.name, self.advance, self._skip = path, name, advance, skip
-        self.modified = path.stat().st_mtime
+        self.modified, self.legacy_encoding = path.stat().st_mtime, legacy_encoding
         self._raw: IO[bytes] | None = None
+
+    def neighbour(self, path: Path) -> InputFile:
+        """A file that is only consulted, so its damage and progress are not reported."""
+        return InputFile(path, path.name, lambda *_: None, lambda _: None, self.legacy_encoding)
 
     def skip(self, reason: str, place: str = "") -> None:
         self._skip(f"{self.path}:{place}" if place else str(self.path), reason)
@@ -68,7 +74,7 @@ class InputFile:
         if len(raw) > MAX_FILE_BYTES:
             raise UnreadableError("over the limit of 20 MB; split it")
         try:
-            return decode(raw, self.name).text
+            return decode(raw, self.name, self.legacy_encoding).text
         except FileError as error:
             raise UnreadableError("binary data; save it as UTF-8 text") from error
 
@@ -84,11 +90,21 @@ class InputFile:
             lines = self._lines(_as_text_stream(stream))
             yield from json_records(lines, lambda number: self.skip(reason, str(number)))
 
+    def as_utf8(self, piece: str) -> bytes:
+        """Of a piece of JSON, in which only the bytes that were not UTF-8 are read as legacy."""
+
+        def read(stray: re.Match[str]) -> str:
+            return (
+                stray[0].encode("ascii", "surrogateescape").decode(self.legacy_encoding, "replace")
+            )
+
+        return _STRAY_BYTES.sub(read, piece).encode("utf-8", "replace")
+
     def _lines(self, text: IO[str]) -> Iterator[bytes]:
         while line := text.readline(MAX_RECORD_CHARS + 1):
             self.show_progress()
             if len(line) <= MAX_RECORD_CHARS:
-                yield _as_utf8(line)
+                yield self.as_utf8(line)
                 continue
             while line and not line.endswith("\n"):
                 line = text.readline(_CHUNK_CHARS)
@@ -96,17 +112,10 @@ class InputFile:
 
 
 def _as_text_stream(stream: IO[bytes]) -> IO[str]:
-    """In the encoding that `json.loads` would choose. Stray bytes are kept for `_as_utf8`."""
+    """In the encoding that `json.loads` would choose. Stray bytes are kept for `as_utf8`."""
     encoding = json.detect_encoding(_start(stream))
     errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
     return io.TextIOWrapper(stream, encoding, errors)
-
-
-def _as_utf8(piece: str) -> bytes:
-    raw = piece.encode("utf-8", "surrogateescape")
-    with suppress(FileError):  # binary data, which the JSON parser then reports
-        raw = raw if raw.isascii() else decode(raw, "").text.encode("utf-8", "replace")
-    return raw
 
 
 def _start(stream: IO[bytes]) -> bytes:
@@ -159,7 +168,7 @@ def _records(
         yield from _zipped_records(file, stream, place, is_known)
         return
     known = others = 0
-    for value in _values(_Feed(_as_text_stream(stream), file.show_progress)):
+    for value in _values(_Feed(_as_text_stream(stream), file)):
         if isinstance(value, dict) and is_known(value):
             known += 1
             yield value, modified
@@ -195,8 +204,8 @@ def _zipped_records(
 class _Feed:
     """UTF-8 for the parser, which would give up the whole file over half an emoji."""
 
-    def __init__(self, text: IO[str], show_progress: Callable[[], None]) -> None:
-        self._text, self._show_progress = text, show_progress
+    def __init__(self, text: IO[str], file: InputFile) -> None:
+        self._text, self._file = text, file
         self.chars = 0
 
     def read(self, size: int) -> bytes:
@@ -205,9 +214,9 @@ class _Feed:
         # Stop where no escape is cut in two.
         while "\\" in pieces[-1][-12:]:
             pieces.append(self._piece(64))
-        self._show_progress()
+        self._file.show_progress()
         text = _HALF_EMOJI.sub(lambda found: "\ufffd" if found[1] else found[0], "".join(pieces))
-        return _as_utf8(text)
+        return self._file.as_utf8(text)
 
     def _piece(self, size: int) -> str:
         piece = self._text.read(size)

@@ -237,6 +237,18 @@ def test_a_transcript_or_export_saved_in_another_encoding_reads_the_same(store, 
     assert turns(store).count((said,)) == 2
 
 
+def test_a_stray_byte_does_not_spoil_the_utf_8_around_it(store, disk):
+    line = '{"type": "user", "message": {"content": "The caf? in Zürich"}}'.encode()
+    imported(store, "claude-code", disk.write("s.jsonl", line.replace(b"?", b"\xe9")))
+    assert turns(store) == [("The café in Zürich",)]
+
+
+def test_a_note_is_read_in_the_stores_legacy_encoding(store, disk):
+    store.write("config.yaml", "legacyEncoding: shift_jis\n")
+    imported(store, "markdown", disk.write("a.md", "会議は月曜日です。".encode("shift_jis")))
+    assert "会議は月曜日です。" in store.read("episodes/imported/markdown/a.md")
+
+
 def test_notes_keep_their_dates_and_scopes_and_a_moved_folder_is_known(store, disk, tmp_path):
     disk.write("2025/07/08/index.md", "Heron sighting.".encode("utf-16"))
     disk.write("index.md", "---\ndate: 23.11.2024\n---\nOtter sighting.")
