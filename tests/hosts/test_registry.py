@@ -58,9 +58,9 @@ quitter = parrot_quitter:HOST
 mistyped = parrot_host:hook
 codex = parrot_host:HOST
 """
-SLOW = {"click", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it", "frontmatter"}
-# Only a hook that logs a turn takes a lock and reads the frontmatter of a log.
-FOR_LOGGING = {"filelock", "dataclasses", "yaml"}
+SLOW = {"click", "yaml", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it", "frontmatter"}
+# Only a hook that logs a turn takes a lock.
+FOR_LOGGING = {"filelock", "dataclasses"}
 LATE = {
     "importlib.metadata", "ijson", "json5", "tomlkit", "zstandard", "memclaw.hosts.install",
     "memclaw.hosts.importer", "memclaw.hosts.input_files",
