@@ -179,7 +179,8 @@ def with_field(text: str, key: str, value: object, path: str = "the memory") -> 
     if value is None and plain_key(key) not in before.fields:
         return text
     place = _block(text) if before.fields or before.body_start else None
-    if not place or (before.warning and place.format != _YAML):
+    is_whole = place and before.body_start > place.end
+    if not place or not (is_whole or (before.warning and place.format == _YAML)):
         # A new block goes above one that cannot be edited, and repeats what was read from that.
         fields = {own: old for own, old in before.fields.items() if own != plain_key(key)}
         fields |= {} if value is None else {key: value}
@@ -190,7 +191,7 @@ def with_field(text: str, key: str, value: object, path: str = "the memory") -> 
     try:
         if format != _YAML:
             block = _with_toml_or_json_value(format, block, key, value)
-        elif before.body_start > end:
+        elif is_whole:
             block = _edited_yaml(block, key, lambda yaml, key: with_value(yaml, [key], value))
         else:
             block = _with_salvaged_value(block, key, value)

@@ -13,7 +13,8 @@ _ITEM = r" {0,3}([-+*]|\d{1,9}[.)])( {1,4}(?=\S)| |$)"
 _OPENING = r" {0,3}(`{3,}+(?!.*`)|~{3,})"
 _RULE = r" {0,3}([-*_])(?: *+\1){2,}+ *$"
 # In a chat a fence often opens within a line, as in "fix this: ```py".
-_WITHIN_A_LINE = r"(?<!`)(`{3,}+)(?:[^\n]+?|(?! )(?s:(?!```).)+?)\1(?!\w)`*"
+_WITHIN_A_LINE = r"(?<!`)(`{3,}+)(?:[^\n]{1,1000}?|(?! )(?s:(?!```).)+?)\1(?!\w)`*"
+_INLINE = r"(?<!`)(`{1,2}+)(?!`).{1,1000}?(?<!`)\1(?!`)"
 
 
 def code_spans(text: str) -> list[tuple[int, int]]:
@@ -37,7 +38,7 @@ def without_code(text: str, *, inline: bool = False) -> str:
     """A line end stands for each fenced block. With `inline`, `such code` goes too."""
     edges = [0, *(edge for span in code_spans(text) for edge in span), len(text)]
     prose = "\n".join(text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
-    return re.sub(r"(?<!`)(`{1,2}+)(?!`).{1,2000}?(?<!`)\1(?!`)", " ", prose) if inline else prose
+    return re.sub(_INLINE, " ", prose) if inline and "`" in prose else prose
 
 
 def _fenced(text: str) -> Iterator[tuple[int, int]]:

@@ -61,6 +61,13 @@ def test_an_edit_of_broken_frontmatter_keeps_its_scope(format, damage):
     assert (fields["scope"], fields["stale"]) == ("client:acme", "true")
 
 
+@pytest.mark.parametrize("text", ["---\nProse between rules\n---\nMore\n", '{\n  "a": "b"\n}\n'])
+def test_what_only_looks_like_frontmatter_is_not_edited(text):
+    edited = with_field(text, "stale", True)
+    fields, body_start, warning = read_frontmatter(edited, "")
+    assert (fields["stale"], edited[body_start:], warning) == ("true", text, None)
+
+
 def test_an_edit_that_would_change_more_is_refused():
     text = "---\ntitle: &t a\nother: *t\n---\n"
     with pytest.raises(FileError, match=r"a\.md: its frontmatter cannot be edited, because"):
