@@ -17,7 +17,8 @@ from memclaw.library.library import Library
 from memclaw.providers.llm import MAX_REPLY_TOKENS, TEXT, ChatModel, list_of, object_of
 from memclaw.search.request import Request
 from memclaw.search.results import FOUND, WEAK, Result, Retrieval
-from memclaw.text.encoding import well_formed
+from memclaw.search.verdict import VerdictName
+from memclaw.text.encoding import clean
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
 # More are searched than quoted, for a model to choose from and to find later changes among.
@@ -27,7 +28,7 @@ _MAX_NAMED_WORDS = 12
 
 class Answer(NamedTuple):
     question: str
-    verdict: str
+    verdict: VerdictName
     answer: str | None = None
     citations: tuple[Citation, ...] = ()
     later: tuple[Change, ...] = ()
@@ -246,7 +247,7 @@ def _write_prose(
             citations[cited] = source
         else:
             dropped += 1
-    prose = cut_to_tokens(well_formed(reply["answer"]).strip(), _PROSE_TOKENS)
+    prose = cut_to_tokens(clean(reply["answer"]).strip(), _PROSE_TOKENS)
     return Prose(prose, citations, dropped)
 
 

@@ -12,7 +12,7 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from memclaw.consolidate.clues import users_clues
-from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note, with_items
+from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
 from memclaw.core.errors import FileError
 from memclaw.core.scopes import View
@@ -20,6 +20,7 @@ from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.store.archive import archive_memory
 from memclaw.store.files import locked
+from memclaw.store.frontmatter import with_items
 from memclaw.store.layout import find_log
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text

@@ -22,7 +22,7 @@ from memclaw.providers.llm import (
 )
 from memclaw.store.files import write_atomically
 from memclaw.store.logs import LoggedTurn
-from memclaw.text.secrets import redact
+from memclaw.text.secrets import storable
 from memclaw.text.sentences import shortened
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
@@ -65,14 +65,14 @@ class ModelSummariser:
 
         def gathered(key: str) -> list[str]:
             texts = (
-                shortened(redact(text), 300) for reply in replies for text in reply.get(key, ())
+                shortened(storable(text), 300) for reply in replies for text in reply.get(key, ())
             )
             return [text for text, _ in Counter(filter(None, texts)).most_common()]
 
         levels = [str(reply.get("confidence")).lower() for reply in replies]
         return extracted._replace(
             text=shortened(
-                redact(" ".join(dict.fromkeys(reply["summary"] for reply in replies))), 400
+                storable(" ".join(dict.fromkeys(reply["summary"] for reply in replies))), 400
             ),
             tags=[tag.lower()[:40] for tag in gathered("tags")[:8]] or extracted.tags,
             decisions=gathered("decisions")[:10] or extracted.decisions,

@@ -145,7 +145,8 @@ class LogProcessor:
                 # Only an existing key is set: a new line would shift every citation.
                 if "\nprocessed: false\n" in log.note.text[: log.note.body_start]:
                     edit_text(
-                        self._root / header.id, lambda text: with_field(text, "processed", True)
+                        self._root / header.id,
+                        lambda text: with_field(text, "processed", True, header.id),
                     )
                 move(self._root / header.id, self._root / target)
                 run.note("log", target, f"turns: {len(log.turns)}", header.scope)
@@ -212,7 +213,7 @@ class LogProcessor:
 def _refreshed(text: str, *, id: str, markdown: str) -> str:
     new = read_frontmatter(markdown, id)
     for key in ("summary", "tags", "confidence", "decisions", "generated"):
-        text = with_field(text, key, new.fields.get(key))
+        text = with_field(text, key, new.fields.get(key), id)
     return text[: read_frontmatter(text, id).body_start] + markdown[new.body_start :]
 
 

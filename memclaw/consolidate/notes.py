@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import re
 import stat
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -18,8 +17,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.notes import parse_note
-from memclaw.store.yaml_text import yaml_value
-from memclaw.text.encoding import SavedText, decode, read_bytes
+from memclaw.text.encoding import SavedText, read_text
 
 
 class IndexedNote(NamedTuple):
@@ -92,30 +90,21 @@ class NoteFile(NamedTuple):
 
     def edited(self, edit: Edit) -> str | None:
         """The new text, or None when the file is too unusual to change without harm."""
-        text = self.saved.text
-        if (changed := edit(text)) == text:
-            return text
-        if self.file_date:
-            # The write would otherwise move its date to today.
-            changed = with_field(changed, "timestamp", iso_utc(self.file_date))
+        try:
+            if (changed := edit(self.saved.text)) == self.saved.text:
+                return changed
+            if self.file_date:
+                # The write would otherwise move its date to today.
+                changed = with_field(changed, "timestamp", iso_utc(self.file_date))
+            self.saved.encode(changed)
+        except FileError:
+            return None
         after = read_frontmatter(changed, self.note.header.id)
-        is_harmless = (
-            self.is_editable
-            and not after.warning
-            and changed[after.body_start :] == self.body
-            and _others(after.fields) == _others(self.fields)
-            and all(comment in changed for comment in _comments(text[: self.note.body_start]))
-            and decode(self.saved.encode(changed), "").text == changed
-            and self.saved.encode(changed) == self._strictly_encoded(changed)
-        )
-        return changed if is_harmless else None
+        is_harmless = not after.warning and changed[after.body_start :] == self.body
+        return changed if self.is_editable and is_harmless else None
 
     def accepts(self, edit: Edit) -> bool:
         return self.edited(edit) is not None
-
-    def _strictly_encoded(self, text: str) -> bytes:
-        _, encoding, mark, newline = self.saved
-        return mark + text.replace("\n", newline).encode(encoding, "replace")
 
 
 def open_note(run: Run, id: str) -> NoteFile | None:
@@ -137,28 +126,9 @@ def edit_note(run: Run, id: str, edit: Edit) -> bool:
         return changed != opened.saved.text
 
 
-def with_items(text: str, keys: Sequence[str], present: Sequence[str], new: Sequence[str]) -> str:
-    """Adds to the list under whichever of `keys` the file uses, in that list's own style."""
-    if not (new := [item for item in dict.fromkeys(new) if item not in present]):
-        return text
-    frontmatter = read_frontmatter(text, "")
-    key = next((key for key in keys if key in frontmatter.fields), keys[0])
-    head = text[: frontmatter.body_start]
-    block = rf"(?im)^{key}[ \t]*:[ \t]*(?:#.*)?\n(?:(?:[ \t]*#.*\n)*([ \t]*)- .*\n)+"
-    if found := re.search(block, head):
-        addition = "".join(f"{found[1]}- {yaml_value(item)}\n" for item in new)
-        return text[: found.end()] + addition + text[found.end() :]
-    if found := re.search(
-        rf"(?im)^{key}[ \t]*:[ \t]*\[(?!\[)[^#\n]*[^\s,#](?= *\] *(?:#.*)?$)", head
-    ):
-        return f"{text[: found.end()]}, {yaml_value(new)[1:-1]}{text[found.end() :]}"
-    return with_field(text, key, [*present, *new])
-
-
 def _open(run: Run, id: str) -> NoteFile:
     path = run.root / id
-    raw = read_bytes(path, id)
-    saved = decode(raw, id)
+    saved = read_text(path, id)
     with failing_clearly(path):
         status = os.lstat(path)
     note = parse_note(id, saved.text, modified=0)
@@ -167,26 +137,6 @@ def _open(run: Run, id: str) -> NoteFile:
         # A link may lead into a folder that is not ours to write.
         and stat.S_ISREG(status.st_mode)
         and bool(status.st_mode & stat.S_IWUSR)
-        and saved.encode(saved.text) == raw
     )
     file_date = None if note.header.moment.seconds else datetime.fromtimestamp(status.st_mtime, UTC)
     return NoteFile(note, read_frontmatter(saved.text, id).fields, saved, file_date, is_editable)
-
-
-def _others(fields: dict[str, Any]) -> dict[str, Any]:
-    ours = (
-        "timestamp",
-        "tags",
-        "tag",
-        "keywords",
-        "clues",
-        "clue",
-        "supersedes",
-        "stale",
-        "flagged",
-    )
-    return {key: value for key, value in fields.items() if key not in ours}
-
-
-def _comments(frontmatter: str) -> list[str]:
-    return re.findall(r"(?<!\S)# .*", frontmatter)

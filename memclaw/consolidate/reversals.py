@@ -7,13 +7,14 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from functools import cache, partial
 
-from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note, with_items
+from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
 from memclaw.core.model import ASSISTANT
 from memclaw.facts.extract import own_words
 from memclaw.index.chunks import stands_for
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.base import Choice
+from memclaw.store.frontmatter import with_items
 from memclaw.store.notes import parse_note
 from memclaw.text.markdown import without_code
 

@@ -137,8 +137,8 @@ class FactFiles:
         if Counter(map(_gist, content.facts)) != Counter(map(_gist, expected)):
             return False
         file = self._files[id]
-        write_atomically(self.root / id, file.saved.encode(text))
-        saved = file.saved._replace(text=text)
+        write_atomically(self.root / id, raw := file.saved.encode(text))
+        saved = SavedText(raw, file.saved.encoding, id)
         self._index(id, _File(stamp_of(self.root / id), saved, file.scope, content))
         return True
 
