@@ -6,9 +6,7 @@ import codecs
 import os
 import re
 import stat
-from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
 
 from memclaw.core.errors import FileError
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
@@ -23,13 +21,7 @@ _UNREADABLE = "\ufffd"
 _legacy_by_store: dict[str, str] = {}
 
 
-if TYPE_CHECKING:
-    _Unpackable = tuple[str, str, bytes, str]
-else:
-    _Unpackable = object
-
-
-class SavedText(_Unpackable):
+class SavedText:
     """A file's text with "\\n" line ends, and what it takes to save it the same way again."""
 
     def __init__(self, raw: bytes = b"", encoding: str = UTF8, shown_as: str = "") -> None:
@@ -40,12 +32,6 @@ class SavedText(_Unpackable):
         self._mark = marked[: len(marked) - len(text)].encode(encoding)
         self._newline = "\r\n" if "\r\n" in text else "\r" if "\r" in text else "\n"
         self.text = unix_newlines(text)
-
-    def __iter__(self) -> Iterator[Any]:
-        return iter((self.text, self.encoding, self._mark, self._newline))
-
-    def _replace(self, text: str) -> SavedText:
-        return SavedText(self.encode(text), self.encoding, self._shown_as)
 
     @property
     def is_legacy(self) -> bool:
