@@ -306,7 +306,7 @@ class Memory:
         dry_run: bool = False,
         reprocess: bool = False,
         include_open: bool = False,
-    ) -> dict[str, Any]:
+    ) -> memclaw.ConsolidationReport:
         """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
         from memclaw.consolidate.steps import Options, consolidate
 
