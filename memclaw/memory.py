@@ -119,9 +119,10 @@ class Memory:
     ) -> list[dict[str, Any]]:
         """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
         from memclaw.context.chat import with_working_memory
+        from memclaw.hosts.registry import all_wrappers
 
         return with_working_memory(
-            self._library, messages, self.working, role=role, budget=max_tokens
+            self._library, messages, self.working, all_wrappers(), role=role, budget=max_tokens
         )
 
     def log(
@@ -139,13 +140,14 @@ class Memory:
         """
         from memclaw.capture.recorder import record
         from memclaw.capture.turns import Conversation, chat_turns
+        from memclaw.hosts.registry import all_wrappers
 
         turns = list(chat_turns(messages))
         if not may_keep_prompts(self._library):
             return 0
         scope = self._library.capture_scope() if scope is None else self._scope(scope)
         logged = Conversation(str(conversation), "api", scope)
-        return record(self.path, logged, turns, close=close).added
+        return record(self.path, logged, turns, all_wrappers(), close=close).added
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:
         """What the latest prompts were given, at what cost and why, newest first."""

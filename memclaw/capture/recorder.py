@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memclaw.capture.instructions import save_standing_instructions
 from memclaw.capture.seen_turns import Deduplicator, SeenTurns
-from memclaw.capture.turns import BUILT_IN_WRAPPERS, Conversation, Turn, Wrappers, spoken_text
+from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER, iso_utc
 from memclaw.core.scopes import GLOBAL
@@ -41,7 +41,7 @@ def record(
     root: Path,
     conversation: Conversation,
     turns: Iterable[Turn],
-    wrappers: tuple[Wrappers, ...] = BUILT_IN_WRAPPERS,
+    wrappers: tuple[Wrappers, ...],
     *,
     close: bool = False,
     timeout: float = LOCK_TIMEOUT_SECONDS,

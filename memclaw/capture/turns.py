@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -118,48 +117,8 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
 # Injected memory stands in this tag, so that it is never learnt a second time.
 FENCE = "memclaw-memory"
 
-_OPENCLAW_BLOCK = r"(?m)^.*⟦openclaw:ctx⟧[ \t]*\n(?:```.*\n(?:(?!```).*\n)*```[ \t]*\n?|(?:.+\n?)*)"
-_OLDER_OPENCLAW_BLOCK = (
-    r"(?m)^[A-Z][\w ]{0,40} \(untrusted[\w ,]{0,30}\):\n```json\n(?:[^`\n].*\n)*```"
-)
-_OPENCLAW_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\]\s*"
 
-
-def _without_openclaw_context(text: str) -> str:
-    if "⟦openclaw:ctx⟧" in text:
-        text = re.sub(_OPENCLAW_BLOCK, "", text)
-    if " (untrusted" in text:
-        text = re.sub(_OLDER_OPENCLAW_BLOCK, "", text)
-    text = text.strip()
-    if text.startswith("[") and (stamp := re.match(_OPENCLAW_STAMP, text)):
-        text = text[stamp.end() :]
-    return text
-
-
-_CLAUDE_CODE = Wrappers(
-    # The host adds a line of its own after this tag.
-    notices=("<task-notification>",),
-    tags=(
-        "system-reminder", "command-name", "command-message", "command-contents",
-        "local-command-stdout", "local-command-stderr", "local-command-caveat", "bash-input",
-        "bash-stdout", "bash-stderr", "task-notification", "teammate-message", "ide_opened_file",
-        "ide_selection", "ide_diagnostics", "user-prompt-submit-hook",
-    ),
-    remove=lambda text: text.replace("<command-args>", "").replace("</command-args>", ""),
-    signals=("[Request interrupted",),
-)  # fmt: skip
-_CODEX = Wrappers(
-    tags=("environment_context", "user_instructions", "turn_aborted", "subagent_notification"),
-    # Within a line, someone is quoting the marker.
-    remove=lambda text: f"\n{text}".split("\n## My request for Codex:", 1)[-1],
-)
-_OPENCLAW = Wrappers(
-    remove=_without_openclaw_context, signals=("HEARTBEAT_OK", "NO_REPLY", "Read HEARTBEAT.md")
-)
-BUILT_IN_WRAPPERS: tuple[Wrappers, ...] = (_CLAUDE_CODE, _CODEX, _OPENCLAW)
-
-
-def spoken_text(text: str, wrappers: tuple[Wrappers, ...] = BUILT_IN_WRAPPERS) -> str:
+def spoken_text(text: str, wrappers: tuple[Wrappers, ...]) -> str:
     """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
     text = clean(text)
     if text.lstrip().startswith(tuple(notice for host in wrappers for notice in host.notices)):

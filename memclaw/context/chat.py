@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from memclaw.capture.switch import is_switched_off
-from memclaw.capture.turns import chat_turns, content_text, spoken_text
+from memclaw.capture.turns import Wrappers, chat_turns, content_text, spoken_text
 from memclaw.context.fence import one_line
 from memclaw.context.inject import Item, WorkingMemory, inject
 from memclaw.core.model import USER
@@ -17,12 +17,13 @@ def with_working_memory(
     library: Library,
     messages: Sequence[Mapping[str, Any]],
     working: WorkingMemory,
+    wrappers: tuple[Wrappers, ...],
     *,
     role: str,
     budget: int | None,
 ) -> list[dict[str, Any]]:
     """The context becomes a message of its own, just before the user's last one."""
-    last, prompt = _last_prompt(messages)
+    last, prompt = _last_prompt(messages, wrappers)
     copies = [dict(message) for message in messages]
     if not prompt or is_switched_off() or not library.root.is_dir():
         return copies
@@ -41,12 +42,14 @@ def with_working_memory(
     return copies
 
 
-def _last_prompt(messages: Sequence[Mapping[str, Any]]) -> tuple[int, str]:
+def _last_prompt(
+    messages: Sequence[Mapping[str, Any]], wrappers: tuple[Wrappers, ...]
+) -> tuple[int, str]:
     """Where the user last spoke, and what they said."""
     list(chat_turns(messages))  # names the first message that is malformed
     for at in reversed(range(len(messages))):
         for turn in chat_turns([messages[at]]):
-            if turn.role == USER and (prompt := spoken_text(turn.text)):
+            if turn.role == USER and (prompt := spoken_text(turn.text, wrappers)):
                 return at, prompt
     return 0, ""
 

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memclaw.capture.shell_calls import shell_call_names
-from memclaw.capture.turns import Turn, content_text, digest, parse_when, tools_used
+from memclaw.capture.turns import Turn, Wrappers, content_text, digest, parse_when, tools_used
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.conversation import TranscriptReader
@@ -267,7 +267,20 @@ def _add_server(settings: Table, setup: Setup) -> list[str]:
     return []
 
 
+_WRAPPERS = Wrappers(
+    # The host adds a line of its own after this tag.
+    notices=("<task-notification>",),
+    tags=(
+        "system-reminder", "command-name", "command-message", "command-contents",
+        "local-command-stdout", "local-command-stderr", "local-command-caveat", "bash-input",
+        "bash-stdout", "bash-stderr", "task-notification", "teammate-message", "ide_opened_file",
+        "ide_selection", "ide_diagnostics", "user-prompt-submit-hook",
+    ),
+    remove=lambda text: text.replace("<command-args>", "").replace("</command-args>", ""),
+    signals=("[Request interrupted",),
+)  # fmt: skip
 HOST = Host(
+    wrappers=_WRAPPERS,
     hook=partial(handle_event, read_turns),
     install=_installation,
     history=ImportSource(

@@ -14,7 +14,7 @@ from itertools import takewhile
 from typing import TYPE_CHECKING
 
 from memclaw.capture.shell_calls import shell_call_names
-from memclaw.capture.turns import Turn, digest, parse_when
+from memclaw.capture.turns import Turn, Wrappers, digest, parse_when
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.claude_code import handle_event
 from memclaw.hosts.registry import Host, ImportSource
@@ -159,7 +159,13 @@ def _add_server(settings: Table, setup: Setup) -> list[str]:
     ]
 
 
+_WRAPPERS = Wrappers(
+    tags=("environment_context", "user_instructions", "turn_aborted", "subagent_notification"),
+    # Within a line, someone is quoting the marker.
+    remove=lambda text: f"\n{text}".split("\n## My request for Codex:", 1)[-1],
+)
 HOST = Host(
+    wrappers=_WRAPPERS,
     hook=partial(handle_event, read_turns),
     install=_installation,
     history=ImportSource(

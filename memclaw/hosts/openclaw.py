@@ -16,7 +16,15 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from memclaw.capture.turns import Turn, chat_turns, content_text, digest, parse_when, tools_used
+from memclaw.capture.turns import (
+    Turn,
+    Wrappers,
+    chat_turns,
+    content_text,
+    digest,
+    parse_when,
+    tools_used,
+)
 from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.core.scopes import GLOBAL
@@ -52,6 +60,11 @@ if TYPE_CHECKING:
     from memclaw.hosts.install.entries import Installation, Setup, Table
 
 _OWNERS_CHANNELS = (None, "webchat", "cli", "tui")
+_CONTEXT_BLOCK = r"(?m)^.*⟦openclaw:ctx⟧[ \t]*\n(?:```.*\n(?:(?!```).*\n)*```[ \t]*\n?|(?:.+\n?)*)"
+_OLDER_CONTEXT_BLOCK = (
+    r"(?m)^[A-Z][\w ]{0,40} \(untrusted[\w ,]{0,30}\):\n```json\n(?:[^`\n].*\n)*```"
+)
+_TIME_STAMP = r"\[[A-Z][a-z]{2} \d{4}-\d\d-\d\d \d\d:\d\d[^\]\n]{0,20}\]\s*"
 _DATABASE = "openclaw-agent.sqlite"
 _NOTE_TYPES = {"MEMORY.md": "reference", "USER.md": "user"}
 _SETUP_FILES = (
@@ -117,6 +130,17 @@ def _is_from_a_person(ctx: Payload) -> bool:
     provenance = ctx.get("inputProvenance")
     kind = provenance.get("kind") if isinstance(provenance, dict) else provenance
     return ctx.get("trigger") in (None, "user") and kind in (None, "external_user")
+
+
+def _without_context(text: str) -> str:
+    if "⟦openclaw:ctx⟧" in text:
+        text = re.sub(_CONTEXT_BLOCK, "", text)
+    if " (untrusted" in text:
+        text = re.sub(_OLDER_CONTEXT_BLOCK, "", text)
+    text = text.strip()
+    if text.startswith("[") and (stamp := re.match(_TIME_STAMP, text)):
+        text = text[stamp.end() :]
+    return text
 
 
 def _wants(name: str) -> bool:
@@ -360,7 +384,11 @@ def _is_our_folder(path: object) -> bool:
     return isinstance(path, str) and Path(path).name == _PLUGIN_FOLDER
 
 
+_WRAPPERS = Wrappers(
+    remove=_without_context, signals=("HEARTBEAT_OK", "NO_REPLY", "Read HEARTBEAT.md")
+)
 HOST = Host(
+    wrappers=_WRAPPERS,
     hook=_hook,
     empty_reply={},
     install=_installation,

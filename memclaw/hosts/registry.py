@@ -8,7 +8,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from memclaw.capture.turns import BUILT_IN_WRAPPERS, Wrappers
+from memclaw.capture.turns import Wrappers
 from memclaw.core.errors import InvalidValueError, MemclawError
 
 if TYPE_CHECKING:
@@ -31,6 +31,8 @@ BUILT_IN = {
     "hermes": "memclaw.hosts.hermes",
     "markdown": "memclaw.hosts.markdown",
 }
+# Every prompt loads these, so they keep their imports light.
+_WITH_WRAPPERS = ("claude-code", "codex", "openclaw")
 
 Feature = Literal["hook", "install", "history"]
 
@@ -81,8 +83,8 @@ def host_names(feature: Feature) -> list[str]:
 
 def all_wrappers(host: Host | None = None) -> tuple[Wrappers, ...]:
     """Those of every built-in host apply to all text, because one host may run inside another."""
-    own = host.wrappers if host else None
-    return (*BUILT_IN_WRAPPERS, own) if own and own not in BUILT_IN_WRAPPERS else BUILT_IN_WRAPPERS
+    hosts = (*map(load_host, _WITH_WRAPPERS), host or Host())
+    return tuple(dict.fromkeys(host.wrappers for host in hosts if host.wrappers))
 
 
 def load_host(name: str) -> Host:

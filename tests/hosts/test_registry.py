@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from memclaw.hosts.registry import BUILT_IN, all_wrappers, load_host
 from tests.hosts import hooking
 from tests.hosts.hooking import DECISION, QUESTION, before_llm, hook, logs
 from tests.hosts.installs import load, write
@@ -121,6 +122,10 @@ def test_a_broken_plug_in_is_named(store, plug_in, name, cause):
 
 def test_a_plug_in_cannot_replace_a_built_in_host(store, plug_in):
     assert "Codex" in " ".join(store.json("install", "codex", "--dry-run")["next_steps"])
+
+
+def test_the_wrappers_of_every_built_in_host_apply_to_all_text():
+    assert set(all_wrappers()) == {load_host(name).wrappers for name in BUILT_IN} - {None}
 
 
 def installed_command(home, host):

@@ -1,6 +1,7 @@
 import pytest
 
 from memclaw.capture.turns import spoken_text
+from memclaw.hosts.registry import all_wrappers
 from memclaw.text.secrets import REDACTED, redact
 
 RANDOM = "q8Zr2LmX0vB7nK4sT1yH6cW9dF3gJ5pA"
@@ -83,12 +84,12 @@ def test_only_the_secret_goes(template, secret):
     ],
 )
 def test_ordinary_text_is_kept_whole(text):
-    assert spoken_text(text) == text
+    assert spoken_text(text, all_wrappers()) == text
 
 
 def test_a_task_notification_is_nobodys_words():
     text = "<task-notification>done</task-notification>\nFull transcript available at: /tmp/a"
-    assert spoken_text(text) == ""
+    assert spoken_text(text, all_wrappers()) == ""
 
 
 def test_a_closed_private_span_is_hidden_even_in_backticks():
