@@ -7,7 +7,11 @@ __version__ = "0.1.0"
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from memclaw.answers.answer import Answer
+    from memclaw.answers.changes import Change
+    from memclaw.answers.citations import Citation
+    from memclaw.briefing.items import BriefingItem, BriefingSection, SourceLine
     from memclaw.briefing.write import Briefing
+    from memclaw.consolidate.steps import ConsolidationReport
     from memclaw.context.inject import WorkingMemory
     from memclaw.core.errors import (
         ConflictError,
@@ -21,7 +25,7 @@ if TYPE_CHECKING:
         UnauthorizedError,
     )
     from memclaw.core.model import Fact
-    from memclaw.hosts.importer import ImportReport
+    from memclaw.hosts.importer import ImportReport, Skipped
     from memclaw.library.browse import Entry, Excerpt
     from memclaw.library.clues import Clue, ClueDetail
     from memclaw.library.suggestions import Suggestion
@@ -46,14 +50,18 @@ else:
 
 _HOMES = {
     "memclaw.answers.answer": "Answer",
+    "memclaw.answers.changes": "Change",
+    "memclaw.answers.citations": "Citation",
+    "memclaw.briefing.items": "BriefingItem BriefingSection SourceLine",
     "memclaw.briefing.write": "Briefing",
+    "memclaw.consolidate.steps": "ConsolidationReport",
     "memclaw.context.inject": "WorkingMemory",
     "memclaw.core.errors": (
         "ConflictError FileError ForbiddenError InvalidValueError LimitError "
         "MemclawError NotFoundError ProviderError UnauthorizedError "
     ),
     "memclaw.core.model": "Fact",
-    "memclaw.hosts.importer": "ImportReport",
+    "memclaw.hosts.importer": "ImportReport Skipped",
     "memclaw.library.browse": "Entry Excerpt",
     "memclaw.library.clues": "Clue ClueDetail",
     "memclaw.library.suggestions": "Suggestion",
@@ -68,9 +76,10 @@ _HOMES = {
     "memclaw.store.skills": "Skill",
 }
 __all__ = [
-    "Answer", "Briefing", "Clue", "ClueDetail", "ConflictError", "DateRange", "Diagnosis",
-    "Dropped", "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError",
-    "ImportReport", "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node",
-    "NotFoundError", "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval",
-    "Skill", "Suggestion", "UnauthorizedError", "WorkingMemory", "__version__",
+    "Answer", "Briefing", "BriefingItem", "BriefingSection", "Change", "Citation", "Clue",
+    "ClueDetail", "ConflictError", "ConsolidationReport", "DateRange", "Diagnosis", "Dropped",
+    "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "ImportReport",
+    "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node", "NotFoundError",
+    "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval", "Skill", "Skipped",
+    "SourceLine", "Suggestion", "UnauthorizedError", "WorkingMemory", "__version__",
 ]  # fmt: skip

@@ -45,7 +45,8 @@ def imported_packages(source):
     importers = _IMPORTERS | {one.asname or one.name for one in aliases if one.name in _IMPORTERS}
     for node in nodes:
         if isinstance(node, ast.Import):
-            packages.update(package_of(f"{alias.name}.") for alias in node.names)
+            names = {alias.name for alias in node.names} - only_in_return_types(nodes)
+            packages.update(package_of(f"{name}.") for name in names)
         elif isinstance(node, ast.ImportFrom):
             module = "." * node.level + (node.module or "")
             packages.update(package_of(f"{module}.{alias.name}.") for alias in node.names)
@@ -56,6 +57,14 @@ def imported_packages(source):
             # A name that is only looked up comes from a table, which `named` has read.
             packages.update(map(package_of, starts) if starts or named else [UNKNOWN])
     return packages - {None}
+
+
+def only_in_return_types(nodes):
+    """Annotations are not run, so a name that stands only there loads nothing."""
+    types = (node.returns for node in nodes if isinstance(node, ast.FunctionDef) and node.returns)
+    annotating = {node for one in types for node in ast.walk(one) if isinstance(node, ast.Name)}
+    running = {node.id for node in nodes if isinstance(node, ast.Name) and node not in annotating}
+    return ({node.id for node in annotating} - running) & {"memclaw"}
 
 
 def values_of(expression, nodes):

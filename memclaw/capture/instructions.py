@@ -6,8 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from memclaw.capture.seen_turns import digest
-from memclaw.capture.turns import Turn
+from memclaw.capture.turns import Turn, digest
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.language import language_of

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count, pairwise
 from pathlib import Path
 
-from memclaw.capture.turns import Turn
-from memclaw.capture.turns import digest as digest
+from memclaw.capture.turns import Turn, digest
 from memclaw.core.errors import FileError
 from memclaw.store.files import make_folder
 from memclaw.store.logs import mark_and_part, parse_turns
@@ -187,6 +186,3 @@ class Deduplicator:
 def _closed(turns: Iterable[Turn]) -> Iterator[Turn | None]:
     yield from turns
     yield None
-
-
-Ledger = SeenTurns

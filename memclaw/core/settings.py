@@ -66,7 +66,7 @@ class Types(NamedTuple):
     episode: TypeProfile = TypeProfile(1.0, 30.0)
 
 
-class Retrieval(NamedTuple):
+class RetrievalSettings(NamedTuple):
     primary: str = "keyword"
     min_primary_results: int = 1
     fallback: str = "none"
@@ -100,7 +100,7 @@ class Embedding(NamedTuple):
     found_cosine: float = 0.0
 
 
-class Injection(NamedTuple):
+class InjectionSettings(NamedTuple):
     max_tokens: int = 600
     snapshot_tokens: int = 2000
     deadline: float = 1.0
@@ -140,7 +140,7 @@ class Telegram(NamedTuple):
     base_url: str = "https://api.telegram.org"
 
 
-class Briefing(NamedTuple):
+class BriefingSettings(NamedTuple):
     calendars: tuple[str, ...] = ()
     mailboxes: tuple[str, ...] = ()
     days_ahead: int = 7
@@ -148,7 +148,7 @@ class Briefing(NamedTuple):
     telegram: Telegram = Telegram()
 
 
-class Team(NamedTuple):
+class TeamSettings(NamedTuple):
     timeout: float = 2.0
 
 
@@ -168,17 +168,17 @@ class Settings(NamedTuple):
     legacy_encoding: str = DEFAULT_LEGACY_ENCODING
     alias_packs: tuple[str, ...] = ("english", "software")
     sources: tuple[SourceFolder, ...] = ()
-    retrieval: Retrieval = Retrieval()
+    retrieval: RetrievalSettings = RetrievalSettings()
     weights: Weights = Weights()
     types: Types = Types()
-    injection: Injection = Injection()
+    injection: InjectionSettings = InjectionSettings()
     capture: Capture = Capture()
     llm: Llm = Llm()
     embedding: Embedding = Embedding()
     consolidation: Consolidation = Consolidation()
     semantic: Semantic = Semantic()
-    briefing: Briefing = Briefing()
-    team: Team = Team()
+    briefing: BriefingSettings = BriefingSettings()
+    team: TeamSettings = TeamSettings()
 
 
 MAX_RESULTS = 1000

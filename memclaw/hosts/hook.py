@@ -17,7 +17,7 @@ from memclaw.capture.switch import is_switched_off
 from memclaw.capture.turns import Turn
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
-from memclaw.core.settings import Injection
+from memclaw.core.settings import InjectionSettings
 from memclaw.hosts.conversation import Session, TranscriptReader
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
 from memclaw.library.caller import Caller
@@ -143,7 +143,7 @@ def text_in(payload: Payload, key: str) -> str | None:
 
 def run_hook(name: str, store: str | None, config: str | None, started: float) -> NoReturn:
     """`started` is the monotonic time at which the process began."""
-    deadline = Deadline(started, Injection().deadline)
+    deadline = Deadline(started, InjectionSettings().deadline)
     root: Path | None = None
     host = Host()
 

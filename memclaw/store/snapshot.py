@@ -11,7 +11,7 @@ from typing import NamedTuple
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
-from memclaw.core.settings import Injection
+from memclaw.core.settings import InjectionSettings
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import append, edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
@@ -51,7 +51,7 @@ def read_entries(root: Path, file: str) -> list[str]:
 
 def edit_entries(
     root: Path,
-    settings: Injection,
+    settings: InjectionSettings,
     view: View,
     file: str,
     action: str,

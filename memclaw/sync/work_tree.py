@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from memclaw.capture.seen_turns import Ledger
+from memclaw.capture.seen_turns import SeenTurns
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.store.files import append, locked, remove, write_atomically
 from memclaw.store.logs import LOG_SUFFIX
@@ -108,7 +108,7 @@ class WorkTree:
         names = {path.rpartition("/")[2] for path in paths if path.endswith(LOG_SUFFIX)}
         if names:
             try:
-                with closing(Ledger(self._root)) as ledger:
+                with closing(SeenTurns(self._root)) as ledger:
                     for name in names:
                         ledger.before_writing(name)
             except sqlite3.Error:
@@ -116,7 +116,7 @@ class WorkTree:
         yield
         if names:
             with suppress(sqlite3.Error):
-                Ledger(self._root).close()  # reads them now, which spares the next hook
+                SeenTurns(self._root).close()  # reads them now, which spares the next hook
 
     def _obstacle(self, path: str) -> str | None:
         if not can_be_named_here(path):

@@ -129,7 +129,7 @@ class Segment(NamedTuple):
     width: float
 
 
-class Piece(NamedTuple):
+class ColouredText(NamedTuple):
     text: str
     colour: str | None = None
 
@@ -156,10 +156,10 @@ class Palette:
             start += segments[-1].width
         return segments
 
-    def marked(self, text: str) -> list[Piece]:
+    def marked(self, text: str) -> list[ColouredText]:
         return _pieces(text, self._matches(text))
 
-    def quoted(self, quote: Quote) -> list[Piece]:
+    def quoted(self, quote: Quote) -> list[ColouredText]:
         matches = self._matches(quote.text)
         spans = [
             (start, end, next((c for a, b, c in matches if a < end and start < b), OTHER))
@@ -195,10 +195,10 @@ def _taken_apart(node: Node) -> tuple[Sequence[Node], list[tuple[str, float]]]:
     return summands, effects
 
 
-def _pieces(text: str, spans: Sequence[tuple[int, int, str]]) -> list[Piece]:
+def _pieces(text: str, spans: Sequence[tuple[int, int, str]]) -> list[ColouredText]:
     pieces, at = [], 0
     for start, end, colour in sorted(spans):
         if (start := max(start, at)) < end:
-            pieces += [Piece(text[at:start]), Piece(text[start:end], colour)]
+            pieces += [ColouredText(text[at:start]), ColouredText(text[start:end], colour)]
             at = end
-    return [piece for piece in (*pieces, Piece(text[at:])) if piece.text]
+    return [piece for piece in (*pieces, ColouredText(text[at:])) if piece.text]

@@ -96,6 +96,12 @@ def test_a_further_text_joins_the_query_at_its_weight(store):
     assert {"label": "from the last prompt", "value": 0.5} in weights
 
 
+def test_dates_and_dropped_words_are_attributes(store):
+    found = store.open().retrieve("the ferry yesterday", now=NOW)
+    assert [(one.word, one.reason) for one in found.dropped] == [("the", "stop word")]
+    assert (found.dates.phrase, str(found.dates.first)) == ("yesterday", "2026-12-24")
+
+
 def test_explain_prints_the_verdicts_tree(store):
     store.note("a", "The ferry leaves at noon.")
     shown = store.run("retrieve", "ferry timetable", "--explain").stdout

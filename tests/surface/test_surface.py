@@ -8,9 +8,11 @@ A new command, method or route first needs a call in outputs.py or served.py to 
 
 import os
 import re
+import typing
 
 import pytest
 
+import memclaw
 from tests.support import REPOSITORY
 from tests.surface import declared, outputs, served
 from tests.surface.entries import breaks, read_snapshot, write_section
@@ -26,11 +28,6 @@ SECTIONS = {
     "mcp": served.mcp_tools,
     "web": served.web_routes,
     "team": served.team,
-}
-# Only `--help` describes these.
-UNDOCUMENTED_FLAGS = {
-    *("--allow-http", "--context", "--host", "--limit", "--line", "--log", "--supersedes"),
-    *("--tags", "--timestamp", "--token", "--type", "--version"),
 }
 
 
@@ -98,4 +95,36 @@ def test_the_docs_name_every_command_method_and_flag_exactly(store):
     pages = (REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md"))
     manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
     flags = {name.partition(" > ")[2] for name in entries if " > --" in name}
-    assert flags - set(re.findall(r"--[\w-]+", manual)) - UNDOCUMENTED_FLAGS == set()
+    assert flags - set(re.findall(r"--[\w-]+", manual)) == set()
+
+
+# Parts of results that `to_dict` does not name.
+INTERNAL = {
+    "Retrieval": {"analysis", "judgement", "nearest"},
+    "DateRange": {"span"},
+    "Pattern": {"tasks"},
+}
+
+
+def types_in(hint):
+    """memclaw's own classes in an annotation, and in the attributes of those."""
+    for argument in typing.get_args(hint):
+        yield from types_in(argument)
+    if isinstance(hint, type) and hint.__module__.startswith("memclaw."):
+        yield hint
+        hints = {} if typing.is_typeddict(hint) else typing.get_type_hints(hint)
+        for name, member in vars(hint).items():
+            if isinstance(member, property):
+                hints[name] = typing.get_type_hints(member.fget)["return"]
+        for name in hints.keys() - INTERNAL.get(hint.__name__, set()) - {"parts"}:
+            yield from types_in(hints[name])
+
+
+def test_every_returned_type_and_error_is_exported():
+    methods = [
+        one for name, one in vars(memclaw.Memory).items() if callable(one) and name[0] != "_"
+    ]
+    returned = {kind for one in methods for kind in types_in(typing.get_type_hints(one)["return"])}
+    assert len(returned) > 20 and all(one.__doc__ for one in methods)
+    for kind in (*returned, *memclaw.MemclawError.__subclasses__()):
+        assert kind.__name__ in memclaw.__all__ and getattr(memclaw, kind.__name__) is kind

@@ -32,6 +32,11 @@ def bars(html):
         yield numbers[0], numbers[1:], sum(map(float, re.findall(r'width="([\d.]+)%', bar)))
 
 
+def test_the_verdict_comes_with_its_tree(site):
+    page = words(site.get("/", q="billing postgres walrus"))
+    assert "How the verdict was reached" in page and "walrus (missing)" in page
+
+
 def test_looking_changes_no_file(site):
     before = site.store.files()
     for path in ("/?q=third+tier", "/?q=walrus", "/?q=tier&why=" + PRICING, "/review", "/facts"):
