@@ -118,7 +118,7 @@ class Memory:
         max_tokens: int | None = None,
     ) -> list[dict[str, Any]]:
         """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
-        from memclaw.context.chat import with_working_memory
+        from memclaw.context.inject import with_working_memory
         from memclaw.hosts.registry import all_wrappers
 
         return with_working_memory(

@@ -19,7 +19,6 @@ from memclaw.store.layout import find_log
 from memclaw.store.logs import LoggedTurn, parse_turns
 from memclaw.store.notes import parse_source
 from memclaw.store.timestamps import parse_timestamp
-from memclaw.text.encoding import read_text
 from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
 from memclaw.text.private import blank_private
@@ -247,6 +246,6 @@ class Citer:
 
     def _read(self, id: str) -> str:
         try:
-            return read_text(self._library.scanner.path(id), id).text
+            return self._library.scanner.read(id).text
         except FileError:
             return ""

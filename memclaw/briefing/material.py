@@ -21,7 +21,6 @@ from memclaw.library.library import Library
 from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
 from memclaw.store.logs import parse_turns
-from memclaw.text.encoding import read_text
 from memclaw.text.markdown import code_lines
 from memclaw.text.private import blank_private
 from memclaw.text.sentences import sentence_spans
@@ -57,7 +56,7 @@ class Material(NamedTuple):
 
     def text(self, entry: DatedHeader) -> str:
         try:
-            return read_text(self.library.scanner.path(entry.header.id)).text
+            return self.library.scanner.read(entry.header.id).text
         except FileError:  # moved or deleted since it was indexed
             return ""
 

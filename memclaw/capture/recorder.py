@@ -18,7 +18,7 @@ from memclaw.core.scopes import GLOBAL
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field
 from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
-from memclaw.text.encoding import well_formed
+from memclaw.text.encoding import UTF8, read_text, well_formed
 
 # A log is replaced whole, so that a kill never leaves half a turn. Starting a new one at this
 # size keeps that, and indexing it again, as cheap at turn 2,000 as at turn 2.
@@ -79,7 +79,9 @@ class _Recorder:
         self._last_time = logged[-1].when if logged else None
         last_content = logged[-1].keys[0] if logged and logged[-1].keys else None
         self._deduplicator = Deduplicator(seen, conversation.id, last_content)
-        self._is_open = bool(logged) and (root / "logs" / self._name).exists()
+        path = root / "logs" / self._name
+        # Writing a log that was saved in another encoding would change its earlier turns.
+        self._is_open = bool(logged) and path.exists() and read_text(path).encoding == UTF8
         self._unsaved: list[str] = []
         self._instructions: list[tuple[Turn, str]] = []
         self._memories: list[str] = []

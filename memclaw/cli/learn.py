@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -18,6 +18,9 @@ from memclaw.memory import Memory
 from memclaw.store.config import load_configuration
 from memclaw.store.journal import report_rows
 from memclaw.store.pending import PendingFact
+
+if TYPE_CHECKING:
+    from memclaw.consolidate.steps import ConsolidationReport
 
 MAX_ROWS = 60
 # Changes that are only counted, and those whose text says enough without their file's name.
@@ -53,7 +56,7 @@ def consolidate(
         time.sleep(60 * minutes)
 
 
-def _show(report: dict[str, Any], as_json: bool) -> None:
+def _show(report: ConsolidationReport, as_json: bool) -> None:
     warn((*report["warnings"], *report["failures"]))
     if as_json:
         say_json(report)

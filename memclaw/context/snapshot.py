@@ -16,7 +16,6 @@ from memclaw.index.reader import SqliteReader
 from memclaw.language.english.months import day_in_title
 from memclaw.library.clues import largest_clues
 from memclaw.library.library import Library
-from memclaw.text.encoding import read_text
 from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
@@ -91,7 +90,9 @@ def _briefings(library: Library, view: View) -> list[str]:
 def _file(library: Library, view: View, id: str, title: str, oldest: date | None = None) -> Section:
     try:
         changed = Moment(os.stat(library.root / id).st_mtime).in_zone(library.zone)
-        body = _body_in_view(id, read_text(library.root / id).text, view)
+        body = _body_in_view(
+            id, library.index.read(view, lambda reader: reader.text(id)) or "", view
+        )
     except (OSError, OverflowError, FileError):
         return Section("", ())
     # The title is truer than the file's time, which a sync or a restored backup renews.

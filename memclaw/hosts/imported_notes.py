@@ -60,7 +60,10 @@ class ImportedNotes:
         origin, content = digest(self._kind, memory.origin), digest(scope, stem, text.rstrip())
         if self._find("content", content):
             return "known"
-        copy = _with_fields(_MARK.sub("", text.rstrip() + "\n"), memory, scope)
+        try:
+            copy = _with_fields(_MARK.sub("", text.rstrip() + "\n"), memory, scope)
+        except FileError as error:
+            raise UnreadableError("its frontmatter cannot be edited safely; simplify it") from error
         unsealed = with_field(copy, "imported", f"{origin} {content} {digest('')}")
         copy = with_field(copy, "imported", f"{origin} {content} {_seal(unsealed)}")
         if len(copy.encode()) > MAX_FILE_BYTES:
@@ -126,7 +129,4 @@ def _with_fields(text: str, memory: MemoryFile, scope: str) -> str:
             text = with_field(text, "timestamp", stamp.when.isoformat() if stamp else saved)
     if memory.type and own.type == "episode":
         text = with_field(text, "type", memory.type)
-    # Frontmatter that is never closed gets a new block above it, which must name the scope too.
-    marked = parse_note("", with_field(text, "imported", "-"), modified=0).header
-    scope = own.scope or scope
-    return text if scope in (GLOBAL, marked.scope) else with_field(text, "scope", scope)
+    return text if own.scope or scope == GLOBAL else with_field(text, "scope", scope)

@@ -81,7 +81,7 @@ def show(
         if source_log is None or (source := chunks[0].header.source) is None:
             raise NotFoundError(f"{id} has no raw log: its `source` names none that is in logs/.")
         path, first, last = source_log, source.first_line, source.last_line
-    text = read_text(library.scanner.path(path), path).text
+    text = library.scanner.read(path).text
     return _excerpt(
         chunks[0].header, path, text, (first, last), line, context, source_log, library.zone
     )
@@ -171,6 +171,9 @@ def status(library: Library) -> dict[str, Any]:
             "caught_up": refreshed.indexed + refreshed.removed,
             "behind": refreshed.behind,
         },
-        "problems": [{"path": id, "problem": text} for id, text in library.index.problems(View())],
+        "problems": [
+            {"path": id, "problem": text}
+            for id, text in (*library.index.problems(View()), *library.index.legacy_files())
+        ],
         "warnings": [*config.warnings, *library.aliases.load()[1], *library.index.take_notices()],
     }

@@ -58,7 +58,10 @@ def purge(library: Library, view: View, name: str) -> str:
             library.root, [header.name, *([header.source.log_name] if header.source else [])]
         )
         for id, names in successors.items():
-            edit_text(library.root / id, partial(with_field, key="supersedes", value=names or None))
+            edit_text(
+                library.root / id,
+                partial(with_field, key="supersedes", value=names or None, path=id),
+            )
     remove_drafts(library.root)
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
     return header.id

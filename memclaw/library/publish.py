@@ -172,7 +172,7 @@ def _usual_target(header: Header) -> str:
 
 
 def _draft(library: Library, header: Header, supersedes: list[str]) -> dict[str, Any]:
-    text = read_text(library.scanner.path(header.id), header.id).text
+    text = library.scanner.read(header.id).text
     body = redact(text[read_frontmatter(text, header.id).body_start :]).strip()
     summary = redact(header.summary)[:MAX_SUMMARY_CHARS] if header.has_summary else None
     draft = {

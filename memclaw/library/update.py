@@ -57,8 +57,9 @@ def revise(
                 # Its date was the file's, which this write would move to today.
                 dated = datetime.fromtimestamp(path.stat().st_mtime, UTC)
                 revised = with_field(revised, "timestamp", iso_utc(dated))
+            content = saved.encode(revised)
             keep_version(library.root, id)
-            write_atomically(path, saved.encode(revised))
+            write_atomically(path, content)
     return id
 
 
@@ -67,23 +68,23 @@ def _revised(id: str, text: str, body: str | None, fields: dict[tuple[str, ...],
     head, rest = text[: before.body_start], text[before.body_start :]
     if before.warning:
         raise InvalidValueError(f"{before.warning} Then update it again.")
-    if head and len(re.findall(r"(?m)^\s*(?:---|\.\.\.)", head)) < 2:
+    if head and len(re.findall(r"(?m)^\s*(?:---|\.\.\.|\+\+\+|[{}])", head)) < 2:
         raise _too_unusual(id)
     if body is not None:
         rest = re.sub(r"(?s)[^\n].*", "", rest) + body + "\n"
         # Without frontmatter before it, a text that opens with --- would be read as one.
         head = head or "---\n---\n" * body.lstrip().startswith("---")
     head += "\n" * (bool(head and rest) and not head.endswith("\n"))
-    expected = dict(before.fields)
+    expected, edited = dict(before.fields), head + rest
     for keys, value in fields.items():
         key = next((key for key in keys if key in expected), keys[0])
-        head = with_field(head, key, value or None)
+        edited = with_field(edited, key, value or None, id)
         expected.pop(plain_key(key), None)
         expected |= {key: value} if value else {}
-    after = read_frontmatter(head + rest, id)
+    after = read_frontmatter(edited, id)
     if after.warning or after.fields != expected:
         raise _too_unusual(id)
-    return head + rest
+    return edited
 
 
 def _too_unusual(id: str) -> FileError:

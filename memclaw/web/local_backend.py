@@ -29,7 +29,7 @@ from memclaw.store.files import locked, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
 from memclaw.store.notes import parse_note
-from memclaw.text.encoding import decode, read_bytes, read_text, unix_newlines, well_formed
+from memclaw.text.encoding import read_text, unix_newlines, well_formed
 from memclaw.web.backend import Document
 
 _EDITABLE = ("episodes/", "semantic/")
@@ -131,8 +131,8 @@ class LocalBackend:
 
     def document(self, id: str) -> Document:
         """Also of a file that is not indexed. The caller has checked that it may be shown."""
-        raw = read_bytes(self.library.root / id, id)
-        return Document(id, decode(raw, id).text, _version(raw), id.startswith(_EDITABLE))
+        saved = read_text(self.library.root / id, id)
+        return Document(id, saved.text, _version(saved.raw), id.startswith(_EDITABLE))
 
     def save(self, id: str, markdown: str, version: str) -> None:
         id, root = self._resolve(id), self.library.root
@@ -140,14 +140,14 @@ class LocalBackend:
             raise ForbiddenError(f"{id} is neither an episode nor facts. Edit the file yourself.")
         text = unix_newlines(well_formed(markdown)).replace("\0", "")
         with locked(root):
-            raw = read_bytes(root / id, id)
-            if _version(raw) != version:
+            saved = read_text(root / id, id)
+            if _version(saved.raw) != version:
                 raise ConflictError(f"{id} has changed since you opened it.")
-            saved = decode(raw, id)
             if text != saved.text:
                 text = self._checked(id, text, saved.text)
+                content = saved.encode(text)
                 keep_version(root, id)
-                write_atomically(root / id, saved.encode(text))
+                write_atomically(root / id, content)
 
     def archive(self, id: str) -> None:
         id = self._resolve(id)
@@ -211,7 +211,7 @@ class LocalBackend:
             modified = (self.library.root / id).stat().st_mtime
             moment = parse_note(id, before, modified=modified).header.moment
             dated = moment.in_zone(self.library.zone)
-            return with_field(text, "timestamp", iso_utc(dated))
+            return with_field(text, "timestamp", iso_utc(dated), id)
         return text
 
 

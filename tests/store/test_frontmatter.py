@@ -146,3 +146,13 @@ def test_the_library_reads_the_files_of_a_used_store(store):
         assert [post.get(key) for key in ("summary", "tags")] == [
             ours.fields.get(key) for key in ("summary", "tags")
         ]
+
+
+@pytest.mark.parametrize("format", HEADS)
+def test_each_format_can_be_updated(store, format):
+    path = store.write("episodes/a.md", HEADS[format] + "Old.\n")
+    store.open(client="acme").update("a", "New.", tags=["clay"])
+    text = path.read_text("utf-8")
+    expected = read_frontmatter(HEADS[format], "").fields | {"tags": ["clay"]}
+    assert read_frontmatter(text, "").fields == expected
+    assert text.startswith(HEADS[format][:20]) and text.endswith("\nNew.\n")

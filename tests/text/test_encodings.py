@@ -114,3 +114,31 @@ def test_lines_that_stay_keep_their_bytes(encoding):
         edited = saved.text.split("\n")
         edited[at], lines[at] = "new", f"new{ends[at]}".encode(encoding)
         assert saved.encode("\n".join(edited)) == b"".join(lines)
+
+
+def test_status_names_a_legacy_file_and_a_search_does_not(store):
+    store.write("episodes/a.md", SAVED)
+    store.write("episodes/b.md", "kiln café".encode("utf-16"))
+    (problem,) = store.open().status()["problems"]
+    assert problem["path"] == "episodes/a.md"
+    assert "read as windows-1252 (legacyEncoding)" in problem["problem"]
+    assert store.retrieve("kiln")["warnings"] == []
+
+
+def test_upkeep_keeps_the_bytes_of_a_misread_file(store):
+    before = SAVED.replace(b"2026", b"2020")
+    path = store.write("episodes/project_a.md", before)
+    store.json("consolidate")
+    assert b"stale: true" in path.read_bytes()
+    assert path.read_bytes().replace(b"stale: true\r\n", b"") == before
+
+
+def test_sources_and_imports_are_read_by_the_setting(store, tmp_path):
+    for folder in ("vault", "old"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "a.md").write_bytes(SAVED)
+    store.write("config.yaml", f"legacyEncoding: shift_jis\nsources: ['{tmp_path / 'vault'}']\n")
+    memory = store.open()
+    memory.import_history("markdown", tmp_path / "old")
+    shown = [memory.show(result.id).text for result in memory.retrieve("kiln").results]
+    assert [JAPANESE in text for text in shown] == [True, True]

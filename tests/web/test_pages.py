@@ -230,3 +230,10 @@ def test_a_suggested_alias_can_be_added(store, server):
         site.post("/review/alias", word=field(page, "word"), alias=field(page, "alias"))
         assert "hound → puppy alias" in words(site.get("/", q="hound"))
         assert "No suggestions" in site.get("/review")
+
+
+def test_an_edit_of_a_misread_file_keeps_the_other_lines_bytes(site):
+    before = "---\ndate: 2026-01-02\n---\nあの窯は、熱い。\r\nAt nine\n".encode("shift_jis")
+    path = site.store.write("episodes/misread.md", before)
+    site.save("episodes/misread.md", before.decode("cp1252", "replace").replace("nine", "ten"))
+    assert path.read_bytes() == before.replace(b"nine", b"ten")
