@@ -23,6 +23,7 @@ from memclaw.core.model import (
 )
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
+from memclaw.text.private import blank_private
 
 # Bounds what scoring one candidate can cost, however long its file is.
 MAX_CHUNK_CHARS = 16_000
@@ -36,7 +37,7 @@ class Postings(NamedTuple):
 
 
 def chunk_note(note: Note) -> Iterator[Chunk]:
-    header, text = note.header, note.text
+    header, text, public = note.header, note.text, blank_private(note.text)
     people = [name for name in header.participants if name.lower() not in (USER, ASSISTANT)]
     tags = " ".join(dict.fromkeys((*header.tags, *people, *header.clues)))
     summary = header.summary if header.has_summary else ""
@@ -48,9 +49,8 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             line += text.count("\n", offset, start)
             offset = start
             spans.append(Span(start, end, line))
-            texts.append(
-                _with_speaker(text[start:end], speaker) if header.is_log else text[start:end]
-            )
+            said = public[start:end]
+            texts.append(_with_speaker(said, speaker) if header.is_log else said)
         if spans:
             running, summed_to = checksum(text[summed_to : spans[-1].end], running), spans[-1].end
         body = "\n".join(map(terms_line, texts))

@@ -32,7 +32,7 @@ from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 from memclaw.text.encoding import decode
 from memclaw.text.markdown import without_code
 from memclaw.text.passages import split_passages
-from memclaw.text.private import without_private
+from memclaw.text.private import blank_private, without_private
 
 MAX_SUMMARY_CHARS = 1000
 MAX_LIST_ITEMS = 200
@@ -48,11 +48,12 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
     frontmatter = read_frontmatter(text, id)
     fields = _Fields(id, text, frontmatter.fields)
     passages = split_passages(text, frontmatter.body_start)
-    summary = fields.summary() or _title(text, passages)
+    public = blank_private(text)
+    summary = fields.summary() or _title(public, passages)
     header = Header(
         id=id,
         moment=fields.moment() or Moment(float(int(modified))),
-        summary=(summary or _opening_words(text, passages))[:MAX_SUMMARY_CHARS],
+        summary=(summary or _opening_words(public, passages))[:MAX_SUMMARY_CHARS],
         tags=_unique(*fields.tags(), *_hashtags(text, frontmatter.body_start, id)),
         participants=fields.items("participants", "people", "attendees"),
         clues=fields.items("clues", "clue"),

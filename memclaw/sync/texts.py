@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
-from memclaw.language.english.months import MONTH_NAMES
+from memclaw.language.english.months import day_in_title
 from memclaw.store.aliases import parse_aliases
 from memclaw.store.fact_edits import with_dates
 from memclaw.store.fact_keys import holds_many, slot_of, text_key
@@ -199,9 +199,8 @@ def _upkeep(*versions: bytes) -> bytes:
 def _briefing_time(content: bytes) -> tuple[int, ...]:
     """A file's own time may only say when it arrived, so the day in its text counts."""
     text = content[:2000].decode("utf-8", "replace").lower()
-    months = "|".join(MONTH_NAMES)
-    if title := re.search(rf"(?m)^# (midnight)?.* (\d\d?) ({months}) (\d{{4}})", text):
-        return int(title[4]), MONTH_NAMES.index(title[3]) + 1, int(title[2]), bool(title[1])
+    if titled := day_in_title(text):
+        return titled.year, titled.month, titled.day, bool(re.search("(?m)^# midnight", text))
     day = re.search(r"(\d{4})-(\d\d)-(\d\d)", text)
     return tuple(map(int, day.groups())) if day else ()
 
