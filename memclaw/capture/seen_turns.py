@@ -6,7 +6,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import count, pairwise
+from itertools import chain, count, pairwise
 from pathlib import Path
 
 from memclaw.capture.turns import Turn, digest
@@ -25,6 +25,8 @@ CREATE TABLE IF NOT EXISTS logs (name TEXT PRIMARY KEY, mark TEXT, part INT, rea
 CREATE INDEX IF NOT EXISTS logs_by_mark ON logs (mark, part);
 CREATE INDEX IF NOT EXISTS unread_logs ON logs (name) WHERE NOT read;
 """
+# A longer text that comes again on its own is a resend; a shorter one may be said twice.
+SHORT_REPLY_CHARS = 24
 
 
 class SeenTurns:
@@ -103,10 +105,6 @@ class SeenTurns:
         self._connection.executemany("INSERT OR IGNORE INTO logs VALUES (?, ?, ?, 0)", rows)
 
 
-# A longer text that comes again on its own is a resend; a shorter one may be said twice.
-SHORT_REPLY_CHARS = 24
-
-
 class Deduplicator:
     """The first key of every logged turn is that of its content."""
 
@@ -119,11 +117,12 @@ class Deduplicator:
         """Each new turn with the keys to store beside it."""
         previous: str | None = None
         pairs: Counter[tuple[str, str]] = Counter()
-        for turn, following in pairwise(_closed(turns)):
+        for turn, following in pairwise(chain(turns, [None])):
             assert turn is not None
             content = self._content(turn)
             if turn.id:
-                keys = self._keys_by_id(turn.id, content)
+                key = digest("id", turn.id)
+                keys: tuple[str, ...] = () if self._has(key) else (content, key)
                 if keys and self._claim(content):
                     # Its text is logged already, but not the tools that came before it.
                     self._seen.add(keys)
@@ -146,10 +145,6 @@ class Deduplicator:
                 yield turn, keys
             else:
                 self.known += 1
-
-    def _keys_by_id(self, id: str, content: str) -> tuple[str, ...]:
-        key = digest("id", id)
-        return () if self._has(key) else (content, key)
 
     def _claim(self, content: str) -> bool:
         """A hook logs a prompt or reply before the transcript names it. The id claims that turn."""
@@ -181,8 +176,3 @@ class Deduplicator:
 
     def saved(self, keys: Iterable[str]) -> None:
         self._unsaved.difference_update(keys)
-
-
-def _closed(turns: Iterable[Turn]) -> Iterator[Turn | None]:
-    yield from turns
-    yield None

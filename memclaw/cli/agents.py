@@ -1,4 +1,4 @@
-"""hook and injections."""
+"""The commands that connect agents to a store, and show what they are given."""
 
 from __future__ import annotations
 
@@ -10,27 +10,28 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memclaw.cli.explain import labelled
+from memclaw.cli.explain import labelled, labelled_rows
 from memclaw.cli.options import (
-    Location,
     TextCommand,
+    configuration,
     json_option,
     open_memory,
     text_of,
     together,
+    view_and_json_options,
     view_options,
 )
-from memclaw.cli.terminal import one_line, report, say, say_json, warn
+from memclaw.cli.terminal import one_line, report, report_styled, warn
 from memclaw.core.errors import MemclawError, missing_extra
 from memclaw.hosts.registry import BUILT_IN, Feature, find_host, host_names, load_host
 from memclaw.memory import Memory
-from memclaw.store.config import load_configuration
 from memclaw.text.tokens import count_tokens
 
 if TYPE_CHECKING:
     from memclaw.hosts.importer import ImportReport
     from memclaw.hosts.install.entries import Installation
     from memclaw.hosts.install.files import FileChange
+_PLACES_SHOWN = 3
 
 
 class _HostChoice(click.Choice[str]):
@@ -62,23 +63,20 @@ def hook(host: str) -> None:
 
 @click.command()
 @click.argument("count", metavar="[N]", type=click.IntRange(min=1), default=10)
-@view_options
-@json_option
+@view_and_json_options
 def injections(count: int, as_json: bool, **view: Any) -> None:
     """Show what the last N prompts were given, and why."""
     entries = open_memory(**view).injections(count)
-    if as_json:
-        say_json({"injections": entries})
-        return
+    lines = []
     for entry in reversed(entries):
         cost = f"{entry['tokens']} tokens" if entry["tokens"] else "nothing injected"
-        say(*labelled("when", f"{entry['at']} · {entry['host']} · {cost}", bold=True))
+        lines += labelled("when", f"{entry['at']} · {entry['host']} · {cost}", bold=True)
         rows = [("prompt", entry["prompt"]), ("why", entry["why"])]
         rows += [("gave", f"{item['id']}: {item['reason']}") for item in entry["items"]]
         rows += [("warning", warning) for warning in entry["warnings"]]
-        say(*(line for label, text in rows if text for line in labelled(label, text)), "")
-    if not entries:
-        say("No hook has run in this project yet. --all-scopes shows the other projects.")
+        lines += [*labelled_rows((label, text) for label, text in rows if text), ""]
+    nothing = "No hook has run in this project yet. --all-scopes shows the other projects."
+    report_styled(as_json, {"injections": entries}, lines or [nothing])
 
 
 _host_options = together(
@@ -90,21 +88,19 @@ _host_options = together(
 
 @click.command()
 @_host_options
-@click.pass_obj
-def install(location: Location, name: str, dry_run: bool, as_json: bool) -> None:
+def install(name: str, dry_run: bool, as_json: bool) -> None:
     """Give an agent this memory.
 
     Adds hooks to the agent's settings, after a backup. Run it again when memclaw or the store
     has moved.
     """
-    from memclaw.hosts.install.commands import memclaw_command
-    from memclaw.hosts.install.entries import Setup
+    from memclaw.hosts.install.entries import Setup, memclaw_command
     from memclaw.hosts.install.files import apply_changes
     from memclaw.hosts.install.plan import plan_install
 
     host = _installation(name)
-    root, settings, config, config_warnings = load_configuration(location.store, location.config)
-    command = memclaw_command(root, None if config == root / "config.yaml" else config)
+    root, settings, config, config_warnings = configuration()
+    command = memclaw_command(root, config)
     setup = Setup(command, find_spec("mcp") is not None, settings.disable_default_memory)
     plan = plan_install(host, setup)
     warnings = [*config_warnings, *plan.warnings]
@@ -126,7 +122,7 @@ def install(location: Location, name: str, dry_run: bool, as_json: bool) -> None
         *(f"  {step}" for step in steps),
     ]
     details = {"host": name, "store": str(root), "warnings": warnings, "next_steps": steps}
-    _report(plan.changes, details, summary, dry_run=dry_run, as_json=as_json)
+    _report(as_json, plan.changes, details, summary, dry_run=dry_run)
 
 
 @click.command()
@@ -145,7 +141,7 @@ def uninstall(name: str, dry_run: bool, as_json: bool) -> None:
         if changes
         else f"memclaw is not installed for {host.title} in {host.folder}"
     )
-    _report(changes, {"host": name}, [summary], dry_run=dry_run, as_json=as_json)
+    _report(as_json, changes, {"host": name}, [summary], dry_run=dry_run)
 
 
 def _installation(name: str) -> Installation:
@@ -155,12 +151,12 @@ def _installation(name: str) -> Installation:
 
 
 def _report(
+    as_json: bool,
     changes: list[FileChange],
     details: dict[str, Any],
     summary: list[str],
     *,
     dry_run: bool,
-    as_json: bool,
 ) -> None:
     files = [
         {"path": str(change.path), "role": change.role, "action": change.action}
@@ -175,9 +171,6 @@ def _report(
         lines = [*(f"{file['action']}d {file['path']}" for file in files), *summary]
     outcome = details | {"dry_run": dry_run, "changed": bool(changes), "files": files}
     report(as_json, outcome, *lines)
-
-
-_PLACES_SHOWN = 3
 
 
 @click.command("import")
@@ -221,8 +214,7 @@ def _some(count: int, noun: str) -> str:
 
 
 @click.group(invoke_without_command=True)
-@view_options
-@json_option
+@view_and_json_options
 @click.pass_context
 def snapshot(ctx: click.Context, /, as_json: bool, **view: Any) -> None:
     """Show or edit what every conversation starts with.

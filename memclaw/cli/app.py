@@ -22,7 +22,7 @@ GROUPS = (
         ("install", "uninstall", "import", "hook", "injections", "snapshot", "mcp")),
     ("Learn", ("memclaw.cli.learn",),
         ("consolidate", "schedule", "review", "briefing")),
-    ("Skills", ("memclaw.cli.skills",),
+    ("Skills", ("memclaw.cli.learn",),
         ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
     ("Share", ("memclaw.cli.store", "memclaw.cli.team"), ("serve", "sync", "team")),
     ("Tune", ("memclaw.cli.tune",), ("aliases", "eval")),

@@ -1,8 +1,7 @@
-"""remember, delete, restore and delete-fact."""
+"""The commands that save, change and remove memories."""
 
 from __future__ import annotations
 
-from datetime import datetime
 from typing import Any
 
 import click
@@ -13,7 +12,7 @@ from memclaw.cli.options import (
     open_memory,
     parse_time,
     text_of,
-    view_options,
+    view_and_json_options,
 )
 from memclaw.cli.terminal import report, warn
 from memclaw.core.model import NOTE_TYPES
@@ -32,13 +31,7 @@ from memclaw.sync.paths import is_set_up
 @click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces.")
 @click.option("--timestamp", metavar="ISO", callback=parse_time, help="When it happened.")
 @json_option
-def remember(
-    text: tuple[str, ...],
-    tags: tuple[str, ...],
-    timestamp: datetime | None,
-    as_json: bool,
-    **fields: Any,
-) -> None:
+def remember(text: tuple[str, ...], tags: tuple[str, ...], as_json: bool, **fields: Any) -> None:
     """Save TEXT as a memory.
 
     "-" reads it from standard input.
@@ -47,15 +40,14 @@ def remember(
     # A memory may supersede those of the scope that it is saved in.
     kind, _, name = normal_scope(fields["scope"]).partition(":")
     view = {kind: name} if name and kind in NAMED_KINDS else {}
-    id = open_memory(**view).remember(text_of(text), tags=each_tag, timestamp=timestamp, **fields)
+    id = open_memory(**view).remember(text_of(text), tags=each_tag, **fields)
     report(as_json, {"id": id}, f"Saved {id}")
 
 
 @click.command()
 @click.argument("id")
 @click.option("--purge", is_flag=True, help="Remove every trace, for good.")
-@view_options
-@json_option
+@view_and_json_options
 def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
     """Move a memory to archive/."""
     memory = open_memory(**view)
@@ -70,8 +62,7 @@ def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
 
 @click.command()
 @click.argument("id")
-@view_options
-@json_option
+@view_and_json_options
 def restore(id: str, as_json: bool, **view: Any) -> None:
     """Bring a memory back from archive/."""
     restored = open_memory(**view).restore(id)
@@ -81,8 +72,7 @@ def restore(id: str, as_json: bool, **view: Any) -> None:
 @click.command("delete-fact")
 @click.argument("file")
 @click.argument("key")
-@view_options
-@json_option
+@view_and_json_options
 def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
     """Remove a fact from a file in semantic/.
 
@@ -98,8 +88,7 @@ def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
 @click.argument("text", nargs=-1)
 @click.option("--summary", help='The new summary; "" removes it.')
 @click.option("--tag", "--tags", "tags", multiple=True, help='The new tags; "" removes them.')
-@view_options
-@json_option
+@view_and_json_options
 def update(
     id: str,
     text: tuple[str, ...],

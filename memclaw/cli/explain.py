@@ -35,6 +35,10 @@ def labelled(label: str, text: str, **style: object) -> list[str]:
     return wrapped(text, dim(label.ljust(11)), None, **style)
 
 
+def labelled_rows(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
+    return (line for label, text in rows for line in labelled(label, text))
+
+
 def _verdict(retrieval: Retrieval) -> list[str]:
     missing = f" Missing: {', '.join(retrieval.missing[:12])}." if retrieval.missing else ""
     if retrieval.verdict == FOUND:

@@ -1,31 +1,37 @@
-"""retrieve, why-not, search, index-search, show and audit."""
+"""The commands that find and show memories."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from datetime import date, datetime
+from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memclaw.cli.explain import citation, labelled, result_lines, retrieval_lines
+from memclaw.cli.explain import citation, labelled, labelled_rows, result_lines, retrieval_lines
 from memclaw.cli.options import (
     TextCommand,
-    json_option,
     open_memory,
     parse_time,
     query_options,
     text_of,
-    view_options,
+    view_and_json_options,
 )
-from memclaw.cli.terminal import dim, printable, report, say, say_json, warn, wrapped
+from memclaw.cli.terminal import dim, printable, report, report_styled, warn, wrapped
 from memclaw.search.results import Retrieval
 
+if TYPE_CHECKING:
+    from memclaw.answers.answer import Answer
+    from memclaw.answers.changes import Change
+    from memclaw.answers.citations import Citation
+
+_QUERY_OPTIONS = ("limit", "now", "since", "until", "weights")
 _query_argument = click.argument("query", nargs=-1, required=True)
 _long_limit = click.option(
     "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="At most N results."
 )
+_REPEATED_CHARS = 160
 
 
 @click.command(cls=TextCommand)
@@ -33,67 +39,42 @@ _long_limit = click.option(
 @click.option("--explain", is_flag=True, help="Show the whole trace and each score tree.")
 @click.option("--no-record", is_flag=True, help="Do not count the results as used.")
 @query_options
-@view_options
-@json_option
+@view_and_json_options
 def retrieve(
-    query: tuple[str, ...],
-    explain: bool,
-    no_record: bool,
-    limit: int | None,
-    now: datetime | None,
-    since: date | None,
-    until: date | None,
-    weights: dict[str, float],
-    as_json: bool,
-    **view: Any,
+    query: tuple[str, ...], explain: bool, no_record: bool, as_json: bool, **options: Any
 ) -> None:
     """Find the memories and facts that answer QUERY.
 
     "-" reads the query from standard input.
     """
-    retrieval = open_memory(**view).retrieve(
-        text_of(query),
-        limit,
-        now,
-        not no_record,
-        since=since,
-        until=until,
-        weights=weights,
-        thorough=True,
-    )
+    asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
+    memory = open_memory(**options)
+    retrieval = memory.retrieve(text_of(query), record=not no_record, thorough=True, **asking)
     warn(retrieval.warnings)
-    if as_json:
-        say_json(retrieval.to_dict())
-    else:
-        say(*retrieval_lines(retrieval, explain=explain))
+    report_styled(as_json, retrieval.to_dict(), retrieval_lines(retrieval, explain=explain))
 
 
 @click.command("why-not", cls=TextCommand)
 @click.argument("query")
 @click.argument("id")
 @query_options
-@view_options
-@json_option
+@view_and_json_options
 def why_not(query: str, id: str, as_json: bool, **options: Any) -> None:
     """Say why QUERY misses the memory ID, and what would fix it."""
-    asking = {name: options.pop(name) for name in ("limit", "now", "since", "until", "weights")}
+    asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
     diagnosis = open_memory(**options).why_not(query, id, **asking)
-    if as_json:
-        return say_json(diagnosis.to_dict())
-    say(*labelled("memory", diagnosis.id, bold=True), *labelled("status", diagnosis.status))
+    lines = [*labelled("memory", diagnosis.id, bold=True), *labelled("status", diagnosis.status)]
     for label, sentences in (("why", diagnosis.reasons), ("fix", diagnosis.fixes)):
-        for number, sentence in enumerate(sentences):
-            say(*labelled("" if number else label, sentence))
+        lines += labelled_rows(("" if at else label, text) for at, text in enumerate(sentences))
     if diagnosis.result and diagnosis.rank:
-        say("", *result_lines(diagnosis.result, diagnosis.rank, explain=True))
-    return None
+        lines += ["", *result_lines(diagnosis.result, diagnosis.rank, explain=True)]
+    report_styled(as_json, diagnosis.to_dict(), lines)
 
 
 @click.command(cls=TextCommand)
 @_query_argument
 @_long_limit
-@view_options
-@json_option
+@view_and_json_options
 def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
     """List matching memories briefly, without recording use."""
     _list_results(open_memory(**view).search(text_of(query), limit), as_json)
@@ -102,8 +83,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> No
 @click.command("index-search", cls=TextCommand)
 @_query_argument
 @_long_limit
-@view_options
-@json_option
+@view_and_json_options
 def index_search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
     """Like search, but only for the words as typed."""
     _list_results(open_memory(**view).search(text_of(query), limit, literal=True), as_json)
@@ -111,13 +91,11 @@ def index_search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any)
 
 def _list_results(retrieval: Retrieval, as_json: bool) -> None:
     warn(retrieval.warnings)
-    if as_json:
-        say_json(retrieval.to_dict())
-        return
-    say(*retrieval_lines(retrieval._replace(results=()), explain=False))
+    lines = list(retrieval_lines(retrieval._replace(results=()), explain=False))
     for result in retrieval.results:
-        say(*wrapped(result.summary, f"{result.score:6.2f}  {result.timestamp:%Y-%m-%d}  "))
-        say(*wrapped(citation(result.quote), " " * 20, fg="cyan"))
+        lines += wrapped(result.summary, f"{result.score:6.2f}  {result.timestamp:%Y-%m-%d}  ")
+        lines += wrapped(citation(result.quote), " " * 20, fg="cyan")
+    report_styled(as_json, retrieval.to_dict(), lines)
 
 
 @click.command()
@@ -127,8 +105,7 @@ def _list_results(retrieval: Retrieval, as_json: bool) -> None:
     "--context", type=click.IntRange(min=0), default=5, metavar="N", help="Lines either side of it."
 )
 @click.option("--log", is_flag=True, help="The raw dialogue behind the memory.")
-@view_options
-@json_option
+@view_and_json_options
 def show(id: str, line: int | None, context: int, log: bool, as_json: bool, **view: Any) -> None:
     """Print a memory, the lines around a hit, or its raw log.
 
@@ -137,56 +114,38 @@ def show(id: str, line: int | None, context: int, log: bool, as_json: bool, **vi
     if cited := re.fullmatch(r"(.+\.\w+):(\d{1,9})(?:-\d+)?", id):
         id, line = cited[1], line or int(cited[2])
     excerpt = open_memory(**view).show(id, line=line, context=context, log=log)
-    if as_json:
-        say_json(excerpt.to_dict())
-        return
     numbered = enumerate(printable(excerpt.text).split("\n"), excerpt.lines[0])
-    say(
-        click.style(printable(excerpt.path), fg="cyan"),
-        *(f"{dim(f'{n:5}')}  {text}" for n, text in numbered),
-    )
+    lines = [click.style(printable(excerpt.path), fg="cyan")]
+    lines += (f"{dim(f'{n:5}')}  {text}" for n, text in numbered)
     if excerpt.source and not log:
-        say(dim(f"Its raw log is {printable(excerpt.source)}; --log shows it."))
+        lines.append(dim(f"Its raw log is {printable(excerpt.source)}; --log shows it."))
+    report_styled(as_json, excerpt.to_dict(), lines)
 
 
 @click.command()
 @click.argument("count", metavar="[N]", type=click.IntRange(1, 10**6), default=10)
-@view_options
-@json_option
+@view_and_json_options
 def audit(count: int, as_json: bool, **view: Any) -> None:
     """List the N newest memories (default 10)."""
     entries = open_memory(**view).audit(count)
-    if as_json:
-        say_json({"memories": [entry.to_dict() for entry in entries]})
-        return
+    lines = (
+        [] if entries else ["There are no memories in view. Save one with `memclaw remember TEXT`."]
+    )
     for entry in entries:
-        say(*wrapped(entry.summary, f"{entry.timestamp:%Y-%m-%d %H:%M}  "))
-        say(*wrapped(f"{entry.id} · {entry.type} · {entry.scope}", " " * 18, fg="cyan"))
-    if not entries:
-        say("There are no memories in view. Save one with `memclaw remember TEXT`.")
-
-
-if TYPE_CHECKING:
-    from memclaw.answers.answer import Answer
-    from memclaw.answers.changes import Change
-    from memclaw.answers.citations import Citation
-
-_REPEATED_CHARS = 160
+        lines += wrapped(entry.summary, f"{entry.timestamp:%Y-%m-%d %H:%M}  ")
+        lines += wrapped(f"{entry.id} · {entry.type} · {entry.scope}", " " * 18, fg="cyan")
+    report_styled(as_json, {"memories": [entry.to_dict() for entry in entries]}, lines)
 
 
 @click.command(cls=TextCommand)
 @click.argument("question", nargs=-1, required=True)
 @click.option("--now", metavar="ISO", callback=parse_time, help='What "last week" counts from.')
-@view_options
-@json_option
+@view_and_json_options
 def ask(question: tuple[str, ...], now: datetime | None, as_json: bool, **view: Any) -> None:
     """Answer a question in the exact words of memory."""
     answer = open_memory(**view).ask(text_of(question), now=now)
     warn(answer.warnings)
-    if as_json:
-        say_json(answer.to_dict())
-    else:
-        say(*_answer_lines(answer))
+    report_styled(as_json, answer.to_dict(), _answer_lines(answer))
 
 
 def _answer_lines(answer: Answer) -> Iterator[str]:
@@ -229,8 +188,7 @@ def _with_layout(text: str, margin: str, **style: Any) -> Iterator[str]:
 @click.command()
 @click.argument("name", nargs=-1)
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most N of them.")
-@view_options
-@json_option
+@view_and_json_options
 def clues(name: tuple[str, ...], limit: int | None, as_json: bool, **view: Any) -> None:
     """List the topics, or the memories of the one called NAME."""
     memory = open_memory(**view)

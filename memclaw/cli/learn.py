@@ -1,31 +1,40 @@
-"""consolidate."""
+"""The commands that learn from logs: episodes, facts, briefings and skills."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from memclaw.cli.explain import labelled
-from memclaw.cli.options import Location, json_option, open_memory, parse_time, view_options
-from memclaw.cli.terminal import bold, one_line, report, say, say_json, warn, wrapped
+from memclaw.cli.explain import labelled_rows
+from memclaw.cli.options import (
+    Location,
+    configuration,
+    json_option,
+    open_memory,
+    parse_time,
+    view_and_json_options,
+)
+from memclaw.cli.terminal import bold, one_line, report, report_styled, say, say_json, warn, wrapped
 from memclaw.core.errors import FileError, MemclawError
 from memclaw.core.scopes import GLOBAL
 from memclaw.memory import Memory
-from memclaw.store.config import load_configuration
 from memclaw.store.journal import report_rows
 from memclaw.store.pending import PendingFact
 
 if TYPE_CHECKING:
     from memclaw.consolidate.steps import ConsolidationReport
+    from memclaw.store.skills import Skill
 
 MAX_ROWS = 60
 # Changes that are only counted, and those whose text says enough without their file's name.
 _ROUTINE = ("log", "clues")
 _TELLING = ("episode", "fact", "pending", "superseded")
+_DONE = {"accept": "Accepted", "reject": "Rejected", "supersede": "Superseded the old value with"}
+_threshold = click.argument("threshold", metavar="[N]", required=False, type=click.IntRange(min=2))
 
 
 @click.command()
@@ -46,7 +55,7 @@ def consolidate(
         report = open_memory().consolidate(now=now, **options)
         _show(report, as_json)
         raise SystemExit(1 if report["failures"] else 0)
-    minutes = load_configuration(*location).settings.consolidation.interval
+    minutes = configuration().settings.consolidation.interval
     while True:
         try:
             with Memory(location.store, config=location.config) as memory:
@@ -58,9 +67,6 @@ def consolidate(
 
 def _show(report: ConsolidationReport, as_json: bool) -> None:
     warn((*report["warnings"], *report["failures"]))
-    if as_json:
-        say_json(report)
-        return
     if report["dry_run"]:
         rows = list(report_rows(report | {"failures": []}))
     else:
@@ -70,7 +76,7 @@ def _show(report: ConsolidationReport, as_json: bool) -> None:
             rows.append(("next", "memclaw review --all-scopes"))
         if report["changes"]:
             rows.append(("in full", report["log"]))
-    say(*(line for label, text in rows for line in labelled(label, text)))
+    report_styled(as_json, report, labelled_rows(rows))
 
 
 def _highlights(changes: list[dict[str, Any]]) -> list[tuple[str, str]]:
@@ -85,14 +91,10 @@ def _highlights(changes: list[dict[str, Any]]) -> list[tuple[str, str]]:
     return rows
 
 
-_DONE = {"accept": "Accepted", "reject": "Rejected", "supersede": "Superseded the old value with"}
-
-
 @click.command()
 @click.argument("action", type=click.Choice(["list", *_DONE]), default="list")
 @click.argument("ids", metavar="[ID]...", nargs=-1)
-@view_options
-@json_option
+@view_and_json_options
 def review(action: str, ids: tuple[str, ...], as_json: bool, **view: Any) -> None:
     """List the facts that await review, or settle them.
 
@@ -140,24 +142,18 @@ def _lines(fact: PendingFact) -> Iterator[str]:
     help="The scheduler; by default this system's.",
 )
 @json_option
-@click.pass_context
-def schedule(
-    ctx: click.Context, install: bool, remove: bool, kind: str | None, as_json: bool
-) -> None:
+def schedule(install: bool, remove: bool, kind: str | None, as_json: bool) -> None:
     """Print or install a job that consolidates at intervals."""
     from memclaw.consolidate.schedule import plan_job, usual_kind
-    from memclaw.hosts.install.commands import memclaw_command
+    from memclaw.hosts.install.entries import memclaw_command
 
     if install and remove:
         raise click.UsageError("Give --install or --remove, not both.")
-    root, settings, file, warnings = load_configuration(ctx.obj.store, ctx.obj.config)
+    root, settings, file, warnings = configuration()
     if install and not root.is_dir():
         fix = "Create one with `memclaw init`, or name yours with --store."
         raise FileError(root, "there is no store here", fix=fix)
-    command = (
-        *memclaw_command(root, None if file == root / "config.yaml" else file),
-        "consolidate",
-    )
+    command = (*memclaw_command(root, file), "consolidate")
     kind, interval = kind or usual_kind(), settings.consolidation.interval
     job = plan_job(kind, root, command, interval)
     if job.minutes != interval and not remove:
@@ -186,8 +182,7 @@ def schedule(
 @click.option("--midnight", is_flag=True, help="Review the day.")
 @click.option("--now", metavar="ISO", callback=parse_time, help="Write it as of then.")
 @click.option("--send", is_flag=True, help="Also deliver it by mail or Telegram, as configured.")
-@view_options
-@json_option
+@view_and_json_options
 def briefing(
     morning: bool, midnight: bool, now: datetime | None, send: bool, as_json: bool, **view: Any
 ) -> None:
@@ -204,3 +199,72 @@ def briefing(
     if written.failures:
         causes = " ".join(map(one_line, written.failures))
         raise click.ClickException(f"The briefing is written, but a delivery failed. {causes}")
+
+
+@click.command()
+@_threshold
+@view_and_json_options
+def patterns(threshold: int | None, as_json: bool, **view: Any) -> None:
+    """List sequences of actions that the logs repeat.
+
+    Each stands in at least N tasks; the default is consolidation.skillThreshold.
+    """
+    found = open_memory(**view).patterns(threshold)
+    lines = []
+    for pattern in found:
+        lines += wrapped(" → ".join(pattern.actions), f"{len(pattern.tasks):>5}×  ", bold=True)
+        lines += wrapped(f"{pattern.scope} · last in {pattern.sources[-1]}", " " * 8, dim=True)
+    nothing = "No sequence of actions repeats that often. Reading and editing do not count."
+    report_styled(as_json, {"patterns": [one.to_dict() for one in found]}, lines or [nothing])
+
+
+@click.command("compile")
+@_threshold
+@view_and_json_options
+def compile_skills(threshold: int | None, as_json: bool, **view: Any) -> None:
+    """Draft a skill for each new pattern.
+
+    Each stands in at least N tasks; the default is consolidation.skillThreshold.
+    """
+    drafts = open_memory(**view).compile_skills(threshold)
+    _show_skills(drafts, as_json, "No new pattern to draft. `memclaw patterns` shows what repeats.")
+    if drafts and not as_json:
+        say("Read each draft, then: memclaw approve-skill NAME, or reject-skill NAME")
+
+
+@click.command()
+@view_and_json_options
+def skills(as_json: bool, **view: Any) -> None:
+    """List the skills, with their status."""
+    _show_skills(
+        open_memory(**view).skills(), as_json, "No skills yet. `memclaw compile` drafts them."
+    )
+
+
+@click.command("approve-skill")
+@click.argument("name")
+@view_and_json_options
+def approve_skill(name: str, as_json: bool, **view: Any) -> None:
+    """Let a skill be recalled. memclaw never runs one."""
+    skill = open_memory(**view).review_skill(name, approve=True)
+    report(as_json, skill.to_dict(), f"Approved {skill.path}. It is recalled from now on.")
+
+
+@click.command("reject-skill")
+@click.argument("name")
+@view_and_json_options
+def reject_skill(name: str, as_json: bool, **view: Any) -> None:
+    """Keep a skill from being recalled or drafted again."""
+    skill = open_memory(**view).review_skill(name, approve=False)
+    report(as_json, skill.to_dict(), f"Rejected {skill.path}. The file stays, but is not recalled.")
+
+
+def _show_skills(listed: Sequence[Skill], as_json: bool, when_empty: str) -> None:
+    warn(skill.problem for skill in listed if skill.problem)
+    lines = []
+    for skill in listed:
+        lines += wrapped(f"{skill.name} ({skill.status})", bold=True)
+        if about := skill.description or ", ".join(skill.triggers):
+            lines += wrapped(about, "    ")
+        lines += wrapped(f"{skill.path} · {skill.scope}", "    ", dim=True)
+    report_styled(as_json, {"skills": [skill.to_dict() for skill in listed]}, lines or [when_empty])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from contextlib import closing
 from datetime import UTC, date, datetime
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,7 +15,7 @@ from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import localize
 from memclaw.core.settings import Weights
 from memclaw.memory import Memory
-from memclaw.store.config import load_configuration
+from memclaw.store.config import Configuration, load_configuration
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _TEXT_MARK = "\0"  # no real argument can hold it
@@ -46,16 +47,12 @@ def _unmarked(value: Any) -> Any:
 
 def open_memory(**view: Any) -> Memory:
     ctx = click.get_current_context()
-    location: Location = ctx.obj
-    bar = progress_bar()
-    return ctx.with_resource(Memory(location.store, config=location.config, progress=bar, **view))
+    bar = ctx.with_resource(closing(ProgressBar()))
+    return ctx.with_resource(Memory(ctx.obj.store, config=ctx.obj.config, progress=bar, **view))
 
 
-def progress_bar() -> ProgressBar:
-    """One that is closed when the command ends."""
-    bar = ProgressBar()
-    click.get_current_context().call_on_close(bar.close)
-    return bar
+def configuration() -> Configuration:
+    return load_configuration(*click.get_current_context().obj)
 
 
 def text_of(words: tuple[str, ...]) -> str:
@@ -101,7 +98,7 @@ def _parse_bound(ctx: click.Context, param: click.Parameter, text: str | None) -
 def _today(ctx: click.Context) -> date:
     """The same day that a query's "yesterday" counts from."""
     now: datetime = ctx.params.get("now") or datetime.now(UTC)
-    zone = load_configuration(ctx.obj.store, ctx.obj.config).zone
+    zone = configuration().zone
     return localize(now, zone or (now.tzinfo if now.utcoffset() else None)).date()
 
 
@@ -126,6 +123,7 @@ view_options = together(
     click.option("--client", metavar="NAME", help="Also see this client's memories."),
     click.option("--all-scopes", is_flag=True, help="See the memories of every scope."),
 )
+view_and_json_options = together(view_options, json_option)
 
 query_options = together(
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most N results."),

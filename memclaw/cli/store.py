@@ -11,10 +11,13 @@ from urllib.parse import quote
 
 import click
 
-from memclaw.cli.explain import labelled
+from memclaw.cli.explain import labelled_rows
 from memclaw.cli.options import json_option, open_memory, view_options
-from memclaw.cli.terminal import report, say, say_json, warn
+from memclaw.cli.terminal import report, report_styled, warn
 from memclaw.core.errors import InvalidValueError, MemclawError, missing_extra
+
+DEFAULT_PORT = 7377
+_LOOPBACK = "127.0.0.1"
 
 
 @click.command()
@@ -59,9 +62,6 @@ def status(as_json: bool) -> None:
     """Show counts, unreadable files and what is behind."""
     state = open_memory().status()
     warn(state["warnings"])
-    if as_json:
-        say_json(state)
-        return
     counts, index = state["counts"], state["index"]
     level = f"{index['behind']:,} files behind" if index["behind"] else "up to date"
     caught_up = f" (caught up on {index['caught_up']:,} files)" if index["caught_up"] else ""
@@ -77,7 +77,7 @@ def status(as_json: bool) -> None:
         *(("conflict", describe_conflict(conflict)) for conflict in state["conflicts"]),
         *(("hook", f"{f['at']} {f['host']}: {f['cause']}") for f in state["hook_failures"]),
     ]
-    say(*(line for label, text in rows for line in labelled(label, text)))
+    report_styled(as_json, state, labelled_rows(rows))
 
 
 @click.command()
@@ -103,10 +103,6 @@ def describe_conflict(conflict: dict[str, str]) -> str:
         f"{conflict['path']} was edited on two devices; the other version is {conflict['copy']}. "
         "Delete the one you do not want."
     )
-
-
-DEFAULT_PORT = 7377
-_LOOPBACK = "127.0.0.1"
 
 
 @click.command()

@@ -49,10 +49,15 @@ def say_json(value: Any) -> None:
 
 def report(as_json: bool, value: Any, *lines: str) -> None:
     """The outcome of a command, for a program or for a person."""
+    report_styled(as_json, value, map(printable, lines))
+
+
+def report_styled(as_json: bool, value: Any, lines: Iterable[str]) -> None:
+    """For lines that are laid out, and so harmless already."""
     if as_json:
         say_json(value)
     else:
-        say(*map(printable, lines))
+        say(*lines)
 
 
 def dim(text: str) -> str:

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from memclaw.cli.explain import labelled
-from memclaw.cli.options import json_option, open_memory, parse_time, view_options
-from memclaw.cli.terminal import report, say, say_json, warn
+from memclaw.cli.explain import labelled, labelled_rows
+from memclaw.cli.options import json_option, open_memory, parse_time, view_and_json_options
+from memclaw.cli.terminal import report, report_styled, say, say_json, warn
 from memclaw.store.layout import ALIASES_FILE
 
 
@@ -61,8 +61,7 @@ def remove_aliases(word: str, others: tuple[str, ...], as_json: bool) -> None:
 
 @aliases.command("suggest")
 @click.option("--accept", metavar="WORD", multiple=True, help="Add the suggestion for this word.")
-@view_options
-@json_option
+@view_and_json_options
 def suggest_aliases(accept: tuple[str, ...], as_json: bool, **view: Any) -> None:
     """Propose aliases for queries that keywords missed."""
     memory = open_memory(**view)
@@ -95,8 +94,7 @@ def suggest_aliases(accept: tuple[str, ...], as_json: bool, **view: Any) -> None
 @click.command("eval")
 @click.argument("file")
 @click.option("--now", metavar="ISO", callback=parse_time, help="Ask as of then.")
-@view_options
-@json_option
+@view_and_json_options
 def evaluate(file: str, now: datetime | None, as_json: bool, **view: Any) -> None:
     """Score your own questions against your store.
 
@@ -105,18 +103,14 @@ def evaluate(file: str, now: datetime | None, as_json: bool, **view: Any) -> Non
     """
     scores = open_memory(**view).evaluate(file, now=now)
     warn(scores["warnings"])
-    if as_json:
-        say_json(scores)
-        return
     shares = {f"R@{depth}": share for depth, share in scores["recall"].items()}
     shares |= {"found": scores["found"], "quiet": scores["quiet"]}
-    say(*labelled("questions", str(scores["questions"])))
-    for label, share in shares.items():
-        if share is not None:
-            say(*labelled(label, f"{share:.1%}"))
+    rows = [("questions", str(scores["questions"]))]
+    rows += [(label, f"{share:.1%}") for label, share in shares.items() if share is not None]
     for row in scores["rows"]:
         if not row["ranks"] and row["verdict"] == "found":
-            say(*labelled("noise", row["question"]))
+            rows.append(("noise", row["question"]))
         for id, rank in row["ranks"].items():
             if rank is None or rank > 5:
-                say(*labelled("missed", shlex.join(["memclaw", "why-not", row["question"], id])))
+                rows.append(("missed", shlex.join(["memclaw", "why-not", row["question"], id])))
+    report_styled(as_json, scores, labelled_rows(rows))

@@ -5,14 +5,7 @@ from __future__ import annotations
 import os
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.hosts.hook import (
-    FINISHED_BY,
-    RECALLED_BY,
-    HookCall,
-    Payload,
-    Reply,
-    text_in,
-)
+from memclaw.hosts.hook import FINISHED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host
 from memclaw.store.projects import working_directory
 

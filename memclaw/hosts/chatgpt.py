@@ -9,13 +9,7 @@ from memclaw.capture.turns import Turn, content_text, digest, parse_when
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.input_files import InputFile, branch_to, export_records, is_export, seconds_of
 from memclaw.hosts.registry import Host, ImportSource
-from memclaw.hosts.transcripts import (
-    Record,
-    Transcript,
-    as_record,
-    as_text,
-    with_tools_carried,
-)
+from memclaw.hosts.transcripts import Record, Transcript, as_record, as_text, with_tools_carried
 
 # An entity mark stands for a name in the sentence; every other mark is a citation or a widget.
 _ENTITY = re.compile('\ue200entity\ue202\\["[^"\ue200]*", ?"([^"\ue200]*)"[^\ue200\ue201]*\ue201')

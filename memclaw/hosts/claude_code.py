@@ -19,14 +19,7 @@ from memclaw.capture.turns import Turn, Wrappers, content_text, digest, parse_wh
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.conversation import TranscriptReader
-from memclaw.hosts.hook import (
-    INDEXED_BY,
-    RECALLED_BY,
-    HookCall,
-    Payload,
-    Reply,
-    text_in,
-)
+from memclaw.hosts.hook import INDEXED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.transcripts import (
     MemoryFile,
@@ -219,20 +212,39 @@ def _find_folder(folder: str, rest: str) -> str | None:
 
 
 def _installation() -> Installation:
+    import shlex
+
     from memclaw.hosts.install import entries
+
+    def add_hooks(settings: Table, setup: Setup) -> list[str]:
+        words = [*setup.command, "hook", "claude-code"]
+        # On Windows the shell may be Git Bash or PowerShell; `args` avoids both.
+        invocation: Table = (
+            {"command": words[0], "args": words[1:]}
+            if setup.on_windows
+            else {"command": shlex.join(words)}
+        )
+        entries.add_hooks(settings, "claude-code", invocation)
+        if settings.get("disableAllHooks"):
+            return ["disableAllHooks is on, so no hook runs. Remove that key."]
+        return []
+
+    def add_server(settings: Table, setup: Setup) -> list[str]:
+        entries.set_mcp_server(settings, _SERVER, setup)
+        return []
 
     folder = entries.path_from_environment("CLAUDE_CONFIG_DIR", "~/.claude")
     hooks = entries.SettingsFile(
         folder / "settings.json",
         "JSON",
-        _add_hooks,
+        add_hooks,
         lambda settings: entries.remove_hooks(settings, "claude-code"),
         memory_switch=("autoMemoryEnabled", False),
     )
     servers = entries.SettingsFile(
         entries.path_from_environment("CLAUDE_CONFIG_DIR", "~") / ".claude.json",
         "JSON",
-        _add_server,
+        add_server,
         lambda settings: entries.remove_mcp_server(settings, _SERVER),
     )
     steps = (
@@ -240,31 +252,6 @@ def _installation() -> Installation:
         f'Bring in your history: memclaw import claude-code "{folder}"',
     )
     return entries.Installation("Claude Code", folder, (hooks, servers), steps)
-
-
-def _add_hooks(settings: Table, setup: Setup) -> list[str]:
-    import shlex
-
-    from memclaw.hosts.install import entries
-
-    words = [*setup.command, "hook", "claude-code"]
-    # On Windows the shell may be Git Bash or PowerShell; `args` avoids both.
-    invocation: Table = (
-        {"command": words[0], "args": words[1:]}
-        if setup.on_windows
-        else {"command": shlex.join(words)}
-    )
-    entries.add_hooks(settings, "claude-code", invocation)
-    if settings.get("disableAllHooks"):
-        return ["disableAllHooks is on, so no hook runs. Remove that key."]
-    return []
-
-
-def _add_server(settings: Table, setup: Setup) -> list[str]:
-    from memclaw.hosts.install import entries
-
-    entries.set_mcp_server(settings, _SERVER, setup)
-    return []
 
 
 _WRAPPERS = Wrappers(

@@ -113,19 +113,35 @@ def _folder_of(record: Record) -> str:
 
 
 def _installation() -> Installation:
+    import shlex
+
     from memclaw.hosts.install import entries
+
+    def add_hooks(settings: Table, setup: Setup) -> list[str]:
+        # Codex hands the line to the user's shell, which on Windows is PowerShell.
+        join = entries.powershell_line if setup.on_windows else shlex.join
+        entries.add_hooks(settings, "codex", {"command": join([*setup.command, "hook", "codex"])})
+        return []
+
+    def add_server(settings: Table, setup: Setup) -> list[str]:
+        entries.set_mcp_server(settings, _SERVER, setup)
+        return [
+            f"{key} is false, so no hook runs. Remove that key."
+            for key in ("features.hooks", "features.codex_hooks")
+            if entries.look_up(settings, key) is False
+        ]
 
     folder = entries.path_from_environment("CODEX_HOME", "~/.codex")
     hooks = entries.SettingsFile(
         folder / "hooks.json",
         "JSON",
-        _add_hooks,
+        add_hooks,
         lambda settings: entries.remove_hooks(settings, "codex"),
     )
     config = entries.SettingsFile(
         folder / "config.toml",
         "TOML",
-        _add_server,
+        add_server,
         lambda settings: entries.remove_mcp_server(settings, _SERVER),
         memory_switch=("features.memories", False),
     )
@@ -134,29 +150,6 @@ def _installation() -> Installation:
         f'Bring in your history: memclaw import codex "{folder}"',
     )
     return entries.Installation("Codex", folder, (hooks, config), steps)
-
-
-def _add_hooks(settings: Table, setup: Setup) -> list[str]:
-    import shlex
-
-    from memclaw.hosts.install import entries
-    from memclaw.hosts.install.commands import powershell_line
-
-    # Codex hands the line to the user's shell, which on Windows is PowerShell.
-    join = powershell_line if setup.on_windows else shlex.join
-    entries.add_hooks(settings, "codex", {"command": join([*setup.command, "hook", "codex"])})
-    return []
-
-
-def _add_server(settings: Table, setup: Setup) -> list[str]:
-    from memclaw.hosts.install import entries
-
-    entries.set_mcp_server(settings, _SERVER, setup)
-    return [
-        f"{key} is false, so no hook runs. Remove that key."
-        for key in ("features.hooks", "features.codex_hooks")
-        if entries.look_up(settings, key) is False
-    ]
 
 
 _WRAPPERS = Wrappers(

@@ -112,9 +112,8 @@ class Session:
 
     def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
         """Returns the number of the conversation's latest log."""
-        if not (conversation := self._captured_conversation()):
-            return 0
-        return self._record(conversation, turns, close)
+        conversation = self._captured_conversation()
+        return self._record(conversation, turns, close) if conversation else 0
 
     def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
         """Needs no lock, since each call has a file of its own."""
@@ -178,7 +177,7 @@ class Session:
     def copy_instructions(self) -> None:
         caller, cwd = self._library.caller, self._library.caller.cwd
         if self._may_capture and cwd and os.path.isdir(cwd) and caller.project_name(self._root):
-            from memclaw.capture.instruction_files import copy_instruction_files
+            from memclaw.capture.instructions import copy_instruction_files
 
             copy_instruction_files(self._root, cwd, self._library.capture_scope())
 

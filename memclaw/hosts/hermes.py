@@ -7,10 +7,7 @@ from collections.abc import Iterator
 
 from memclaw.hosts.input_files import InputFile
 from memclaw.hosts.registry import Host, ImportSource
-from memclaw.hosts.transcripts import (
-    MemoryFile,
-    UnreadableError,
-)
+from memclaw.hosts.transcripts import MemoryFile, UnreadableError
 from memclaw.store.layout import is_markdown
 from memclaw.store.memories import slug
 from memclaw.text.secrets import redact

@@ -28,14 +28,7 @@ from memclaw.capture.turns import (
 from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.core.scopes import GLOBAL
-from memclaw.hosts.hook import (
-    FINISHED_BY,
-    RECALLED_BY,
-    HookCall,
-    Payload,
-    Reply,
-    text_in,
-)
+from memclaw.hosts.hook import FINISHED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.transcripts import (
     MAX_RECORD_CHARS,
@@ -337,7 +330,17 @@ def _add_plugin(plugin: Path, settings: Table, setup: Setup) -> list[str]:
     # An empty list allows every plugin, so starting one would shut the others out.
     if (allowed := _listed(settings, "plugins.allow")) and _PLUGIN_ID not in allowed:
         allowed.append(_PLUGIN_ID)
-    return _obstacles(settings)
+    # The user's own restrictions are reported, never lifted.
+    warnings = [
+        f"{key} is false, so memclaw injects nothing. Remove that key."
+        for key in ("plugins.enabled", f"{_ENTRY}.hooks.allowPromptInjection")
+        if entries.look_up(settings, key) is False
+    ]
+    if _PLUGIN_ID in _listed(settings, "plugins.deny"):
+        warnings.append("plugins.deny lists memclaw, so it is not loaded. Take it off that list.")
+    if "$include" in settings or "$include" in settings["plugins"]:
+        warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
+    return warnings
 
 
 def _remove_plugin(settings: Table) -> None:
@@ -350,22 +353,6 @@ def _remove_plugin(settings: Table) -> None:
     # Emptying the list would let every plugin in.
     if others := [name for name in allowed if name != _PLUGIN_ID]:
         allowed[:] = others
-
-
-def _obstacles(settings: Table) -> list[str]:
-    """The user's own restrictions are reported, never lifted."""
-    from memclaw.hosts.install import entries
-
-    warnings = [
-        f"{key} is false, so memclaw injects nothing. Remove that key."
-        for key in ("plugins.enabled", f"{_ENTRY}.hooks.allowPromptInjection")
-        if entries.look_up(settings, key) is False
-    ]
-    if _PLUGIN_ID in _listed(settings, "plugins.deny"):
-        warnings.append("plugins.deny lists memclaw, so it is not loaded. Take it off that list.")
-    if "$include" in settings or "$include" in settings["plugins"]:
-        warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
-    return warnings
 
 
 def _literal(text: str) -> str:

@@ -14,6 +14,10 @@ from memclaw.search.results import FOUND, Result, Retrieval
 from memclaw.text.secrets import redact
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
+if TYPE_CHECKING:
+    from memclaw.answers.answer import Answer
+    from memclaw.answers.citations import Citation
+
 MAX_TOKENS = 5000
 MAX_WARNINGS = 5
 
@@ -142,11 +146,6 @@ def _within_budget(blocks: Sequence[str]) -> str:
     return "\n".join(blocks)
 
 
-if TYPE_CHECKING:
-    from memclaw.answers.answer import Answer
-    from memclaw.answers.citations import Citation
-
-
 def render_answer(answer: Answer) -> str:
     if answer.answer is None:
         return reply("", f"{answer.note} memory_recall lists weak matches too.", answer.warnings)
@@ -161,5 +160,4 @@ def render_answer(answer: Answer) -> str:
 
 
 def _cited(citation: Citation) -> str:
-    text = cut_to_tokens(harmless_line(citation.text), 400)
-    return f'{redact(citation.label)} at {citation.place}: "{text}"'
+    return f'{redact(citation.label)} at {citation.place}: "{_line(citation.text, 400)}"'

@@ -1,22 +1,22 @@
-"""Serves the tools over standard input and output, until the input closes."""
+"""The MCP server. A tool's name, arguments and docstring are what the agent reads."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from functools import wraps
 from inspect import cleandoc
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from mcp.server import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
+from pydantic import Field
 
 from memclaw import __version__
 from memclaw.context.fence import defused
-from memclaw.core.errors import MemclawError
-from memclaw.mcp.replies import MAX_TOKENS
-from memclaw.mcp.tools import Tools
-from memclaw.memory import Memory
+from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.mcp import replies
+from memclaw.memory import Memory, library_of
 from memclaw.text.tokens import cut_to_tokens
 
 _INSTRUCTIONS = (
@@ -26,6 +26,9 @@ _INSTRUCTIONS = (
 _READS = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 _ADDS = ToolAnnotations(read_only_hint=False, destructive_hint=False, open_world_hint=False)
 _CHANGES = ToolAnnotations(read_only_hint=False, destructive_hint=True, open_world_hint=False)
+_Id = Annotated[str, Field(description="A memory's id, as memory_recall shows it.")]
+_Summary = Annotated[str | None, Field(description="One line that says what it is about.")]
+_Tags = Annotated[list[str] | None, Field(description="A few topics; a/b is a subtopic of a.")]
 
 
 def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
@@ -33,20 +36,136 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
     server = MCPServer(
         "memclaw", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
     )
-    tools = Tools(open_memory)
-    offered: list[tuple[Callable[..., str], ToolAnnotations]] = [
-        (tools.memory_recall, _READS),
-        (tools.memory_ask, _READS),
-        (tools.memory_expand, _READS),
-        (tools.memory_write, _ADDS),
-        (tools.memory_update, _CHANGES),
-        (tools.memory_forget, _CHANGES),
-        (tools.memory_snapshot, _CHANGES),
-    ]
-    for tool, hints in offered:
-        description = cleandoc(tool.__doc__ or "")
-        register = server.tool(description=description, annotations=hints, structured_output=False)
-        register(_telling_errors(tool))
+
+    def tool(hints: ToolAnnotations) -> Callable[[Callable[..., str]], None]:
+        def register(function: Callable[..., str]) -> None:
+            about = cleandoc(function.__doc__ or "")
+            add = server.tool(description=about, annotations=hints, structured_output=False)
+            add(_telling_errors(function))
+
+        return register
+
+    @tool(_READS)
+    def memory_recall(
+        query: Annotated[
+            str | None, Field(description='Keywords or a question; "last week" works too.')
+        ] = None,
+        clue: Annotated[str | None, Field(description="A topic from the overview.")] = None,
+        item: Annotated[str | None, Field(description="A memory's id, to read it all.")] = None,
+        limit: Annotated[int | None, Field(ge=1, le=100, description="Most memories.")] = None,
+    ) -> str:
+        """Recall from long-term memory. Give one of query, clue and item, or none of them for an
+        overview of the topics (clues)."""
+        # Some models fill every argument, the unused ones with empty text.
+        query, clue, item = ((text or "").strip() for text in (query, clue, item))
+        if sum(map(bool, (query, clue, item))) > 1:
+            raise InvalidValueError("Give only one of query, clue and item.")
+        with open_memory() as memory:
+            if query:
+                return replies.retrieval(memory.retrieve(query, limit, thorough=True))
+            library = library_of(memory)
+            warnings = library.check_files(library.view())
+            if clue:
+                return replies.clue(memory.clue(clue, limit or 30), warnings)
+            if item:
+                return replies.excerpt(memory.show(item), warnings)
+            return replies.overview(memory.clues(), memory.audit(5), warnings)
+
+    @tool(_READS)
+    def memory_ask(
+        question: Annotated[str, Field(description="One question, in plain words.")],
+    ) -> str:
+        """Answer a question from long-term memory, with exact words, speaker, place and date, and
+        whether anything later changes it. Says so when memory does not hold the answer."""
+        with open_memory() as memory:
+            return replies.render_answer(memory.ask(question))
+
+    @tool(_READS)
+    def memory_expand(
+        id: _Id,
+        line: Annotated[int | None, Field(ge=1, description="Show the lines around it.")] = None,
+        context: Annotated[int, Field(ge=0, le=1000, description="Lines on either side.")] = 10,
+        raw: Annotated[bool, Field(description="Read the dialogue behind the memory.")] = False,
+    ) -> str:
+        """Read more of a recalled memory: first the lines around a quote, and then, if its exact
+        words matter, the raw dialogue that it came from."""
+        with open_memory() as memory:
+            return replies.excerpt(memory.show(id, line=line, context=context, log=raw))
+
+    @tool(_ADDS)
+    def memory_write(
+        text: Annotated[str, Field(description="Complete enough to be understood months later.")],
+        summary: _Summary = None,
+        tags: _Tags = None,
+        type: Annotated[
+            Literal["project", "user", "feedback", "reference", "episode"],
+            Field(description="user: about the user. feedback: how they want work done."),
+        ] = "project",
+        scope: Annotated[
+            str | None,
+            Field(description="global or project. Default: global for user and feedback."),
+        ] = None,
+        supersedes: Annotated[
+            list[str] | None, Field(description="Ids of memories that this one makes outdated.")
+        ] = None,
+    ) -> str:
+        """Save a decision, preference or fact for later conversations. Secrets are redacted."""
+        with open_memory() as memory:
+            chosen = library_of(memory).caller.agents_scope(memory.path, scope, type)
+            id = memory.remember(
+                text,
+                summary=summary,
+                tags=tags or (),
+                type=type,
+                scope=chosen,
+                supersedes=supersedes or (),
+            )
+        return f"Saved {id} in the scope {chosen}."
+
+    @tool(_CHANGES)
+    def memory_update(
+        id: _Id,
+        text: Annotated[str | None, Field(description="Replaces the whole body.")] = None,
+        summary: _Summary = None,
+        tags: _Tags = None,
+    ) -> str:
+        """Correct a memory. What is not given stays, and the earlier version is archived. When
+        something has changed since, use memory_write with supersedes instead."""
+        with open_memory() as memory:
+            # An argument that a model filled with nothing must not erase anything.
+            id = memory.update(id, text or None, summary=summary or None, tags=tags or None)
+        return f"Updated {id}."
+
+    @tool(_CHANGES)
+    def memory_forget(id: _Id) -> str:
+        """Move a memory, with its raw dialogue, to the archive, where it is no longer recalled."""
+        with open_memory() as memory:
+            path = memory.delete(id)
+        return (
+            f"Moved to {path}. The user can bring it back with `memclaw restore`, "
+            "or erase it with `memclaw delete --purge`."
+        )
+
+    @tool(_CHANGES)
+    def memory_snapshot(
+        action: Literal["show", "add", "replace", "remove"] = "show",
+        file: Annotated[
+            Literal["memory", "user"], Field(description="user holds what is about the user.")
+        ] = "memory",
+        text: Annotated[str | None, Field(description="The new entry.")] = None,
+        old: Annotated[
+            str | None, Field(description="A part of the one entry to replace or remove.")
+        ] = None,
+    ) -> str:
+        """Show the notes that every conversation starts with, or edit an entry of MEMORY.md or
+        USER.md. Both are small and seen in every project, so keep them for what always matters."""
+        if action == "show" and (text or old):
+            raise InvalidValueError("Nothing was saved. Give the action add, replace or remove.")
+        with open_memory() as memory:
+            if action == "show":
+                return memory.snapshot() or "The snapshot is empty."
+            return replies.entries(file, memory.edit_snapshot(file, action, text, old=old))
+
     return server
 
 
@@ -59,6 +178,6 @@ def _telling_errors(tool: Callable[..., str]) -> Callable[..., str]:
             return tool(**arguments)
         except MemclawError as error:
             # An error can quote stored text.
-            raise ToolError(cut_to_tokens(defused(str(error)), MAX_TOKENS - 50)) from error
+            raise ToolError(cut_to_tokens(defused(str(error)), replies.MAX_TOKENS - 50)) from error
 
     return call

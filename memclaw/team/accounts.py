@@ -18,8 +18,7 @@ from memclaw.core.errors import (
     UnauthorizedError,
 )
 from memclaw.core.scopes import is_valid_scope, normal_scope
-from memclaw.team.database import Connection
-from memclaw.team.schema import read_meta
+from memclaw.team.database import Connection, read_meta
 from memclaw.text.encoding import well_formed
 
 READ, WRITE, OWN = 1, 2, 3

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.model import Chunk, Header, Moment, Note, iso_utc
+from memclaw.core.model import Chunk, Moment, Note, iso_utc
 from memclaw.core.scopes import is_valid_scope
 from memclaw.index.chunks import chunk_note
 from memclaw.store.frontmatter import compose, with_field
@@ -67,9 +67,6 @@ class Stored(NamedTuple):
             supersedes=tuple(_beside(self.id, name) for name in note.header.supersedes),
         )
         return note._replace(header=header)
-
-    def header(self) -> Header:
-        return self.note().header
 
     def chunks(self) -> list[Chunk]:
         return list(chunk_note(self.note()))

@@ -12,20 +12,19 @@ import psycopg
 from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
 from memclaw.index.chunks import clues_of, postings_of, short_name, stands_for
 from memclaw.index.protocol import Neighbour, VectorState
+from memclaw.team.database import Connection
 
 _IN_VIEW = "scope = ANY (%(scopes)s)"
 _IN_SPAN = "seconds >= %(start)s AND seconds < %(end)s"
 _AMONG_KEYS = "key = ANY (%(keys)s::int[])"
 _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
+# A posting row holds the keys of one block, so a write rewrites little and a query reads few rows.
+BLOCK_KEYS = 2048
+_POSTINGS = "json_to_recordset(%(rows)s) AS given (term text, tier int, block int, keys int[])"
 
 
 class PostgresReader:
-    def __init__(
-        self,
-        connection: psycopg.Connection[tuple[Any, ...]],
-        scopes: Iterable[str],
-        model: str | None,
-    ) -> None:
+    def __init__(self, connection: Connection, scopes: Iterable[str], model: str | None) -> None:
         self._connection, self._scopes, self._model = connection, list(scopes), model
         (sums,) = self._rows(
             f"SELECT sum(chunks), sum(passages), sum(terms) FROM totals WHERE {_IN_VIEW}"
@@ -36,11 +35,8 @@ class PostgresReader:
         return self._totals
 
     def counts(self, terms: Iterable[str]) -> dict[str, int]:
-        return (
-            self._vocabulary("term = ANY (%(terms)s)", terms=listed)
-            if (listed := list(terms))
-            else {}
-        )
+        listed = list(terms)
+        return self._vocabulary("term = ANY (%(terms)s)", terms=listed) if listed else {}
 
     def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]:
         return self._vocabulary(
@@ -165,16 +161,10 @@ def _int_array(numbers: Iterable[int]) -> str:
     return "{" + ",".join(map(str, numbers)) + "}"
 
 
-# A posting row holds the keys of one block, so a write rewrites little and a query reads few rows.
-BLOCK_KEYS = 2048
-
-_POSTINGS = "json_to_recordset(%(rows)s) AS given (term text, tier int, block int, keys int[])"
-
-
 class PostgresWriter:
     """Writers of one scope take turns, since they change the same counts."""
 
-    def __init__(self, connection: psycopg.Connection[tuple[Any, ...]], scope: str) -> None:
+    def __init__(self, connection: Connection, scope: str) -> None:
         self._connection, self._scope = connection, scope
         self._run("SELECT pg_advisory_xact_lock(hashtext('memclaw scope'), hashtext(%(scope)s))")
 

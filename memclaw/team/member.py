@@ -29,7 +29,7 @@ from memclaw.team.documents import Draft, Stored, stored_draft, team_id
 from memclaw.team.index import PostgresReader, PostgresWriter
 from memclaw.team.service import STORED_COLUMNS, Team
 from memclaw.text.encoding import well_formed
-from memclaw.web.backend import Document
+from memclaw.web.api import Document
 
 EXPORT_PAGE = 200
 MAX_LISTED = 1000
@@ -112,10 +112,8 @@ class Member:
 
     def timeline(self, count: int, skip: int = 0) -> list[Entry]:
         with self._reader() as reader:
-            return [
-                Entry.of(header, self._zone)
-                for header in newest_headers(reader, skip + count)[skip:]
-            ]
+            headers = newest_headers(reader, skip + count)[skip:]
+        return [Entry.of(header, self._zone) for header in headers]
 
     def clues(self) -> list[Clue]:
         with self._reader() as reader:
@@ -129,7 +127,7 @@ class Member:
         with self._access() as access:
             memory = _stored(access.connection, id, is_archived=False)
         may_write = access.levels.get(memory.scope, 0) >= accounts.WRITE
-        scope = memory.header().scope
+        scope = memory.note().header.scope
         return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
 
     def save(self, id: str, markdown: str, version: str) -> None:
@@ -165,7 +163,7 @@ class Member:
                 f"SELECT {STORED_COLUMNS} FROM memories WHERE is_archived ORDER BY created DESC, id"
             )
             rows = access.connection.execute(f"{select} LIMIT {MAX_LISTED}").fetchall()
-        return [Entry.of(Stored(*row).header(), self._zone) for row in rows]
+        return [Entry.of(Stored(*row).note().header, self._zone) for row in rows]
 
     def restore(self, id: str) -> None:
         with self._changing(id, is_archived=True) as (connection, writer, memory):

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from datetime import datetime, timedelta, timezone
 from threading import Lock
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, FastAPI, Request
+from fastapi import FastAPI, Request
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
@@ -18,11 +17,13 @@ from memclaw.team.documents import Draft
 from memclaw.team.member import Member
 from memclaw.team.service import Team
 from memclaw.web.api import bearer_token, create_api
-from memclaw.web.pages import add_pages
+from memclaw.web.guards import is_api
+from memclaw.web.pages import TOKEN_COOKIE, add_pages
 
 MAX_BATCH = 500
 
 _Names = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=200)]
+_MAX_CALLERS = 100_000
 
 
 class _Search(BaseModel):
@@ -70,10 +71,9 @@ def create_server(team: Team, requests_per_minute: int) -> FastAPI:
 
     def member_for(request: Request) -> Member:
         # A browser sends its cookie unasked, so the API never accepts it.
-        is_api = request.scope["path"].startswith("/api/")
-        token = bearer_token(request) or (None if is_api else request.cookies.get("memclaw_token"))
+        cookie = None if is_api(request) else request.cookies.get(TOKEN_COOKIE)
         try:
-            name, token_id = read_token(token, secret)
+            name, token_id = read_token(bearer_token(request) or cookie, secret)
         except UnauthorizedError:
             limit.admit(f"address {request.client.host if request.client else ''}")
             raise
@@ -81,19 +81,12 @@ def create_server(team: Team, requests_per_minute: int) -> FastAPI:
         return Member(team, name, token_id)
 
     app = create_api(member_for)
-    app.include_router(_routes(member_for), prefix="/api/v1")
-    add_pages(app, member_for, has_login=True, weights=team.settings.weights)
-    return app
 
-
-def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/me")
+    @app.get("/api/v1/me")
     def me(request: Request) -> dict[str, Any]:
         return member_for(request).describe()
 
-    @router.post("/retrieve")
+    @app.post("/api/v1/retrieve")
     def retrieve(request: Request, search: _Search) -> JSONResponse:
         offset = search.utc_offset_minutes
         retrieval = member_for(request).retrieve(
@@ -103,28 +96,26 @@ def _routes(member_for: Callable[[Request], Member]) -> APIRouter:
         )
         return JSONResponse(retrieval.to_dict() | {"query_weight": retrieval.analysis.weight.value})
 
-    @router.post("/publish")
+    @app.post("/api/v1/publish")
     def publish(request: Request, batch: _Batch) -> dict[str, Any]:
         drafts = [Draft(**memory.model_dump()) for memory in batch.memories]
         return {"ids": member_for(request).publish(drafts, batch.scope)}
 
-    @router.post("/purge")
+    @app.post("/api/v1/purge")
     def purge(request: Request, memory: _Purge) -> dict[str, Any]:
         return {"purged": member_for(request).purge(memory.id)}
 
-    @router.get("/export")
+    @app.get("/api/v1/export")
     def export(request: Request, after: str = "") -> dict[str, Any]:
         return {"memories": member_for(request).export(after)}
 
-    @router.post("/grants")
+    @app.post("/api/v1/grants")
     def grant(request: Request, wanted: _Grant) -> dict[str, Any]:
         member_for(request).grant(wanted.name, wanted.scope, wanted.level)
         return wanted.model_dump()
 
-    return router
-
-
-_MAX_CALLERS = 100_000
+    add_pages(app, member_for, has_login=True, weights=team.settings.weights)
+    return app
 
 
 class RateLimit:

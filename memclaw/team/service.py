@@ -13,8 +13,16 @@ from memclaw.index.database import VERSION as INDEX_VERSION
 from memclaw.index.vectors import texts_to_embed
 from memclaw.library.aliases import shipped_aliases
 from memclaw.providers.embeddings import Embedder, Vector
-from memclaw.team import accounts, schema
-from memclaw.team.database import Connection, TeamDatabase, act_as
+from memclaw.team import accounts
+from memclaw.team.database import (
+    Connection,
+    TeamDatabase,
+    act_as,
+    check_ready,
+    migrate,
+    read_meta,
+    write_meta,
+)
 from memclaw.team.documents import Stored
 from memclaw.team.index import PostgresWriter
 
@@ -38,11 +46,11 @@ class Team:
         """Migrates, and reindexes if the analyzer has changed."""
         reindexed = 0
         with self.database.transaction() as connection:
-            migrations = schema.migrate(connection)
-            if schema.read_meta(connection, "index") != INDEX_VERSION:
+            migrations = migrate(connection)
+            if read_meta(connection, "index") != INDEX_VERSION:
                 with _maintaining(connection) as scopes:
                     reindexed = sum(_reindex(connection, scope) for scope in scopes)
-                schema.write_meta(connection, "index", INDEX_VERSION)
+                write_meta(connection, "index", INDEX_VERSION)
         return {"migrations": migrations, "reindexed": reindexed}
 
     def embed_missing(self) -> int:
@@ -55,8 +63,8 @@ class Team:
     def secret(self) -> str:
         """Raises unless the database is fit to serve from."""
         with self.database.transaction(writes=False) as connection:
-            schema.check_ready(connection)
-            return schema.read_meta(connection, "secret") or ""
+            check_ready(connection)
+            return read_meta(connection, "secret") or ""
 
     def vectors_for(
         self, chunks: Mapping[int, Chunk], texts: Mapping[str, str]

@@ -1,10 +1,11 @@
-"""The JSON routes under /api/v1, and the limits and error codes that all routes share."""
+"""The JSON routes under /api/v1, the Backend behind them, and the limits and error codes
+that all routes share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple, Protocol
 
-from fastapi import APIRouter, FastAPI, Query, Request
+from fastapi import FastAPI, Query, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
@@ -13,14 +14,13 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memclaw.core import errors
 from memclaw.core.settings import MAX_RESULTS
+from memclaw.library.browse import Entry
+from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library.why_not import Diagnosis
+from memclaw.search.results import Retrieval
 from memclaw.text.encoding import well_formed
-from memclaw.web.backend import Backend
 
 MAX_BODY_BYTES = 2 * 2**20
-
-# Says who is asking, or raises UnauthorizedError.
-BackendFor = Callable[[Request], Backend]
-
 _STATUSES = (
     (errors.UnauthorizedError, 401),
     (errors.ForbiddenError, 403),
@@ -30,6 +30,71 @@ _STATUSES = (
     (errors.InvalidValueError, 400),
 )
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
+
+
+class Document(NamedTuple):
+    """`version` changes whenever `markdown` does."""
+
+    id: str
+    markdown: str
+    version: str
+    is_editable: bool
+    # A team's memory has these apart from its markdown, in which anyone could claim others.
+    author: str | None = None
+    scope: str | None = None
+
+
+class Backend(Protocol):
+    """A local store, or one user's view of a team's. Nothing here records a use. Whatever is
+    hidden raises the same NotFoundError as what is not there."""
+
+    @property
+    def title(self) -> str: ...
+
+    def retrieve(
+        self,
+        query: str,
+        *,
+        limit: int | None = None,
+        now: datetime | None = None,
+        weights: Mapping[str, float] | None = None,
+    ) -> Retrieval: ...
+
+    def why_not(
+        self, query: str, id: str, *, weights: Mapping[str, float] | None = None
+    ) -> Diagnosis: ...
+
+    def remember(
+        self,
+        text: str,
+        *,
+        scope: str | None,
+        summary: str | None = None,
+        tags: Sequence[str] = (),
+        timestamp: datetime | None = None,
+    ) -> str: ...
+
+    def timeline(self, count: int, skip: int = 0) -> list[Entry]:
+        """Newest first."""
+
+    def clues(self) -> list[Clue]: ...
+
+    def clue(self, name: str) -> ClueDetail: ...
+
+    def read(self, id: str) -> Document: ...
+
+    def save(self, id: str, markdown: str, version: str) -> None:
+        """Raises ConflictError unless `version` is still the current one."""
+
+    def archive(self, id: str) -> None: ...
+
+    def archived(self) -> list[Entry]: ...
+
+    def restore(self, id: str) -> None: ...
+
+
+# Says who is asking, or raises UnauthorizedError.
+BackendFor = Callable[[Request], Backend]
 
 
 class NewMemory(BaseModel, extra="forbid"):
@@ -58,11 +123,11 @@ def create_api(backend_for: BackendFor) -> FastAPI:
 
     @app.exception_handler(errors.MemclawError)
     def refused(_: Request, error: errors.MemclawError) -> JSONResponse:
-        return _error(status_of(error), str(error))
+        return error_reply(status_of(error), str(error))
 
     @app.exception_handler(HTTPException)
     def unroutable(_: Request, error: HTTPException) -> JSONResponse:
-        return _error(error.status_code, error.detail)
+        return error_reply(error.status_code, error.detail)
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> JSONResponse:
@@ -71,20 +136,13 @@ def create_api(backend_for: BackendFor) -> FastAPI:
         except errors.MemclawError as refusal:
             return refused(request, refusal)
         if isinstance(error.body, bytes):  # as curl -d sends it
-            return _error(400, "Send the body as JSON, with Content-Type: application/json.")
+            return error_reply(400, "Send the body as JSON, with Content-Type: application/json.")
         faults = (
             f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors()[:5]
         )
-        return _error(400, "; ".join(faults))
+        return error_reply(400, "; ".join(faults))
 
-    app.include_router(_routes(backend_for), prefix="/api/v1")
-    return app
-
-
-def _routes(backend_for: BackendFor) -> APIRouter:
-    router = APIRouter()
-
-    @router.get("/retrieve")
+    @app.get("/api/v1/retrieve")
     def retrieve(
         request: Request,
         q: str,
@@ -93,31 +151,31 @@ def _routes(backend_for: BackendFor) -> APIRouter:
     ) -> JSONResponse:
         return JSONResponse(backend_for(request).retrieve(q, limit=limit, now=now).to_dict())
 
-    @router.get("/why-not")
+    @app.get("/api/v1/why-not")
     def why_not(request: Request, q: str, id: str) -> JSONResponse:
         return JSONResponse(backend_for(request).why_not(q, id).to_dict())
 
-    @router.get("/clues")
+    @app.get("/api/v1/clues")
     def clues(request: Request) -> JSONResponse:
         return JSONResponse({"clues": [clue.to_dict() for clue in backend_for(request).clues()]})
 
-    @router.post("/memories", status_code=201)
+    @app.post("/api/v1/memories", status_code=201)
     def remember(request: Request, memory: NewMemory) -> dict[str, Any]:
         return {"id": backend_for(request).remember(**memory.model_dump())}
 
-    @router.get("/memories/{id:path}")
+    @app.get("/api/v1/memories/{id:path}")
     def read(request: Request, id: str) -> dict[str, Any]:
         return backend_for(request).read(id)._asdict()
 
-    @router.delete("/memories/{id:path}")
+    @app.delete("/api/v1/memories/{id:path}")
     def archive(request: Request, id: str) -> dict[str, Any]:
         backend_for(request).archive(id)
         return {"archived": id}
 
-    return router
+    return app
 
 
-def _error(status: int, message: str) -> JSONResponse:
+def error_reply(status: int, message: str) -> JSONResponse:
     return JSONResponse({"error": well_formed(message)}, status, _HEADERS.get(status))
 
 

@@ -30,7 +30,7 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text, unix_newlines, well_formed
-from memclaw.web.backend import Document
+from memclaw.web.api import Document
 
 _EDITABLE = ("episodes/", "semantic/")
 _ARCHIVABLE = ("episodes/", "logs/")

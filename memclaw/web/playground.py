@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import fsum
 from typing import Any, NamedTuple
 
-from fastapi import APIRouter, Request
+from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
 
 from memclaw.core.errors import InvalidValueError, NotFoundError
@@ -14,7 +14,6 @@ from memclaw.search.query import Keyword
 from memclaw.search.results import Quote
 from memclaw.search.tree import Node
 from memclaw.web.api import BackendFor, status_of
-from memclaw.web.backend import Backend
 from memclaw.web.templating import render
 
 MAX_SHOWN = 50
@@ -52,14 +51,16 @@ _WEIGHTS = {
         "superseded": "replaced by a newer one",
     },
 }
+# The classes k0 to k5 of the style sheet.
+COLOURS = 6
+OTHER, BOOST = "other", "boost"
 
 
-def playground_routes(backend_for: BackendFor, configured: Weights) -> APIRouter:
-    router = APIRouter()
+def add_playground(app: FastAPI, backend_for: BackendFor, configured: Weights) -> None:
     in_force = {camel_case(name): value for name, value in configured._asdict().items()}
     highest = {name: LIMITS.get(f"weights.{name}", LIMITS["weights"])[1] for name in in_force}
 
-    @router.get("/")
+    @app.get("/")
     def search(request: Request, q: str = "", limit: str = "", why: str = "") -> HTMLResponse:
         backend = backend_for(request)
         typed = {
@@ -86,15 +87,9 @@ def playground_routes(backend_for: BackendFor, configured: Weights) -> APIRouter
             form={"q": q, "limit": limit, "why": why, "weights": typed},
             weights={"groups": _WEIGHTS, "in_force": in_force, "highest": highest},
             max_shown=MAX_SHOWN,
-            starters=[] if q.strip() else _starters(backend),
+            starters=[] if q.strip() else [clue.name for clue in backend.clues()[:12]],
             **page,
         )
-
-    return router
-
-
-def _starters(backend: Backend) -> list[str]:
-    return [clue.name for clue in backend.clues()[:12]]
 
 
 def _numbers(typed: Mapping[str, str]) -> dict[str, float]:
@@ -112,11 +107,6 @@ def _limit(text: str) -> int | None:
     if text and text not in map(str, range(1, MAX_SHOWN + 1)):
         raise InvalidValueError(f"The number of results is {text[:20]!r}; use 1 to {MAX_SHOWN}.")
     return int(text) if text else None
-
-
-# The classes k0 to k5 of the style sheet.
-COLOURS = 6
-OTHER, BOOST = "other", "boost"
 
 
 class Segment(NamedTuple):

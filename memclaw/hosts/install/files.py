@@ -15,10 +15,7 @@ from typing import Any, Literal, NamedTuple
 import json5
 
 from memclaw.core.errors import FileError
-from memclaw.hosts.install.entries import (
-    Syntax,
-    Table,
-)
+from memclaw.hosts.install.entries import Syntax, Table
 from memclaw.store.files import failing_clearly, remove, write_atomically
 from memclaw.store.json_editor import rewrite_json
 from memclaw.text.encoding import decode

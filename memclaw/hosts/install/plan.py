@@ -78,7 +78,7 @@ def plan_uninstall(host: Installation) -> InstallPlan:
     edits, backups = [], []
     for file in host.settings:
         before, receipt = read_if_present(file.path), receipts.pop(file.path.name, None)
-        backup = _backup_path(file, receipt)
+        backup = file.path.with_name(receipt.backup) if receipt and receipt.backup else None
         original = read_if_present(backup) if backup else None
         after = _without_ours(file, before, original, receipt)
         edits.append(FileChange("settings", file.path, before, after))
@@ -165,10 +165,6 @@ def _drop_emptied(data: Table, before: Table, original: object) -> None:
             _drop_emptied(value, before[key], original.get(key))
         if value in ({}, []) and key not in original:
             del data[key]
-
-
-def _backup_path(file: SettingsFile, receipt: Receipt | None) -> Path | None:
-    return file.path.with_name(receipt.backup) if receipt and receipt.backup else None
 
 
 def _effective(changes: list[FileChange]) -> list[FileChange]:
