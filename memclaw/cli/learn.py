@@ -26,6 +26,7 @@ from memclaw.store.journal import report_rows
 from memclaw.store.pending import PendingFact
 
 if TYPE_CHECKING:
+    from memclaw.consolidate.run import StoreChange
     from memclaw.consolidate.steps import ConsolidationReport
     from memclaw.store.skills import Skill
 
@@ -74,17 +75,17 @@ def _show(report: ConsolidationReport, as_json: bool) -> None:
         rows += report_rows(report | {"changes": [], "failures": []})
         if report["counts"].get("pending"):
             rows.append(("next", "memclaw review --all-scopes"))
-        if report["changes"]:
+        if report["changes"] and report["log"]:
             rows.append(("in full", report["log"]))
     report_styled(as_json, report, labelled_rows(rows))
 
 
-def _highlights(changes: list[dict[str, Any]]) -> list[tuple[str, str]]:
+def _highlights(changes: list[StoreChange]) -> list[tuple[str, str]]:
     """In a long run, what replaced or contradicts a fact is not crowded out by the rest."""
     notable = [change for change in changes if change["kind"] not in _ROUTINE]
     if len(notable) > MAX_ROWS:
         notable.sort(key=lambda change: change["kind"] not in ("superseded", "pending"))
-    rows = []
+    rows: list[tuple[str, str]] = []
     for change in notable[:MAX_ROWS]:
         kind, detail = change["kind"], change["detail"]
         rows.append((kind, detail if kind in _TELLING else f"{change['path']}: {detail}"))
