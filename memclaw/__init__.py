@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     )
     from memclaw.core.model import Fact
     from memclaw.hosts.importer import ImportReport, Skipped
-    from memclaw.library.browse import Entry, Excerpt
-    from memclaw.library.clues import Clue, ClueDetail
+    from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
     from memclaw.library.suggestions import Suggestion
     from memclaw.library.why_not import Diagnosis
     from memclaw.memory import Memory
@@ -62,8 +61,7 @@ _HOMES = {
     ),
     "memclaw.core.model": "Fact",
     "memclaw.hosts.importer": "ImportReport Skipped",
-    "memclaw.library.browse": "Entry Excerpt",
-    "memclaw.library.clues": "Clue ClueDetail",
+    "memclaw.library.browse": "Clue ClueDetail Entry Excerpt",
     "memclaw.library.suggestions": "Suggestion",
     "memclaw.library.why_not": "Diagnosis",
     "memclaw.memory": "Memory",

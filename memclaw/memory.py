@@ -229,19 +229,19 @@ class Memory:
 
     def delete(self, id: str, *, purge: bool = False) -> str:
         """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
-        from memclaw.library import forget
+        from memclaw.library import edits
 
         if not purge:
-            return forget.delete(self._library, self._view(), id)
+            return edits.delete(self._library, self._view(), id)
         from memclaw.consolidate.promote import withdraw_promotions
 
-        id = forget.purge(self._library, self._view(), id)
+        id = edits.purge(self._library, self._view(), id)
         withdraw_promotions(self._library, self._now(None))
         return id
 
     def restore(self, id: str) -> str:
         """Brings a memory back from archive/ and returns its id."""
-        from memclaw.library.forget import restore
+        from memclaw.library.edits import restore
 
         return restore(self._library, self._view(), id)
 
@@ -261,20 +261,20 @@ class Memory:
         tags: Sequence[str] | None = None,
     ) -> str:
         """Changes the given parts of a memory. The earlier version is kept in archive/."""
-        from memclaw.library.update import revise
+        from memclaw.library.edits import revise
 
         tags = None if tags is None else _listed(tags)
         return revise(self._library, self._view(), id, text=text, summary=summary, tags=tags)
 
     def clues(self) -> list[memclaw.Clue]:
         """The topics that group the memories in view, the largest first."""
-        from memclaw.library.clues import list_clues
+        from memclaw.library.browse import list_clues
 
         return list_clues(self._library, self._view())
 
     def clue(self, name: str, limit: int = 50) -> memclaw.ClueDetail:
         """One topic, with its newest members and its related clues."""
-        from memclaw.library.clues import open_clue
+        from memclaw.library.browse import open_clue
 
         return open_clue(self._library, self._view(), name, limit)
 
@@ -419,7 +419,7 @@ class Memory:
 
     def sync(self, remote: str | None = None) -> dict[str, Any]:
         """Levels the store with its git remote `origin`, which `remote` sets."""
-        from memclaw.library.forget import forget_purged
+        from memclaw.library.edits import forget_purged
         from memclaw.sync.run import sync
 
         return sync(self.path, remote, lambda ids: forget_purged(self._library, ids))

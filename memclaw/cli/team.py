@@ -25,7 +25,7 @@ from memclaw.library import publish as publication
 from memclaw.library.team import team_client
 from memclaw.memory import library_of
 from memclaw.store.files import remove
-from memclaw.store.team_login import LOGIN_FILE
+from memclaw.store.layout import LOGIN_FILE
 
 if TYPE_CHECKING:
     from memclaw.team.database import Connection

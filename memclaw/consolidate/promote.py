@@ -17,7 +17,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import Preference
-from memclaw.library.forget import forget_traces
+from memclaw.library.edits import forget_traces
 from memclaw.library.library import Library
 from memclaw.store.files import edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter

@@ -14,7 +14,7 @@ from memclaw.core.model import Chunk, Moment, TimeSpan, checksum, localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.language.english.months import day_in_title
-from memclaw.library.clues import largest_clues
+from memclaw.library.browse import largest_clues
 from memclaw.library.library import Library
 from memclaw.text.tokens import cut_to_tokens
 

@@ -27,6 +27,7 @@ from memclaw.text.private import blank_private
 
 # Bounds what scoring one candidate can cost, however long its file is.
 MAX_CHUNK_CHARS = 16_000
+MAX_CLUE_DEPTH = 8
 
 
 class Postings(NamedTuple):
@@ -114,6 +115,13 @@ def short_name(id: str) -> str:
     return id.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".md")
 
 
+def by_short_name(ids: Collection[str]) -> dict[str, list[str]]:
+    namesakes: dict[str, list[str]] = {}
+    for id in ids:
+        namesakes.setdefault(short_name(id), []).append(id)
+    return namesakes
+
+
 def stands_for(name: str, id: str) -> bool:
     """Whether an entry of `supersedes` means this id."""
     ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
@@ -145,13 +153,10 @@ def _file_name_terms(header: Header, other_terms: str) -> str:
     return " ".join(term for term in terms if f" {term} " not in searched)
 
 
-MAX_DEPTH = 8
-
-
 def normal_clue(name: str) -> str:
     """Clues ignore case, a leading # and the spaces around a slash."""
     levels = (" ".join(level.split()) for level in name.casefold().lstrip("# ").split("/"))
-    return "/".join([level for level in levels if level][:MAX_DEPTH])
+    return "/".join([level for level in levels if level][:MAX_CLUE_DEPTH])
 
 
 def clues_of(chunk: Chunk) -> Collection[str]:

@@ -61,9 +61,8 @@ def is_busy(error: sqlite3.Error) -> bool:
 
 
 def is_unwritable(error: Exception) -> bool:
-    if isinstance(error, OSError):
-        return True
-    return error_name(error) in ("READONLY", "CANTOPEN", "FULL", "IOERR", "PERM")
+    codes = ("READONLY", "CANTOPEN", "FULL", "IOERR", "PERM")
+    return isinstance(error, OSError) or error_name(error) in codes
 
 
 class Database:
@@ -157,9 +156,8 @@ class Database:
                 connection.execute("PRAGMA journal_mode = WAL")
                 return None
             except sqlite3.OperationalError as error:
-                if "locking protocol" in str(error) or "SHM" in getattr(
-                    error, "sqlite_errorname", ""
-                ):
+                code = getattr(error, "sqlite_errorname", "")
+                if "locking protocol" in str(error) or "SHM" in code:
                     return self._use_rollback_journal(connection, error)
                 # Changing the mode ignores the busy time-out.
                 if not is_busy(error) or time.monotonic() > give_up:

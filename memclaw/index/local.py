@@ -22,8 +22,13 @@ from memclaw.index.database import (
     write_meta,
 )
 from memclaw.index.reader import SqliteReader
-from memclaw.index.refresh import Backlog, backlog_among, find_backlog, forget_decoded_files
-from memclaw.index.writer import absorb_usage
+from memclaw.index.refresh import (
+    Backlog,
+    absorb_usage,
+    backlog_among,
+    find_backlog,
+    forget_decoded_files,
+)
 from memclaw.store.scan import Scanner
 
 # How long a search waits for another process's write before it answers from what is indexed.

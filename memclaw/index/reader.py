@@ -11,7 +11,7 @@ from typing import Any
 from memclaw.core.errors import FileError
 from memclaw.core.model import FACT_MARK, Chunk, TimeSpan, Totals, Usage
 from memclaw.core.scopes import View
-from memclaw.index.chunks import short_name, stands_for
+from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.database import read_meta, token_prefix
 from memclaw.index.protocol import TIERS, Neighbour, VectorState
 from memclaw.store.scan import Scanner
@@ -91,9 +91,7 @@ class SqliteReader:
 
     def superseded(self, ids: Collection[str]) -> set[str]:
         """Those of `ids` that a memory in view replaces."""
-        namesakes: dict[str, list[str]] = {}
-        for id in ids:
-            namesakes.setdefault(short_name(id), []).append(id)
+        namesakes = by_short_name(ids)
         return {
             id
             for successor in self.superseding(ids)

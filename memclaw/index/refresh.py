@@ -1,4 +1,4 @@
-"""Finds what the index is behind on. It only reads.
+"""Finds the files that the index is behind on, and takes in the usage that it lacks.
 
 Every query sees files added, removed, renamed or saved by replacement, because those change
 their folder's time. Edits in place show only in a sweep, which looks at every file.
@@ -9,9 +9,12 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
+from memclaw.index.database import read_meta, transaction, write_meta
 from memclaw.store.scan import ABSENT, UNSETTLED, Listing, Scanner
+from memclaw.store.usage import read_uses, usage_files
 
 # Up to this many files, every query is a sweep.
 ALWAYS_SWEPT_FILES = 2000
@@ -81,6 +84,29 @@ def forget_decoded_files(connection: sqlite3.Connection) -> None:
     connection.execute(
         f"UPDATE files SET signature = ?, digest = ? WHERE {decoded}", (UNSETTLED, ABSENT)
     )
+
+
+def absorb_usage(connection: sqlite3.Connection, root: Path) -> None:
+    if usage_files(root) == _absorbed(connection):
+        return
+    with transaction(connection, "IMMEDIATE"):
+        files, absorbed = usage_files(root), _absorbed(connection)
+        for name, (inode, size) in absorbed.items():
+            if name not in files or files[name][0] != inode or files[name][1] < size:
+                connection.execute("DELETE FROM usage")
+                absorbed = {}
+                break
+        for name, (_, size) in files.items():
+            connection.executemany(
+                "INSERT INTO usage VALUES (?, 1, ?) ON CONFLICT (id) "
+                "DO UPDATE SET uses = uses + 1, last = max(last, excluded.last)",
+                read_uses(root, name, absorbed.get(name, (0, 0))[1], size),
+            )
+        write_meta(connection, "usage", json.dumps(files))
+
+
+def _absorbed(connection: sqlite3.Connection) -> dict[str, list[int]]:
+    return dict(json.loads(read_meta(connection, "usage") or "{}"))
 
 
 def problems_column(problems: Iterable[str]) -> str | None:

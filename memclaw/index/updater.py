@@ -6,15 +6,22 @@ import os
 import sqlite3
 import time
 import zlib
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from math import inf
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk
-from memclaw.index.chunks import chunk_facts, chunk_note
-from memclaw.index.database import transaction
+from memclaw.index.chunks import (
+    Postings,
+    chunk_facts,
+    chunk_note,
+    clues_of,
+    postings_of,
+    short_name,
+)
+from memclaw.index.database import token_prefix, transaction
 from memclaw.index.refresh import Backlog, problems_column
-from memclaw.index.writer import ChunkWriter
 from memclaw.store.facts import parse_facts
 from memclaw.store.layout import PENDING_FILE, is_skill_file
 from memclaw.store.notes import parse_note, scope_of_skipped
@@ -28,6 +35,8 @@ _BATCH_SECONDS = 1.0
 # However late a hook starts indexing, it gets somewhere.
 _LEAST_BATCH_SECONDS = 0.1
 _CHANGES_WORTH_COMPACTING = 1000
+# Parsing and writing in turns, rather than file by file, is kinder to the processor's caches.
+_FILES_PER_WRITE = 100
 
 
 class Updater:
@@ -126,3 +135,116 @@ class Updater:
             return list(chunk_facts(note.header, facts, aliases)), note.warnings, note.header.scope
         is_empty = not (note.passages or note.header.tags)
         return [] if is_empty else list(chunk_note(note)), note.warnings, note.header.scope
+
+
+class ChunkWriter:
+    """Chunks and counts are gathered in memory; `flush` must run before the commit."""
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._sql = connection.execute
+        self._sql_for_each = connection.executemany
+        self._scopes: dict[str, int] = dict(self._sql("SELECT name, id FROM scopes"))
+        self._vocabulary: dict[int, Counter[str]] = defaultdict(Counter)
+        self._clues: dict[int, Counter[str]] = defaultdict(Counter)
+        self._totals: dict[int, Counter[str]] = defaultdict(Counter)
+        self._waiting: dict[str, list[Chunk]] = {}
+
+    def add(self, chunk: Chunk) -> None:
+        if len(self._waiting) >= _FILES_PER_WRITE:
+            self._write_waiting()
+        self._waiting.setdefault(chunk.header.id, []).append(chunk)
+
+    def _write_waiting(self) -> None:
+        chunks = [chunk for of_one_file in self._waiting.values() for chunk in of_one_file]
+        self._waiting = {}
+        for chunk, postings in list(zip(chunks, map(postings_of, chunks), strict=True)):
+            self._write(chunk, postings)
+
+    def _write(self, chunk: Chunk, postings: Postings) -> None:
+        header = chunk.header
+        scope = self._scope_id(header.scope)
+        kind = "facts" if chunk.facts else "log" if header.is_log else "memory"
+        source = header.source.log_name if header.source and not chunk.facts else None
+        # Only the first chunk stands for its memory in lists of a type or of a clue.
+        type = header.type if kind == "memory" and not chunk.number else None
+        clues = None
+        if names := clues_of(chunk):
+            self._clues[scope].update(names)
+            clues = "\n" + "\n".join(names) + "\n"
+        row = (header.id, chunk.number, scope, kind, *header.moment, source, type, clues)
+        key = self._sql(
+            "INSERT INTO chunks VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row
+        ).lastrowid
+        self._sql("INSERT INTO payloads VALUES (?, ?)", (key, chunk.to_json()))
+        tokens = _tokens(postings, scope)
+        self._sql("INSERT INTO postings (rowid, tokens) VALUES (?, ?)", (key, tokens))
+        for old in header.supersedes:
+            self._sql("INSERT OR IGNORE INTO supersessions VALUES (?, ?)", (short_name(old), key))
+        self._vocabulary[scope].update(postings.vocabulary)
+        self._count(scope, chunk, postings, +1)
+
+    def remove(self, id: str) -> None:
+        if id in self._waiting:
+            self._write_waiting()
+        stored = "SELECT key, scope, payload FROM chunks JOIN payloads USING (key) WHERE id = ?"
+        for key, scope, payload in self._sql(stored, (id,)).fetchall():
+            chunk = Chunk.from_json(payload)
+            postings = postings_of(chunk)
+            forget = "INSERT INTO postings (postings, rowid, tokens) VALUES ('delete', ?, ?)"
+            self._sql(forget, (key, _tokens(postings, scope)))
+            tables = ["chunks", "payloads", "placements"]
+            for table in [*tables, "supersessions"] if chunk.header.supersedes else tables:
+                self._sql(f"DELETE FROM {table} WHERE key = ?", (key,))
+            self._vocabulary[scope].subtract(postings.vocabulary)
+            self._clues[scope].subtract(clues_of(chunk))
+            self._count(scope, chunk, postings, -1)
+
+    def flush(self) -> None:
+        self._write_waiting()
+        self._flush_counts(self._vocabulary, "vocabulary", "term", "passages")
+        self._flush_counts(self._clues, "clues", "name", "members")
+        self._sql_for_each(
+            "UPDATE scopes SET chunks = chunks + ?, passages = passages + ?, terms = terms + ?, "
+            "entities = entities + ? WHERE id = ?",
+            [
+                (added["chunks"], added["passages"], added["terms"], added["entities"], scope)
+                for scope, added in self._totals.items()
+            ],
+        )
+        self._totals.clear()
+
+    def _flush_counts(
+        self, by_scope: dict[int, Counter[str]], table: str, name: str, count: str
+    ) -> None:
+        for scope, changes in by_scope.items():
+            rows = [(text, scope, change) for text, change in sorted(changes.items()) if change]
+            self._sql_for_each(
+                f"INSERT INTO {table} ({name}, scope, {count}) VALUES (?, ?, ?) "
+                f"ON CONFLICT ({name}, scope) DO UPDATE SET {count} = {count} + excluded.{count}",
+                rows,
+            )
+            self._sql_for_each(
+                f"DELETE FROM {table} WHERE {name} = ? AND scope = ? AND {count} <= 0",
+                [(text, scope) for text, _, change in rows if change < 0],
+            )
+        by_scope.clear()
+
+    def _count(self, scope: int, chunk: Chunk, postings: Postings, sign: int) -> None:
+        totals = self._totals[scope]
+        if chunk.facts:
+            totals.update(entities=sign)
+        else:
+            totals.update(
+                chunks=sign, passages=sign * len(chunk.spans), terms=sign * postings.terms
+            )
+
+    def _scope_id(self, name: str) -> int:
+        if name not in self._scopes:
+            added = self._sql("INSERT INTO scopes VALUES (NULL, ?, 0, 0, 0, 0)", (name,))
+            self._scopes[name] = added.lastrowid or 0
+        return self._scopes[name]
+
+
+def _tokens(postings: Postings, scope: int) -> str:
+    spaced = ((f" {token_prefix(scope, tier)}", terms) for tier, terms in postings.by_tier.items())
+    return "".join(prefix + prefix.join(terms) for prefix, terms in spaced if terms)

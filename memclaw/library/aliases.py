@@ -8,7 +8,7 @@ from pathlib import Path
 from memclaw.core.errors import FileError
 from memclaw.language.analyzer import ANALYZER_VERSION
 from memclaw.search.expansion import AliasBook, AliasGroup
-from memclaw.store.cache import cached
+from memclaw.store.config import cached
 from memclaw.store.layout import ALIASES_FILE, shipped_file
 from memclaw.text.encoding import read_text
 

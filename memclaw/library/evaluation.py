@@ -8,7 +8,7 @@ import json
 from datetime import datetime
 from pathlib import Path
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError, NotFoundError
 from memclaw.core.scopes import View
@@ -26,30 +26,22 @@ _ANSWER_KEYS = ("expected", "evidence", "ids", "id")
 _FORMAT = 'Write one to a line, as {"question": "…", "expected": ["episodes/NAME.md"]}.'
 
 
-class _Question(NamedTuple):
-    text: str
-    # Empty when the right verdict is anything but found.
-    expected: tuple[str, ...]
-
-
 def evaluate(library: Library, view: View, file: Path, now: datetime | None) -> dict[str, Any]:
     rows: list[dict[str, Any]] = []
     warnings: dict[str, None] = {}
-    for question in _read_questions(file):
+    for question, names in _read_questions(file):
         expected = []
-        for name in question.expected:
+        for name in names:
             try:
                 expected.append(library.resolve(name, view))
             except NotFoundError as error:
                 expected.append(name)
                 warnings[f"{file}: {error}"] = None
-        retrieval = library.retrieve(
-            library.request(question.text, limit=DEPTHS[-1], now=now), view
-        )
+        retrieval = library.retrieve(library.request(question, limit=DEPTHS[-1], now=now), view)
         warnings |= dict.fromkeys(retrieval.warnings)
         ids = [result.id for result in retrieval.results]
         ranks = {id: ids.index(id) + 1 if id in ids else None for id in expected}
-        rows.append({"question": question.text, "verdict": retrieval.verdict, "ranks": ranks})
+        rows.append({"question": question, "verdict": retrieval.verdict, "ranks": ranks})
     answerable = [row for row in rows if row["ranks"]]
     unanswerable = [row for row in rows if not row["ranks"]]
 
@@ -69,7 +61,8 @@ def evaluate(library: Library, view: View, file: Path, now: datetime | None) -> 
     }
 
 
-def _read_questions(file: Path) -> list[_Question]:
+def _read_questions(file: Path) -> list[tuple[str, tuple[str, ...]]]:
+    """Each with its expected ids: none when the right verdict is anything but found."""
     questions = []
     for number, entry in enumerate(_read_entries(file), 1):
         fields = {plain_key(str(k)): v for k, v in entry.items()} if isinstance(entry, dict) else {}
@@ -77,15 +70,10 @@ def _read_questions(file: Path) -> list[_Question]:
         answer_key = next((key for key in _ANSWER_KEYS if key in fields), None)
         expected = fields.get(answer_key or "") or []
         names = expected if isinstance(expected, list) else [expected]
-        if (
-            not isinstance(text, str)
-            or not answer_key
-            or not all(isinstance(n, str) for n in names)
-        ):
-            raise FileError(
-                file, f"entry {number} lacks a question or its expected ids", fix=_FORMAT
-            )
-        questions.append(_Question(text, as_items(expected)))
+        if not answer_key or not all(isinstance(part, str) for part in (text, *names)):
+            problem = f"entry {number} lacks a question or its expected ids"
+            raise FileError(file, problem, fix=_FORMAT)
+        questions.append((str(text), as_items(expected)))
     if not questions:
         raise FileError(file, "holds no questions", fix=_FORMAT)
     return questions

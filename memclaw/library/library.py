@@ -17,9 +17,8 @@ from memclaw.search.request import Request, make_request
 from memclaw.search.results import FOUND, Retrieval
 from memclaw.store.config import Configuration
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
-from memclaw.store.layout import id_of
+from memclaw.store.layout import LOGIN_FILE, id_of
 from memclaw.store.scan import Scanner
-from memclaw.store.team_login import LOGIN_FILE
 from memclaw.text.encoding import well_formed
 
 MAX_FILE_WARNINGS = 20

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -12,15 +13,15 @@ from urllib.parse import urlencode, urlsplit
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.model import Header, iso_utc
 from memclaw.core.scopes import GLOBAL, View, checked_scope, normal_scope
-from memclaw.index.chunks import short_name, stands_for
+from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
 from memclaw.library.team import team_client
 from memclaw.providers.team import TeamClient, encoded
 from memclaw.store.files import numbered_paths, write_atomically
 from memclaw.store.frontmatter import read_frontmatter
+from memclaw.store.layout import LOGIN_FILE
 from memclaw.store.notes import MAX_SUMMARY_CHARS
-from memclaw.store.team_login import write_login
 from memclaw.text.encoding import read_text
 from memclaw.text.secrets import redact
 
@@ -45,7 +46,7 @@ def log_in(root: Path, url: str, token: str, *, allow_http: bool) -> dict[str, A
             "That is no token. Give the last line that `memclaw team add-user` printed."
         )
     user: dict[str, Any] = TeamClient(url, token).call("GET", "/me", timeout=15)
-    write_login(root, url, token)
+    write_atomically(root / LOGIN_FILE, json.dumps({"url": url, "token": token}) + "\n")
     return user
 
 
@@ -111,10 +112,8 @@ def export(root: Path, folder: Path) -> int:
                 raise InvalidValueError(
                     f"The team server sent {memory['id'][:80]!r}, which is no id."
                 )
-            path = (
-                folder / ("archive/episodes" if memory["archived"] else "episodes") / memory["id"]
-            )
-            _write_beside(path, memory["markdown"])
+            part = "archive/episodes" if memory["archived"] else "episodes"
+            _write_beside(folder / part / memory["id"], memory["markdown"])
         after, count = memories[-1]["id"], count + len(memories)
     return count
 
@@ -133,9 +132,7 @@ def _drafts_by_target(
 ) -> tuple[dict[str, list[dict[str, Any]]], list[str]]:
     """And why each of the other memories is left out."""
     headers, all_ids = library.read(View(), lambda reader: (_headers(reader, ids), reader.ids()))
-    namesakes: dict[str, list[str]] = {}
-    for id in all_ids:
-        namesakes.setdefault(short_name(id), []).append(id)
+    namesakes = by_short_name(all_ids)
     by_target: dict[str, list[dict[str, Any]]] = {}
     skipped = []
     for header in headers:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import time
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
@@ -9,7 +10,7 @@ from threading import Thread
 from typing import Any, NamedTuple
 from urllib.parse import quote
 
-from memclaw.core.errors import MemclawError, NotFoundError
+from memclaw.core.errors import FileError, MemclawError, NotFoundError
 from memclaw.core.model import Note, localize
 from memclaw.core.scopes import View
 from memclaw.providers.team import TeamClient
@@ -18,16 +19,21 @@ from memclaw.search.request import Request
 from memclaw.search.results import Match, Quote, Result, Retrieval
 from memclaw.search.tree import Node, product
 from memclaw.search.verdict import FOUND, NONE, Ground, judge
-from memclaw.store.team_login import read_login
+from memclaw.store.layout import LOGIN_FILE
+from memclaw.text.encoding import read_text
 from memclaw.text.secrets import redact
 
 MAX_SENT_CHARS = 4000
 
 
 def team_client(root: Path) -> TeamClient:
-    if (login := read_login(root)) is None:
+    if not (path := root / LOGIN_FILE).exists():
         raise NotFoundError("This store is signed in to no team. Run `memclaw team login URL`.")
-    return TeamClient(*login)
+    try:
+        login = json.loads(read_text(path).text)
+        return TeamClient(str(login["url"]), str(login["token"]))
+    except (ValueError, KeyError, TypeError) as error:
+        raise FileError(path, "is damaged", fix="Run `memclaw team login` again.") from error
 
 
 def team_note(root: Path, id: str) -> Note:

@@ -10,8 +10,7 @@ from memclaw.index.local import LocalIndex
 from memclaw.index.reader import SqliteReader
 from memclaw.index.vectors import VectorWriter
 from memclaw.providers.embeddings import Embedder
-from memclaw.store.config import Configuration
-from memclaw.store.config_edits import set_config_values
+from memclaw.store.config import Configuration, set_config_values
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
 
 _PROBE = ["Is this model ready?"]

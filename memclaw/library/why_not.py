@@ -106,10 +106,8 @@ def diagnose(reader: IndexReader, request: Request, id: str, chunks: list[Chunk]
     if own.header.id in returned:
         status, reasons = "returned", [f"It is returned, as result {rank}."]
     elif rank <= limit:
-        status, reasons = (
-            "pruned",
-            [f"It would be result {rank}, but was not among the candidates."],
-        )
+        status = "pruned"
+        reasons = [f"It would be result {rank}, but was not among the candidates."]
         fixes += ("Raise retrieval.candidates in config.yaml, or add a rarer word.",)
     else:
         status, reasons = "outranked", [f"It ranks {rank}, and {limit} are shown."]
@@ -175,9 +173,8 @@ def _own_words(reader: IndexReader, query: Query, hit: Hit) -> list[str]:
     counts = Counter(f"{head.tags} ".split() * 4 + head.summary.split() * 2 + chunk.body.split())
     asked = {term for keyword in query.keywords for term in keyword.forms[0].terms}
     rarity = reader.counts(t for t in counts if t.isalpha() and not is_common(t))
-    best = sorted(rarity.keys() - asked, key=lambda t: (-counts[t] / rarity[t] ** 0.5, -len(t), t))[
-        :4
-    ]
+    unasked = rarity.keys() - asked
+    best = sorted(unasked, key=lambda t: (-counts[t] / rarity[t] ** 0.5, -len(t), t))[:4]
     written = " ".join((*head.header.tags, head.header.summary))
     written += " " + (reader.text(chunk.header.id) or "")[:100_000]
     # Whole words only: "Postgre" is a part of PostgreSQL, and no word to offer.

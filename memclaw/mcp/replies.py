@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from memclaw.context.fence import defused, fenced, harmless_line
-from memclaw.library import clues as clue_texts
-from memclaw.library.browse import Entry, Excerpt
-from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library import browse
+from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
 from memclaw.search.expansion import TYPED
 from memclaw.search.results import FOUND, Result, Retrieval
 from memclaw.text.secrets import redact
@@ -47,7 +46,7 @@ def overview(clues: Sequence[Clue], newest: Sequence[Entry], warnings: Sequence[
     if not clues and not newest:
         return reply("", "There are no memories yet. memory_write saves one.", warnings)
     body = "\n".join(("Newest:", *map(_entry, newest)))
-    if topics := clue_texts.overview(clues, _BODY_TOKENS - count_tokens(body) - 20):
+    if topics := browse.overview(clues, _BODY_TOKENS - count_tokens(body) - 20):
         body = f"Clues, with their number of memories:\n{topics}\n{body}"
     return reply(body, "memory_recall takes a clue, an item's id or a query.", warnings)
 

@@ -7,11 +7,12 @@ import sys
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import httpx
 
 from memclaw.core.errors import ProviderError
+from memclaw.core.settings import Embedding, Llm
 
 MAX_RETRY_WAIT_SECONDS = 120.0
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
@@ -62,26 +63,18 @@ def resolve_secret(value: str, setting: str) -> str:
     raise ProviderError(f"{setting} names an environment variable that is not set. Export it.")
 
 
-class Endpoint(NamedTuple):
-    base_url: str
-    api_key: str
-
-    @classmethod
-    def of(cls, provider: str, base_url: str, api_key: str) -> Endpoint:
-        base_url = base_url or _DEFAULT_URLS.get(provider, "")
-        if not base_url:
-            raise ProviderError(f"The {provider} provider has no baseUrl. Set it in config.yaml.")
-        return cls(base_url.rstrip("/"), resolve_secret(api_key, "apiKey").strip())
-
-
 class JsonClient:
-    def __init__(self, endpoint: Endpoint) -> None:
-        self._base_url = endpoint.base_url
+    def __init__(self, settings: Embedding | Llm) -> None:
+        provider = settings.provider
+        if not (base_url := settings.base_url or _DEFAULT_URLS.get(provider)):
+            raise ProviderError(f"The {provider} provider has no baseUrl. Set it in config.yaml.")
+        api_key = resolve_secret(settings.api_key, "apiKey").strip()
+        self._base_url = base_url.rstrip("/")
         self.requests = 0
         try:
-            url = httpx.URL(endpoint.base_url)
+            url = httpx.URL(self._base_url)
             self._client = httpx.Client(
-                headers={"Authorization": f"Bearer {endpoint.api_key}"} if endpoint.api_key else {},
+                headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
                 # A proxy cannot reach this machine's own servers, and must not see their traffic.
                 trust_env=url.host not in LOOPBACK_HOSTS,
                 # Loading the certificates takes longer than a local call.

@@ -80,17 +80,15 @@ class ChatModel:
             )
         text = content.rpartition("</think>")[2] if isinstance(content, str) else ""
         try:
-            reply = json.loads(text[text.index("{") : text.rindex("}") + 1])
+            reply: Any = json.loads(text[text.index("{") : text.rindex("}") + 1])
         except (ValueError, RecursionError):
             reply = None
-        if not (
-            isinstance(reply, dict) and _fits(reply, schema) and all(key in reply for key in needs)
-        ):
+        if not _fits(reply, schema) or any(key not in reply for key in needs):
             said = redact(text)[:80]
             raise BadReplyError(
                 f"{self.identity} answered {said!r}, not the JSON asked for. Check the model."
             )
-        return reply
+        return dict(reply)
 
     def _ollama(self, messages: list[dict[str, str]], schema: Schema) -> tuple[object, object]:
         options = {
@@ -133,17 +131,14 @@ class ChatModel:
         return choice["message"]["content"], choice.get("finish_reason")
 
     def _post(self, path: str, body: dict[str, Any]) -> Any:
-        from memclaw.providers.http import Endpoint, JsonClient
+        from memclaw.providers.http import JsonClient
 
         settings = self._settings
         if (calls_left := settings.max_calls - self.usage["calls"]) < 1:
             raise CallLimitError(
                 f"The cap of {settings.max_calls} calls (llm.maxCalls) is reached."
             )
-        if self._client is None:
-            self._client = JsonClient(
-                Endpoint.of(settings.provider, settings.base_url, settings.api_key)
-            )
+        self._client = self._client or JsonClient(settings)
         try:
             body = {"model": settings.model} | body
             return self._client.post(

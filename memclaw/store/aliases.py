@@ -10,8 +10,7 @@ from memclaw.store.config import load_yaml_file
 from memclaw.store.files import edit_text, locked
 from memclaw.store.layout import ALIASES_FILE
 from memclaw.store.notes import as_items
-from memclaw.store.yaml_editor import with_value
-from memclaw.store.yaml_text import YamlError
+from memclaw.store.yaml_text import YamlError, with_value
 
 MAX_ALIAS_CHARS = 200
 

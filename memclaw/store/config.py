@@ -1,13 +1,18 @@
-"""Finds the store, and reads config.yaml into Settings."""
+"""Finds the store, reads config.yaml into Settings, and sets values in it."""
 
 from __future__ import annotations
 
 import codecs
+import json
 import os
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from datetime import tzinfo
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
+from memclaw import __version__
 from memclaw.core.errors import FileError, describe_problem, did_you_mean
 from memclaw.core.scopes import SCOPE_FORMS, is_valid_scope, normal_scope
 from memclaw.core.settings import (
@@ -18,7 +23,7 @@ from memclaw.core.settings import (
     SourceFolder,
     camel_case,
 )
-from memclaw.store.cache import cached
+from memclaw.store.files import edit_text, write_atomically
 from memclaw.text.encoding import decode, read_bytes, set_legacy_encoding
 
 WRAPPERS = ("memoryclaw", "memclaw")
@@ -216,3 +221,39 @@ def _zone(name: str) -> tzinfo:
     from zoneinfo import ZoneInfo
 
     return ZoneInfo(name)
+
+
+def set_config_values(file: Path, changes: Mapping[tuple[str, str], str]) -> None:
+    """Each key is a section and a name in it. Comments and every other line stay."""
+    from memclaw.store.yaml_text import YamlError, with_value
+
+    def change(text: str) -> str:
+        for (section, name), value in changes.items():
+            document = load_yaml_file(text, file) or {}
+            wrapper = next((key for key in WRAPPERS if key in document), None)
+            path = [wrapper, section, name] if wrapper else [section, name]
+            try:
+                text = with_value(text, path, value)
+            except YamlError as error:
+                fix = f"Set {section}.{name} to {value} by hand."
+                raise FileError(file, f"cannot be edited safely: {error}", fix=fix) from error
+        return text
+
+    edit_text(file, change)
+
+
+def cached(root: Path | None, name: str, source: str, build: Callable[[], Any]) -> Any:
+    """`build()`, or its result from the same `source` text, which is kept as JSON in index/ so
+    that a query need not import a parser."""
+    if root is None:
+        return build()
+    path = root / "index" / f"{name}.json"
+    key = f"{__version__} {len(source)} {zlib.crc32(source.encode('utf-8', 'replace'))}"
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        stored = json.loads(path.read_bytes())
+        if stored["key"] == key:
+            return stored["value"]
+    value = build()
+    with suppress(FileError):  # a read-only store is slower, and no less right
+        write_atomically(path, json.dumps({"key": key, "value": value}), durable=False)
+    return value

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.scopes import normal_scope
-from memclaw.store.yaml_editor import with_added_items, with_value
 from memclaw.store.yaml_text import (
     MAX_NESTING,
     YamlError,
     YamlLimitError,
     load_flat,
     load_yaml,
+    with_added_items,
+    with_value,
     yaml_value,
 )
 from memclaw.text.encoding import well_formed

@@ -18,6 +18,8 @@ JOURNAL = "journal"
 MAX_JOURNAL_BYTES = 1_000_000
 # Turns that are on their way to logs/.
 WAITING_SUFFIX = ".turns"
+RUN_LOGS = "index/runs"
+MAX_RUN_LOGS = 200
 
 
 def add_entry(root: Path, name: str, entry: Mapping[str, Any]) -> None:
@@ -43,18 +45,6 @@ def was_seen_from(view: View, entry: Mapping[str, Any]) -> bool:
     """Whether every scope that the entry's query saw is in `view` too."""
     scopes = entry.get("scopes")
     return view.scopes is None or (bool(scopes) and all(map(view.sees, scopes or ())))
-
-
-def clear_journal(root: Path) -> None:
-    """Its prompts and snapshots can quote any memory. The places in transcripts stay, or hooks
-    would read those again; so do turns that are not logged yet."""
-    for path in (root / JOURNAL).rglob("*"):
-        if path.is_file() and path.suffix not in (".transcript", WAITING_SUFFIX):
-            remove(path)
-
-
-RUN_LOGS = "index/runs"
-MAX_RUN_LOGS = 200
 
 
 def run_log_paths(root: Path) -> list[Path]:
@@ -101,7 +91,11 @@ def clear_traces(root: Path, names: Collection[str]) -> None:
     def uncited(text: str) -> str:
         return "\n".join(line for line in text.split("\n") if not cites(line))
 
-    clear_journal(root)
+    # The journal's prompts and snapshots can quote any memory. The places in transcripts stay, or
+    # hooks would read those again; so do turns that are not logged yet.
+    for path in (root / JOURNAL).rglob("*"):
+        if path.is_file() and path.suffix not in (".transcript", WAITING_SUFFIX):
+            remove(path)
     for path in (root / "briefing.md", *root.glob("briefings/*.md")):
         edit_text(path, uncited)
     for path in (*root.glob("archive/redone/**/*.md"), *run_log_paths(root)):

@@ -11,6 +11,8 @@ SEARCHED_SNAPSHOT_FILES = ("USER.md", "MEMORY.md")
 SKILLS_FOLDER, SKILL_FILE = "skills", "SKILL.md"
 ALIASES_FILE = "semantic/aliases.yaml"
 PENDING_FILE = "semantic/_pending.md"
+# The team server that the store is signed in to. It holds a token, and is never synced.
+LOGIN_FILE = "team.json"
 
 
 def shipped_file(name: str) -> Path:

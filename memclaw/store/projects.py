@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import os
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -70,10 +71,8 @@ def _resolve(store: Path, project: Project) -> tuple[str, bool]:
 def _claims(store: Path) -> list[Project]:
     claims = []
     for line in _read(os.path.join(store, PROJECTS_FILE)).split("\n"):
-        try:
+        with suppress(ValueError, TypeError):
             claims.append(Project(**json.loads(line)))
-        except (ValueError, TypeError):
-            continue
     return claims
 
 

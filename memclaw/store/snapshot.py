@@ -46,7 +46,7 @@ def snapshot_file(file: str) -> str:
 def read_entries(root: Path, file: str) -> list[str]:
     name = snapshot_file(file)
     text = read_text(root / name, name).text if (root / name).exists() else ""
-    return _texts(_split(text, name)[1])
+    return [entry.text for entry in _entries(_split(text, name)[1].split("\n"))]
 
 
 def edit_entries(
@@ -115,10 +115,6 @@ def _split(content: str, name: str) -> tuple[str, str]:
         start += closing.end()
     head = content[:start]
     return head + "\n" * (head[-1:] not in ("", "\n")), content[start:]
-
-
-def _texts(body: str) -> list[str]:
-    return [entry.text for entry in _entries(body.split("\n"))]
 
 
 def _is_separated(lines: Sequence[str]) -> bool:

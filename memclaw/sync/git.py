@@ -23,7 +23,11 @@ from memclaw.text.encoding import legacy_encoding_at
 from memclaw.text.secrets import redact
 
 TIMEOUT_SECONDS = 900.0
+LISTING_TIMEOUT_SECONDS = 60.0
+NO_REMOTE = "has no remote to sync with. Name one with `memclaw sync --remote URL`."
 
+_HEADS = "refs/heads/"
+_TRACKING = "refs/remotes/origin/"
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=false",
@@ -230,12 +234,6 @@ def differing(one: Tree, other: Tree) -> list[str]:
     return sorted({path for path, _ in one.items() ^ other.items()})
 
 
-LISTING_TIMEOUT_SECONDS = 60.0
-NO_REMOTE = "has no remote to sync with. Name one with `memclaw sync --remote URL`."
-
-_HEADS = "refs/heads/"
-
-
 def checked_url(url: str) -> str:
     """A folder is made absolute, since git runs in the store."""
     url = url.strip()
@@ -266,12 +264,8 @@ class Remote:
     def save(self) -> None:
         if self._name != "origin":
             self._git.run("config", "--local", "--replace-all", "remote.origin.url", self._url)
-            self._git.run(
-                "config",
-                "--replace-all",
-                "remote.origin.fetch",
-                f"+{_HEADS}*:{self._tracking('*')}",
-            )
+            refspec = f"+{_HEADS}*:{_TRACKING}*"
+            self._git.run("config", "--replace-all", "remote.origin.fetch", refspec)
             self._name = "origin"
 
     def fetch(self) -> str | None:
@@ -283,7 +277,7 @@ class Remote:
                 return None
             preferred = (default, self.branch, "main", "master", min(branches))
             self.branch = next(name for name in preferred if name in branches)
-            tracking = self._tracking(self.branch)
+            tracking = _TRACKING + self.branch
             if self._git.resolve(tracking) == branches[self.branch]:
                 return branches[self.branch]
             options = ("--quiet", "--no-tags", "--no-recurse-submodules")
@@ -324,7 +318,3 @@ class Remote:
             except GitError:
                 return "main"
         return head.decode("utf-8", "replace").strip().removeprefix(_HEADS)
-
-    @staticmethod
-    def _tracking(branch: str) -> str:
-        return f"refs/remotes/origin/{branch}"

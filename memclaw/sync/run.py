@@ -58,19 +58,15 @@ def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> di
             with failing_clearly(root / ".git"):
                 make_folder(root / ".git")
             git.run("init", "--quiet", "--template=")
-        _require_no_operation(git)
+        # A `git pull` by hand may have left conflict markers, which must not reach other devices.
+        folder = Path(git.text("rev-parse", "--absolute-git-dir"))
+        is_under_way = any((folder / name).exists() for name in _OPERATIONS)
+        if is_under_way or git.text("ls-files", "--unmerged"):
+            raise SyncError(
+                f"{root}: a git merge or rebase is unfinished. Finish or abort it, as "
+                "`git status` there explains, then sync again."
+            )
         return _Sync(git, Remote(git, url), forget).run()
-
-
-def _require_no_operation(git: Git) -> None:
-    """A `git pull` by hand may have left conflict markers, which must not reach other devices."""
-    folder = Path(git.text("rev-parse", "--absolute-git-dir"))
-    is_under_way = any((folder / name).exists() for name in _OPERATIONS)
-    if is_under_way or git.text("ls-files", "--unmerged"):
-        raise SyncError(
-            f"{git.root}: a git merge or rebase is unfinished. Finish or abort it, as "
-            "`git status` there explains, then sync again."
-        )
 
 
 class _Sync:

@@ -21,16 +21,17 @@ from memclaw.store.facts import parse_facts
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import ALIASES_FILE, PENDING_FILE, is_markdown
 from memclaw.store.notes import as_items, parse_note
-from memclaw.store.yaml_editor import comments_in
-from memclaw.store.yaml_text import yaml_value
+from memclaw.store.yaml_text import comments_in, yaml_value
 from memclaw.sync.paths import SNAPSHOT_FILES, UPKEEP_FILE
 from memclaw.text.encoding import SavedText, decode
 
 # Consolidation sets these on every device, so a change to them is no edit by the user.
 _UPKEEP_KEYS = ("clues", "stale", "flagged")
 _SEPARATOR = re.compile(r"(?m)^[ \t]*§[ \t]*$")
+_NEVER = "9999"
 
 _Rule = Callable[[str, str, str, str], str | None]
+_Item = TypeVar("_Item", bound=Hashable)
 
 
 def merge_file(
@@ -205,9 +206,6 @@ def _briefing_time(content: bytes) -> tuple[int, ...]:
     return tuple(map(int, day.groups())) if day else ()
 
 
-_NEVER = "9999"
-
-
 def with_joined_histories(path: str, merged: str, ours: str, theirs: str) -> str:
     """Only learnt lines change, and only where the merge made a history that neither side had."""
     sides = [_histories(path, text) for text in (ours, theirs)]
@@ -255,9 +253,6 @@ def _joined(facts: list[Fact]) -> list[Fact]:
         elif (fact.until or _NEVER) < (kept[same].until or _NEVER):
             kept[same] = kept[same]._replace(until=fact.until, ended_by=fact.ended_by)
     return kept
-
-
-_Item = TypeVar("_Item", bound=Hashable)
 
 
 class _Edits(NamedTuple):

@@ -16,8 +16,14 @@ from memclaw.core.errors import (
 )
 from memclaw.core.model import Chunk
 from memclaw.core.scopes import normal_scope
-from memclaw.library.browse import Entry, newest_headers
-from memclaw.library.clues import Clue, ClueDetail, clue_detail, largest_first
+from memclaw.library.browse import (
+    Clue,
+    ClueDetail,
+    Entry,
+    clue_detail,
+    largest_first,
+    newest_headers,
+)
 from memclaw.library.why_not import Diagnosis, diagnose
 from memclaw.search.pipeline import search
 from memclaw.search.request import make_request

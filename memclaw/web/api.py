@@ -14,8 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memclaw.core import errors
 from memclaw.core.settings import MAX_RESULTS
-from memclaw.library.browse import Entry
-from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library.browse import Clue, ClueDetail, Entry
 from memclaw.library.why_not import Diagnosis
 from memclaw.search.results import Retrieval
 from memclaw.text.encoding import well_formed

@@ -19,8 +19,7 @@ from memclaw.core.errors import (
 )
 from memclaw.core.model import Header, iso_utc
 from memclaw.core.scopes import GLOBAL
-from memclaw.library.browse import Entry
-from memclaw.library.clues import Clue, ClueDetail
+from memclaw.library.browse import Clue, ClueDetail, Entry
 from memclaw.library.why_not import Diagnosis
 from memclaw.memory import Memory, library_of
 from memclaw.search.results import Result, Retrieval

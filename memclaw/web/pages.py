@@ -25,7 +25,7 @@ from memclaw.core.errors import (
 )
 from memclaw.core.model import Header
 from memclaw.core.settings import Weights
-from memclaw.library.clues import Clue
+from memclaw.library.browse import Clue
 from memclaw.store.notes import parse_note
 from memclaw.web.api import MAX_BODY_BYTES, Backend, BackendFor, Document, status_of
 from memclaw.web.guards import Form, SecurityHeaders, is_api, own_address

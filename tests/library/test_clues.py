@@ -1,7 +1,7 @@
 import pytest
 
 from memclaw.core.errors import NotFoundError
-from memclaw.library.clues import Clue, overview
+from memclaw.library.browse import Clue, overview
 from memclaw.text.tokens import count_tokens
 
 

@@ -7,8 +7,7 @@ import pytest
 
 from memclaw.core.errors import FileError
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field, with_items
-from memclaw.store.yaml_editor import comments_in, with_value
-from memclaw.store.yaml_text import load_yaml
+from memclaw.store.yaml_text import comments_in, load_yaml, with_value
 
 HEADS = {
     "YAML": "---\ntitle: 1.10 # mine\ndate: 2026-11-23\nscope: client:acme\ntags:\n- no\n---\n",
