@@ -6,6 +6,7 @@ import re
 
 from memclaw.language import language_of
 from memclaw.text.markdown import without_code
+from memclaw.text.private import blank_private
 
 MAX_SENTENCE_CHARS = 400
 
@@ -43,8 +44,9 @@ def prose_of(text: str) -> str:
 
 
 def sentences_of(text: str) -> list[str]:
-    """Each stands word for word in the text."""
-    return [sentence for line in prose_of(text).split("\n") for sentence in split_sentences(line)]
+    """Each stands word for word in the text, outside any private span."""
+    lines = prose_of(blank_private(text, "\n")).split("\n")
+    return [sentence for line in lines for sentence in split_sentences(line)]
 
 
 def shortened(text: str, most: int = MAX_SENTENCE_CHARS) -> str:

@@ -5,6 +5,7 @@ from memclaw.index.vectors import texts_to_embed
 from memclaw.search.present import MAX_QUOTE_CHARS
 from memclaw.store.notes import parse_note
 from memclaw.text.private import without_private
+from memclaw.text.sentences import sentences_of
 
 FILLER = "x" * (MAX_QUOTE_CHARS - len("Ferry  <private>broke</private> noon"))
 
@@ -28,3 +29,19 @@ def test_only_a_paragraph_that_is_quoted_whole_stays_one_passage_around_a_span(t
     assert len(quotes) == count and "noon" in quotes[-1]
     (chunk,) = chunk_note(note)
     assert "broke" not in f"{quotes} {chunk.to_json()} {texts_to_embed(chunk, text)}"
+
+
+@pytest.mark.parametrize("gap", [" ", "\n"])
+@pytest.mark.parametrize("question", ["When does the ferry leave?", "What does the ferry cost?"])
+def test_an_answer_never_starts_or_ends_within_a_span(store, gap, question):
+    hidden = f"<private>Hush.{gap}The ferry cost made Mira broke.{gap}Hush.</private>"
+    store.note("a", f"Tea is hot.{gap}{hidden}{gap}The ferry leaves at noon, and its cost is low.")
+    answer = store.open().ask(question)
+    assert answer.citations
+    for text in (answer.answer, *(cited.text for cited in answer.citations)):
+        assert "broke" not in without_private(text) and "Hush" not in without_private(text)
+
+
+def test_no_sentence_comes_from_within_a_span():
+    text = "Tea is hot. <private>Hush. Mira is broke.</private> The ferry leaves."
+    assert sentences_of(text) == ["Tea is hot.", "The ferry leaves."]
