@@ -21,6 +21,8 @@ _SAME_EXCHANGE = timedelta(hours=1)
 # Enough for a short reply and the headings of two turns.
 _MAX_LINES_TO_CORRECTION = 12
 
+_MAX_FURTHER_WORDS = 2
+
 
 class Change(NamedTuple):
     kind: ChangeEvidence
@@ -126,9 +128,8 @@ class ChangeFinder:
         for passage in filter(self._words.subject_of, self._passages_around(quotes)):
             quoted = [quote.text for quote in quotes if quote.path == passage.path]
             for cited in passage.sentences():
-                if (subject := self._words.subject_of(cited)) and language_of(
-                    cited.text
-                ).cues.is_plain(cited.text):
+                subject = self._words.subject_of(cited)
+                if subject and _is_plain(cited):
                     yield _Candidate(cited, subject, any(cited.text in text for text in quoted))
 
     def _endings(self, cited: Citation) -> Iterator[Citation]:
@@ -140,11 +141,7 @@ class ChangeFinder:
         for passage in self._passages_around(quotes):
             for later in passage.sentences() if _given_up(passage.text) else ():
                 ended = _given_up(later.text) - _given_up(cited.text)
-                if (
-                    ended & ours
-                    and language_of(later.text).cues.is_plain(later.text)
-                    and _follows(later, cited)
-                ):
+                if ended & ours and _is_plain(later) and _follows(later, cited):
                     yield later
 
     def _passages_around(self, quotes: Iterable[Citation]) -> Iterator[Citation]:
@@ -157,6 +154,10 @@ def _corrects(later: Citation, cited: Citation) -> bool:
     is_near = later.lines[0] - cited.lines[1] <= _MAX_LINES_TO_CORRECTION
     is_same_voice = (later.path, later.speaker) == (cited.path, cited.speaker)
     return is_near and is_same_voice and language_of(later.text).cues.is_correction(later.text)
+
+
+def _is_plain(cited: Citation) -> bool:
+    return language_of(cited.text).cues.is_plain(cited.text)
 
 
 def _order(cited: Citation) -> tuple[float, int]:
@@ -188,9 +189,6 @@ def _rests_on(fact: Fact, cited: Citation) -> bool:
     if fact.quote and not cited.holding(fact.quote) and cited.text not in fact.quote:
         return False
     return any(map(source.covers, range(cited.lines[0], cited.lines[1] + 1)))
-
-
-_MAX_FURTHER_WORDS = 2
 
 
 class _Terms(NamedTuple):
@@ -233,11 +231,8 @@ def _gives_other_value(later: str, earlier: str) -> bool:
 
 def _own_terms(text: str, other: str) -> _Terms:
     own = {word.term for word in words_in(text) if word.term} - set(terms_in(other))
-    numbers = {
-        term
-        for term in own
-        if term[0].isdigit() or term in _terms_of(language_of(text).discourse.calendar_words)
-    }
+    times = _terms_of(language_of(text).discourse.calendar_words)
+    numbers = {term for term in own if term[0].isdigit() or term in times}
     names = own.intersection(terms_in(" ".join(_names_of(text))))
     return _Terms(numbers, names, own - numbers - names)
 

@@ -195,11 +195,8 @@ class Citer:
             # What stands between passages is the next turn's heading, or private.
             is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
             is_open = _LIST_ITEM.match(text, span.start) or any(a < end < b for a, b in code)
-            if (
-                is_apart
-                or end - start > ENOUGH_CHARS
-                or not (is_reply or is_open or end == own_end)
-            ):
+            belongs = is_reply or is_open or end == own_end
+            if is_apart or end - start > ENOUGH_CHARS or not belongs:
                 break
             end = span.end
         words = text[start:end].rstrip()

@@ -17,11 +17,9 @@ from memclaw.briefing.material import (
     wording,
 )
 from memclaw.core.model import Fact
-from memclaw.language import language_of
+from memclaw.language import DatePhrase, language_of
 from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.language.english.date_names import next_anniversary
-from memclaw.language.english.dates import DatePhrase
-from memclaw.language.wordlists import cue
 from memclaw.store.timestamps import parse_timestamp
 
 MAX_MEMORIES = 5000
@@ -190,7 +188,7 @@ def _promised_days(
 
 
 def _is_void(text: str) -> bool:
-    is_cancelled = re.search(rf"(?i)\b{cue('change', 'cancel')}\b", text)
+    is_cancelled = language_of(text).cues.mentions_cancellation(text)
     return bool(is_cancelled or _STRUCK_OUT.search(text) or wording("no promise").search(text))
 
 

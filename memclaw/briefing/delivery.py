@@ -24,6 +24,10 @@ from memclaw.providers.http import LOOPBACK_HOSTS, TransientError, resolve_secre
 
 TIMEOUT_SECONDS = 30.0
 
+MAX_MESSAGE_UNITS = 4096
+MAX_WAIT_SECONDS = 60
+RETRIES = 3
+
 
 def send_mail(settings: Smtp, subject: str, text: str, now: datetime) -> None:
     if not settings.to:
@@ -91,11 +95,6 @@ def _submit(
         with suppress(OSError):  # the message is accepted already
             connection.quit()
     return list(refused)
-
-
-MAX_MESSAGE_UNITS = 4096
-MAX_WAIT_SECONDS = 60
-RETRIES = 3
 
 
 def send_telegram(settings: Telegram, text: str) -> None:

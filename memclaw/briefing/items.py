@@ -19,6 +19,20 @@ MAX_TEXT_CHARS = 200
 NIGHT_ENDS_AT = 5
 ONE_DAY = timedelta(days=1)
 
+# Each section's title, and the most lines that one scope gives it.
+_SECTIONS = {
+    "upcoming": ("Coming up", 15),
+    "projects": ("Project status", 6),
+    "activity": ("Recent activity", 8),
+    "mail": ("Mail", 6),
+    "flagged": ("Needs a look", 8),
+    "connections": ("Possibly connected", 3),
+}
+_ORDER = {
+    MORNING: tuple(_SECTIONS),
+    MIDNIGHT: ("activity", "projects", "mail", "upcoming", "flagged", "connections"),
+}
+
 
 class SourceLine(NamedTuple):
     path: str
@@ -96,21 +110,6 @@ def shortened(text: str, limit: int = MAX_TEXT_CHARS) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-# Each section's title, and the most lines that one scope gives it.
-_SECTIONS = {
-    "upcoming": ("Coming up", 15),
-    "projects": ("Project status", 6),
-    "activity": ("Recent activity", 8),
-    "mail": ("Mail", 6),
-    "flagged": ("Needs a look", 8),
-    "connections": ("Possibly connected", 3),
-}
-_ORDER = {
-    MORNING: tuple(_SECTIONS),
-    MIDNIGHT: ("activity", "projects", "mail", "upcoming", "flagged", "connections"),
-}
 
 
 class BriefingSection(NamedTuple):

@@ -16,7 +16,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Chunk, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
-from memclaw.language.wordlists import any_of, phrases
+from memclaw.language import any_phrase
 from memclaw.library.library import Library
 from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
@@ -26,6 +26,11 @@ from memclaw.text.private import blank_private
 from memclaw.text.sentences import sentence_spans
 
 _BATCH = 500
+
+MAX_SENTENCE_CHARS = 600
+
+_EPISODE_LABEL = re.compile(r"\A(?:user|Decided): ")
+_BLOCK_START = re.compile(r"\s*(?:[-*+•>#|]|\d{1,3}[.)] )")
 
 
 class DatedHeader(NamedTuple):
@@ -105,7 +110,7 @@ def indexed_scopes(library: Library) -> set[str]:
 @cache
 def wording(section: str) -> re.Pattern[str]:
     """Finds a phrase of that section of briefing_cues.txt."""
-    cues = any_of(phrases("briefing_cues", section)).replace("'", "['’]")
+    cues = any_phrase("briefing_cues", section).replace("'", "['’]")
     return re.compile(rf"(?i)\b{cues}\b")
 
 
@@ -123,12 +128,6 @@ def _chunks(reader: SqliteReader, ids: Sequence[str]) -> Iterator[Chunk]:
 
 def _without_comments(value: str) -> str:
     return re.sub(r"<!--.*?(?:-->|$)", "", value).strip()
-
-
-MAX_SENTENCE_CHARS = 600
-
-_EPISODE_LABEL = re.compile(r"\A(?:user|Decided): ")
-_BLOCK_START = re.compile(r"\s*(?:[-*+•>#|]|\d{1,3}[.)] )")
 
 
 class DatedSentence(NamedTuple):

@@ -15,8 +15,8 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Fact
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.review import pending_facts
+from memclaw.language import LANGUAGES
 from memclaw.language.analyzer import is_common, terms_in, words_in
-from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
 from memclaw.store.frontmatter import line_of_key
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.logs import parse_turns
@@ -24,6 +24,30 @@ from memclaw.text.secrets import redact
 
 MAX_OPEN_LOGS = 300
 MAX_TOPICS_EACH = 3
+
+NEWS_DAYS = 30
+MAX_NEWS = 200
+MAX_ENTITIES = 4
+MAX_DECISIONS_EACH = 2
+
+# The rest of each kind goes last, so that fifty stale notes hide no other kind.
+MAX_OF_A_KIND = 3
+
+_MARKS = (
+    ("stale", ("true", "yes"), "Stale, so update or delete it"),
+    ("flagged", ("archive",), "Long unused, so perhaps archive it"),
+)
+_MARK_KEY = re.compile(r"(?im)^(?:stale|flagged)[ \t]*:")
+
+_Lines = Iterator[tuple[str, SourceLine]]
+
+NEW_DAYS = 7
+MAX_NEW = 30
+MAX_COMPARED = 2000
+MAX_COMPARED_CHARS = 4000
+MIN_SHARED_WORDS = 3
+# Cosines of the rare words. Above the second, one memory only repeats the other.
+MIN_COSINE, MAX_COSINE = 0.09, 0.8
 
 
 def recent_activity(material: Material) -> Iterator[BriefingItem]:
@@ -64,12 +88,6 @@ def _open_logs(material: Material) -> Iterator[BriefingItem]:
             (SourceLine(entry.header.id, opening.text_line),),
             (0, -when.timestamp()),
         )
-
-
-NEWS_DAYS = 30
-MAX_NEWS = 200
-MAX_ENTITIES = 4
-MAX_DECISIONS_EACH = 2
 
 
 def project_status(material: Material) -> Iterator[BriefingItem]:
@@ -126,18 +144,6 @@ def _decisions(material: Material, entry: DatedHeader) -> Iterator[tuple[str, So
             yield decision, SourceLine(entry.header.id, key_line + below)
 
 
-# The rest of each kind goes last, so that fifty stale notes hide no other kind.
-MAX_OF_A_KIND = 3
-
-_MARKS = (
-    ("stale", ("true", "yes"), "Stale, so update or delete it"),
-    ("flagged", ("archive",), "Long unused, so perhaps archive it"),
-)
-_MARK_KEY = re.compile(r"(?im)^(?:stale|flagged)[ \t]*:")
-
-_Lines = Iterator[tuple[str, SourceLine]]
-
-
 def flagged_items(material: Material) -> Iterator[BriefingItem]:
     """Passed deadlines, facts under review, bad files, and the marks of upkeep."""
     kinds = (_passed_deadlines, _pending, _unreadable, _marked)
@@ -182,15 +188,6 @@ def _marked(material: Material) -> _Lines:
                 break
 
 
-NEW_DAYS = 7
-MAX_NEW = 30
-MAX_COMPARED = 2000
-MAX_COMPARED_CHARS = 4000
-MIN_SHARED_WORDS = 3
-# Cosines of the rare words. Above the second, one memory only repeats the other.
-MIN_COSINE, MAX_COSINE = 0.09, 0.8
-
-
 class _Profile(NamedTuple):
     entry: DatedHeader
     # Each term with a spelling of it to show.
@@ -207,7 +204,8 @@ def connections(material: Material) -> Iterator[BriefingItem]:
     if not new:
         return
     people = (name for entry in entries for name in entry.header.participants)
-    ignored = frozenset(terms_in(" ".join((*MONTH_NAMES, *WEEKDAY_NAMES, *people))))
+    times = (word for language in LANGUAGES for word in language.discourse.calendar_words)
+    ignored = frozenset(terms_in(" ".join((*times, *people))))
     profiles = [_profile(material, entry, ignored) for entry in entries]
     holders = Counter(term for profile in profiles for term in profile.words)
     rarity = {term: math.log1p(len(profiles) / count) for term, count in holders.items()}
@@ -243,7 +241,7 @@ def _profile(material: Material, entry: DatedHeader, ignored: frozenset[str]) ->
 
 
 def _are_linked(one: DatedHeader, other: DatedHeader) -> bool:
-    """Nobody needs distinctive that the notes of one day or one conversation belong together."""
+    """Nobody needs to be told that the notes of one day or one conversation belong together."""
     logs = [entry.header.source.log_name for entry in (one, other) if entry.header.source]
     return one.when.date() == other.when.date() or len(set(logs)) < len(logs)
 

@@ -29,6 +29,13 @@ _LEAST_SUPPORT = MIN_MEMBERS * _WORD_WEIGHT
 # For each thing that a memory is about, as terms: its spelling and its weight.
 Features = Mapping[str, tuple[str, int]]
 
+STEP = "clues"
+
+# Without a clue, each key phrase of an episode would be a topic of its own.
+UNSORTED = "unsorted"
+# So few tags are easy to browse as they are.
+MAX_LOOSE_TAGS = 12
+
 
 def plan_topics(
     headers: Sequence[Header], settled: Mapping[str, Collection[str]]
@@ -94,15 +101,9 @@ def _split(features: Mapping[str, Features], most: int) -> dict[str, list[str]]:
             support[key] += weight
     # What nearly every one of many memories has tells none of them apart.
     too_many = max(MIN_MEMBERS_TO_SPLIT, 0.8 * len(features))
+    keys = [k for k in holders if support[k] >= _LEAST_SUPPORT and len(holders[k]) <= too_many]
     # Of equals, the phrase is a better name than one of its words.
-    keys = sorted(
-        (
-            key
-            for key in holders
-            if support[key] >= _LEAST_SUPPORT and len(holders[key]) <= too_many
-        ),
-        key=lambda key: (-key.count(" "), key),
-    )
+    keys.sort(key=lambda key: (-key.count(" "), key))
     topics: dict[str, list[str]] = {}
     placed: set[str] = set()
     while keys and len(topics) < most:
@@ -140,14 +141,6 @@ def _may_name_topic(word: str) -> bool:
 @lru_cache(maxsize=65_536)
 def _key(name: str) -> str:
     return " ".join(terms_in(name))
-
-
-STEP = "clues"
-
-# Without a clue, each key phrase of an episode would be a topic of its own.
-UNSORTED = "unsorted"
-# So few tags are easy to browse as they are.
-MAX_LOOSE_TAGS = 12
 
 
 def assign_clues(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:

@@ -23,6 +23,12 @@ from memclaw.text.sentences import prose_of, sentences_of, shortened
 MAX_SUMMARY_CHARS = 200
 MAX_POINTS, MAX_DECISIONS, MAX_CONCLUSIONS = 3, 5, 3
 
+MAX_TAGS = 6
+
+_USERS_WORD, _NAME = 2.5, 1.4
+
+MAX_TOOLS = 8
+
 
 class Utterance(NamedTuple):
     speaker: str
@@ -131,11 +137,6 @@ def _sentences(turns: Sequence[LoggedTurn]) -> list[Utterance]:
     return list(dict.fromkeys(said))
 
 
-MAX_TAGS = 6
-
-_USERS_WORD, _NAME = 2.5, 1.4
-
-
 def key_phrases(words: TopicWords) -> list[str]:
     """The words and collocations that a topic is about. This needs none of nltk's downloads."""
     from nltk.collocations import BigramCollocationFinder
@@ -198,9 +199,6 @@ class TopicWords:
                 self.weights[term] += min(count, count**0.5 * _NAME) * (
                     1 if turn.role == ASSISTANT else _USERS_WORD
                 )
-
-
-MAX_TOOLS = 8
 
 
 def episode_file(

@@ -19,6 +19,8 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import SavedText, read_text
 
+Edit = Callable[[str], str]
+
 
 class IndexedNote(NamedTuple):
     header: Header
@@ -71,9 +73,6 @@ def by_scope(memories: Iterable[IndexedNote]) -> list[list[IndexedNote]]:
     for memory in memories:
         scopes.setdefault(memory.header.scope, []).append(memory)
     return [scopes[scope] for scope in sorted(scopes)]
-
-
-Edit = Callable[[str], str]
 
 
 class NoteFile(NamedTuple):

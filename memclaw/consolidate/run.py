@@ -19,6 +19,10 @@ ChangeKind = Literal[
     "stale", "fresh", "flagged", "unflagged", "promoted", "outdated",
 ]  # fmt: skip
 
+STATE_FILE = "upkeep.json"
+
+_BEGUN, _DONE, _UNDOING = "begun", "done", "undoing"
+
 
 class StoreChange(TypedDict):
     """`sources` are the log lines that `detail` draws on."""
@@ -47,11 +51,6 @@ class Run:
         self.changes.append(
             StoreChange(kind=kind, path=path, detail=detail, scope=scope, sources=list(sources))
         )
-
-
-STATE_FILE = "upkeep.json"
-
-_BEGUN, _DONE, _UNDOING = "begun", "done", "undoing"
 
 
 class Action(NamedTuple):

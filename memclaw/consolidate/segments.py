@@ -57,16 +57,7 @@ def is_chore(text: str) -> bool:
 def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
     exchanges = _exchanges(turns)
     speakers = set(topical_terms(" ".join({turn.role for turn in turns})))
-    bags = [
-        Counter(
-            t
-            for turn in exchange
-            if not is_filler(turn)
-            for t in topical_terms(readable(turn.text))
-            if t not in speakers
-        )
-        for exchange in exchanges
-    ]
+    bags = [_bag_of(exchange, speakers) for exchange in exchanges]
     topics: list[Topic] = []
     start = 0
     for at, exchange in enumerate(exchanges):
@@ -78,6 +69,11 @@ def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
             start = at
         topics[-1] += exchange
     return topics
+
+
+def _bag_of(exchange: Topic, speakers: set[str]) -> Counter[str]:
+    texts = (readable(turn.text) for turn in exchange if not is_filler(turn))
+    return Counter(term for text in texts for term in topical_terms(text) if term not in speakers)
 
 
 def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:

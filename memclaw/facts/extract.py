@@ -23,6 +23,19 @@ MAX_NAME_CHARS = 60
 MAX_VALUE_CHARS = 200
 MAX_PROPOSALS = 500
 
+# A longer turn is mostly pasted material, whose statements are not the speaker's.
+MAX_TURN_CHARS = 2000
+MAX_SENTENCE_CHARS = 300
+
+_NOT_OWN_WORDS = re.compile(
+    r"(?s)<!--.*?(?:-->|\Z)"
+    r"|<([a-zA-Z][\w-]{0,40})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)"
+    r"|(?m:^(?: {0,3}[>$|#]| {4}|\t)[^\n]*)"
+)
+_QUOTED = re.compile(
+    r'"[^"]{0,600}"|“[^“”]{0,600}”|«[^«»]{0,600}»|(?<!\w)[\'‘][^\'‘’]{9,600}[\'’](?!\w)'
+)
+
 
 class Claim(NamedTuple):
     """`quote` stands in the log at `line`. With `ends`, the value no longer holds."""
@@ -176,20 +189,6 @@ def _text(value: object) -> str:
     return " ".join(str(value).split()) if is_text else ""
 
 
-# A longer turn is mostly pasted material, whose statements are not the speaker's.
-MAX_TURN_CHARS = 2000
-MAX_SENTENCE_CHARS = 300
-
-_NOT_OWN_WORDS = re.compile(
-    r"(?s)<!--.*?(?:-->|\Z)"
-    r"|<([a-zA-Z][\w-]{0,40})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)"
-    r"|(?m:^(?: {0,3}[>$|#]| {4}|\t)[^\n]*)"
-)
-_QUOTED = re.compile(
-    r'"[^"]{0,600}"|“[^“”]{0,600}”|«[^«»]{0,600}»|(?<!\w)[\'‘][^\'‘’]{9,600}[\'’](?!\w)'
-)
-
-
 class OwnSentence(NamedTuple):
     text: str
     line: int
@@ -219,11 +218,8 @@ def own_words(text: str) -> Iterator[tuple[int, str]]:
         parts = [part for whole in split_sentences(line) for part in re.split(r"(?<=;) +", whole)]
         for part, following in pairwise([*parts, ""]):
             is_whole = "\0" not in part and REDACTED not in part
-            if (
-                is_whole
-                and not discourse.takes_back_as_joke(following)
-                and len(part) <= MAX_SENTENCE_CHARS
-            ):
+            is_meant = is_whole and not discourse.takes_back_as_joke(following)
+            if is_meant and len(part) <= MAX_SENTENCE_CHARS:
                 yield number, part
 
 

@@ -7,8 +7,8 @@ from datetime import date
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
+    from memclaw.language import DatePhrase
     from memclaw.language.analyzer import Word
-    from memclaw.language.english.dates import DatePhrase
 
 # The field of a decision, and whose it is when it names no subject.
 DECIDED, TEAM = "decided", "team"
@@ -74,6 +74,9 @@ class Language(Protocol):
     def find_date_phrases(
         self, text: str, today: date, future: bool = False
     ) -> list[DatePhrase]: ...
+    def pattern_of(self, word_file: str, section: str) -> str:
+        """Matches any phrase of a section of briefing_cues or skill_cues."""
+
     def may_instruct(self, text: str) -> bool:
         """A quick test, so that most turns load no rules for instructions."""
 
@@ -151,6 +154,7 @@ class Cues(Protocol):
     def given_up(self, sentence: str) -> list[str]:
         """What it puts an end to, as in "we replaced Jenkins"."""
 
+    def mentions_cancellation(self, text: str) -> bool: ...
     def may_reschedule(self, sentence: str) -> bool:
         """A quick test, before the two below."""
 

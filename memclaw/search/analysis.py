@@ -21,7 +21,7 @@ from memclaw.search.query import DateRange, Dropped, Keyword, KeywordKind, Query
 from memclaw.search.request import Request
 
 if TYPE_CHECKING:
-    from memclaw.language.english.dates import DatePhrase
+    from memclaw.language import DatePhrase
 
 MAX_KEYWORDS = 32
 # Of a longer query the middle is left out.

@@ -6,14 +6,12 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
 
 from memclaw.capture.shell_calls import command_of
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
-from memclaw.language import language_of
+from memclaw.language import any_phrase, language_of
 from memclaw.language.analyzer import fold, terms_in
-from memclaw.language.wordlists import any_of, phrases
 from memclaw.library.library import Library
 from memclaw.skills.patterns import Pattern, find_patterns
 from memclaw.skills.prefixspan import is_subsequence
@@ -27,6 +25,24 @@ from memclaw.text.sentences import split_sentences
 # With a suffix it stays within the 64 that hosts allow a skill's name.
 MAX_NAME_CHARS = 54
 _COMPARED_REQUESTS = 200
+
+MAX_TRIGGERS = 5
+MAX_TRIGGER_CHARS = 120
+MAX_PARAMETERS = 5
+
+_FIXED_SHARE = 0.7
+_SHAPES = {
+    "url": r"https?://\S+",
+    "email": r"[\w.+-]+@[\w.-]+",
+    "date": rf"\d{{4}}-\d\d-\d\d|(?i:{any_phrase('skill_cues', 'day')})",
+    "time": r"\d\d?:\d\d|\d\d?[ap]m",
+    "version": r"v?\d+(?:\.\d+)+\S*|v\d+",
+    "number": r"#?\d+",
+    "ticket": r"[A-Z]+-\d+",
+    "file": r"\S*/\S+|\S+\.[a-z]{1,4}",
+    "name": r"[A-Z][a-z]+(?: [A-Z][a-z]+)*",
+}
+_WORD = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+\b|[\w#/](?:\S*[\w/])?")
 
 
 def compile_skills(library: Library, view: View, threshold: int | None = None) -> list[Skill]:
@@ -69,20 +85,22 @@ def _name(pattern: Pattern, known: list[Skill]) -> str:
 
 def _draft(name: str, pattern: Pattern) -> str:
     tasks = pattern.tasks
-    usage = _templates_of([redact(task.request) for task in tasks[-_COMPARED_REQUESTS:]])
+    triggers, examples = _templates_of(
+        [redact(task.request) for task in tasks[-_COMPARED_REQUESTS:]]
+    )
     steps = [_step(action) for action in pattern.actions]
     description = ", then ".join(steps).replace("`", "")
-    occasion = f' Use when asked: "{usage.triggers[0]}".' if usage.triggers else ""
+    occasion = f' Use when asked: "{triggers[0]}".' if triggers else ""
     fields = {
         "name": name,
         "description": f"{_capitalised(description)}.{occasion}",
         "status": DRAFT,
         "scope": pattern.scope,
         "timestamp": iso_utc(tasks[-1].when),
-        "triggers": usage.triggers,
+        "triggers": triggers,
         "pattern": pattern.actions,
     }
-    parameters = [f"- `{key}`, such as {', '.join(seen)}" for key, seen in usage.parameters.items()]
+    parameters = [f"- `{key}`, such as {', '.join(seen)}" for key, seen in examples.items()]
     period = f"{tasks[0].when:%Y-%m-%d} to {tasks[-1].when:%Y-%m-%d}"
     lines = (
         "## Parameters",
@@ -106,33 +124,8 @@ def _capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
-MAX_TRIGGERS = 5
-MAX_TRIGGER_CHARS = 120
-MAX_PARAMETERS = 5
-
-_FIXED_SHARE = 0.7
-_SHAPES = {
-    "url": r"https?://\S+",
-    "email": r"[\w.+-]+@[\w.-]+",
-    "date": rf"\d{{4}}-\d\d-\d\d|(?i:{any_of(phrases('skill_cues', 'day'))})",
-    "time": r"\d\d?:\d\d|\d\d?[ap]m",
-    "version": r"v?\d+(?:\.\d+)+\S*|v\d+",
-    "number": r"#?\d+",
-    "ticket": r"[A-Z]+-\d+",
-    "file": r"\S*/\S+|\S+\.[a-z]{1,4}",
-    "name": r"[A-Z][a-z]+(?: [A-Z][a-z]+)*",
-}
-_WORD = re.compile(r"(?<=[a-z,] )[A-Z][a-z]+(?: [A-Z][a-z]+)+\b|[\w#/](?:\S*[\w/])?")
-
-
-class RequestTemplates(NamedTuple):
-    triggers: list[str]
-    # Examples of each parameter.
-    parameters: dict[str, list[str]]
-
-
-def _templates_of(requests: Sequence[str]) -> RequestTemplates:
-    """What stays from request to request is a trigger, and what varies a parameter."""
+def _templates_of(requests: Sequence[str]) -> tuple[list[str], dict[str, list[str]]]:
+    """What stays between requests is a trigger, and what varies a parameter, with examples."""
     openings = [opening for opening in map(_opening, requests) if _says_something(opening)]
     counts = Counter(word for text in openings for word in set(_WORD.findall(text.lower())))
     fixed = {word for word, count in counts.items() if count >= _FIXED_SHARE * len(openings)}
@@ -148,7 +141,7 @@ def _templates_of(requests: Sequence[str]) -> RequestTemplates:
             if name in parameters:
                 text = f"{text[: word.start()]}{{{name}}}{text[word.end() :]}"
         templates[text] += 1
-    return RequestTemplates([text for text, _ in templates.most_common(MAX_TRIGGERS)], parameters)
+    return [text for text, _ in templates.most_common(MAX_TRIGGERS)], parameters
 
 
 def _opening(request: str) -> str:

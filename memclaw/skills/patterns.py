@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, Header, iso_utc
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
-from memclaw.language.wordlists import any_of, phrases
+from memclaw.language import any_phrase
 from memclaw.library.library import Library
 from memclaw.skills.prefixspan import Actions, closed_patterns
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
@@ -30,6 +31,33 @@ _LEAST_SHARE_OF_VARIANT = 0.25
 _LEAST_SHARE_OF_USES = 0.2
 # A look at the web may be a step of a routine, but is none on its own.
 _BROWSING = re.compile(r"(?i)web[_-]?(?:search|fetch)")
+
+MAX_ACTIONS = 80
+MAX_REQUEST_CHARS = 600
+
+_LOGS_PER_READ = 500
+# What every task is full of. Matched against a name without case, hyphens and underscores.
+_GENERIC = re.compile(
+    r"(?:read|view|open|write|create|edit|multiedit|search|find|list|delete)(?:files?|dir\w*)?"
+    r"|grep|glob|ls|cat|applypatch|strreplace\w*|notebook(?:read|edit)|viewimage"
+    r"|(?:local)?shell(?:command)?|(?:power|kill)shell|bash(?:output)?|exec(?:command)?|process"
+    r"|terminal|run(?:command|terminalcmd)|writestdin|wait|skill|agent|toolsearch|askuserquestion"
+    r"|task(?:create|update|list|get|output|stop)?|todo\w*|updateplan|(?:enter|exit)planmode"
+    r"|\w*memory(?:recall|expand|ask|search|get)|\w+:git(?:status|diff|log|show|branch)?"
+)
+
+
+_cue = partial(any_phrase, "skill_cues")
+_ARTICLE = rf"(?:{_cue('article')}\s+)?"
+_MENTION = re.compile(
+    rf"\b{_cue('leads to a name')}\s+{_ARTICLE}`?(?P<name>[a-z][\w.:-]{{1,60}})`?"
+    rf"\s+{_cue('tool')}\b"
+    rf"|\b{_cue('called')}\s+{_ARTICLE}(?:{_cue('tool')}:?\s+)?`?"
+    r"(?P<identifier>[a-z]+(?:_[a-z0-9]+)+)\b`?"
+    rf"|(?P<ran>\b{_cue('ran')}\s+)?(?<!`)`(?P<command>[^`\n]{{2,300}})`(?!`)",
+    re.IGNORECASE,
+)
+_NO_NAME = re.compile(_cue("no name"))
 
 
 class Pattern(NamedTuple):
@@ -104,37 +132,6 @@ def _is_variant(
         return False
     adds_steps = len(set(actions)) > len(set(routine))
     return not adds_steps or len(own) < _LEAST_SHARE_OF_VARIANT * len(theirs)
-
-
-MAX_ACTIONS = 80
-MAX_REQUEST_CHARS = 600
-
-_LOGS_PER_READ = 500
-# What every task is full of. Matched against a name without case, hyphens and underscores.
-_GENERIC = re.compile(
-    r"(?:read|view|open|write|create|edit|multiedit|search|find|list|delete)(?:files?|dir\w*)?"
-    r"|grep|glob|ls|cat|applypatch|strreplace\w*|notebook(?:read|edit)|viewimage"
-    r"|(?:local)?shell(?:command)?|(?:power|kill)shell|bash(?:output)?|exec(?:command)?|process"
-    r"|terminal|run(?:command|terminalcmd)|writestdin|wait|skill|agent|toolsearch|askuserquestion"
-    r"|task(?:create|update|list|get|output|stop)?|todo\w*|updateplan|(?:enter|exit)planmode"
-    r"|\w*memory(?:recall|expand|ask|search|get)|\w+:git(?:status|diff|log|show|branch)?"
-)
-
-
-def _cue(section: str) -> str:
-    return any_of(phrases("skill_cues", section))
-
-
-_ARTICLE = rf"(?:{_cue('article')}\s+)?"
-_MENTION = re.compile(
-    rf"\b{_cue('leads to a name')}\s+{_ARTICLE}`?(?P<name>[a-z][\w.:-]{{1,60}})`?"
-    rf"\s+{_cue('tool')}\b"
-    rf"|\b{_cue('called')}\s+{_ARTICLE}(?:{_cue('tool')}:?\s+)?`?"
-    r"(?P<identifier>[a-z]+(?:_[a-z0-9]+)+)\b`?"
-    rf"|(?P<ran>\b{_cue('ran')}\s+)?(?<!`)`(?P<command>[^`\n]{{2,300}})`(?!`)",
-    re.IGNORECASE,
-)
-_NOT_NAMES = phrases("skill_cues", "no name")
 
 
 class Task(NamedTuple):
@@ -219,5 +216,5 @@ def _mentioned(text: str) -> Iterator[str]:
         if found["command"]:
             programs = programs_run(found["command"], only_known=not found["ran"])
             yield from (f"Bash:{program}" for program in programs)
-        elif (name := found["name"] or found["identifier"]).lower() not in _NOT_NAMES:
+        elif not _NO_NAME.fullmatch((name := found["name"] or found["identifier"]).lower()):
             yield name

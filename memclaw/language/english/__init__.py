@@ -4,21 +4,39 @@ from __future__ import annotations
 
 from _thread import allocate_lock
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 import Stemmer
 
-from memclaw.language.wordlists import irregular_bases, phrases, word_list
+from memclaw.language.english.wordlists import irregular_bases, one_of, phrases, word_list
 
 if TYPE_CHECKING:
     from datetime import date
 
-    from memclaw.language.base import Choices, Cues, Discourse, FactRules, Instructions, Questions
-    from memclaw.language.english.dates import DatePhrase
+    from memclaw.language import DatePhrase
 
 
 class English:
     name = "English"
+
+    if TYPE_CHECKING:
+        from memclaw.language.english import (
+            choices,
+            cues,
+            discourse,
+            facts,
+            instructions,
+            questions,
+        )
+    else:
+
+        def __getattr__(self, part):
+            """Each part is the module of its name."""
+            if part not in ("choices", "cues", "discourse", "facts", "instructions", "questions"):
+                raise AttributeError(part)
+            setattr(self, part, module := import_module(f"memclaw.language.english.{part}"))
+            return module
 
     def __init__(self) -> None:
         self._stemmer, self._lock = Stemmer.Stemmer("english", 0), allocate_lock()
@@ -71,6 +89,9 @@ class English:
 
         return find_date_phrases(text, today, future)
 
+    def pattern_of(self, word_file: str, section: str) -> str:
+        return one_of(word_file, section)
+
     def may_instruct(self, text: str) -> bool:
         lowered = text.lower()
         return any(hint in lowered for hint in phrases("grammar", "instruction hints"))
@@ -90,42 +111,6 @@ class English:
     @property
     def fillers(self) -> frozenset[str]:
         return phrases("grammar", "fillers")
-
-    @cached_property
-    def questions(self) -> Questions:
-        from memclaw.language.english import questions
-
-        return questions
-
-    @cached_property
-    def cues(self) -> Cues:
-        from memclaw.language.english import cues
-
-        return cues
-
-    @cached_property
-    def instructions(self) -> Instructions:
-        from memclaw.language.english import instructions
-
-        return instructions
-
-    @cached_property
-    def facts(self) -> FactRules:
-        from memclaw.language.english import facts
-
-        return facts
-
-    @cached_property
-    def choices(self) -> Choices:
-        from memclaw.language.english import choices
-
-        return choices
-
-    @cached_property
-    def discourse(self) -> Discourse:
-        from memclaw.language.english import discourse
-
-        return discourse
 
     @cached_property
     def _common_words(self) -> frozenset[str]:

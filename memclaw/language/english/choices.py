@@ -9,7 +9,7 @@ from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, TEAM, Assertion, Choice, Preference
 from memclaw.language.english.cues import is_doubtful, is_negated, without_lead_in
 from memclaw.language.english.fact_patterns import NAME, THING, is_place, stands_alone, trimmed
-from memclaw.language.wordlists import any_of, cue, cue_column, one_of, phrases
+from memclaw.language.english.wordlists import any_of, cue, cue_column, one_of, phrases
 
 MAX_PREFERENCE_CHARS = 160
 
@@ -129,10 +129,8 @@ def choice_in(sentence: str) -> Choice | None:
     claim = _REASON.split(sentence)[0]
     for wording in _REVERSALS:
         if (found := wording.search(claim)) and not is_negated(claim[: found.start()]):
-            dropped, new = (
-                subject_terms(found["old"]),
-                subject_terms(found.groupdict().get("new") or ""),
-            )
+            dropped = subject_terms(found["old"])
+            new = subject_terms(found.groupdict().get("new") or "")
             rest = subject_terms(f"{claim[: found.start('old')]} {claim[found.end('old') :]}")
             is_instead = found[0].lower().startswith("instead")
             return Choice(sentence, rest, is_negated(claim), dropped, new - dropped, is_instead)

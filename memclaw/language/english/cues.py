@@ -4,27 +4,23 @@ from __future__ import annotations
 
 import re
 
-from memclaw.language.wordlists import any_of, cue, cue_column
+from memclaw.language.english.wordlists import any_of, cue, cue_column, matcher
 
 _LEAD_IN = re.compile(
     rf"(?i)(?:{cue('lead-in', 'bare')}(?:[,:!]+ ?| [—-] | )"
     rf"|{cue('lead-in', 'marked')}(?:[,:!]+| [—-]) )+"
 )
-_NEGATION = re.compile(r"(?i)\b(?:not|never|no|cannot|nobody)\b|n['’]t\b")
 _DOUBT = re.compile(rf"(?i)\b{cue('doubt', 'fact')}\b")
 
 _ANSWER, _AMOUNT = cue_column("change", "answer"), cue_column("change", "amount")
 _CHANGE = re.compile(
     rf"(?i)\b(?:{any_of(_ANSWER)}|{any_of(_AMOUNT)}(?=.{{0,60}} (?:to|by|until) .{{0,12}}\d))\b"
 )
-_ANY_CHANGE = rf"(?i)\b{any_of(_ANSWER | _AMOUNT | cue_column('change', 'claim'))}\b"
 _CHANGE_VERB = any_of(cue for cue in _ANSWER | _AMOUNT if cue.split()[0].endswith("ed"))
 _UNSURE = (
     rf"(?i)\?|\b{cue('doubt', 'answer')}\b"
     rf"|(?:n['’]t|\bnot|\bnever|\bnothing)(?: \w+)? {_CHANGE_VERB}\b"
 )
-_END = rf"(?i)\b{cue('change', 'end')}\b"
-_CORRECTION = r"(?i)\W*(?:actually|scratch that|correction|I meant|update(?=:| \d))\b"
 _WE = r"(?:I|we)(?:['’]ve| have| just| finally)*"
 _GIVES_UP = (
     rf"(?i)\b{_WE} (?:replaced|sold|dropped|quit|cancell?ed"
@@ -43,14 +39,21 @@ _CANCELLATIONS = (
     rf"{_SUBJECT}{_WAS} {_CANCELLED}(?:[.,!]|$| because)",
 )
 
+is_negated = matcher(r"(?i)\b(?:not|never|no|cannot|nobody)\b|n['’]t\b")
+states_change = matcher(_CHANGE.pattern)
+confirms_change = matcher(rf"(?i)\b{any_of(_ANSWER | _AMOUNT | cue_column('change', 'claim'))}\b")
+states_end = matcher(rf"(?i)\b{cue('change', 'end')}\b")
+is_correction = matcher(
+    r"(?i)\W*(?:actually|scratch that|correction|I meant|update(?=:| \d))\b", re.match
+)
+is_return = matcher(r"\b(?:back|again)\b")
+mentions_cancellation = matcher(rf"(?i)\b{_CANCELLED}\b")
+may_reschedule = matcher(f"(?i){_MOVED}|{_CANCELLED}")
+
 
 def without_lead_in(sentence: str) -> str:
     lead_in = _LEAD_IN.match(sentence)
     return sentence[lead_in.end() :].lstrip() if lead_in else sentence
-
-
-def is_negated(text: str) -> bool:
-    return bool(_NEGATION.search(text))
 
 
 def is_doubtful(sentence: str) -> bool:
@@ -62,40 +65,16 @@ def is_plain(sentence: str) -> bool:
     return not re.search(_UNSURE, sentence)
 
 
-def states_change(sentence: str) -> bool:
-    return bool(_CHANGE.search(sentence))
-
-
-def confirms_change(sentence: str) -> bool:
-    return bool(re.search(_ANY_CHANGE, sentence))
-
-
 def after_change(sentence: str) -> str:
     return _CHANGE.split(sentence, maxsplit=1)[-1]
-
-
-def states_end(clause: str) -> bool:
-    return bool(re.search(_END, clause))
 
 
 def is_denial(clause: str) -> bool:
     return is_negated(clause) or bool(re.search(r"(?i)\b(?:used to|against)\b", clause))
 
 
-def is_correction(sentence: str) -> bool:
-    return bool(re.match(_CORRECTION, sentence))
-
-
-def is_return(sentence: str) -> bool:
-    return bool(re.search(r"\b(?:back|again)\b", sentence))
-
-
 def given_up(sentence: str) -> list[str]:
     return [found[1] or found[2] for found in re.finditer(_GIVES_UP, sentence)]
-
-
-def may_reschedule(sentence: str) -> bool:
-    return bool(re.search(f"(?i){_MOVED}|{_CANCELLED}", sentence))
 
 
 def appointment_moved(sentence: str) -> str:

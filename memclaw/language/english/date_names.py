@@ -15,7 +15,7 @@ from memclaw.language.english.date_parts import (
     unit_of,
 )
 from memclaw.language.english.months import MONTHS, WEEKDAYS
-from memclaw.language.wordlists import word_list
+from memclaw.language.english.wordlists import word_list
 
 QUARTERS = {"q1": 1, "q2": 2, "q3": 3, "q4": 4}
 ORDINALS = {"first": 1, "1st": 1, "second": 2, "2nd": 2, "third": 3, "3rd": 3, "fourth": 4}
@@ -209,16 +209,15 @@ def _read_part(words: Words, at: int, today: date) -> Period | None:
         whole_at = at + 3
     else:
         return None
-    whole = _read_months(words, whole_at, today, expected=True) or _read_bare_year(
-        words, whole_at, today
-    )
+    months = _read_months(words, whole_at, today, expected=True)
+    whole = months or _read_bare_year(words, whole_at, today)
     if whole is None:
         return None
     if word in THIRDS:
         first, last = _third(whole, THIRDS[word])
     else:
         first, last = _nth(whole, ORDINALS.get(word), unit)
-    return Period(whole.end, first, last, relative=whole.relative, cycle=whole.cycle)
+    return whole._replace(first=first, last=last)
 
 
 def _third(whole: Period, index: int) -> tuple[date, date]:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from typing import NamedTuple
 
 ONE_DAY = timedelta(days=1)
 UNIT_DAYS = {"day": 1, "week": 7, "fortnight": 14}
@@ -57,20 +58,18 @@ class Words:
         return self._matches[start].start(), self._matches[end - 1].end()
 
 
-class Period:
+class Period(NamedTuple):
     """The days, both inclusive, named by the words before position `end`.
 
     `cycle` is the number of days after which the words fit again: 7 for "Tuesday", 365 for
     "October", and 0 if they fit only once.
     """
 
-    __slots__ = ("cycle", "end", "first", "last", "relative")
-
-    def __init__(
-        self, end: int, first: date, last: date, *, relative: bool = False, cycle: int = 0
-    ) -> None:
-        self.end, self.first, self.last = end, first, last
-        self.relative, self.cycle = relative, cycle
+    end: int
+    first: date
+    last: date
+    relative: bool = False
+    cycle: int = 0
 
 
 def number(word: str) -> int | None:

@@ -6,8 +6,8 @@ looks a bounded number of words ahead, so the time is linear in the text.
 
 import re
 from datetime import date, timedelta
-from typing import NamedTuple
 
+from memclaw.language import DatePhrase
 from memclaw.language.english.date_names import (
     ORDINALS,
     QUARTERS,
@@ -32,15 +32,6 @@ from memclaw.language.english.date_parts import (
     weekday_until,
 )
 from memclaw.language.english.months import MONTH_NAMES, MONTHS, WEEKDAYS
-
-
-class DatePhrase(NamedTuple):
-    phrase: str  # as typed
-    span: tuple[int, int]  # its offsets in the text
-    first: date  # inclusive
-    last: date  # inclusive
-    relative: bool  # False when a month, year or date is named
-
 
 _CALENDAR_UNITS = ("week", "weekend", "month", "quarter", "year")
 _TIMES_OF_DAY = ("morning", "afternoon", "evening")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
-from memclaw.language.wordlists import irregular_bases, one_of, phrases
+from memclaw.language.english.wordlists import irregular_bases, matcher, one_of, phrases
 
 chores = phrases("discourse", "chores")
 fillers = phrases("discourse", "fillers")
@@ -18,28 +18,34 @@ _FRAME = re.compile(
     rf"(?i)\b{one_of('discourse', 'hypotheses')}\b"
     rf"|\b{one_of('discourse', 'relays')}\b[^\n:.]{{0,60}}:(?=\s)"
 )
-_TAKES_A_STAND = re.compile(r"\bI (?:[\w']+ ){0,2}(?:like|dislike|prefer|hate|disagree)\b[^?]*$")
-_NEW_TOPIC = re.compile(
-    r"(?i)\b(?:unrelated|by the way|btw|(?:new|different|another|separate|next) "
-    r"(?:topic|question|subject|thing|task)|(?:switch|chang)\w* (?:topics?|subjects?|gears)"
-    r"|on (?:another|a different|a separate) note|separately|something else)\b"
-)
 _SPELLED_OUT = (
     ("’", "'"), ("can't", "can not"), ("cannot", "can not"), ("won't", "will not"),
     ("n't", " not"), ("'re", " are"), ("'ve", " have"), ("'ll", " will"), ("i'm", "i am"),
     ("it's", "it is"), (" & ", " and "),
 )  # fmt: skip
-_CITES_MEMORY = re.compile(
-    r"(?i)\b(?:I (?:remember|recall)|(?:according to|from|per|based on) (?:my|your) "
-    r"(?:memory|notes)|(?:my|your) (?:memory|notes) (?:says?|shows?)"
-    r"|you(?: once| previously|'ve)? told me"
-    r"|(?:as|since) you (?:said|mentioned) (?:before|earlier|last))\b"
-)
 _CLAUSE_BREAK = re.compile(
     r"(?i)[,;:] | [-–] |[—()]|\b(?:since|because|as|given|that|so|and|but|I know)\b"
 )
 _AS_THE_USER = {"you": "I", "you're": "I'm", "you are": "I am", "your": "my"}
 _ADDRESS = re.compile(r"(?i)\byou(?:'re| are|r)?\b")
+
+takes_a_stand = matcher(r"\bI (?:[\w']+ ){0,2}(?:like|dislike|prefer|hate|disagree)\b[^?]*$")
+announces_topic = matcher(
+    r"(?i)\b(?:unrelated|by the way|btw|(?:new|different|another|separate|next) "
+    r"(?:topic|question|subject|thing|task)|(?:switch|chang)\w* (?:topics?|subjects?|gears)"
+    r"|on (?:another|a different|a separate) note|separately|something else)\b"
+)
+cites_memory = matcher(
+    r"(?i)\b(?:I (?:remember|recall)|(?:according to|from|per|based on) (?:my|your) "
+    r"(?:memory|notes)|(?:my|your) (?:memory|notes) (?:says?|shows?)"
+    r"|you(?: once| previously|'ve)? told me"
+    r"|(?:as|since) you (?:said|mentioned) (?:before|earlier|last))\b"
+)
+is_heartbeat = matcher(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", re.match)
+takes_back_as_joke = matcher(rf"(?i){one_of('discourse', 'jokes')}\b", re.match)
+opens_dependently = matcher(rf"(?i){one_of('discourse', 'dependent openers')}\b", re.match)
+carries_on = matcher(rf"(?i)\W*{one_of('discourse', 'continuations')}\b", re.match)
+announces_work = matcher(rf"(?i)\W*{one_of('discourse', 'announcements')}\b", re.match)
 
 
 def start_of_frame(text: str) -> int | None:
@@ -47,46 +53,14 @@ def start_of_frame(text: str) -> int | None:
     return frame.start() if frame else None
 
 
-def takes_back_as_joke(sentence: str) -> bool:
-    return _opens_with("jokes", sentence, before="")
-
-
-def announces_topic(text: str) -> bool:
-    return bool(_NEW_TOPIC.search(text))
-
-
-def carries_on(text: str) -> bool:
-    return _opens_with("continuations", text)
-
-
-def is_heartbeat(text: str) -> bool:
-    return bool(re.match(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", text))
-
-
-def announces_work(sentence: str) -> bool:
-    return _opens_with("announcements", sentence)
-
-
 def concludes(sentence: str) -> bool:
     names_cause = re.match(r"(?i)\W*(?:the )?(?:root )?(?:cause|fix|problem)\b", sentence)
     return bool(names_cause) or _opens_with("conclusions", sentence)
 
 
-def takes_a_stand(sentence: str) -> bool:
-    return bool(_TAKES_A_STAND.search(sentence))
-
-
-def opens_dependently(sentence: str) -> bool:
-    return _opens_with("dependent openers", sentence, before="")
-
-
 def refers_back(sentence: str) -> bool:
     has_reference = re.search(rf"(?i)\b{one_of('discourse', 'back references')}\b", sentence)
     return bool(has_reference) or _opens_with("follow-ups", sentence)
-
-
-def cites_memory(sentence: str) -> bool:
-    return bool(_CITES_MEMORY.search(sentence))
 
 
 def clauses_as_the_user(sentence: str) -> list[str]:
@@ -123,5 +97,5 @@ def tells_of_event(words: Sequence[str]) -> bool:
     )
 
 
-def _opens_with(section: str, text: str, before: str = r"\W*") -> bool:
-    return bool(re.match(rf"(?i){before}{one_of('discourse', section)}\b", text))
+def _opens_with(section: str, text: str) -> bool:
+    return bool(re.match(rf"(?i)\W*{one_of('discourse', section)}\b", text))

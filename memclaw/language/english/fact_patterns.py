@@ -7,7 +7,7 @@ from functools import cache
 
 from memclaw.language.analyzer import fold
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
-from memclaw.language.wordlists import cue, one_of, phrases
+from memclaw.language.english.wordlists import cue, one_of, phrases
 
 TIMES = phrases("facts", "days").union(MONTH_NAMES, WEEKDAY_NAMES)
 TOOLS = phrases("facts", "tools")

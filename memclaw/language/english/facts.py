@@ -33,7 +33,7 @@ from memclaw.language.english.fact_patterns import (
     stands_alone,
     trimmed,
 )
-from memclaw.language.wordlists import cue, one_of, phrases
+from memclaw.language.english.wordlists import cue, one_of, phrases
 
 
 def assertions_in(sentence: str, speaker: str) -> Iterator[Assertion]:
@@ -187,11 +187,8 @@ def _duty(clause: str, speaker: str) -> Assertion | None:
     if not found or not (found["me"] or _is_person(found["name"])):
         return None
     thing = found["thing"]
-    if (
-        not _is_name(thing)
-        or thing[0].isdigit()
-        or phrases("facts", "no duties").intersection(thing.lower().split())
-    ):
+    is_no_duty = phrases("facts", "no duties").intersection(thing.lower().split())
+    if not _is_name(thing) or thing[0].isdigit() or is_no_duty:
         return None
     changed = bool(found["now"]) or found["adverb"] == "now"
     return Assertion(

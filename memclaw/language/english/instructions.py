@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal
 
-from memclaw.language.wordlists import cue, one_of
+from memclaw.language.english.wordlists import cue, one_of
 
 _LEAD_IN = rf"(?i)(?:{cue('lead-in', 'instruction')}\b[\s,:!—-]*)*"
 _ONWARDS = r"(?:from now on|going forward|in (?:the )?future)"

@@ -1,4 +1,4 @@
-"""How people ask in English. Patterns are compiled when they are used, since a hook needs few."""
+"""How people ask in English."""
 
 from __future__ import annotations
 
@@ -6,22 +6,26 @@ import re
 from collections.abc import Sequence
 
 from memclaw.language.analyzer import Word, fold, terms_in
-from memclaw.language.wordlists import phrases, word_list
+from memclaw.language.english.wordlists import matcher, phrases, word_list
 
-_PLAIN_QUESTION = (
-    r"(?i)\s*(?:(?:what|which|who)(?:['’]s| is| was) my"
-    r"|(?:when|where)(?:(?:['’]s| is| was) (?:my|our|the)| do I)) \w+(?: \w+)?\W*"
-)
-_HISTORY = (
-    r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
-    r"|originally|(?:did|was|were|had)\b.{0,80}\b(?:before|earlier))\b"
-)
-_BARE_QUESTION = (
-    r"(?i)(?:\w+: )?(?:wh(?:at|ich|o|en|ere|y)|how|do|does|did|is|are|was|were)\b[^.!]*\?"
-)
 _NOT_KNOWN = (
     r"(?i)\b(?:I (?:do|did|can|could) ?(?:n['’]t|['’]t|not) (?:have|know|find|see|recall|remember)"
     r"|no (?:record|memory|information))\b"
+)
+
+is_plain_question = matcher(
+    r"(?i)\s*(?:(?:what|which|who)(?:['’]s| is| was) my"
+    r"|(?:when|where)(?:(?:['’]s| is| was) (?:my|our|the)| do I)) \w+(?: \w+)?\W*",
+    re.fullmatch,
+)
+is_first_person = matcher(r"(?i)\b(?:I|my)\b")
+asks_for_history = matcher(
+    r"(?i)\b(?:use[ds]? to (?:be|live|work|like|have)|previous(?:ly)?|former(?:ly)?|in the past"
+    r"|originally|(?:did|was|were|had)\b.{0,80}\b(?:before|earlier))\b"
+)
+only_asks = matcher(
+    r"(?i)(?:\w+: )?(?:wh(?:at|ich|o|en|ere|y)|how|do|does|did|is|are|was|were)\b[^.!]*\?",
+    re.fullmatch,
 )
 
 
@@ -39,22 +43,6 @@ def is_task(text: str, words: Sequence[Word]) -> bool:
     first, second = (fold(word.text) for word in words[:2])
     is_request = not phrases("grammar", "requests").isdisjoint((first, f"{first} {second}"))
     return is_request or ("?" not in text and first not in phrases("grammar", "question openers"))
-
-
-def is_plain_question(text: str) -> bool:
-    return bool(re.fullmatch(_PLAIN_QUESTION, text))
-
-
-def is_first_person(text: str) -> bool:
-    return bool(re.search(r"(?i)\b(?:I|my)\b", text))
-
-
-def asks_for_history(text: str) -> bool:
-    return bool(re.search(_HISTORY, text))
-
-
-def only_asks(text: str) -> bool:
-    return bool(re.fullmatch(_BARE_QUESTION, text))
 
 
 def property_asked(text: str) -> str:

@@ -1,15 +1,15 @@
-"""Reads the files in english/words/, each on first use."""
+"""Reads the files in words/, each on first use."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 
 
 def _lines(name: str) -> list[str]:
-    path = os.path.join(os.path.dirname(__file__), "english", "words", f"{name}.txt")
+    path = os.path.join(os.path.dirname(__file__), "words", f"{name}.txt")
     with open(path, encoding="utf-8") as file:
         return [line.rstrip() for line in file if line.strip() and not line.startswith("#")]
 
@@ -68,3 +68,8 @@ def one_of(name: str, section: str) -> str:
 @cache
 def cue(section: str, use: str) -> str:
     return any_of(cue_column(section, use))
+
+
+def matcher(pattern: str, how: Callable[[str, str], object] = re.search) -> Callable[[str], bool]:
+    """A test of a text. Its pattern is compiled on first use, since a hook needs few."""
+    return lambda text: bool(how(pattern, text))
