@@ -57,13 +57,11 @@ class ChangeFinder:
         self._results = {result.id: result for result in retrieval.results}
         self._fact_versions = [[fact, *citer.versions_of(fact)] for fact in retrieval.facts]
         self._sentences = list(self._on_subject(r for r in retrieval.results if r.confident))
-        self._changes: dict[Citation, Change | None] = {}
+        # The latest change of a citation, if there is one.
+        self.of = cache(self._latest)
 
-    def of(self, cited: Citation) -> Change | None:
-        """The latest change, if there is one."""
-        if cited not in self._changes:
-            self._changes[cited] = self._recorded(cited) or self._worded(cited)
-        return self._changes[cited]
+    def _latest(self, cited: Citation) -> Change | None:
+        return self._recorded(cited) or self._worded(cited)
 
     def _recorded(self, cited: Citation) -> Change | None:
         if successor := self._successor(cited.id):

@@ -6,6 +6,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime
+from functools import cache
 from typing import Any, Final, Literal, NamedTuple
 
 from memclaw.core.errors import FileError
@@ -16,7 +17,7 @@ from memclaw.search.request import Request
 from memclaw.search.results import Quote, Result
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import find_log
-from memclaw.store.logs import LoggedTurn, parse_turns
+from memclaw.store.logs import parse_turns
 from memclaw.store.notes import parse_source
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.markdown import code_spans
@@ -109,9 +110,8 @@ class Citer:
 
     def __init__(self, library: Library, view: View, request: Request) -> None:
         self._library, self._view, self._zone = library, view, request.zone
-        self._texts: dict[str, str] = {}
-        self._passages: dict[str, tuple[Passage, ...]] = {}
-        self._turns: dict[str, list[LoggedTurn]] = {}
+        self._text, self._spans = cache(self._read), cache(self._read_spans)
+        self._turns = cache(lambda path: parse_turns(self._text(path)))
 
     def of_result(self, result: Result) -> list[Citation]:
         """Its quote, and the reply if that is a question."""
@@ -204,11 +204,9 @@ class Citer:
             text=words, lines=(cited.lines[0], cited.lines[0] + words.count("\n"))
         )
 
-    def _spans(self, path: str) -> tuple[Passage, ...]:
-        if path not in self._passages:
-            text = self._text(path)
-            self._passages[path] = split_passages(text, read_frontmatter(text, path).body_start)
-        return self._passages[path]
+    def _read_spans(self, path: str) -> tuple[Passage, ...]:
+        text = self._text(path)
+        return split_passages(text, read_frontmatter(text, path).body_start)
 
     def _passages_at(self, link: str | None, cited: Citation) -> list[Citation]:
         """Those at a link such as NAME_raw.md#L12, if that log is in view."""
@@ -223,9 +221,7 @@ class Citer:
         ]
 
     def _cite(self, kind: CitationKind, quote: Quote, when: datetime, id: str) -> Citation:
-        if quote.path not in self._turns:
-            self._turns[quote.path] = parse_turns(self._text(quote.path))
-        turns, speaker = self._turns[quote.path], quote.speaker
+        turns, speaker = self._turns(quote.path), quote.speaker
         if at := bisect_right(turns, quote.lines[0], key=lambda turn: turn.line):
             turn = turns[at - 1]
             speaker, when = turn.role, localize(turn.when, self._zone) if turn.when else when
@@ -235,11 +231,6 @@ class Citer:
 
     def _chunks(self, id: str) -> list[Chunk]:
         return self._library.index.read(self._view, lambda reader: reader.chunks_of([id]))
-
-    def _text(self, id: str) -> str:
-        if id not in self._texts:
-            self._texts[id] = self._read(id)
-        return self._texts[id]
 
     def _read(self, id: str) -> str:
         try:

@@ -133,15 +133,14 @@ def _save(
         if scope == GLOBAL:
             _write_if_changed(root / id, text)
             files.append(id)
-        elif not sections:
-            if _scope_in(root / id) == scope:
-                remove(root / id)
-        else:
+        elif sections:
             try:
                 _write_if_changed(root / id, compose({"scope": scope}, text))
                 files.append(id)
             except FileError as error:
                 warnings.append(str(error))
+        elif _scope_in(root / id) == scope:
+            remove(root / id)
     return files
 
 

@@ -7,9 +7,8 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
 
-from memclaw.consolidate.episodes import TopicSummary, episode_file, extract
+from memclaw.consolidate.episodes import ModelSummariser, TopicSummary, episode_file, extract
 from memclaw.consolidate.facts import FactRecorder
-from memclaw.consolidate.llm import ModelSummariser
 from memclaw.consolidate.run import Run
 from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.core.errors import FileError, MemclawError, ProviderError
@@ -60,12 +59,9 @@ class LogProcessor:
 
     def process_all(self, *, reprocess: bool, include_open: bool) -> None:
         folders = ("logs", "logs/processed") if reprocess else ("logs",)
-        paths = [
-            path for folder in folders for path in (self._root / folder).glob(f"*{LOG_SUFFIX}")
-        ]
-        ids = [
-            path.relative_to(self._root).as_posix() for path in sorted(paths, key=lambda p: p.name)
-        ]
+        found = (log for folder in folders for log in (self._root / folder).glob(f"*{LOG_SUFFIX}"))
+        paths = sorted(found, key=lambda path: path.name)
+        ids = [path.relative_to(self._root).as_posix() for path in paths]
         existing = self._episodes_of([path.name for path in paths])
         for done, id in enumerate(ids, 1):
             try:

@@ -45,13 +45,14 @@ class Job(ABC):
     @abstractmethod
     def remove(self) -> bool: ...
 
-    def _changed_files(self) -> dict[Path, str]:
-        files = {Path(path): text for path, text in self.texts().items()}
-        return {
-            path: text
-            for path, text in files.items()
-            if not path.exists() or read_bytes(path, str(path)) != text.encode()
-        }
+    def _write_files(self) -> bool:
+        """Whether any of them changed."""
+        changed = False
+        for name, text in self.texts().items():
+            if not (path := Path(name)).exists() or read_bytes(path, name) != text.encode():
+                write_atomically(path, text)
+                changed = True
+        return changed
 
 
 class SystemdTimer(Job):
@@ -74,12 +75,10 @@ class SystemdTimer(Job):
     def install(self) -> bool:
         # First, so that no file is left behind where there is no user manager.
         _call("systemctl", "--user", "daemon-reload")
-        for path, text in (changed := self._changed_files()).items():
-            write_atomically(path, text)
-        if changed:
+        if changed := self._write_files():
             _call("systemctl", "--user", "daemon-reload")
         _call("systemctl", "--user", "enable", "--now", f"{self.name}.timer")
-        return bool(changed)
+        return changed
 
     def remove(self) -> bool:
         if present := [Path(path) for path in self.texts() if os.path.exists(path)]:
@@ -133,13 +132,12 @@ class LaunchdJob(Job):
 
     def install(self) -> bool:
         is_loaded = not _attempt("launchctl", "print", f"{self._domain}/{self.name}").returncode
-        for path, text in (changed := self._changed_files()).items():
-            write_atomically(path, text)
+        changed = self._write_files()
         if changed and is_loaded:
             _attempt("launchctl", "bootout", f"{self._domain}/{self.name}")
         if changed or not is_loaded:
             _call("launchctl", "bootstrap", self._domain, str(self._path))
-        return bool(changed) or not is_loaded
+        return changed or not is_loaded
 
     def remove(self) -> bool:
         if is_present := self._path.exists():

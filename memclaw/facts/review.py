@@ -16,8 +16,6 @@ from memclaw.store.layout import PENDING_FILE
 from memclaw.store.pending import PendingFact, parse_pending, without_pending
 from memclaw.text.encoding import read_text
 
-__all__ = ["ACTIONS", "PendingFact", "pending_facts", "review"]
-
 ACTIONS = ("accept", "reject", "supersede")
 
 

@@ -10,8 +10,8 @@ from memclaw.answers.changes import Change
 from memclaw.answers.citations import Citation
 from memclaw.consolidate.steps import ConsolidationReport
 from memclaw.facts.extract import grounded_claims
-from memclaw.facts.review import PendingFact
 from memclaw.store.logs import LoggedTurn
+from memclaw.store.pending import PendingFact
 from memclaw.text.sentences import sentence_spans, split_sentences
 from tests.support import NOW
 

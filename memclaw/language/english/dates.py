@@ -9,24 +9,22 @@ from datetime import date, timedelta
 
 from memclaw.language import DatePhrase
 from memclaw.language.english.date_names import (
-    ORDINALS,
-    QUARTERS,
-    THIRDS,
-    day_number,
-    next_anniversary,
-    read_day,
-    read_named,
-    read_year,
-)
-from memclaw.language.english.date_parts import (
     COUNT_WORDS,
     ONE_DAY,
+    ORDINALS,
+    QUARTERS,
     SEASON_STARTS,
+    THIRDS,
     UNIT_DAYS,
     Period,
     Words,
     calendar_unit,
+    day_number,
+    next_anniversary,
     read_count,
+    read_day,
+    read_named,
+    read_year,
     shift,
     unit_of,
     weekday_until,
