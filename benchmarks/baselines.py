@@ -7,7 +7,7 @@ import sqlite3
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from memclaw.language.wordlists import word_list
+from memclaw.language.english.wordlists import word_list
 
 Searcher = Callable[[str], list[str]]
 

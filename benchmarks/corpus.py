@@ -9,7 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from benchmarks.datasets import Conversation
-from memclaw.language.wordlists import word_list
+from memclaw.language.english.wordlists import word_list
 
 NOW = datetime(2026, 12, 1, tzinfo=UTC)
 NEIGHBOURS = 40
