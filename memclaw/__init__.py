@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         MemclawError,
         NotFoundError,
         ProviderError,
+        SyncError,
         UnauthorizedError,
     )
     from memclaw.core.model import Fact
@@ -57,7 +58,7 @@ _HOMES = {
     "memclaw.context.inject": "WorkingMemory",
     "memclaw.core.errors": (
         "ConflictError FileError ForbiddenError InvalidValueError LimitError "
-        "MemclawError NotFoundError ProviderError UnauthorizedError "
+        "MemclawError NotFoundError ProviderError SyncError UnauthorizedError "
     ),
     "memclaw.core.model": "Fact",
     "memclaw.hosts.importer": "ImportReport Skipped",
@@ -79,5 +80,5 @@ __all__ = [
     "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "ImportReport",
     "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node", "NotFoundError",
     "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval", "Skill", "Skipped",
-    "SourceLine", "Suggestion", "UnauthorizedError", "WorkingMemory", "__version__",
+    "SourceLine", "Suggestion", "SyncError", "UnauthorizedError", "WorkingMemory", "__version__",
 ]  # fmt: skip

@@ -13,7 +13,7 @@ from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, 
 from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Fact
-from memclaw.core.scopes import GLOBAL, View
+from memclaw.core.scopes import View
 from memclaw.facts.review import pending_facts
 from memclaw.language import LANGUAGES
 from memclaw.language.analyzer import is_common, terms_in, words_in
@@ -161,9 +161,7 @@ def _passed_deadlines(material: Material) -> _Lines:
 def _pending(material: Material) -> _Lines:
     try:
         waiting = pending_facts(material.library, View(frozenset((material.scope,))))
-    except FileError as error:
-        if material.scope == GLOBAL:
-            yield shortened(str(error)), SourceLine(PENDING_FILE, 1)
+    except FileError:  # the index reports it
         return
     for fact in waiting:
         claim = shortened(stated(fact.as_fact())) + (" (said to have ended)" if fact.ends else "")

@@ -48,6 +48,10 @@ class ProviderError(MemclawError):
         self.status = status
 
 
+class SyncError(MemclawError):
+    """git is missing or has failed, or the remote cannot be used."""
+
+
 def missing_extra(feature: str, extra: str) -> str:
     return f'{feature} needs the `{extra}` extra. In the memclaw checkout: pip install ".[{extra}]"'
 

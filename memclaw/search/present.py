@@ -14,8 +14,7 @@ from memclaw.search.relevance import KeywordMatch
 from memclaw.search.results import Match, Quote, Result, Retrieval
 from memclaw.search.score import Hit
 from memclaw.search.verdict import JUDGED, Graded, Verdict
-
-MAX_QUOTE_CHARS = 480
+from memclaw.text.passages import MAX_QUOTE_CHARS
 
 
 def present(

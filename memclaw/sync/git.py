@@ -16,7 +16,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.core.errors import InvalidValueError, SyncError
 from memclaw.store.usage import device_name
 from memclaw.sync.paths import MAX_SYNCED_BYTES, is_synced
 from memclaw.text.encoding import legacy_encoding_at
@@ -55,10 +55,6 @@ _NO_PROMPTS = {
     "SSH_ASKPASS_REQUIRE": "never",
     "GCM_INTERACTIVE": "never",
 }
-
-
-class SyncError(MemclawError):
-    """git is missing or has failed, or the remote cannot be used."""
 
 
 class GitError(SyncError):

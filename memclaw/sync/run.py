@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memclaw.core.errors import MemclawError
+from memclaw.core.errors import MemclawError, SyncError
 from memclaw.store.files import failing_clearly, locked, make_folder, write_atomically
 from memclaw.store.layout import MEMORY_FOLDERS, is_markdown
 from memclaw.store.usage import device_name
@@ -20,7 +20,6 @@ from memclaw.sync.git import (
     GitError,
     Objects,
     Remote,
-    SyncError,
     Tree,
     checked_url,
     differing,

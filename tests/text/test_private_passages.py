@@ -2,8 +2,8 @@ import pytest
 
 from memclaw.index.chunks import chunk_note
 from memclaw.index.vectors import texts_to_embed
-from memclaw.search.present import MAX_QUOTE_CHARS
 from memclaw.store.notes import parse_note
+from memclaw.text.passages import MAX_QUOTE_CHARS
 from memclaw.text.private import without_private
 from memclaw.text.sentences import sentences_of
 
