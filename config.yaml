@@ -29,6 +29,7 @@
 
 ## What hooks put into an agent's prompt.
 # injection:
+#   threshold: 0.5          ## how sure it must be of helping; 0 injects on every `found`
 #   maxTokens: 600          ## before each prompt
 #   snapshotTokens: 2000    ## at the start of a conversation
 #   deadline: 1             ## seconds that a hook may take
@@ -67,6 +68,9 @@
 #   proximity: 0.35         ## neighbours in the query are neighbours there
 #   speaker: 0.15           ## extra when the query names the speaker
 #   assistant: 0.3          ## what the assistant's words count for
+#   outcome: 1.0            ## and those of the reply that closed a task
+#   branch: 0.3             ## extra for work on the git branch that you are on
+#   history: 0.5            ## what the words of the last prompt count for in a hook
 #   common: 0.6             ## what an everyday word counts for
 #   alias: 0.6              ## trust in an alias; the typed word is 1
 #   typo: 0.8               ## in a repaired typo

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from memclaw.briefing.items import BriefingItem, BriefingSection, SourceLine
     from memclaw.briefing.write import Briefing
     from memclaw.consolidate.steps import ConsolidationReport
-    from memclaw.context.inject import WorkingMemory
+    from memclaw.context.working import WorkingMemory
     from memclaw.core.errors import (
         ConflictError,
         FileError,
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from memclaw.memory import Memory
     from memclaw.search.fallback import Fallback
     from memclaw.search.query import DateRange, Dropped
-    from memclaw.search.results import Match, Quote, Result, Retrieval
+    from memclaw.search.results import Match, Quote, Result, Retrieval, Task
     from memclaw.search.tree import Node
     from memclaw.skills.patterns import Pattern
     from memclaw.store.pending import PendingFact
@@ -55,7 +55,7 @@ _HOMES = {
     "memclaw.briefing.items": "BriefingItem BriefingSection SourceLine",
     "memclaw.briefing.write": "Briefing",
     "memclaw.consolidate.steps": "ConsolidationReport",
-    "memclaw.context.inject": "WorkingMemory",
+    "memclaw.context.working": "WorkingMemory",
     "memclaw.core.errors": (
         "ConflictError FileError ForbiddenError InvalidValueError LimitError "
         "MemclawError NotFoundError ProviderError SyncError UnauthorizedError "
@@ -68,7 +68,7 @@ _HOMES = {
     "memclaw.memory": "Memory",
     "memclaw.search.fallback": "Fallback",
     "memclaw.search.query": "DateRange Dropped",
-    "memclaw.search.results": "Match Quote Result Retrieval",
+    "memclaw.search.results": "Match Quote Result Retrieval Task",
     "memclaw.search.tree": "Node",
     "memclaw.skills.patterns": "Pattern",
     "memclaw.store.pending": "PendingFact",
@@ -80,5 +80,6 @@ __all__ = [
     "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "ImportReport",
     "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node", "NotFoundError",
     "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval", "Skill", "Skipped",
-    "SourceLine", "Suggestion", "SyncError", "UnauthorizedError", "WorkingMemory", "__version__",
+    "SourceLine", "Suggestion", "SyncError", "Task", "UnauthorizedError", "WorkingMemory",
+    "__version__",
 ]  # fmt: skip

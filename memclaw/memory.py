@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
 
 import memclaw
-from memclaw.context.inject import WorkingMemory, may_keep_prompts
+from memclaw.context.working import WorkingMemory
+from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.model import NOTE_TYPES, Fact, localize
 from memclaw.core.scopes import GLOBAL, View
@@ -140,6 +141,7 @@ class Memory:
         """
         from memclaw.capture.recorder import record
         from memclaw.capture.turns import Conversation, chat_turns
+        from memclaw.context.inject import may_keep_prompts
         from memclaw.hosts.registry import all_wrappers
 
         turns = list(chat_turns(messages))
@@ -282,7 +284,7 @@ class Memory:
         """What an agent should know at the start of a conversation."""
         from memclaw.context.snapshot import build_snapshot
 
-        return build_snapshot(self._library, self._view(), datetime.now(UTC)).text
+        return build_snapshot(self._library, self._view(), current_time()).text
 
     def edit_snapshot(
         self, file: str, action: str, text: str | None = None, *, old: str | None = None
@@ -438,7 +440,7 @@ class Memory:
         return self._library.view()
 
     def _now(self, now: datetime | None) -> datetime:
-        return localize(now or datetime.now(UTC), self._library.zone)
+        return localize(now or current_time(), self._library.zone)
 
     def _scope(self, scope: str) -> str:
         return self._library.caller.named_scope(self.path, scope)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
 from memclaw.capture.instructions import save_standing_instructions
 from memclaw.capture.seen_turns import Deduplicator, SeenTurns
 from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text
+from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER, iso_utc
 from memclaw.core.scopes import GLOBAL
@@ -89,7 +90,7 @@ class _Recorder:
     def run(self, turns: Iterable[Turn], close: bool) -> Recorded:
         added, when = 0, None
         for turn, keys in self._deduplicator.new_turns(turns):
-            when = turn.when or when or datetime.now(UTC)
+            when = turn.when or when or current_time()
             self._append(turn._replace(when=when), keys, when)
             added += 1
         self._save(close)

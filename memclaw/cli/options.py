@@ -5,12 +5,13 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from contextlib import closing
-from datetime import UTC, date, datetime
+from datetime import date, datetime
 from typing import Any, NamedTuple, TypeVar
 
 import click
 
 from memclaw.cli.terminal import ProgressBar
+from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import localize
 from memclaw.core.settings import Weights
@@ -97,7 +98,7 @@ def _parse_bound(ctx: click.Context, param: click.Parameter, text: str | None) -
 
 def _today(ctx: click.Context) -> date:
     """The same day that a query's "yesterday" counts from."""
-    now: datetime = ctx.params.get("now") or datetime.now(UTC)
+    now: datetime = ctx.params.get("now") or current_time()
     zone = configuration().zone
     return localize(now, zone or (now.tzinfo if now.utcoffset() else None)).date()
 

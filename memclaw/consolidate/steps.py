@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
@@ -17,6 +17,7 @@ from memclaw.consolidate.promote import promote
 from memclaw.consolidate.reversals import link_reversals
 from memclaw.consolidate.run import ChangeKind, Run, StoreChange, UpkeepState
 from memclaw.consolidate.stale import mark_aged
+from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
 from memclaw.library.library import Library
@@ -60,7 +61,7 @@ def consolidate(library: Library, now: datetime, options: Options) -> Consolidat
     with locked(library.root, "consolidation", timeout=0):
         remove_drafts(library.root)
         report = _run(Run(library, now, ChatModel.of(library.settings.llm)), options)
-        report["log"] = write_run_log(library.root, datetime.now(UTC), report)
+        report["log"] = write_run_log(library.root, current_time(), report)
         return report
 
 

@@ -10,6 +10,8 @@ from typing import NamedTuple
 NOTE_TYPES = ("user", "feedback", "project", "reference", "episode")
 ASSISTANT = "assistant"
 USER = "user"
+# The speaker of a host's own summary of a conversation so far.
+SUMMARY = "summary"
 # Opens the paragraph of an episode that holds a model's other words for its subject.
 SEARCH_PHRASES = "Also asked as: "
 
@@ -206,7 +208,15 @@ class Chunk(NamedTuple):
     # Of the file's text up to the chunk's end, so that an append leaves it quotable.
     checksum: int
     names: str = ""
+    # For a chunk that is one task of agent work: the passages of its outcome, and its branch.
+    outcome: list[int] | None = None
+    branch: str = ""
     facts: tuple[Fact, ...] = ()
+
+    def is_aside(self, passage: int) -> bool:
+        """The assistant's words count less than a person's, unless they close a task."""
+        is_machine = self.speakers[passage] in (ASSISTANT, SUMMARY)
+        return is_machine and passage not in (self.outcome or ())
 
     def stands_in(self, text: str) -> bool:
         return checksum(text[: self.spans[-1].end if self.spans else 0]) == self.checksum

@@ -23,6 +23,9 @@ class Weights(NamedTuple):
     proximity: float = 0.35
     speaker: float = 0.15
     assistant: float = 0.3
+    outcome: float = 1.0
+    branch: float = 0.3
+    history: float = 0.5
     common: float = 0.6
     alias: float = 0.6
     typo: float = 0.8
@@ -101,6 +104,7 @@ class Embedding(NamedTuple):
 
 
 class InjectionSettings(NamedTuple):
+    threshold: float = 0.5
     max_tokens: int = 600
     snapshot_tokens: int = 2000
     deadline: float = 1.0
@@ -210,6 +214,7 @@ LIMITS: Mapping[str, tuple[float, float]] = {
     "embedding.timeout": (0.01, 3600),
     "embedding.minCosine": (0, 1),
     "embedding.foundCosine": (0, 1),
+    "injection.threshold": (0, 1),
     "injection.deadline": (0.1, 60),
     "briefing.daysAhead": (0, 366),
     "briefing.smtp.port": (1, 65535),

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-
+from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import localize
 from memclaw.core.scopes import GLOBAL, View
@@ -46,7 +45,7 @@ def review(library: Library, view: View, id: str, action: str) -> PendingFact:
         entities = files.entities_called(pending.entity, pending.scope)
         pending = pending._replace(entity=entities[0]) if len(entities) == 1 else pending
         if action != "reject":
-            today = localize(datetime.now(UTC), library.zone).date().isoformat()
+            today = localize(current_time(), library.zone).date().isoformat()
             _file(files, pending, today, replace=action == "supersede")
         record_marks(root, {mark_of(pending.as_fact())} - read_marks(root))
         edit_text(root / PENDING_FILE, lambda text: without_pending(text, id.strip().lower()))

@@ -8,12 +8,13 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from memclaw.capture.turns import Conversation, Turn, Wrappers, parse_when, spoken_text
-from memclaw.context.inject import Injection, Item, inject, may_keep_prompts, note
+from memclaw.context.inject import Injection, inject, may_keep_prompts, note, spoken_history
+from memclaw.context.items import Item
+from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, checksum
 from memclaw.library.library import Library
@@ -58,7 +59,7 @@ class Session:
 
             refreshed = self._library.index.refresh(sweep=True)
             snapshot = build_snapshot(
-                self._library, self._library.view(), datetime.now(UTC), refresh=False
+                self._library, self._library.view(), current_time(), refresh=False
             )
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
             self.warnings += self._library.index_warnings(refreshed)
@@ -81,7 +82,14 @@ class Session:
             since = self.capture([], close=True)
             self._state.write("context", self._state.read("context") | {"since": since})
 
-    def recall(self, prompt: str, *, host_keeps_it: bool = True) -> str:
+    def recall(
+        self,
+        prompt: str,
+        history: Iterable[Turn] = (),
+        *,
+        branch: str = "",
+        host_keeps_it: bool = True,
+    ) -> str:
         """What a host keeps in the conversation is not given again."""
         if not self._root.is_dir():
             return ""
@@ -92,13 +100,15 @@ class Session:
             self._library,
             prompt,
             host=self._host,
-            is_present=lambda item: item.id in whole or checksum(item.said) in given,
+            is_present=lambda item: item.id in whole or checksum(item.key) in given,
+            history=spoken_history(history, self._wrappers),
+            branch=branch,
             skips=self._own_words(state.get("since", 0)),
         )
         self._unanswered = None
         self.warnings += injection.failures
         if host_keeps_it and injection.items:
-            given.update(checksum(item.said) for item in injection.items)
+            given.update(checksum(item.key) for item in injection.items)
             with self._warning_of_failure():
                 self._state.write("context", state | {"given": sorted(given)})
         return injection.text
@@ -119,7 +129,7 @@ class Session:
         """Needs no lock, since each call has a file of its own."""
         if not (conversation := self._captured_conversation()):
             return
-        now = datetime.now(UTC)
+        now = current_time()
         spoken = (turn._replace(text=spoken_text(turn.text, self._wrappers)) for turn in turns)
         rows = [(t.role, t.text, (t.when or now).isoformat(), t.tools) for t in spoken]
         name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"

@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from typing import NamedTuple
 
 from memclaw.core.model import (
     ASSISTANT,
     FACT_MARK,
     NAME_MARK,
+    SUMMARY,
     USER,
     Chunk,
     Fact,
@@ -23,6 +25,7 @@ from memclaw.core.model import (
 )
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
+from memclaw.store.tasks import LoggedTask, work_in
 from memclaw.text.private import blank_private
 
 # Bounds what scoring one candidate can cost, however long its file is.
@@ -44,7 +47,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
     summary = header.summary if header.has_summary else ""
     head_names = names_in(f"{' '.join(people).title()} {tags.title()} {summary}")
     line, offset, running, summed_to = 1, 0, 0, 0
-    for number, passages in enumerate(_runs(note.passages)):
+    for number, (task, passages) in enumerate(_parts(note)):
         spans, texts = [], []
         for start, end, speaker in passages:
             line += text.count("\n", offset, start)
@@ -61,12 +64,16 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             number=number,
             tags=tag_terms,
             summary=summary_terms,
-            file_name=_file_name_terms(header, f"{tag_terms}{summary_terms}{body}"),
+            file_name=_edited_terms(task)
+            if task
+            else _file_name_terms(header, f"{tag_terms}{summary_terms}{body}"),
             body=body,
             speakers=[fold(passage.speaker) for passage in passages],
             spans=spans,
             checksum=running,
             names=" ".join(sorted(head_names | names_in(" ".join(texts)))),
+            outcome=task and [at for at, span in enumerate(spans) if task.closes_at(span.line)],
+            branch=task.branch if task else "",
         )
 
 
@@ -78,7 +85,7 @@ def chunk_facts(header: Header, facts: Sequence[Fact], aliases: Sequence[str]) -
         spoken = " ".join((entity.title(), *aliases, *(fact.value for fact in own)))
         called = "\n".join(map(terms_line, (entity, *aliases)))
         names = " ".join(sorted(names_in(spoken)))
-        yield Chunk(header, number, called, "", "", body, [], [], 0, names, own)
+        yield Chunk(header, number, called, "", "", body, [], [], 0, names, facts=own)
 
 
 def postings_of(chunk: Chunk) -> Postings:
@@ -93,8 +100,8 @@ def postings_of(chunk: Chunk) -> Postings:
         by_tier = {IN_TAGS: in_tags, ONCE: in_values}
         marked = {tier: {FACT_MARK + term for term in terms} for tier, terms in by_tier.items()}
         return Postings(marked, vocabulary, 0)
-    spoken = zip(passages, chunk.speakers, strict=False)
-    counts = Counter(chain.from_iterable(terms for terms, who in spoken if who != ASSISTANT))
+    in_full = [terms for at, terms in enumerate(passages) if chunk.spans and not chunk.is_aside(at)]
+    counts = Counter(chain.from_iterable(in_full))
     repeated = {term for term, count in counts.items() if count > 1}
     by_tier = {
         # Generated tags and summaries weigh about as much as a passing mention.
@@ -103,7 +110,7 @@ def postings_of(chunk: Chunk) -> Postings:
         REPEATED: repeated,
         ONCE: counts.keys() - repeated,
     }
-    if ASSISTANT in chunk.speakers:
+    if len(in_full) < len(chunk.spans):
         by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
     if chunk.header.is_generated:
         by_tier[ONCE] |= (in_tags | in_summary) - repeated
@@ -130,8 +137,24 @@ def stands_for(name: str, id: str) -> bool:
 
 def _with_speaker(said: str, speaker: str) -> str:
     """In a log a person's name stands in the heading, yet it should find their words."""
-    is_known = speaker in ("", USER, ASSISTANT) or said[: len(speaker)].lower() == speaker
+    is_known = speaker in ("", USER, ASSISTANT, SUMMARY) or said[: len(speaker)].lower() == speaker
     return said if is_known else f"{speaker.title()}: {said}"
+
+
+def _parts(note: Note) -> Iterator[tuple[LoggedTask | None, Sequence[Passage]]]:
+    """A log of agent work is cut at each task, and any text where it grows too long."""
+    tasks = work_in(note.text) if note.header.is_log else []
+    if not tasks:
+        yield from ((None, run) for run in _runs(note.passages))
+        return
+    offsets = [0, *accumulate(len(line) + 1 for line in note.text.split("\n"))]
+    starts = [offsets[task.line - 1] for task in tasks[1:]]
+    for at, passages in groupby(note.passages, key=lambda one: bisect(starts, one.start)):
+        yield from ((tasks[at], run) for run in _runs(list(passages)))
+
+
+def _edited_terms(task: LoggedTask) -> str:
+    return " ".join(dict.fromkeys(terms_in(" ".join(p.rpartition("/")[2] for p in task.edited))))
 
 
 def _runs(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:

@@ -14,7 +14,7 @@ from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 3, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 4, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",

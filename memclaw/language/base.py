@@ -92,6 +92,8 @@ class Language(Protocol):
     @property
     def questions(self) -> Questions: ...
     @property
+    def work(self) -> Work: ...
+    @property
     def cues(self) -> Cues: ...
     @property
     def instructions(self) -> Instructions: ...
@@ -125,6 +127,36 @@ class Questions(Protocol):
         """In "what is Tomas's salary?", the salary."""
 
     def admits_ignorance(self, reply: str) -> bool: ...
+
+
+class Work(Protocol):
+    """How people and their agents talk about work."""
+
+    def is_chore(self, prompt: str) -> bool:
+        """An approval or a routine step, with no subject of its own: "yes, do 1", "commit it"."""
+
+    def points_back(self, text: str) -> bool:
+        """Whether it says that its subject has come up before."""
+
+    def enquires(self, sentence: str) -> bool:
+        """Whether it asks for something known. "Can you add a flag?" asks for work."""
+
+    def asks(self, sentence: str) -> bool:
+        """Whether it asks for anything: an answer or work."""
+
+    def is_about_the_present(self, question: str) -> bool:
+        """Such as "do we have tests for this?"."""
+
+    def announces(self, sentence: str) -> bool:
+        """Such as "Let me look at the code first."."""
+
+    def is_courtesy(self, sentence: str) -> bool:
+        """Praise, an offer or a routine report, such as "All tests pass."."""
+
+    def concludes(self, sentence: str) -> bool:
+        """Whether it names a cause, a decision or a fix."""
+
+    def leaves_open(self, sentence: str) -> bool: ...
 
 
 class Cues(Protocol):

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from memclaw.language import DatePhrase
 
 MAX_KEYWORDS = 32
+MAX_CONTEXT_KEYWORDS = 19
 # Of a longer query the middle is left out.
 MAX_QUERY_CHARS = 200_000
 MAX_REPAIRS = 6
@@ -77,7 +78,9 @@ def _with_context(own: Sequence[Keyword], request: Request, reader: IndexReader)
     for context in (context for context in request.context if context.weight):
         text = _bounded(context.text)
         builder = _KeywordBuilder(reader, request.settings.weights)
-        builder.add_words(_rarest(list(words_in(text)), text, reader, MAX_KEYWORDS)[0], set())
+        builder.add_words(
+            _rarest(list(words_in(text)), text, reader, MAX_CONTEXT_KEYWORDS)[0], set()
+        )
         for keyword in builder.finish():
             if keyword.is_topical and keyword.forms[0].passages:
                 keywords.setdefault(keyword.forms[0].terms, keyword._replace(context=context))

@@ -9,13 +9,14 @@ import heapq
 from collections.abc import Sequence
 from math import fsum
 
-from memclaw.core.model import ASSISTANT, Chunk, TimeSpan
+from memclaw.core.model import Chunk, TimeSpan
 from memclaw.core.settings import Weights
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED, IndexReader
 from memclaw.search.query import Clause, Query
 from memclaw.search.score import DAYS_TOLD_AFTER
 
 SHORTLISTED_PER_CANDIDATE = 3
+MAX_ROUNDS = 4
 # Common terms cost the time and say the least, so the rarest are read first, up to this budget.
 POSTINGS_PER_CANDIDATE = 600
 # What a word is worth when it is repeated, and what each further passage with it adds.
@@ -42,7 +43,7 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
     if favoured and len(estimates) > count * SHORTLISTED_PER_CANDIDATE:
         for key in estimates.keys() & reader.dated(favoured):
             estimates[key] *= boost
-    shortlist = reader.chunks(_best(reader, estimates, count * SHORTLISTED_PER_CANDIDATE))
+    shortlist = _shortlist(reader, query, estimates, count * SHORTLISTED_PER_CANDIDATE)
     if len(shortlist) > count:
         estimate = _PassageEstimate(clauses, weights)
 
@@ -51,7 +52,7 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
             return estimate(chunk) * (boost if is_favoured else 1), chunk.header.moment.seconds
 
         shortlist = heapq.nlargest(count, shortlist, key=order)
-    return [c for c in (*shortlist, *reader.chunks(newest)) if query.request.admits(c.header)]
+    return shortlist + [one for one in reader.chunks(newest) if query.request.admits(one.header)]
 
 
 def _favoured_time(query: Query, weights: Weights) -> tuple[TimeSpan | None, float]:
@@ -98,6 +99,20 @@ def _estimates(
     return estimates
 
 
+def _shortlist(
+    reader: IndexReader, query: Query, estimates: dict[int, float], count: int
+) -> list[Chunk]:
+    """A long conversation's own logs match its prompts best, and must not take every place."""
+    chunks: list[Chunk] = []
+    for _ in range(MAX_ROUNDS if query.request.skips else 1):
+        keys = _best(reader, estimates, count)
+        chunks += [one for one in reader.chunks(keys) if query.request.admits(one.header)]
+        if 3 * len(chunks) >= 2 * count or len(keys) < count:
+            break
+        estimates = {key: estimates[key] for key in estimates.keys() - keys}
+    return chunks
+
+
 def _best(reader: IndexReader, estimates: dict[int, float], count: int) -> list[int]:
     if len(estimates) <= count:
         return list(estimates)
@@ -125,9 +140,9 @@ class _PassageEstimate:
         paragraph = window = whole = 0.0
         seen: set[str] = set()
         before: set[str] = set()
-        for line, speaker in zip(chunk.body.split("\n"), chunk.speakers, strict=False):
+        for at, line in enumerate(chunk.body.split("\n")):
             if here := among(line.split()):
-                share = weights.assistant if speaker == ASSISTANT else 1.0
+                share = weights.assistant if chunk.is_aside(at) else 1.0
                 paragraph = max(paragraph, share * fsum(map(weight_of, here)))
                 window = max(window, share * fsum(map(weight_of, here | before)))
                 first_seen = (1 - _FURTHER_PASSAGE) * fsum(map(weight_of, here - seen))

@@ -36,6 +36,10 @@ _RARE_PASSAGES = 5
 _MOST = Node("the most", 1.0)
 
 
+# In which form and where each keyword, by its number, stands.
+_Found = Mapping[int, tuple[Origin, Place]]
+
+
 class Coverage(NamedTuple):
     tree: Node
     # The keywords, as typed, that stand nowhere in the memory, and how many others there are.
@@ -49,7 +53,7 @@ class Coverage(NamedTuple):
 
 def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
     found = {m.clause.keyword: (m.clause.form.origin, m.place) for m in hit.matches}
-    own = _coverage(query, found, is_on_time(hit.header, query), len(hit.body.nearby))
+    own = _best_coverage(query, found, is_on_time(hit.header, query), len(hit.body.nearby))
     if hit.replaces is None:
         return own
     inherited = product("of the memory that it replaces", coverage_of_hit(hit.replaces, query).tree)
@@ -58,7 +62,9 @@ def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
 
 def coverage_of_fact(origins: Mapping[int, Origin], query: Query, *, on_time: bool) -> Coverage:
     """`origins` says in which form each keyword, by its number, was found."""
-    return _coverage(query, {at: (origin, "centre") for at, origin in origins.items()}, on_time, 0)
+    return _best_coverage(
+        query, {at: (origin, "centre") for at, origin in origins.items()}, on_time, 0
+    )
 
 
 def missing_words(query: Query, found: Collection[int], *, on_time: bool) -> tuple[str, ...]:
@@ -69,10 +75,26 @@ def missing_words(query: Query, found: Collection[int], *, on_time: bool) -> tup
     )
 
 
-def _coverage(
-    query: Query, found: Mapping[int, tuple[Origin, Place]], on_time: bool, pairs: int
-) -> Coverage:
+def _best_coverage(query: Query, found: _Found, on_time: bool, pairs: int) -> Coverage:
+    """A follow-up such as "what does it use?" is covered together with the prompt before it."""
     keywords = query.own_keywords
+    own = _coverage(query, keywords, found, on_time, pairs)
+    topical = [at for at, keyword in enumerate(keywords) if keyword.is_topical]
+    # The conversation supplies a subject, but cannot stand in for the prompt's own.
+    if own.value == _MOST.value or (topical and found.keys().isdisjoint(topical)):
+        return own
+    context = next((keyword.context for keyword in query.keywords if keyword.context), None)
+    if context is None:
+        return own
+    keywords += tuple(keyword for keyword in query.keywords if keyword.context is context)
+    joined = product(f"with {context.name}", _coverage(query, keywords, found, on_time, pairs).tree)
+    return own._replace(tree=Derived("coverage", "max", (own.tree, joined)))
+
+
+def _coverage(
+    query: Query, keywords: tuple[Keyword, ...], found: _Found, on_time: bool, pairs: int
+) -> Coverage:
+    """`keywords` are the first of the query's."""
     found = {at: how for at, how in found.items() if at < len(keywords)}
     together = (keywords[at] for at, (_, place) in found.items() if place != "elsewhere")
     rare = sum(_is_rare(keyword, query) for keyword in together)
@@ -103,7 +125,7 @@ def _coverage(
 def _share(
     query: Query,
     keywords: tuple[Keyword, ...],
-    found: Mapping[int, tuple[Origin, Place]],
+    found: _Found,
     on_time: bool,
 ) -> Node:
     held, asked = [], []

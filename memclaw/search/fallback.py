@@ -7,7 +7,6 @@ from math import log, prod
 from typing import NamedTuple
 
 from memclaw.core.errors import ProviderError
-from memclaw.core.model import ASSISTANT
 from memclaw.index.protocol import IndexReader, Neighbour
 from memclaw.search.coverage import coverage_of_hit
 from memclaw.search.facts import FactMatch
@@ -136,7 +135,7 @@ def _score(
     assistant = square_root(Node("assistant", query.request.settings.weights.assistant))
 
     def speaker_weight(near: Neighbour) -> tuple[Node, ...]:
-        return (assistant,) * (near.passage >= 0 and near.chunk.speakers[near.passage] == ASSISTANT)
+        return (assistant,) * (near.passage >= 0 and near.chunk.is_aside(near.passage))
 
     def worth(near: Neighbour) -> float:
         return (near.cosine - floor) * prod(node.value for node in speaker_weight(near))

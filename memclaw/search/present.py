@@ -4,17 +4,22 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from memclaw.core.model import SEARCH_PHRASES
+from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, SUMMARY, USER
 from memclaw.language.analyzer import locate_terms
 from memclaw.search.expansion import TYPED
 from memclaw.search.facts import FactMatch
 from memclaw.search.fallback import Fallback, Nearest
 from memclaw.search.query import Query
 from memclaw.search.relevance import KeywordMatch
-from memclaw.search.results import Match, Quote, Result, Retrieval
+from memclaw.search.results import Match, Quote, Result, Retrieval, Task
 from memclaw.search.score import Hit
 from memclaw.search.verdict import JUDGED, Graded, Verdict
+from memclaw.text.markdown import FENCES, code_spans
 from memclaw.text.passages import MAX_QUOTE_CHARS
+from memclaw.text.private import private_spans
+
+_TELLING_TERMS = 8
+MAX_REQUEST_CHARS, MAX_OUTCOME_CHARS = 120, 340
 
 
 def present(
@@ -42,6 +47,7 @@ def present(
         analysis=query,
         judgement=verdict,
         nearest=nearest,
+        graded=tuple(one for one in ranking[:limit] if one.text is not None),
         files=frozenset(files.union(match.fact.path for match in facts)),
     )
 
@@ -52,6 +58,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         return None
     hit = graded.hit._replace(via=graded.via)
     header, at = hit.header, _quoted_passage(hit, text)
+    task = _task(hit, text)
     matches = tuple(_match(hit, found, text, query) for found in hit.matches)
     return Result(
         id=header.id,
@@ -65,7 +72,8 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         confident=graded.is_confident,
         coverage=graded.coverage.value,
         quote=_quote(hit, text, at),
-        reply=_reply(hit, text, at),
+        reply=_reply(hit, text, at, task),
+        task=task,
         matches=matches,
         missing=graded.coverage.missing,
         superseded_by=hit.superseded_by,
@@ -76,10 +84,38 @@ def result_of(graded: Graded, query: Query) -> Result | None:
     )
 
 
+def _task(hit: Hit, text: str) -> Task | None:
+    chunk = hit.body.chunk
+    if chunk.outcome is None or not chunk.spans:
+        return None
+    from memclaw.store.tasks import work_in
+    from memclaw.text.gist import gist, request_gist
+
+    line = chunk.spans[0].line
+    task = next((task for task in work_in(text) if line <= task.last_line), None)
+    if task is None or task.turns[0].role == SUMMARY or task.is_remark:
+        return None
+    focus = {term: match.clause.weight for match in hit.matches for term in match.clause.form.terms}
+    return Task(
+        request_gist(
+            task.request,
+            MAX_REQUEST_CHARS,
+            focus if hit.body.chunk.speakers[hit.body.paragraph] == USER else None,
+        ),
+        gist(task.outcome_text, MAX_OUTCOME_CHARS, focus),
+        task.outcome[-1].text_line if task.outcome else task.line,
+        task.edited,
+        task.branch or None,
+    )
+
+
 def _quoted_passage(hit: Hit, text: str) -> int:
     spans, at = hit.body.chunk.spans, hit.body.paragraph
     if hit.via == "vector" and hit.similarity and hit.similarity.passage >= 0:
         at = hit.similarity.passage
+    if hit.body.chunk.outcome and hit.body.chunk.is_aside(at):
+        # "Let me look at the code first" has the words, and what came of it the answer.
+        return _best_of_outcome(hit)
     if at + 1 >= len(spans):
         return at
     start, end, _ = spans[at]
@@ -89,9 +125,26 @@ def _quoted_passage(hit: Hit, text: str) -> int:
     return at + (text.startswith("#", start) and "\n" not in text[start:end])
 
 
-def _reply(hit: Hit, text: str, at: int) -> Quote | None:
+def _best_of_outcome(hit: Hit) -> int:
+    """The passage with the most of the matched words, or else the first that says something."""
+    chunk = hit.body.chunk
+    passages = [set(line.split()) for line in chunk.body.split("\n")]
+
+    def worth(at: int) -> float:
+        held = (
+            m.clause.weight for m in hit.matches if passages[at].issuperset(m.clause.form.terms)
+        )
+        return (1 + sum(held)) * min(len(passages[at]), _TELLING_TERMS)
+
+    return max(chunk.outcome or (), key=worth)
+
+
+def _reply(hit: Hit, text: str, at: int, task: Task | None) -> Quote | None:
     """In a dialogue, a question's words are often the best match, and the answer comes next."""
     speakers = hit.body.chunk.speakers
+    if task:
+        is_answered = hit.body.chunk.outcome and speakers[at] != ASSISTANT
+        return _quote(hit, text, _best_of_outcome(hit)) if is_answered else None
     if at + 1 >= len(speakers) or not speakers[at] or speakers[at + 1] in ("", speakers[at]):
         return None
     start, end, _ = hit.body.chunk.spans[at]
@@ -104,6 +157,8 @@ def _quote(hit: Hit, text: str, at: int) -> Quote:
     if not chunk.spans:
         return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
     start, end, line = chunk.spans[at]
+    if text[end - 1] == ":":
+        end = _end_of_code(text, end)
     terms = {term for found in hit.matches for term in found.clause.form.terms}
     words = [(start + a, start + b, term) for a, b, term in locate_terms(text[start:end], terms)]
     first, last = _excerpt(text, start, end, words)
@@ -111,6 +166,13 @@ def _quote(hit: Hit, text: str, at: int) -> Quote:
     highlights = _merged((a - first, b - first) for a, b, _ in words if first <= a and b <= last)
     lines = (line, line + text.count("\n", first, last))
     return Quote(chunk.header.id, lines, text[first:last], chunk.speakers[at], highlights)
+
+
+def _end_of_code(text: str, end: int) -> int:
+    """ "To restore the ledger:" says nothing without the block of code below it."""
+    after = text[end : end + MAX_QUOTE_CHARS]
+    blocks = code_spans(after) if after.lstrip().startswith(FENCES) else []
+    return end + blocks[0][1] if blocks and not private_spans(after) else end
 
 
 def _excerpt(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from math import prod, sqrt
 from typing import Literal, NamedTuple
 
-from memclaw.core.model import ASSISTANT, USER, Chunk
+from memclaw.core.model import ASSISTANT, SUMMARY, USER, Chunk
 from memclaw.search.expansion import TYPED
 from memclaw.search.query import Clause, Occurrences, Query
 from memclaw.search.tree import ONE, Derived, Node, bm25, product
@@ -89,6 +89,7 @@ class Scorer:
         self._mean_passage = max(1.0, totals.terms / max(1, totals.passages))
         self._named = {keyword.word for keyword in query.keywords} - {USER, ASSISTANT}
         self._speakers: dict[tuple[str, bool], SpeakerWeight] = {}
+        self._outcome = SpeakerWeight((Node("outcome", weights.outcome),), weights.outcome)
         head = {"tags": weights.tags, "summary": weights.summary, "file name": weights.file_name}
         self._head_fields = [Node(*field) for field in head.items()]
         # Words that were picked from the text itself say little that the text does not.
@@ -105,6 +106,10 @@ class Scorer:
         lengths, is_generated = tuple(map(len, passages)), chunk.header.is_generated
         by_name = {name: self._speaker_weight(name, is_generated) for name in set(chunk.speakers)}
         speakers = tuple(map(by_name.__getitem__, chunk.speakers))
+        if closing := set(chunk.outcome or ()):
+            speakers = tuple(
+                self._outcome if at in closing else one for at, one in enumerate(speakers)
+            )
         said = [speaker.value for speaker in speakers]
         paragraphs, windows = [0.0] * len(lengths), [0.0] * len(lengths)
         k1, window_k1, window_b = PARAGRAPH[0].value, WINDOW[0].value, WINDOW[1].value
@@ -131,9 +136,13 @@ class Scorer:
     def relevance(self, body: BodyMatch, head: Chunk) -> tuple[list[Node], list[KeywordMatch]]:
         """`head` gives tags and summary: the chunk itself, or the episode made from it."""
         query = self._query
-        head_terms = [head.tags.split(), head.summary.split(), head.file_name.split()]
+        # A task's edited files stand for its file name.
+        named = head if body.chunk.outcome is None else body.chunk
+        head_terms = [head.tags.split(), head.summary.split(), named.file_name.split()]
         in_head = query.occurrences(head_terms)
         head_fields = self._generated_fields if head.header.is_generated else self._head_fields
+        if named is not head:
+            head_fields = [*head_fields[:2], self._head_fields[2]]
         body_fields = self._body_fields(body) if body.occurrences else ()
         by_keyword: dict[int, list[tuple[Node, KeywordMatch]]] = {}
         for number in sorted(in_head.keys() | body.occurrences.keys()):
@@ -225,7 +234,7 @@ class Scorer:
     def _speaker_weight(self, name: str, is_generated: bool) -> SpeakerWeight:
         if (known := self._speakers.get((name, is_generated))) is None:
             factors = [_GENERATED_BODY] if is_generated else []
-            if name == ASSISTANT:
+            if name in (ASSISTANT, SUMMARY):
                 factors.append(Node("assistant", self._weights.assistant))
             elif name.partition(" ")[0] in self._named:
                 bonus = Node("speaker", self._weights.speaker)

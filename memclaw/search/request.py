@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
+from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import Header, TimeSpan, localize
 from memclaw.core.settings import MAX_RESULTS, Settings
@@ -35,6 +36,8 @@ class Request(NamedTuple):
     # The weights that this query changes; `settings` has them applied.
     weights: Mapping[str, float] = {}
     context: tuple[Context, ...] = ()
+    # The git branch of the work at hand.
+    branch: str = ""
 
     def admits(self, header: Header) -> bool:
         return not (self.skips and self.skips(header))
@@ -65,7 +68,7 @@ def make_request(
         raise InvalidValueError(f"`now` is in the year {now.year}; use 1900 to 2999.")
     # A `now` with an offset tells the user's zone; one in UTC is only a point in time.
     zone = zone or (now.tzinfo if now and now.utcoffset() else None)
-    now = localize(now, zone) if now else datetime.now(UTC)
+    now = localize(now, zone) if now else current_time()
     period = _period(since, until, zone) if since or until else None
     return Request(
         well_formed(text),

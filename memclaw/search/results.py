@@ -14,7 +14,7 @@ from memclaw.search.tree import Node
 from memclaw.search.verdict import FOUND as FOUND
 from memclaw.search.verdict import NONE as NONE
 from memclaw.search.verdict import WEAK as WEAK
-from memclaw.search.verdict import Verdict, VerdictName
+from memclaw.search.verdict import Graded, Verdict, VerdictName
 
 
 class Quote(NamedTuple):
@@ -37,6 +37,20 @@ class Match(NamedTuple):
     matched: str
     origin: Origin
     field: str
+
+
+class Task(NamedTuple):
+    """A piece of agent work, in its own sentences: what was asked, and what came of it."""
+
+    request: str
+    outcome: str
+    # Where the closing reply begins, in the file of the result's quote.
+    line: int
+    edited: tuple[str, ...] = ()
+    branch: str | None = None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"edited": list(self.edited)}
 
 
 class Result(NamedTuple):
@@ -62,6 +76,8 @@ class Result(NamedTuple):
     reply: Quote | None = None
     # Who wrote it, for a team's memory.
     author: str | None = None
+    # The task that the quote belongs to, when it is from a log of agent work.
+    task: Task | None = None
 
     @property
     def score(self) -> float:
@@ -73,6 +89,7 @@ class Result(NamedTuple):
             "tags": list(self.tags),
             "quote": self.quote.to_dict(),
             "reply": self.reply and self.reply.to_dict(),
+            "task": self.task and self.task.to_dict(),
             "matches": [match._asdict() for match in self.matches],
             "missing": list(self.missing),
             "explanation": self.explanation.to_dict(),
@@ -88,6 +105,8 @@ class Retrieval(NamedTuple):
     analysis: Query
     judgement: Verdict
     nearest: Nearest | None = None
+    # What each of the results was made from.
+    graded: tuple[Graded, ...] = ()
     # The files that the answer rests on, to be checked against the disk.
     files: frozenset[str] = frozenset()
     # Those of the warnings that say the search itself was impaired.

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -18,6 +18,7 @@ DAYS_TOLD_AFTER = 5.0
 _DAYS_OFF_OTHERWISE = 0.5
 # The closeness above which a memory counts as being from the time that was asked about.
 _ON_TIME = 0.3
+_HALFWAY_WORDS = Node("halfway", 12)
 _HALFWAY_USES = Node("halfway", 5)
 
 Via = Literal["keyword", "vector"]
@@ -92,6 +93,8 @@ def score(
             Derived("relevance", "sum", parts),
             _salience(header, usage.get(header.id, Usage()), query.request),
         ]
+        if body.chunk.outcome is not None:
+            factors += _of_task(body.chunk, query.request)
         if dates:
             factors.append(_date_boost(header.moment, dates, query.request))
         hits.append(Hit(head, body, matches, product("score", *factors), similarity, via))
@@ -120,6 +123,15 @@ def _salience(header: Header, usage: Usage, request: Request) -> Node:
     else:
         base = Node("the file's own weight", header.weight)
     return product("salience", base, Derived("activity", "sum", boosts))
+
+
+def _of_task(chunk: Chunk, request: Request) -> Iterator[Node]:
+    """Work counts for more the more came of it, and on the branch that the asker is on."""
+    lines = chunk.body.split("\n")
+    told = sum(line.count(" ") for at, line in enumerate(lines) if not chunk.is_aside(at))
+    yield Derived("substance", "saturate", (ONE, Node("words", told), _HALFWAY_WORDS))
+    if chunk.branch and chunk.branch == request.branch:
+        yield Derived("same branch", "sum", (ONE, Node("weight", request.settings.weights.branch)))
 
 
 def _closeness(moment: Moment, dates: DateRange, weight: float) -> Node:

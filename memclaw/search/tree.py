@@ -47,6 +47,11 @@ def at_least(values: Sequence[float]) -> float:
     return float(value >= needed)
 
 
+def logistic(values: Sequence[float]) -> float:
+    """Turns a sum of evidence into a chance."""
+    return 1 / (1 + math.exp(-max(-50, min(50, math.fsum(values)))))
+
+
 RULES: Mapping[str, Callable[[Sequence[float]], float]] = {
     "sum": math.fsum,
     "product": math.prod,
@@ -60,6 +65,7 @@ RULES: Mapping[str, Callable[[Sequence[float]], float]] = {
     "ratio": ratio,
     "power": power,
     "at least": at_least,
+    "logistic": logistic,
 }
 
 

@@ -13,7 +13,9 @@ from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
 
-_COMMENT = re.compile(rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: (.*))? -->")
+_COMMENT = re.compile(
+    rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: (.*?))?(?:; edited: (.*?))?(?:; branch: (.*))? -->"
+)
 
 
 class LoggedTurn(NamedTuple):
@@ -27,6 +29,9 @@ class LoggedTurn(NamedTuple):
     line: int = 0
     text_line: int = 0
     last_line: int = 0
+    # The files that its tools changed, and the git branch that it was said on.
+    edited: tuple[str, ...] = ()
+    branch: str = ""
 
 
 def conversation_mark(conversation: str) -> str:
@@ -82,6 +87,8 @@ def parse_turns(text: str) -> list[LoggedTurn]:
                 line=start + 1,
                 text_line=(filled[0] if filled else start) + 1,
                 last_line=last + 1,
+                edited=tuple(comment[3].split(", ")) if comment and comment[3] else (),
+                branch=comment[4] or "" if comment else "",
             )
         )
     return turns

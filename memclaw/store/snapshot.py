@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
@@ -88,7 +88,7 @@ def edit_entries(
                 f"Shorten the text, or replace or remove an entry first. {_listing(entries)}"
             )
         if target and target.text != new:
-            record = f"<!-- {action}d {iso_utc(datetime.now(UTC))} -->\n"
+            record = f"<!-- {action}d {iso_utc(current_time())} -->\n"
             kept = "\n".join(_rendered(redact(target.text), "- "))
             append(root / ARCHIVE / f"{name}.deleted", f"{record}{kept}\n")
         return head + after

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import Chunk, Moment, Note, iso_utc
 from memclaw.core.scopes import is_valid_scope
@@ -74,7 +75,7 @@ class Stored(NamedTuple):
 
 def stored_draft(draft: Draft, scope: str, author: str) -> Stored:
     """The id follows from the draft and its author, so it tells nothing about other memories."""
-    body, now = checked_body(draft.text), datetime.now(UTC)
+    body, now = checked_body(draft.text), current_time()
     when = draft.timestamp or now
     if not 1900 <= when.year <= 2999:
         raise InvalidValueError("The timestamp must lie in the years 1900 to 2999.")

@@ -32,6 +32,8 @@ _WEIGHTS = {
         "proximity": "beside its neighbour",
         "speaker": "said by someone named",
         "assistant": "said by the assistant",
+        "outcome": "in the reply that closed a task",
+        "history": "from the turns before a prompt",
     },
     "How it matches": {
         "common": "an everyday word",
@@ -44,6 +46,7 @@ _WEIGHTS = {
     "The memory itself": {
         "date": "near a named date",
         "relativeDate": "in a time like “last week”",
+        "branch": "work on the same git branch",
         "recency": "recent",
         "frequency": "often used",
         "confidence": "cut for doubt",

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from memclaw.language import DatePhrase
 
 
+_PARTS = ("choices", "cues", "discourse", "facts", "instructions", "questions", "work")
+
+
 class English:
     name = "English"
 
@@ -28,12 +31,13 @@ class English:
             facts,
             instructions,
             questions,
+            work,
         )
     else:
 
         def __getattr__(self, part):
             """Each part is the module of its name."""
-            if part not in ("choices", "cues", "discourse", "facts", "instructions", "questions"):
+            if part not in _PARTS:
                 raise AttributeError(part)
             setattr(self, part, module := import_module(f"memclaw.language.english.{part}"))
             return module

@@ -1,0 +1,161 @@
+"""Decides whether to speak. A match is no reason to interrupt, so the decision is a tree of its own.
+
+Its root is 1 when something is injected. The weights were set on one developer's conversations;
+docs/benchmarks.md has the method.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from memclaw.capture.turns import Turn
+from memclaw.context.items import Item, items_of
+from memclaw.core.model import ASSISTANT
+from memclaw.language import language_of
+from memclaw.search.results import FOUND, Retrieval
+from memclaw.search.tree import Derived, Node, product
+from memclaw.store.logs import mark_and_part
+from memclaw.text.gist import typed_part
+from memclaw.text.sentences import sentences_of
+
+# What is written down or stated is nearly always worth saying, and past work seldom.
+_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.6)
+_CHORE = Node("an approval or a chore", -12.0)
+_PASTE = Node("pasted code, and no question", -6.0)
+_POINTS_BACK = Node("the wording points back", 1.0)
+_NEW_WORDS, _HALFWAY_NEW = Node("weight", 1.2), Node("halfway", 10)
+_UNDERWAY, _HALFWAY_UNDERWAY = Node("weight", -0.9), Node("halfway", 1.5)
+_AGREEMENT = Node("weight", 0.45)
+_COVERAGE = Node("weight", 1.0)
+# A prompt is a paste from this share of code and output on.
+_PASTED_SHARE = 0.6
+# A longer prompt is a brief, whatever questions it has.
+MAX_QUESTION_CHARS = 300
+MAX_READ_CHARS = 4000
+# Up to this many earlier prompts, no work is at hand that a question could be about.
+_OPENING_PROMPTS = 1
+
+
+class Decision(NamedTuple):
+    items: tuple[Item, ...]
+    tree: Node
+    reason: str
+
+
+class _Prompt(NamedTuple):
+    """What its wording says."""
+
+    is_chore: bool
+    is_paste: bool
+    is_question: bool
+    points_back: bool
+
+    @classmethod
+    def of(cls, text: str) -> _Prompt:
+        half = MAX_READ_CHARS // 2
+        read = text if len(text) <= MAX_READ_CHARS else f"{text[:half]}\n{text[-half:]}"
+        work, typed = language_of(read).work, typed_part(read)
+        asks = any(map(work.enquires, sentences_of(typed)))
+        is_pasted = len(typed) <= (1 - _PASTED_SHARE) * len(read)
+        points_back = work.points_back(typed)
+        return cls(
+            work.is_chore(read) and not asks,
+            is_pasted and not (asks or points_back),
+            asks and len(typed) <= MAX_QUESTION_CHARS and not is_pasted,
+            points_back,
+        )
+
+
+def decide(
+    retrieval: Retrieval, history: Sequence[Turn], is_present: Callable[[Item], bool]
+) -> Decision:
+    """`is_present` says whether the conversation has an item already."""
+    verdict = f"{retrieval.verdict}: {retrieval.reason}"
+    found = Node("the verdict is found", float(retrieval.verdict == FOUND))
+    if not found.value:
+        return Decision((), product("speak", found), verdict)
+    offered = [item for item in items_of(retrieval) if item.said]
+    new = [item for item in offered if not is_present(item)]
+    # Pointers only go along with something that is worth quoting.
+    new = new if any(item.kind != "pointer" for item in new) else []
+    if not new:
+        reason = (
+            "the conversation has it already"
+            if offered
+            else "only earlier copies of this prompt match"
+        )
+        return Decision((), product("speak", found, Node("new items", 0.0)), reason)
+
+    prompt, threshold = (
+        _Prompt.of(retrieval.query),
+        retrieval.analysis.request.settings.injection.threshold,
+    )
+    against = [_CHORE] * prompt.is_chore + [_PASTE] * prompt.is_paste
+    tests: dict[bool, Node] = {}
+    for is_work in sorted({item.is_work for item in new}):
+        signals = _of_work(retrieval, prompt, history) if is_work else [_NOTE]
+        chance = Derived("chance that it helps", "logistic", [*signals, *against])
+        test = Derived(
+            "past work" if is_work else "notes", "at least", (chance, Node("threshold", threshold))
+        )
+        if prompt.is_question and (not is_work or _is_answered(retrieval, history)):
+            test = Derived(
+                test.label, "max", (Node("a direct question that memory answers", 1.0), test)
+            )
+        tests[is_work] = test
+    tree = product("speak", found, Derived("worth saying", "max", list(tests.values())))
+    if not tree.value:
+        cause = against[0].label if against else "past work matches, but is unlikely to help"
+        return Decision((), tree, f"{cause}; `injection.threshold` sets how eagerly it speaks")
+    return Decision(tuple(item for item in new if tests[item.is_work].value), tree, verdict)
+
+
+def _of_work(retrieval: Retrieval, prompt: _Prompt, history: Sequence[Turn]) -> list[Node]:
+    best, new = retrieval.graded[0], _new_words(retrieval, history)
+    rarity = Derived("their weight", "sum", [Node(word.label, word.value) for word in new])
+    prompts = Node("earlier prompts", sum(turn.role != ASSISTANT for turn in history))
+    conversations = [mark_and_part(one.hit.body.chunk.header.name) for one in retrieval.graded]
+    agreeing = sum(
+        bool(one and conversations[0] and one[0] == conversations[0][0])
+        for one in conversations[1:]
+    )
+    return [
+        _WORK,
+        product("how fully it matches", Node("coverage", best.coverage.value), _COVERAGE),
+        Derived("matched words that are new here", "saturate", (_NEW_WORDS, rarity, _HALFWAY_NEW)),
+        product(
+            "the results agree", Node("others from the same conversation", agreeing), _AGREEMENT
+        ),
+        Derived(
+            "the conversation is under way", "saturate", (_UNDERWAY, prompts, _HALFWAY_UNDERWAY)
+        ),
+        *[_POINTS_BACK] * prompt.points_back,
+    ]
+
+
+def _is_answered(retrieval: Retrieval, history: Sequence[Turn]) -> bool:
+    """Past work mentions nearly everything. It must hold all of the question in one place, and the
+    question must not be about the work at hand."""
+    query, best = retrieval.analysis, retrieval.graded[0]
+    topical = {at for at, keyword in enumerate(query.own_keywords) if keyword.is_topical}
+    together = {match.clause.keyword for match in best.hit.matches if match.place == "centre"}
+    if not best.is_confident or not topical <= together:
+        return False
+    if sum(turn.role != ASSISTANT for turn in history) <= _OPENING_PROMPTS:
+        return True
+    is_at_hand = language_of(query.text).work.is_about_the_present(query.text)
+    return bool(_new_words(retrieval, history)) and not is_at_hand
+
+
+def _new_words(retrieval: Retrieval, history: Sequence[Turn]) -> list[Node]:
+    """The weights of the best result's keywords that the conversation has not used."""
+    query, held = retrieval.analysis, retrieval.graded[0].hit.keywords
+    said = " ".join(turn.text for turn in history).lower()
+    return [
+        query.weights[at]
+        for at, keyword in enumerate(query.own_keywords)
+        if at in held and keyword.is_topical
+        # A stem is mostly the start of its word, which spares analysing the whole conversation.
+        if keyword.word not in said and keyword.forms[0].terms[0] not in said
+    ]

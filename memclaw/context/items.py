@@ -1,0 +1,224 @@
+"""Turns a retrieval into the lines that could be injected. Each stands alone, and names its source."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from memclaw.context.fence import harmless_line, one_line
+from memclaw.core.model import ASSISTANT, SUMMARY, USER, Fact
+from memclaw.language import language_of
+from memclaw.language.analyzer import terms_in
+from memclaw.search.results import Quote, Result, Retrieval, Task
+from memclaw.search.verdict import Graded
+from memclaw.store.tasks import MAX_TYPED_CHARS
+from memclaw.text.roles import speaker_of
+from memclaw.text.sentences import sentences_of, shortened
+
+# Beside a full answer, a note with less than this share of its coverage is noise.
+_SHARE_OF_COVERAGE = 0.65
+# Past work is quoted from this share of the best score on, and pointed to from that one.
+_SHARE_QUOTED, _SHARE_POINTED_TO = 0.85, 0.6
+MAX_QUOTED_TASKS = 2
+MAX_HEADLINE_CHARS, MAX_POINTER_CHARS = 120, 150
+MAX_EDITED_SHOWN = 3
+
+# A note is anything that someone wrote down or stated. Work is what was asked for and done.
+Kind = Literal["fact", "note", "work", "pointer"]
+
+
+class Item(NamedTuple):
+    """Its line is `opening`, then `said`, then `closing`. Only `said` may be cut."""
+
+    id: str
+    reason: str
+    kind: Kind = "note"
+    said: str = ""
+    opening: str = ""
+    closing: str = ""
+    # What a conversation holds if it has this item: a quote, or a question and its answer.
+    quotes: tuple[str, ...] = ()
+    # The same for a task, whichever of its sentences are quoted.
+    key: str = ""
+
+    @property
+    def is_work(self) -> bool:
+        return self.kind in ("work", "pointer")
+
+
+def items_of(retrieval: Retrieval) -> list[Item]:
+    """Facts, then the other items in the order of their scores."""
+    pairs = [
+        (result, graded)
+        for result, graded in zip(retrieval.results, _graded(retrieval), strict=True)
+        if not _is_echo(result, retrieval.query) and not (graded and graded.hit.repeats)
+    ]
+    changed_on = _day_of_change(retrieval)
+    confident = {result.id for result, _ in pairs if result.confident}
+    pairs = [
+        (result, graded)
+        for result, graded in pairs
+        if f"{result.timestamp:%Y-%m-%d}" >= changed_on and result.superseded_by not in confident
+    ]
+    return [*map(_fact_item, retrieval.facts), *_memory_items(pairs)]
+
+
+def _graded(retrieval: Retrieval) -> Iterator[Graded | None]:
+    """None for a team's result."""
+    by_id = {graded.hit.header.id: graded for graded in retrieval.graded}
+    return (by_id.get(result.id) for result in retrieval.results)
+
+
+def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
+    coverage = max((result.coverage for result, _ in pairs), default=0)
+    best, quoted = max((result.score for result, _ in pairs), default=0), 0
+    for result, graded in pairs:
+        is_generated = bool(graded and graded.hit.header.is_generated)
+        if not _is_work(result, graded):
+            is_near_best = (
+                result.coverage >= _SHARE_OF_COVERAGE * coverage or result.via == "vector"
+            )
+            if result.confident and is_near_best:
+                yield _quote_item(result, "note", has_headline=not is_generated)
+        elif result.task and not result.task.outcome:
+            continue
+        elif quoted < MAX_QUOTED_TASKS and (
+            result.score >= _SHARE_QUOTED * best or (result.confident and not quoted)
+        ):
+            quoted += 1
+            yield _task_item(result, result.task) if result.task else _quote_item(result, "work")
+        elif result.task and result.score >= _SHARE_POINTED_TO * best:
+            yield _pointer(result, result.task)
+
+
+def _is_work(result: Result, graded: Graded | None) -> bool:
+    quote = result.quote
+    if result.task or quote.speaker == SUMMARY:
+        return True
+    if graded and quote.speaker == USER and _turn_length(graded) > MAX_TYPED_CHARS:
+        return True
+    if quote.speaker == USER and not result.reply:
+        # An old request, of which nothing is known but that it was made.
+        return all(map(language_of(quote.text).work.asks, sentences_of(quote.text) or [""]))
+    # An episode of agent work, whose log did not match as well.
+    return bool(graded and graded.hit.body.chunk.header.is_generated and quote.speaker == ASSISTANT)
+
+
+def _turn_length(graded: Graded) -> int:
+    """Of the turn in which the best passage stands."""
+    body = graded.hit.body
+    numbers = range(len(body.chunk.spans))
+    turns = (list(run) for _, run in groupby(numbers, key=body.chunk.speakers.__getitem__))
+    turn = next(run for run in turns if body.paragraph in run)
+    return body.chunk.spans[turn[-1]].end - body.chunk.spans[turn[0]].start
+
+
+def _day_of_change(retrieval: Retrieval) -> str:
+    """If the prompt asks for just a fact that has changed, what was said before is outdated."""
+    query, facts = retrieval.analysis, retrieval.facts
+    if not facts or not facts[0].changed or query.dates or any(fact.until for fact in facts):
+        return ""
+    asked = [
+        {term for form in keyword.forms if form.origin != "related" for term in form.terms}
+        for keyword in query.keywords
+        if keyword.is_topical
+    ]
+    entity, field = set(terms_in(facts[0].entity)), set(terms_in(facts[0].field))
+    is_about_it = all(terms & (entity | field) for terms in asked)
+    names_field = any(terms & field for terms in asked)
+    return (facts[0].since or "") if is_about_it and names_field else ""
+
+
+def _is_echo(result: Result, prompt: str) -> bool:
+    """That the user once typed this very prompt matches perfectly, and tells nothing."""
+    if result.quote.speaker != USER or result.reply:
+        return False
+    return _wording(result.quote.text) in map(_wording, (prompt, *prompt.split("\n\n")))
+
+
+def _wording(text: str) -> list[str]:
+    words = (word.strip(".,;:!。！") for word in text.casefold().split())
+    return [word for word in words if word and word not in language_of(text).fillers]
+
+
+def _fact_item(fact: Fact) -> Item:
+    said = harmless_line(f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}")
+    notes = "; ".join(filter(None, (fact.period, f"{fact.path}:{fact.line}")))
+    opening = "- Former fact: " if fact.until else "- Fact: "
+    return Item(fact.path, "fact", "fact", said, opening, f" ({one_line(notes)})", (said,), said)
+
+
+def _quote_item(result: Result, kind: Kind, *, has_headline: bool = False) -> Item:
+    quote, said = result.quote, _spoken(result.quote)
+    headline = shortened(harmless_line(result.summary), MAX_HEADLINE_CHARS)
+    # A log's summary is its opening, and a long note's may be about another part of it.
+    is_own = (
+        has_headline and not quote.path.startswith("logs/") and headline.rstrip("…") not in said
+    )
+    about = f" {headline}{'.' * headline[-1:].isalnum()}" if is_own and headline else ""
+    # A matched word may be one that was just taken out.
+    hidden = "" if harmless_line(quote.text) == one_line(quote.text) else quote.text
+    words = (match.matched for match in result.matches[:6])
+    matched = ", ".join(dict.fromkeys(w for w in words if w in said or w not in hidden))
+    notes = [f"matched: {matched}" if matched else result.reason]
+    quotes = [said]
+    if reply := result.task.outcome if result.task else result.reply and _spoken(result.reply):
+        quotes.append(harmless_line(reply))
+        said += f'" {_speaker(result.reply or quote)}: "{quotes[1]}'
+    opening = f'- {result.timestamp:%Y-%m-%d}{about} {_speaker(quote)}: "'
+    closing = _source(result, quote.lines[0], notes)
+    return Item(result.id, result.reason, kind, said, opening, closing, tuple(quotes), said)
+
+
+def _task_item(result: Result, task: Task) -> Item:
+    said = harmless_line(task.outcome)
+    asked = f' asked: "{harmless_line(task.request)}"' if task.request else ""
+    names = [path.rpartition("/")[2] for path in task.edited]
+    more = f" and {len(names) - MAX_EDITED_SHOWN} more" * (len(names) > MAX_EDITED_SHOWN)
+    notes = [f"edited {', '.join(names[:MAX_EDITED_SHOWN])}{more}"] if names else []
+    opening, closing = (
+        f'- {result.timestamp:%Y-%m-%d}{asked} outcome: "',
+        _source(result, task.line, notes),
+    )
+    return Item(
+        result.id, result.reason, "work", said, opening, closing, (said,), _key(result, task)
+    )
+
+
+def _pointer(result: Result, task: Task) -> Item:
+    from memclaw.text.gist import gist
+
+    focus = dict.fromkeys(terms_in(" ".join(match.matched for match in result.matches)), 1.0)
+    said = harmless_line(gist(task.outcome.replace(" … ", "\n"), MAX_POINTER_CHARS, focus))
+    opening, closing = f'- {result.timestamp:%Y-%m-%d} related: "', _source(result, task.line, [])
+    return Item(
+        result.id, result.reason, "pointer", said, opening, closing, (said,), _key(result, task)
+    )
+
+
+def _key(result: Result, task: Task) -> str:
+    """Without its folder, since a log moves when it is consolidated."""
+    return f"{result.quote.path.rpartition('/')[2]}:{task.line}"
+
+
+def _source(result: Result, line: int, notes: list[str]) -> str:
+    notes = [f"{result.quote.path}:{line}", *notes]
+    notes += [f"superseded by {result.superseded_by}"] if result.superseded_by else []
+    notes += [f"shared by {result.author}"] if result.author else []
+    return f'" ({one_line("; ".join(notes))})'
+
+
+def _spoken(quote: Quote) -> str:
+    """Without a label such as "user:", since the item names the speaker."""
+    label, colon, rest = quote.text.partition(":")
+    is_label = (
+        colon
+        and quote.speaker in (USER, ASSISTANT)
+        and speaker_of(label.strip("*")) == quote.speaker
+    )
+    return harmless_line(rest.lstrip("*") if is_label else quote.text)
+
+
+def _speaker(quote: Quote) -> str:
+    return f"{quote.speaker} said" if quote.speaker in ("user", "assistant") else "noted"
