@@ -1,4 +1,4 @@
-"""Decides whether to speak. A match is no reason to interrupt, so the decision is a tree of its own.
+"""Decides whether to speak. A match is no reason to interrupt, so this has a tree of its own.
 
 Its root is 1 when something is injected. The weights were set on one developer's conversations;
 docs/benchmarks.md has the method.
@@ -56,7 +56,7 @@ class _Prompt(NamedTuple):
         half = MAX_READ_CHARS // 2
         read = text if len(text) <= MAX_READ_CHARS else f"{text[:half]}\n{text[-half:]}"
         work, typed = language_of(read).work, typed_part(read)
-        asks = any(map(work.enquires, sentences_of(typed)))
+        asks = any(map(work.enquires, sentences_of(typed))) or work.asks_for_latest(read)
         is_pasted = len(typed) <= (1 - _PASTED_SHARE) * len(read)
         points_back = work.points_back(typed)
         return cls(
@@ -140,6 +140,8 @@ def _is_answered(retrieval: Retrieval, history: Sequence[Turn]) -> bool:
     query, best = retrieval.analysis, retrieval.graded[0]
     topical = {at for at, keyword in enumerate(query.own_keywords) if keyword.is_topical}
     together = {match.clause.keyword for match in best.hit.matches if match.place == "centre"}
+    if query.asks_only_when:
+        return True
     if not best.is_confident or not topical <= together:
         return False
     if sum(turn.role != ASSISTANT for turn in history) <= _OPENING_PROMPTS:

@@ -88,7 +88,10 @@ def note(
     library: Library, host: str, prompt: str, injection: Injection, warnings: Iterable[str] = ()
 ) -> None:
     """Adds to the record that `memclaw injections` shows."""
-    items = [{"id": item.id, "reason": item.reason, "kind": item.kind} for item in injection.items]
+    items = [
+        {"id": item.id, "reason": item.reason, "kind": item.kind, "key": item.key}
+        for item in injection.items
+    ]
     outcome: dict[str, Any] = {
         "tokens": count_tokens(injection.text),
         "why": injection.why,

@@ -1,4 +1,4 @@
-"""Turns a retrieval into the lines that could be injected. Each stands alone, and names its source."""
+"""Turns a retrieval into lines that could be injected. Each stands alone, with its source."""
 
 from __future__ import annotations
 

@@ -138,6 +138,9 @@ class Work(Protocol):
     def points_back(self, text: str) -> bool:
         """Whether it says that its subject has come up before."""
 
+    def asks_for_latest(self, prompt: str) -> bool:
+        """Such as "where did we leave off?", with no subject."""
+
     def enquires(self, sentence: str) -> bool:
         """Whether it asks for something known. "Can you add a flag?" asks for work."""
 

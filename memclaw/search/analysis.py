@@ -45,6 +45,8 @@ def analyse(request: Request, reader: IndexReader) -> Query:
     phrase = language.find_date_phrase(_edges(searched), localize(request.now, zone).date())
     if phrase and not 1900 <= phrase.first.year <= phrase.last.year <= 2999:
         phrase = None
+    if not (phrase or request.period) and language.work.asks_for_latest(searched):
+        return Query.of(request, (), reader.totals())._replace(asks_for_latest=True)
     undated = searched.replace(phrase.phrase, " ", 1) if phrase else searched
     words = list(words_in(undated if phrase and phrase.relative else searched))
     dropped = [Dropped(fold(word.text), "stop word") for word in words[:200] if not word.terms]

@@ -27,6 +27,8 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
     """Enough of them for `depth` results."""
     settings, clauses, period = query.request.settings, query.clauses, query.request.period
     weights, count = settings.weights, max(settings.retrieval.candidates, 2 * depth)
+    if query.asks_for_latest:
+        return _latest(reader, query, count)
     allowed = set(reader.dated(period)) if period else None
     newest: list[int] = []
     if query.asks_only_when:
@@ -53,6 +55,15 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
 
         shortlist = heapq.nlargest(count, shortlist, key=order)
     return shortlist + [one for one in reader.chunks(newest) if query.request.admits(one.header)]
+
+
+def _latest(reader: IndexReader, query: Query, count: int) -> list[Chunk]:
+    """The last task with an outcome of each of the newest logs, or else the newest notes."""
+    newest = reader.chunks(reader.dated(None, limit=count * SHORTLISTED_PER_CANDIDATE * MAX_ROUNDS))
+    chunks = [chunk for chunk in newest if query.request.admits(chunk.header)]
+    logs = [chunk for chunk in chunks if chunk.header.is_log and chunk.outcome != []]
+    last = {chunk.header.id: chunk for chunk in logs or chunks}
+    return heapq.nlargest(count, last.values(), key=lambda chunk: chunk.header.moment.seconds)
 
 
 def _favoured_time(query: Query, weights: Weights) -> tuple[TimeSpan | None, float]:

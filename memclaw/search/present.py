@@ -238,6 +238,8 @@ def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
         unit = "day" if abs(days) == 1 else "days"
         off = f"{abs(days)} {unit} {'after' if days > 0 else 'before'}" if days else "within"
         clauses.append(f'{off} "{query.dates.phrase}"')
+    elif query.asks_for_latest:
+        clauses.append("among the latest work")
     elif query.asks_only_when:
         clauses.append("within the dates asked for")
     if hit.replaces:

@@ -89,6 +89,8 @@ class Query(NamedTuple):
     is_task: bool = False
     # A short question that needs no context, though all its words are everyday ones.
     is_plain_question: bool = False
+    # As in "where did we leave off?". Such a query has no keywords.
+    asks_for_latest: bool = False
 
     @classmethod
     def of(cls, request: Request, keywords: Sequence[Keyword], totals: Totals) -> Query:
@@ -123,6 +125,8 @@ class Query(NamedTuple):
     @property
     def asks_only_when(self) -> bool:
         """As in "what happened last week?": the time alone selects the memories."""
+        if self.asks_for_latest:
+            return True
         has_time = (self.dates and not self.is_remark) or self.request.period
         if not has_time or self.is_smalltalk:
             return False

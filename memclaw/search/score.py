@@ -19,6 +19,7 @@ _DAYS_OFF_OTHERWISE = 0.5
 # The closeness above which a memory counts as being from the time that was asked about.
 _ON_TIME = 0.3
 _HALFWAY_WORDS = Node("halfway", 12)
+_HALVED_BY = Node("half-life", 3)
 _HALFWAY_USES = Node("halfway", 5)
 
 Via = Literal["keyword", "vector"]
@@ -83,7 +84,14 @@ def score(
     for body, head, similarity in zip(bodies, heads, similar, strict=True):
         header = head.header
         parts, matches = scorer.relevance(body, head)
-        if by_time_alone and (not dates or not dates.span.days_off(header.moment)):
+        if query.asks_for_latest:
+            newer = sum(
+                other.header.moment.seconds > body.chunk.header.moment.seconds for other in chunks
+            )
+            parts.append(
+                Derived("the latest work", "decay", (ONE, Node("newer", newer), _HALVED_BY))
+            )
+        elif by_time_alone and (not dates or not dates.span.days_off(header.moment)):
             parts.append(Node("in the time asked for", 1.0))
         via: Via = "keyword"
         if similarity:
@@ -93,7 +101,7 @@ def score(
             Derived("relevance", "sum", parts),
             _salience(header, usage.get(header.id, Usage()), query.request),
         ]
-        if body.chunk.outcome is not None:
+        if body.chunk.outcome is not None and not query.asks_for_latest:
             factors += _of_task(body.chunk, query.request)
         if dates:
             factors.append(_date_boost(header.moment, dates, query.request))

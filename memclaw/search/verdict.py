@@ -132,7 +132,11 @@ def _is_covered(label: str, coverage: Coverage, query: Query) -> Node:
 def _reason(subject: str, coverage: Coverage, query: Query) -> str:
     needed = query.request.settings.retrieval.min_coverage
     if query.asks_only_when and coverage.value >= needed:
-        return "there are memories from that time"
+        return (
+            "the latest work is known"
+            if query.asks_for_latest
+            else "there are memories from that time"
+        )
     if not coverage.value:
         return (
             "no rare word of the query stands in one passage"

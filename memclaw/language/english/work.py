@@ -5,25 +5,34 @@ from __future__ import annotations
 import re
 from functools import cache
 
-from memclaw.language.analyzer import fold, terms_in, words_in
+from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in
 from memclaw.language.english.wordlists import phrases, word_list
 
 _MAX_CHORE_WORDS = 20
+_MAX_RESUMPTION_CHARS = 120
 
 
 def is_chore(prompt: str) -> bool:
     words = list(words_in(prompt[:400]))
     telling = (word for word in words if word.term and len(word.term) > 1)
     return len(words) <= _MAX_CHORE_WORDS and all(
-        word.term in _chore_terms()
-        or word.term.isdigit()
-        or fold(word.text) in word_list("smalltalk")
+        word.term in _chore_terms() or word.term.isdigit() or _is_small_talk(word)
         for word in telling
     )
 
 
 def points_back(text: str) -> bool:
     return _holds("back references", text)
+
+
+def asks_for_latest(prompt: str) -> bool:
+    if len(prompt) > _MAX_RESUMPTION_CHARS or not _holds("resumptions", prompt):
+        return False
+    wording = terms_in(" ".join(phrases("work", "resumptions")))
+    return all(
+        not word.term or word.term in wording or is_everyday(word) or _is_small_talk(word)
+        for word in words_in(prompt)
+    )
 
 
 def enquires(sentence: str) -> bool:
@@ -60,6 +69,10 @@ def concludes(sentence: str) -> bool:
 
 def leaves_open(sentence: str) -> bool:
     return _holds("open items", sentence)
+
+
+def _is_small_talk(word: Word) -> bool:
+    return fold(word.text) in word_list("smalltalk")
 
 
 def _spaced(text: str) -> str:
