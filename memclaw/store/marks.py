@@ -1,0 +1,86 @@
+"""What the user thought of injected items, in usage/marks.jsonl: a JSON line for each mark."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Collection, Iterable
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from memclaw.core.model import iso_utc
+from memclaw.core.scopes import View
+from memclaw.store.files import failing_clearly, write_atomically
+from memclaw.store.journal import was_seen_from
+
+# In usage/, which every release syncs and merges by lines.
+MARKS_FILE = "usage/marks.jsonl"
+NOISE, USEFUL = "noise", "useful"
+
+
+class Mark(NamedTuple):
+    at: str
+    mark: str
+    # The prompt's weighty words; none if the prompt was not kept.
+    keywords: list[str]
+    # The memory's id at the time, and which part of it was given; no key stands for any part.
+    item: str
+    key: str
+    injection: str
+    # Those that the prompt saw; None stands for all of them.
+    scopes: list[str] | None
+
+    def to_dict(self) -> dict[str, Any]:
+        return self._asdict()
+
+
+def read_marks(root: Path, view: View) -> list[Mark]:
+    """Oldest first. A damaged line costs only itself."""
+    try:
+        lines = (root / MARKS_FILE).read_bytes().splitlines()
+    except OSError:
+        return []
+    marks = filter(None, map(_parsed, lines))
+    in_view = (mark for mark in marks if was_seen_from(view, {"scopes": mark.scopes}))
+    return sorted(in_view, key=lambda mark: mark.at)
+
+
+def replace_marks(root: Path, old: Collection[Mark], new: Iterable[Mark]) -> None:
+    """The caller holds the store's lock."""
+    _rewrite(root, lambda line: _parsed(line) in old, new)
+
+
+def forget_marks(root: Path, names: Collection[str]) -> None:
+    """Removes the lines, damaged ones too, that name any of the files. The caller holds the lock."""
+    spellings = [
+        f"{before}{json.dumps(name, ensure_ascii=escaped)[1:-1]}".encode("utf-8", "replace")
+        for name in names
+        for before in '/"'
+        for escaped in (False, True)
+    ]
+    _rewrite(root, lambda line: any(spelling in line for spelling in spellings), ())
+
+
+def _rewrite(root: Path, is_dropped: Callable[[bytes], bool], new: Iterable[Mark]) -> None:
+    path = root / MARKS_FILE
+    with failing_clearly(path):
+        lines = path.read_bytes().splitlines() if path.exists() else []
+    added = (json.dumps(mark.to_dict(), ensure_ascii=False) for mark in new)
+    changed = [line for line in lines if not is_dropped(line)]
+    changed += [line.encode("utf-8", "replace") for line in added]
+    if changed != lines:
+        write_atomically(path, b"".join(line + b"\n" for line in changed))
+
+
+def _parsed(line: bytes) -> Mark | None:
+    try:
+        given = json.loads(line)
+        mark = Mark(*(given[field] for field in Mark._fields))
+        mark = mark._replace(at=iso_utc(datetime.fromisoformat(mark.at)))
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError):
+        return None
+    lists = (mark.keywords, [] if mark.scopes is None else mark.scopes)
+    if mark.mark not in (NOISE, USEFUL) or not all(isinstance(one, list) for one in lists):
+        return None
+    texts = (mark.item, mark.key, mark.injection, *lists[0], *lists[1])
+    return mark if all(isinstance(text, str) for text in texts) else None
