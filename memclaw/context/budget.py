@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from memclaw.text.tokens import count_tokens, cut_to_tokens
@@ -23,6 +23,8 @@ class Piece(NamedTuple):
 class Section(NamedTuple):
     heading: str
     items: Sequence[Piece]
+    # Its own way to fit its items into so many tokens, where cutting them would not do.
+    fit: Callable[[Budget, int], Sequence[Piece]] | None = None
 
 
 class Budget(NamedTuple):
@@ -45,10 +47,11 @@ def share(sections: Sequence[Section], budget: Budget, spent: int) -> list[Piece
     }
     room, shown = budget.tokens - spent, {}
     for served, at in enumerate(sorted(needs, key=needs.__getitem__)):
-        heading, items = sections[at]
+        heading, items, fit = sections[at]
         portion = room // (len(needs) - served)
         if needs[at] > portion:
-            items = _shortened(items, budget, portion - budget.cost(heading))
+            left = portion - budget.cost(heading)
+            items = fit(budget, left) if fit else _shortened(items, budget, left)
         if items:
             shown[at] = [Piece(heading), *items]
             room -= sum(budget.cost(line.text) for line in shown[at])

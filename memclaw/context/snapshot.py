@@ -4,26 +4,30 @@ from __future__ import annotations
 
 import os
 import re
-from datetime import date, datetime, time, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 
 from memclaw.context.budget import Budget, Piece, Section, share
 from memclaw.context.fence import defused, fenced, harmless, harmless_line
+from memclaw.context.latest import Asker, latest_conversations
+from memclaw.context.recap import recap
 from memclaw.core.errors import FileError
-from memclaw.core.model import Chunk, Moment, TimeSpan, checksum, localize
+from memclaw.core.model import Chunk, Moment, checksum, localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.language.english.months import day_in_title
 from memclaw.library.browse import largest_clues
 from memclaw.library.library import Library
+from memclaw.store.logs import conversation_mark
 from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
 MAX_CHARS = 8900
 MAX_FEEDBACK = 40
 MAX_FEEDBACK_CHARS = 1200
-MAX_LOGS = 8
 MAX_CLUES = 30
+# Beside past work the topics are worth little room.
+MAX_CLUES_BESIDE_WORK = 5
 # What an older briefing calls "coming up" is past.
 MAX_BRIEFING_AGE = timedelta(days=2)
 
@@ -41,13 +45,25 @@ class Snapshot(NamedTuple):
 
 
 def build_snapshot(
-    library: Library, view: View, now: datetime, *, refresh: bool = True
+    library: Library,
+    view: View,
+    now: datetime,
+    *,
+    refresh: bool = True,
+    conversation: str | None = None,
+    compacted: int = 0,
 ) -> Snapshot:
-    """A caller that has just refreshed the index may turn `refresh` off."""
+    """A caller that has just refreshed the index may turn `refresh` off.
+
+    `conversation` is the one that asks, and `compacted` its last log before a compaction.
+    """
+    asker = Asker(conversation_mark(conversation) if conversation else "", compacted)
     now = localize(now, library.zone)
 
     def indexed(reader: SqliteReader) -> tuple[Section, Section, Section]:
-        return _feedback(library, reader, view), _logs(library, reader, now), _clues(reader)
+        latest = latest_conversations(reader, now, asker)
+        most = MAX_CLUES_BESIDE_WORK if any(one.is_work for one in latest) else MAX_CLUES
+        return _feedback(library, reader, view), recap(latest, library.zone), _clues(reader, most)
 
     feedback, logs, clues = (library.read if refresh else library.index.read)(view, indexed)
     root_files = _ROOT_FILES if view.sees(GLOBAL) else {}
@@ -156,21 +172,7 @@ def _feedback_piece(
     return Piece(full, short if len(short) < len(full) else "", header.id)
 
 
-def _logs(library: Library, reader: SqliteReader, now: datetime) -> Section:
-    midnight = datetime.combine(now.date(), time())
-    today = TimeSpan.between(midnight, midnight + timedelta(days=1), library.zone)
-    items = [
-        Piece(
-            defused(f"- {header.moment.in_zone(library.zone):%H:%M} ({header.id}): ")
-            + cut_to_tokens(harmless_line(header.summary), 40)
-        )
-        for header in (chunk.header for chunk in reader.logs_begun(today, MAX_LOGS))
-        if header.summary
-    ]
-    return Section("## How today's conversations began", items)
-
-
-def _clues(reader: SqliteReader) -> Section:
-    labels = ", ".join(clue.label for clue in largest_clues(reader, MAX_CLUES))
+def _clues(reader: SqliteReader, most: int) -> Section:
+    labels = ", ".join(clue.label for clue in largest_clues(reader, most))
     pieces = [Piece(defused(labels))] if labels else []
     return Section("## Topics, with their number of memories", pieces)

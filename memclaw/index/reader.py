@@ -9,8 +9,8 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from memclaw.core.errors import FileError
-from memclaw.core.model import FACT_MARK, Chunk, TimeSpan, Totals, Usage
-from memclaw.core.scopes import View
+from memclaw.core.model import FACT_MARK, Chunk, Header, TimeSpan, Totals, Usage
+from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.database import read_meta, token_prefix
 from memclaw.index.protocol import TIERS, Neighbour, VectorState
@@ -104,9 +104,6 @@ class SqliteReader:
         """The first chunk of each of the newest memories of that type."""
         return self._latest("type = 'feedback'", (), limit)
 
-    def logs_begun(self, span: TimeSpan, limit: int) -> list[Chunk]:
-        return self._latest(f"kind = 'log' AND number = 0 AND {_WITHIN}", span, limit)
-
     def clue_sizes(self, limit: int | None = None) -> dict[str, int]:
         """With a limit, only the clues that are among the largest of some scope in view."""
         scopes = _listed(self._scopes)
@@ -175,6 +172,23 @@ class SqliteReader:
             (kind,),
         )
         return [id for (id,) in rows]
+
+    def latest_logs(self, before: float, limit: int, is_global: bool) -> list[tuple[str, str]]:
+        """The id and the summary of the logs begun last, in the global scope or in the others."""
+        named = self._sql("SELECT id FROM scopes WHERE (name = ?) = ?", (GLOBAL, is_global))
+        scopes = {scope for (scope,) in named}.intersection(self._scopes)
+        if not scopes:
+            return []
+        return self._sql(
+            f"""SELECT id, json_extract(payload, '$[0][{Header._fields.index("summary")}]')
+                FROM (SELECT key, id, seconds FROM chunks WHERE kind = 'log' AND number = 0
+                      AND seconds < ? AND scope IN {_LISTED} ORDER BY seconds DESC, id DESC LIMIT ?)
+                JOIN payloads USING (key) ORDER BY seconds DESC, id DESC""",
+            (before, _listed(scopes), limit),
+        ).fetchall()
+
+    def headers(self, ids: Collection[str]) -> list[Header]:
+        return [chunk.header for chunk in self._chunks(f"id IN {_LISTED} AND number = 0", ids)]
 
     def _latest(self, condition: str, arguments: Sequence[Any], limit: int) -> list[Chunk]:
         rows = self._sql(
