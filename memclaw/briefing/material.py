@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingPeriod, SourceLine
 from memclaw.core.errors import FileError
-from memclaw.core.model import ASSISTANT, Chunk, Fact, Header
+from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.language import any_phrase
@@ -144,7 +144,7 @@ def sentences_of(material: Material, entry: DatedHeader) -> Iterator[DatedSenten
         return
     for turn in parse_turns(text):
         when = (turn.when or entry.when).astimezone(material.library.zone)
-        if turn.role != ASSISTANT and when <= material.period.now:
+        if turn.role not in (ASSISTANT, SUMMARY) and when <= material.period.now:
             yield from _sentences(turn.text, turn.text_line, when.date())
 
 

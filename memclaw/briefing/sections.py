@@ -12,7 +12,7 @@ from memclaw.briefing.commitments import finished_entities, overdue, stated
 from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, shortened
 from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
 from memclaw.core.errors import FileError
-from memclaw.core.model import ASSISTANT, Fact
+from memclaw.core.model import ASSISTANT, SUMMARY, Fact
 from memclaw.core.scopes import View
 from memclaw.facts.review import pending_facts
 from memclaw.language import LANGUAGES
@@ -76,7 +76,7 @@ def _open_logs(material: Material) -> Iterator[BriefingItem]:
         if not entry.header.id.startswith("logs/processed/") and entry.header.name not in summarised
     ]
     for entry in waiting[:MAX_OPEN_LOGS]:
-        turns = parse_turns(material.text(entry))
+        turns = [turn for turn in parse_turns(material.text(entry)) if turn.role != SUMMARY]
         timed = [((turn.when or entry.when).astimezone(zone), turn) for turn in turns if turn.text]
         recent = [(when, turn) for when, turn in timed if period.is_recent(when)]
         if not recent:

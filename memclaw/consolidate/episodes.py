@@ -101,7 +101,7 @@ def extract(topic: Sequence[LoggedTurn]) -> TopicSummary | None:
     if not spoken:
         return None
     spoken = [said for said in spoken if len(said.sentence.split()) > 3] or spoken
-    decisions = [s for s in spoken if _is_decision(s.sentence)]
+    decisions = [s for s in spoken if is_decision(s.sentence)]
     # What shares no word with the people's own may be the echo of an injected memory.
     asked = {term for said in spoken for term in topical_terms(said.sentence)}
     replies = [_reports(turn, asked) for turn in turns if turn.role == ASSISTANT]
@@ -118,7 +118,7 @@ def extract(topic: Sequence[LoggedTurn]) -> TopicSummary | None:
     stands = [s for s in spoken if language_of(s.sentence).discourse.takes_a_stand(s.sentence)]
     chosen.update(stands[-MAX_POINTS:])
     return TopicSummary(
-        text=shortened(_as_summary(lead.sentence), MAX_SUMMARY_CHARS),
+        text=as_summary(lead.sentence),
         tags=key_phrases(words),
         decisions=[said.sentence for said in decisions[-MAX_DECISIONS:]],
         points=[*(s for s in spoken if s in chosen and s not in decisions), *_outcome(replies)],
@@ -126,7 +126,7 @@ def extract(topic: Sequence[LoggedTurn]) -> TopicSummary | None:
     )
 
 
-def _is_decision(sentence: str) -> bool:
+def is_decision(sentence: str) -> bool:
     language = language_of(sentence)
     return language.choices.tells_of_decision(sentence) and not language.cues.is_doubtful(sentence)
 
@@ -146,11 +146,17 @@ def _fitness_as_summary(sentence: str) -> float:
     return fitness
 
 
-def _as_summary(sentence: str) -> str:
-    sentence = sentence.replace("**", "")
+def as_summary(sentence: str) -> str:
+    # A sentence has one stop, or an ellipsis.
+    sentence = re.sub(r"([.?!])\.+$", _one_stop, sentence.replace("**", ""))
     rest = language_of(sentence).cues.without_lead_in(sentence) or sentence
     # A name such as iOS keeps its case.
-    return rest[0].upper() + rest[1:] if re.match(r"[a-z']+(?:[ ,]|$)", rest) else rest
+    rest = rest[0].upper() + rest[1:] if re.match(r"[a-z']+(?:[ ,]|$)", rest) else rest
+    return shortened(rest, MAX_SUMMARY_CHARS)
+
+
+def _one_stop(stops: re.Match[str]) -> str:
+    return "…" if stops[0].startswith("...") else stops[1]
 
 
 def _reports(turn: LoggedTurn, asked: set[str]) -> list[Utterance]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +11,9 @@ from memclaw.consolidate.episodes import ModelSummariser, TopicSummary, episode_
 from memclaw.consolidate.facts import FactRecorder
 from memclaw.consolidate.run import Run
 from memclaw.consolidate.segments import Topic, split_topics, without_echoes
+from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
-from memclaw.core.model import ASSISTANT, USER, Header, Note
+from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note
 from memclaw.core.scopes import View
 from memclaw.facts.extract import grounded_claims, plain_claims
 from memclaw.providers.llm import BadReplyError, CallLimitError
@@ -28,6 +29,7 @@ from memclaw.store.files import (
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
+from memclaw.store.tasks import work_in
 from memclaw.text.encoding import read_text
 from memclaw.text.private import blank_private
 from memclaw.text.roles import MACHINE, role_of
@@ -42,6 +44,8 @@ class _Log(NamedTuple):
     is_closed: bool
     is_processed: bool
     modified: datetime
+    # What the host calls the conversation.
+    title: str
 
 
 class LogProcessor:
@@ -97,7 +101,9 @@ class LogProcessor:
         is_closed, is_processed = (
             str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
         )
-        return _Log(note, turns, is_closed, is_processed, datetime.fromtimestamp(modified, UTC))
+        title = note.header.summary if fields.get("title") else ""
+        when = datetime.fromtimestamp(modified, UTC)
+        return _Log(note, turns, is_closed, is_processed, when, title)
 
     def _still_open(self, log: _Log) -> str | None:
         minutes = self._run.settings.consolidation.quiet_minutes
@@ -159,13 +165,21 @@ class LogProcessor:
                 runs.append([])
             else:
                 runs[-1].append(turn)
-        topics = (without_echoes(topic) for turns in runs for topic in split_topics(turns))
+        if work_in(log.note.text):
+            work = [topic for turns in runs for topic in split_work(turns)]
+            return [
+                (topic.turns, self._by_model(topic.dialogue, summary))
+                for topic, summary in zip(work, summarise_work(work, log.title), strict=True)
+            ]
+        spoken = ([turn for turn in turns if turn.role != SUMMARY] for turns in runs)
+        topics = (without_echoes(topic) for turns in spoken for topic in split_topics(turns))
         extracted = ((topic, extract(topic)) for topic in topics)
         return [
-            (topic, self._summariser.summarise(topic, summary) if self._summariser else summary)
-            for topic, summary in extracted
-            if summary
+            (topic, self._by_model(topic.copy, summary)) for topic, summary in extracted if summary
         ]
+
+    def _by_model(self, dialogue: Callable[[], Topic], extracted: TopicSummary) -> TopicSummary:
+        return self._summariser.summarise(dialogue(), extracted) if self._summariser else extracted
 
     def _replace_episodes(
         self,

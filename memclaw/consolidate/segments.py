@@ -101,12 +101,12 @@ def _begins_topic(
     previous = topic[-1]
     paused = opening.when and previous.when and opening.when - previous.when >= _LONG_PAUSE
     if paused or has_cue:
-        return _cosine(before, after[0]) < _UNRELATED_AFTER_A_CUE
+        return cosine(before, after[0]) < _UNRELATED_AFTER_A_CUE
     start = opening.text[:500]
     if discourse.carries_on(start) or len(topical_terms(start)) < 2 or is_chore(start):
         return False
     # A single aside between two exchanges on one subject is no new topic.
-    return all(_cosine(before, bag) < _UNRELATED for bag in after)
+    return all(cosine(before, bag) < _UNRELATED for bag in after)
 
 
 @cache
@@ -114,7 +114,7 @@ def _terms_of(words: frozenset[str]) -> frozenset[str]:
     return frozenset(topical_terms(" ".join(words)))
 
 
-def _cosine(first: Counter[str], second: Counter[str]) -> float:
+def cosine(first: Counter[str], second: Counter[str]) -> float:
     shared = sum(
         log1p(first[term]) * log1p(second[term]) for term in sorted(first.keys() & second.keys())
     )

@@ -8,7 +8,7 @@ from datetime import datetime
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, Assertion
@@ -201,7 +201,7 @@ class OwnSentence(NamedTuple):
 
 def own_sentences(turn: LoggedTurn) -> Iterator[OwnSentence]:
     """Those in which a person speaks in their own voice. Each stands verbatim in its line."""
-    if turn.role != ASSISTANT and len(turn.text) <= MAX_TURN_CHARS:
+    if turn.role not in (ASSISTANT, SUMMARY) and len(turn.text) <= MAX_TURN_CHARS:
         for offset, text in own_words(turn.text):
             yield OwnSentence(text, turn.text_line + offset, turn)
 
