@@ -61,10 +61,12 @@ class PastConversation(NamedTuple):
         return [text for text in said if text and not language_of(text).work.is_chore(text)]
 
     @property
-    def answers(self) -> list[str]:
-        """The substantial ones."""
-        outcomes = (task.outcome_text for task in self.tasks)
-        return [text for text in outcomes if len(text) > MIN_SUBSTANTIAL_CHARS]
+    def branch(self) -> str:
+        return next((task.branch for task in reversed(self.tasks) if task.branch), "")
+
+
+def is_substantial(task: LoggedTask) -> bool:
+    return len(task.outcome_text) > MIN_SUBSTANTIAL_CHARS
 
 
 def latest_conversations(
@@ -92,7 +94,7 @@ def _grouped(logs: Sequence[tuple[str, str]], asker: Asker) -> Iterator[list[tup
 def _latest_of(
     reader: SqliteReader, groups: Iterator[list[tuple[str, str]]], asker: Asker, wanted: int
 ) -> list[PastConversation]:
-    by_prompts: dict[str, PastConversation] = {}
+    distinct: dict[str, PastConversation] = {}
     in_vain: Counter[str] = Counter()
     repeated: dict[str, str] = {}
     opened = 0
@@ -100,23 +102,35 @@ def _latest_of(
         opening = _undated(logs[0][1])
         if len(logs) == 1 and in_vain[opening] >= _MAX_IN_VAIN:
             key = repeated.get(opening, "")
-        elif opened == MAX_OPENED or len(by_prompts) == wanted + _SPARE:
+        elif opened == MAX_OPENED or len(distinct) == wanted + _SPARE:
             break
         else:
             opened += 1
             one = _read(reader, [id for id, _ in logs], asker)
-            key = _undated("\n".join(one.prompts or one.answers)) if one else ""
-            if one and key and key not in by_prompts:
-                by_prompts[key] = one
+            key = _likeness(one) if one else ""
+            if one and key and key not in distinct:
+                distinct[key] = one
                 continue
             in_vain[opening] += 1
             repeated[opening] = key
         if key:
-            by_prompts[key] = by_prompts[key]._replace(runs=by_prompts[key].runs + 1)
-    latest = sorted(by_prompts.values(), key=lambda one: (one.is_asker, one.ended), reverse=True)
+            distinct[key] = distinct[key]._replace(runs=distinct[key].runs + 1)
+    latest = sorted(distinct.values(), key=lambda one: (one.is_asker, one.ended), reverse=True)
     return [one for one in latest if one.is_work or latest[0].ended - one.ended < MAX_CHAT_LAG][
         :wanted
     ]
+
+
+def _likeness(conversation: PastConversation) -> str:
+    """The same for repeats. Empty for mere chores, unless one of them led to a finding."""
+    answers = (task.outcome_text for task in conversation.tasks if is_substantial(task))
+    summaries = (task.turns[0] for task in conversation.tasks if task.turns[0].role == SUMMARY)
+    told = (
+        conversation.prompts
+        or [text for text in answers if language_of(text).work.concludes(text)]
+        or [turn.text for turn in summaries]
+    )
+    return f"{conversation.branch} {_undated(' '.join(told))}" if told else ""
 
 
 def _undated(text: str) -> str:

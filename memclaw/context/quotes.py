@@ -1,0 +1,108 @@
+"""Short quotes from a prompt or a reply that can be read alone: whole sentences, redacted."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from memclaw.context.fence import harmless, harmless_line
+from memclaw.language import language_of
+from memclaw.text.gist import GAP, gist, request_gist
+from memclaw.text.markdown import code_spans
+from memclaw.text.sentences import split_sentences
+
+MAX_REQUEST_CHARS, MAX_SENTENCE_CHARS = 160, 320
+MIN_SENTENCE_WORDS = 10
+# Of a reply only so much is read, and only so many of its full sentences are weighed.
+MAX_READ_CHARS, MAX_WEIGHED = 5000, 8
+# What is open is said in the last sentences of a reply.
+MAX_CLOSING_CHARS = 700
+
+
+def request_quote(prompt: str) -> str:
+    quote = harmless_line(request_gist(_start_of(prompt), MAX_REQUEST_CHARS))
+    whole = " ".join(split_sentences(quote)[:-1]) if quote.endswith("…") else ""
+    return whole if _is_full(whole) else quote
+
+
+def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -> str:
+    """Empty if the reply tells nothing. One long sentence may exceed `most`."""
+    text = _start_of(reply)
+    sentences = list(_statements(text))
+    full = [at for at, one in enumerate(sentences) if _is_full(one)]
+    if not full and not only_full_sentences:
+        full = [at for at, one in enumerate(sentences) if len(one.split()) > 2 or not one.isascii()]
+    if not (full := full[:MAX_WEIGHED]):
+        return ""
+    # The line that stands for what is left out keeps `gist` from joining what was apart.
+    lines = "\n".join(f"{GAP}\n" * (at - 1 not in full) + sentences[at] for at in full)
+    quote = gist(lines, most)
+    if quote.endswith("…"):
+        quote = gist(lines, MAX_SENTENCE_CHARS + 1)
+    return harmless_line(quote.strip(GAP))
+
+
+def left_open(reply: str) -> str:
+    """A closing question to the user, or else what the reply leaves for later."""
+    text = _prose(harmless(reply[-4 * MAX_READ_CHARS :]))
+    if len(text) > MAX_CLOSING_CHARS:
+        text = text[-MAX_CLOSING_CHARS:].partition("\n")[2] or text
+    work, sentences = language_of(text).work, list(_sentences(text))
+    for at in range(len(sentences))[:-3:-1]:
+        if sentences[at].endswith(("?", "？")) and len(sentences[at]) <= MAX_SENTENCE_CHARS:
+            return harmless_line(sentences[at])
+    for at in reversed(range(len(sentences))):
+        # A heading such as "Next steps" says nothing without its first item.
+        said = " ".join(sentences[at : at + 1 + sentences[at].endswith(":")])
+        if work.leaves_open(sentences[at]) and len(said) <= MAX_SENTENCE_CHARS and said[-1] != ":":
+            return harmless_line(said)
+    return ""
+
+
+def _start_of(text: str) -> str:
+    """Redacted before it is cut, so that no half of a secret is left."""
+    start = harmless(text[: 2 * MAX_READ_CHARS])
+    if len(start) <= MAX_READ_CHARS:
+        return start
+    return start[:MAX_READ_CHARS].rpartition("\n")[0] or start[:MAX_READ_CHARS]
+
+
+def _prose(text: str) -> str:
+    """A table's row stands for each block of code, so that what introduces it ends there."""
+    for start, end in reversed(list(code_spans(text))):
+        text = f"{text[:start]}\n|\n{text[end:]}"
+    return text
+
+
+def _sentences(text: str) -> Iterator[str]:
+    """Without emphasis and tables. A heading ends in a colon, and a table is an empty one."""
+    for line in text.split("\n"):
+        plain = line.replace("**", "").strip()
+        if plain.startswith("#") or re.fullmatch(r"(?:\d+\. )?\*\*[^*]*[^*.!?]\*\*", line.strip()):
+            yield plain.lstrip("#0123456789. ").rstrip(":?") + ":"
+        elif plain.startswith(("|", ">")):
+            yield ""
+        else:
+            yield from split_sentences(plain)
+
+
+def _statements(text: str) -> Iterator[str]:
+    """Each sentence with the words that introduce it. One that tells nothing is empty."""
+    work, opening = language_of(text).work, ""
+    for sentence in _sentences(_prose(text)):
+        is_idle = work.announces(sentence) or work.is_courtesy(sentence)
+        is_idle = is_idle or sentence.endswith(("?", "？")) or len(sentence) > MAX_SENTENCE_CHARS
+        introduction, opening = opening, ""
+        if is_idle or not sentence:
+            yield ""
+        elif sentence.endswith(":") and not _is_full(sentence):
+            opening = sentence
+            yield ""
+        elif len(introduction) + len(sentence) < MAX_SENTENCE_CHARS:
+            yield f"{introduction} {sentence.rstrip(':')}".lstrip()
+        else:
+            yield sentence.rstrip(":")
+
+
+def _is_full(sentence: str) -> bool:
+    return len(sentence.split()) >= MIN_SENTENCE_WORDS
