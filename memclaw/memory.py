@@ -153,10 +153,23 @@ class Memory:
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:
         """What the latest prompts were given, at what cost and why, newest first."""
-        from memclaw.context.injections import recent_injections
+        from memclaw.library.marks import marked_injections
 
         self._library.require_store()
-        return recent_injections(self.path, self._view(), count)
+        return marked_injections(self._library, self._view(), count)
+
+    def mark(
+        self, mark: str, injection: str | None = None, *, item: str | None = None
+    ) -> list[dict[str, Any]]:
+        """Marks an injection as "noise" or "useful", or takes that back with "clear".
+
+        `injection` is its id, by default that of the latest one that gave something, and `item`
+        the PATH or PATH:LINE of one of its items. Returns the marks made or taken back.
+        """
+        from memclaw.library.marks import mark_injection
+
+        marks = mark_injection(self._library, self._view(), mark, injection, item)
+        return [one.to_dict() for one in marks]
 
     def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
         """A longer list that records no use. `literal` takes only the words as typed."""

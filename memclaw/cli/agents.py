@@ -1,4 +1,4 @@
-"""The commands that connect agents to a store, and show what they are given."""
+"""The commands that connect agents to a store, and show its snapshot."""
 
 from __future__ import annotations
 
@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memclaw.cli.explain import labelled, labelled_rows
 from memclaw.cli.options import (
     TextCommand,
     configuration,
@@ -21,7 +20,7 @@ from memclaw.cli.options import (
     view_and_json_options,
     view_options,
 )
-from memclaw.cli.terminal import one_line, report, report_styled, warn
+from memclaw.cli.terminal import one_line, report, warn
 from memclaw.core.errors import MemclawError, missing_extra
 from memclaw.hosts.registry import BUILT_IN, Feature, find_host, host_names, load_host
 from memclaw.memory import Memory
@@ -56,27 +55,9 @@ class _HostChoice(click.Choice[str]):
 def hook(host: str) -> None:
     """Answer an agent's hook: JSON in, JSON out, always exit 0.
 
-    before-llm reads {"prompt", "cwd"?, "conversation"?} and prints {"context": TEXT}. The
-    others speak their host's own protocol; `memclaw install` sets them up.
+    before-llm reads {"prompt", "cwd"?, "conversation"?, "history"?} and prints {"context": TEXT}.
+    The others speak their host's own protocol; `memclaw install` sets them up.
     """
-
-
-@click.command()
-@click.argument("count", metavar="[N]", type=click.IntRange(min=1), default=10)
-@view_and_json_options
-def injections(count: int, as_json: bool, **view: Any) -> None:
-    """Show what the last N prompts were given, and why."""
-    entries = open_memory(**view).injections(count)
-    lines = []
-    for entry in reversed(entries):
-        cost = f"{entry['tokens']} tokens" if entry["tokens"] else "nothing injected"
-        lines += labelled("when", f"{entry['at']} · {entry['host']} · {cost}", bold=True)
-        rows = [("prompt", entry["prompt"]), ("why", entry["why"])]
-        rows += [("gave", f"{item['id']}: {item['reason']}") for item in entry["items"]]
-        rows += [("warning", warning) for warning in entry["warnings"]]
-        lines += [*labelled_rows((label, text) for label, text in rows if text), ""]
-    nothing = "No hook has run in this project yet. --all-scopes shows the other projects."
-    report_styled(as_json, {"injections": entries}, lines or [nothing])
 
 
 _host_options = together(

@@ -8,17 +8,30 @@ import click
 
 from memclaw.cli.terminal import bold, dim, line_spans, printable, screen_width, width_of, wrapped
 from memclaw.core.model import Fact
-from memclaw.search.results import FOUND, WEAK, Quote, Result, Retrieval
+from memclaw.search.results import FOUND, WEAK, Quote, Result, Retrieval, Task
 from memclaw.search.tree import Node
 
 _VERDICT_COLOURS = {FOUND: "green", WEAK: "yellow"}
-_SIGNS = {"sum": "+", "product": "×", "ratio": "÷", "at least": "≥", "max": "─", "min": "─"}
-_CHOICES = {"max": ", the highest of", "min": ", the lowest of"}
+_SIGNS = {
+    "sum": "+",
+    "product": "×",
+    "ratio": "÷",
+    "at least": "≥",
+    "max": "─",
+    "min": "─",
+    "logistic": "+",
+}
+_CHOICES = {
+    "max": ", the highest of",
+    "min": ", the lowest of",
+    "logistic": ", logistic of the sum",
+}
 _KIND_NOTES = {"common": "everyday", "part": "part", "date": "date"}
 # Constants of a formula. The JSON has them.
 _UNPRINTED = ("k1", "b")
 # Factors that recur so often that their value is enough, in a product with no other branch.
 _BRIEF = ("rarity", "small store")
+_EDITED_SHOWN = 8
 
 
 def retrieval_lines(retrieval: Retrieval, *, explain: bool) -> Iterator[str]:
@@ -94,7 +107,9 @@ def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
         yield from wrapped(f"{result.id}, from its log", margin, fg="cyan")
     yield from wrapped(" · ".join((citation(result.quote), *notes)), margin, fg="cyan")
     yield from quote_lines(result.quote, margin + dim("│ "))
-    if result.reply:
+    if result.task:
+        yield from _task_lines(result.task, result.quote, margin)
+    elif result.reply:
         yield from quote_lines(result.reply, margin + dim("↳ "))
     yield from wrapped(result.reason, margin + dim("why: "), dim=True)
     if explain:
@@ -102,6 +117,18 @@ def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
             yield from wrapped(", ".join(result.missing), margin + dim("lacks: "), dim=True)
         yield ""
         yield from tree_lines(result.explanation)
+
+
+def _task_lines(task: Task, quote: Quote, margin: str) -> Iterator[str]:
+    """Without what the quote says already."""
+    quoted = " ".join(quote.text.split())
+    said = (("asked", task.request), ("outcome", task.outcome))
+    rows = [(label, text) for label, text in said if text.rstrip("… ") not in quoted]
+    more = len(task.edited) - _EDITED_SHOWN
+    rows += [("edited", ", ".join(task.edited[:_EDITED_SHOWN]) + f" and {more} more" * (more > 0))]
+    for label, text in (*rows, ("branch", task.branch)):
+        if text:
+            yield from wrapped(text, margin + dim(f"{label}: "))
 
 
 def citation(quote: Quote) -> str:
@@ -118,6 +145,29 @@ def quote_lines(quote: Quote, margin: str) -> Iterator[str]:
                 pieces += [text[at:first], click.style(text[first:last], fg="yellow", bold=True)]
                 at = last
         yield "".join(pieces) + text[at:end]
+
+
+def decision_lines(tree: Node) -> Iterator[str]:
+    """The decision whether to speak in brief: a line for each test, with its signals."""
+    for number, test in enumerate(_tests(tree)):
+        yield from labelled("" if number else "decision", test)
+
+
+def _tests(node: Node) -> Iterator[str]:
+    outcome = {0.0: "no", 1.0: "yes"}.get(node.value) or _number(node.value)
+    if node.op == "at least":
+        chance, needed = node.parts
+        signals = [part for part in chance.parts if chance.op == "logistic" and part.value]
+        added = ", ".join(f"{part.value:+.1f} {part.label}" for part in signals)
+        sign = "≥" if node.value else "<"
+        yield (
+            f"{node.label}: {outcome}, {chance.label} {chance.value:.2f} {sign} "
+            f"{needed.label} {_number(needed.value)}{f' ({added})' if added else ''}"
+        )
+    elif node.op in ("product", "max", "min"):
+        yield from (test for part in node.parts for test in _tests(part))
+    else:
+        yield f"{node.label}: {outcome}"
 
 
 def tree_lines(
@@ -138,7 +188,7 @@ def tree_lines(
     for number, part in enumerate(() if is_inline else node.parts, 1):
         sign = _SIGNS[node.op or ""] if number > 1 else "─"
         elbow, below = ("└", " ") if number == len(node.parts) else ("├", "│")
-        unfolds = part not in tests or part is nearest
+        unfolds = part not in tests or part is nearest or part.parts[0].op == "logistic"
         yield from tree_lines(part, f"{trunk}{elbow}{sign} ", f"{trunk}{below}  ", unfold=unfolds)
 
 

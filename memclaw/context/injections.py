@@ -2,19 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import json
+import os
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from memclaw.context.tally import add_to_tally
 from memclaw.core.clock import current_time
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
-from memclaw.store.journal import add_entry, read_entries, was_seen_from
+from memclaw.search.tree import Node
+from memclaw.store.journal import add_entry, latest_entries, read_entries, was_seen_from
+from memclaw.store.marks import mark_key
 from memclaw.text.secrets import redact
 
 MAX_PROMPT_CHARS = 200
+# With its tree a record has about 2 KB, so the last 2,000 or more are kept.
+MAX_RECORD_BYTES = 4_000_000
 FAILURES_SHOWN_FOR = timedelta(days=7)
+_READ_CHARS = 20 * MAX_PROMPT_CHARS
+_BLANK: dict[str, Any] = {"at": "", "host": "", "prompt": "", "tokens": 0, "why": ""}
 
 
 def note_injection(
@@ -25,21 +35,63 @@ def note_injection(
     outcome: dict[str, Any],
     warnings: Iterable[str] = (),
 ) -> None:
-    entry = {
+    """`keywords` in the outcome are for a later mark. Only those outside secrets are kept."""
+    # Redacted before the last cut, which could leave half of a secret unrecognised.
+    redacted = redact(prompt[:_READ_CHARS])
+    entry: dict[str, Any] = {
+        "id": os.urandom(4).hex(),
         "at": iso_utc(current_time()),
         "host": host,
         "scopes": view.scopes and sorted(view.scopes),
-        # Redacted before the last cut, which could leave half of a secret unrecognised.
-        "prompt": " ".join(redact(prompt[: 20 * MAX_PROMPT_CHARS]).split())[:MAX_PROMPT_CHARS],
+        "prompt": " ".join(redacted.split())[:MAX_PROMPT_CHARS],
         **outcome,
         "warnings": list(warnings)[:5],
     }
-    add_entry(root, "injections", entry)
+    items = entry.get("items", ())
+    entry["items"] = [item | {"key": mark_key(item.get("key", ""))} for item in items]
+    if (words := entry.pop("keywords", None)) and items:
+        public = (redact(prompt) if len(prompt) > _READ_CHARS else redacted).casefold()
+        entry["keywords"] = [word for word in words if word.casefold() in public]
+    add_to_tally(root, entry)
+    add_entry(root, "injections", entry, MAX_RECORD_BYTES)
 
 
-def recent_injections(root: Path, view: View, count: int) -> list[dict[str, Any]]:
-    entries = reversed(read_entries(root, "injections"))
-    return [entry for entry in entries if was_seen_from(view, entry)][:count]
+def read_injections(root: Path, view: View) -> Iterator[dict[str, Any]]:
+    """Newest first. What a record lacks, or has in the wrong shape, is empty."""
+    for entry in latest_entries(root, "injections"):
+        scopes = [str(scope) for scope in _listed(entry.get("scopes"))] or None
+        if not was_seen_from(view, {"scopes": scopes}):
+            continue
+        # A record without an id is known by its content, which never changes.
+        id = entry.get("id") or f"{zlib.crc32(json.dumps(entry).encode()):08x}"
+        items = (item for item in _listed(entry.get("items")) if isinstance(item, dict))
+        yield {
+            **entry,
+            **{k: blank for k, blank in _BLANK.items() if type(entry.get(k)) is not type(blank)},
+            "id": str(id),
+            "scopes": scopes,
+            "items": [item | {"id": str(item.get("id"))} for item in items],
+            "warnings": list(map(str, _listed(entry.get("warnings")))),
+            "explanation": entry.get("explanation"),
+        }
+
+
+def decision_of(entry: Mapping[str, Any]) -> Node | None:
+    """None for a snapshot, and for a record that has no sound tree."""
+    try:
+        return Node.from_dict(entry["explanation"])
+    except (KeyError, TypeError, ValueError, ArithmeticError, RecursionError):
+        return None
+
+
+def cited_as(id: str, key: object) -> str:
+    """An item's name, with a line if it is one of the tasks of a log."""
+    name, _, line = str(key).rpartition(":")
+    return f"{id}:{line}" if line.isdecimal() and id.endswith(f"/{name}") else id
+
+
+def _listed(value: object) -> list[Any]:
+    return value if isinstance(value, list) else []
 
 
 def note_hook_failure(root: Path, host: str, cause: str) -> None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-import zlib
 from collections.abc import Iterable, Sequence
 
 from memclaw.context.items import Item
@@ -12,7 +10,7 @@ from memclaw.library.library import Library
 from memclaw.search.query import Keyword
 from memclaw.search.tree import Node
 from memclaw.store.logs import LOG_SUFFIX
-from memclaw.store.marks import MARKS_FILE, NOISE, USEFUL, Mark, read_marks
+from memclaw.store.marks import MARKS_FILE, NOISE, USEFUL, Mark, mark_key, read_marks
 
 # As evidence in the decision whether to speak: noise outweighs all else, and useful tips it.
 _EVIDENCE = {NOISE: -12.0, USEFUL: 2.0}
@@ -53,13 +51,6 @@ def opinions(
 def weighty_words(keywords: Sequence[Keyword]) -> list[str]:
     """What a mark keeps of a prompt, in an order that does not give its sentences away."""
     return sorted(_by_rarity(keywords)[:MAX_KEYWORDS])
-
-
-def mark_key(key: str) -> str:
-    """A task's key is its place. Any other quotes the memory, so only its checksum is kept."""
-    if not key or re.fullmatch(r"[^/]+\.(?i:md|markdown):\d+", key):
-        return key
-    return f"{zlib.crc32(key.encode('utf-8', 'replace')):08x}"
 
 
 def _by_rarity(keywords: Sequence[Keyword]) -> list[str]:

@@ -16,6 +16,7 @@ from memclaw.library.browse import chunks_with_source
 from memclaw.library.library import Library
 from memclaw.store.archive import (
     archive_memory,
+    archived_dialogue,
     find_archived,
     keep_version,
     purge_archived,
@@ -31,6 +32,7 @@ from memclaw.store.files import (
 )
 from memclaw.store.frontmatter import plain_key, read_frontmatter, with_field
 from memclaw.store.journal import clear_traces
+from memclaw.store.marks import forget_marks
 from memclaw.store.memories import checked_body
 from memclaw.store.notes import parse_note
 from memclaw.store.usage import forget_uses
@@ -71,6 +73,7 @@ def purge(library: Library, view: View, name: str) -> str:
         header = archived._replace(id=live_id or archived.id)
         if lines := _lines_behind(header):
             purge_facts(library.root, lines, view)
+        dialogue = archived_dialogue(library.root, archived)
         gone = purge_archived(library.root, archived)
     successors = library.read(View(), lambda reader: _relinked_successors(reader, header))
     with locked(library.root):
@@ -78,6 +81,7 @@ def purge(library: Library, view: View, name: str) -> str:
         forget_uses(library.root, ids)
         logs = [header.source.log_name] if header.source else []
         clear_traces(library.root, [header.name, *logs])
+        forget_marks(library.root, [header.name, *logs], dialogue)
         for id, names in successors.items():
             relink = partial(with_field, key="supersedes", value=names or None, path=id)
             edit_text(library.root / id, relink)
@@ -88,7 +92,10 @@ def purge(library: Library, view: View, name: str) -> str:
 
 def forget_purged(library: Library, ids: Sequence[str]) -> None:
     """Clears what only this device holds of memories that were purged on another."""
-    forget_traces(library, [id.rpartition("/")[2] for id in ids])
+    names = [id.rpartition("/")[2] for id in ids]
+    with locked(library.root):
+        forget_marks(library.root, names)
+    forget_traces(library, names)
 
 
 def forget_traces(library: Library, texts: Sequence[str]) -> None:

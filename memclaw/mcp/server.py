@@ -14,6 +14,7 @@ from pydantic import Field
 
 from memclaw import __version__
 from memclaw.context.fence import defused
+from memclaw.context.injections import cited_as
 from memclaw.core.errors import InvalidValueError, MemclawError
 from memclaw.mcp import replies
 from memclaw.memory import Memory, library_of
@@ -165,6 +166,22 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
             if action == "show":
                 return memory.snapshot() or "The snapshot is empty."
             return replies.entries(file, memory.edit_snapshot(file, action, text, old=old))
+
+    @tool(_ADDS)
+    def memory_mark(
+        mark: Literal["noise", "useful", "clear"],
+        path: Annotated[
+            str | None,
+            Field(description="One item's PATH:LINE, as cited. Default: the latest injection."),
+        ] = None,
+    ) -> str:
+        """Say whether what memory added to a prompt unasked was noise or useful. Noise does not
+        come again for such a prompt. clear takes a mark back."""
+        with open_memory() as memory:
+            marks = memory.mark(mark, item=path)
+        items = ", ".join(dict.fromkeys(cited_as(one["item"], one["key"]) for one in marks))
+        done = "Took back the mark of" if mark == "clear" else f"Marked as {mark}:"
+        return defused(f"{done} {items}.")
 
     return server
 

@@ -95,6 +95,17 @@ def restore_memory(root: Path, header: Header) -> None:
     move(archived, root / header.id)
 
 
+def archived_dialogue(root: Path, header: Header) -> str:
+    """The turns that go when this archived memory is purged. What cannot be read is left out."""
+    path = root / ARCHIVE / header.id
+    with suppress(FileError, ValueError, TypeError):
+        if header.source and header.source.last_line is not None:
+            return "\n".join(json.loads(read_text(_cut_lines_file(path)).text))
+        log = header.source and find_log(root / ARCHIVE, header.source.log_name)
+        return read_text(root / ARCHIVE / log if log else path).text
+    return ""
+
+
 def purge_archived(root: Path, header: Header) -> list[str]:
     """Returns the ids that are gone."""
     gone = [header.id]

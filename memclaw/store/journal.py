@@ -18,27 +18,35 @@ JOURNAL = "journal"
 MAX_JOURNAL_BYTES = 1_000_000
 # Turns that are on their way to logs/.
 WAITING_SUFFIX = ".turns"
+# Counts, which quote nothing.
+TALLY_SUFFIX = ".tally"
 RUN_LOGS = "index/runs"
 MAX_RUN_LOGS = 200
 
 
-def add_entry(root: Path, name: str, entry: Mapping[str, Any]) -> None:
+def add_entry(
+    root: Path, name: str, entry: Mapping[str, Any], most_bytes: int = MAX_JOURNAL_BYTES
+) -> None:
     path = root / JOURNAL / f"{name}.jsonl"
     with suppress(OSError):
-        if path.stat().st_size > MAX_JOURNAL_BYTES:
+        if path.stat().st_size > most_bytes:
             path.replace(path.with_suffix(".old"))
     append(path, json.dumps(entry, ensure_ascii=False) + "\n")
 
 
 def read_entries(root: Path, name: str) -> list[dict[str, Any]]:
-    """Oldest first. A damaged line costs only itself."""
-    entries = []
-    for suffix in ("old", "jsonl"):
+    """Oldest first."""
+    return list(latest_entries(root, name))[::-1]
+
+
+def latest_entries(root: Path, name: str) -> Iterator[dict[str, Any]]:
+    """Newest first, and parsed only as far as they are taken. A damaged line costs only itself."""
+    for suffix in ("jsonl", "old"):
         with suppress(OSError):
-            for line in (root / JOURNAL / f"{name}.{suffix}").read_bytes().splitlines():
-                with suppress(ValueError):
-                    entries.append(json.loads(line))
-    return [entry for entry in entries if isinstance(entry, dict)]
+            for line in reversed((root / JOURNAL / f"{name}.{suffix}").read_bytes().splitlines()):
+                with suppress(ValueError, RecursionError):
+                    if isinstance(entry := json.loads(line), dict):
+                        yield entry
 
 
 def was_seen_from(view: View, entry: Mapping[str, Any]) -> bool:
@@ -94,7 +102,7 @@ def clear_traces(root: Path, names: Collection[str]) -> None:
     # The journal's prompts and snapshots can quote any memory. The places in transcripts stay, or
     # hooks would read those again; so do turns that are not logged yet.
     for path in (root / JOURNAL).rglob("*"):
-        if path.is_file() and path.suffix not in (".transcript", WAITING_SUFFIX):
+        if path.is_file() and path.suffix not in (".transcript", TALLY_SUFFIX, WAITING_SUFFIX):
             remove(path)
     for path in (root / "briefing.md", *root.glob("briefings/*.md")):
         edit_text(path, uncited)

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+import re
+import zlib
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memclaw.core.model import iso_utc
+from memclaw.core.model import ASSISTANT, iso_utc
 from memclaw.core.scopes import View
 from memclaw.store.files import failing_clearly, write_atomically
 from memclaw.store.journal import was_seen_from
+from memclaw.store.logs import parse_turns
 
 # In usage/, which every release syncs and merges by lines.
 MARKS_FILE = "usage/marks.jsonl"
@@ -34,6 +37,13 @@ class Mark(NamedTuple):
         return self._asdict()
 
 
+def mark_key(key: str) -> str:
+    """A task's key is its place. Any other quotes the memory, so only its checksum is kept."""
+    if not key or re.fullmatch(r"[0-9a-f]{8}|[^/]+\.(?i:md|markdown):\d+", key):
+        return key
+    return f"{zlib.crc32(key.encode('utf-8', 'replace')):08x}"
+
+
 def read_marks(root: Path, view: View) -> list[Mark]:
     """Oldest first. A damaged line costs only itself."""
     try:
@@ -50,15 +60,23 @@ def replace_marks(root: Path, old: Collection[Mark], new: Iterable[Mark]) -> Non
     _rewrite(root, lambda line: _parsed(line) in old, new)
 
 
-def forget_marks(root: Path, names: Collection[str]) -> None:
-    """Removes the lines, damaged ones too, that name any of the files. The caller holds the lock."""
+def forget_marks(root: Path, names: Collection[str], dialogue: str = "") -> None:
+    """Removes the lines, even damaged ones, that name these files, and the marks whose prompt was
+    said in `dialogue`. The caller holds the store's lock."""
+    turns = [turn.text.casefold() for turn in parse_turns(dialogue) if turn.role != ASSISTANT]
     spellings = [
         f"{before}{json.dumps(name, ensure_ascii=escaped)[1:-1]}".encode("utf-8", "replace")
         for name in names
         for before in '/"'
         for escaped in (False, True)
     ]
-    _rewrite(root, lambda line: any(spelling in line for spelling in spellings), ())
+
+    def is_trace(line: bytes) -> bool:
+        words = [word.casefold() for word in mark.keywords] if (mark := _parsed(line)) else []
+        is_quoted = bool(words) and any(all(word in turn for word in words) for turn in turns)
+        return is_quoted or any(spelling in line for spelling in spellings)
+
+    _rewrite(root, is_trace, ())
 
 
 def _rewrite(root: Path, is_dropped: Callable[[bytes], bool], new: Iterable[Mark]) -> None:

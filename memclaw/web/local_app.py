@@ -11,6 +11,8 @@ from urllib.parse import quote, urlencode
 from fastapi import FastAPI, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
+from memclaw.context.injections import cited_as, decision_of
+from memclaw.context.tally import is_snapshot, weekly_sums
 from memclaw.core.errors import (
     ConflictError,
     FileError,
@@ -33,6 +35,7 @@ from memclaw.store.layout import (
     SKILLS_FOLDER,
     id_of,
 )
+from memclaw.store.marks import MARKS_FILE
 from memclaw.store.notes import parse_note
 from memclaw.store.skills import DRAFT, UNREADABLE, Skill
 from memclaw.text.encoding import read_text
@@ -61,6 +64,7 @@ def create_local_app(backend: LocalBackend, token: str, port: int) -> FastAPI:
     app = create_api(lambda _: backend)
     add_pages(app, lambda _: backend, weights=backend.library.settings.weights, more_links=LINKS)
     _add_records(app, backend)
+    _add_injections(app, backend)
     _add_review(app, backend)
     app.middleware("http")(_Gate(token, port).admit)
     # Once more, outside the gate, for its refusals.
@@ -148,14 +152,6 @@ def _add_records(app: FastAPI, backend: LocalBackend) -> None:
         values = {"sheets": sheets[end - SHEETS_PER_PAGE : end], "has_more": len(sheets) > end}
         return render(request, "facts", 200, store=backend.title, q=q, page=page, **values)
 
-    @app.get("/injections")
-    def injections(request: Request) -> Response:
-        is_inside = all(backend.real_id(f"{JOURNAL}/injections.{end}") for end in ("old", "jsonl"))
-        entries = backend.memory.injections(MAX_INJECTIONS) if is_inside else []
-        return render(
-            request, "injections", store=backend.title, entries=entries, has_page=_has_page
-        )
-
     @app.get("/runs")
     def runs(request: Request, name: str = "") -> Response:
         logs = _run_logs(backend)
@@ -173,6 +169,32 @@ def _add_records(app: FastAPI, backend: LocalBackend) -> None:
             more=max(0, len(lines) - MAX_RUN_LINES),
             sees_all=backend.view.scopes is None,
         )
+
+
+def _add_injections(app: FastAPI, backend: LocalBackend) -> None:
+    files = (f"{JOURNAL}/injections.old", f"{JOURNAL}/injections.jsonl", MARKS_FILE)
+
+    @app.get("/injections")
+    def injections(request: Request) -> Response:
+        library, is_inside = backend.library, all(map(backend.real_id, files))
+        return render(
+            request,
+            "injections",
+            store=backend.title,
+            entries=backend.memory.injections(MAX_INJECTIONS) if is_inside else [],
+            weeks=weekly_sums(library.root, backend.view, library.zone) if is_inside else [],
+            has_page=_has_page,
+            decision_of=decision_of,
+            is_snapshot=is_snapshot,
+            cited_as=cited_as,
+        )
+
+    @app.post("/injections/mark")
+    def mark(form: Form) -> Response:
+        for id in files:
+            _require_inside(backend, id)
+        backend.memory.mark(form["mark"], form["id"], item=form.get("item"))
+        return redirect("/injections", done=form["mark"])
 
 
 def _add_review(app: FastAPI, backend: LocalBackend) -> None:

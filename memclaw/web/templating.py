@@ -21,6 +21,9 @@ _NOTICES = {
     "superseded": "Replaced. The earlier value stays in the fact's history.",
     "aliased": "The alias is added.",
     "approved": "Approved. Searches now find the skill.",
+    "noise": "Marked as noise. It does not come again for such a prompt.",
+    "useful": "Marked as useful. It comes more readily for such a prompt.",
+    "clear": "The mark is taken back.",
 }
 
 

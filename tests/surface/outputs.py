@@ -40,6 +40,7 @@ def returned(store):
         call("ask", question, now=NOW)
     messages = [{"role": "user", "content": "who owns billing?"}]
     call("on_before_llm", messages)
+    call("mark", "useful")
     call("show", PRICING)
     call("patterns")
     call("compile_skills")
@@ -121,6 +122,9 @@ def printed(store):
         run("why-not", query, id, *now)
     for question in QUESTIONS:
         run("ask", question, *now)
+    hook(store, "before-llm", {"prompt": "who owns billing?"})
+    run("mark", "useful")
+    run("injections", "--explain")
     run("show", PRICING)
     run("patterns")
     run("compile")
