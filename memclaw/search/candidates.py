@@ -14,6 +14,7 @@ from memclaw.core.settings import Weights
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED, IndexReader
 from memclaw.search.query import Clause, Query
 from memclaw.search.score import DAYS_TOLD_AFTER
+from memclaw.search.series import Wording, series_in
 
 SHORTLISTED_PER_CANDIDATE = 3
 MAX_ROUNDS = 4
@@ -21,6 +22,8 @@ MAX_ROUNDS = 4
 POSTINGS_PER_CANDIDATE = 600
 # What a word is worth when it is repeated, and what each further passage with it adds.
 _REPEATED, _FURTHER_PASSAGE = 1.4, 0.25
+# By how many of its words the rest of a series is known, and what is left of their estimates.
+_SERIES_TERMS, _REST_OF_SERIES = 8, 0.01
 
 
 def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk]:
@@ -53,7 +56,9 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
             is_favoured = favoured and not favoured.days_off(chunk.header.moment)
             return estimate(chunk) * (boost if is_favoured else 1), chunk.header.moment.seconds
 
-        shortlist = heapq.nlargest(count, shortlist, key=order)
+        shortlist.sort(key=order, reverse=True)
+        repeats = {id(one) for series in series_in(shortlist).values() for one in series[1:]}
+        shortlist = sorted(shortlist, key=lambda chunk: id(chunk) in repeats)[:count]
     return shortlist + [one for one in reader.chunks(newest) if query.request.admits(one.header)]
 
 
@@ -113,15 +118,35 @@ def _estimates(
 def _shortlist(
     reader: IndexReader, query: Query, estimates: dict[int, float], count: int
 ) -> list[Chunk]:
-    """A long conversation's own logs match its prompts best, and must not take every place."""
+    """Neither a long conversation's own logs nor a series may take every place."""
     chunks: list[Chunk] = []
-    for _ in range(MAX_ROUNDS if query.request.skips else 1):
+    for _ in range(MAX_ROUNDS):
         keys = _best(reader, estimates, count)
         chunks += [one for one in reader.chunks(keys) if query.request.admits(one.header)]
-        if 3 * len(chunks) >= 2 * count or len(keys) < count:
+        if len(keys) < count:
             break
+        series = series_in(chunks)
+        distinct = len(chunks) - sum(len(group) - 1 for group in series.values())
+        if 3 * distinct >= 2 * count or not (series or query.request.skips):
+            break
+        seen = {estimates[key] for key in keys}
         estimates = {key: estimates[key] for key in estimates.keys() - keys}
+        if series:
+            # However long the series is, the rest of it goes behind everything else.
+            largest = max(series, key=lambda words: len(series[words]))
+            for key in _holding(reader, largest) & estimates.keys():
+                estimates[key] *= _REST_OF_SERIES if estimates[key] in seen else 1
     return chunks
+
+
+def _holding(reader: IndexReader, words: Wording) -> set[int]:
+    """The chunks that have all of the rarest of these words."""
+    counts = reader.counts(words)
+    rarest = sorted(counts, key=lambda term: (counts[term], term))[:_SERIES_TERMS]
+    holders: dict[str, set[int]] = {}
+    for term, _, keys in reader.postings(rarest):
+        holders.setdefault(term, set()).update(keys)
+    return set.intersection(*holders.values()) if holders else set()
 
 
 def _best(reader: IndexReader, estimates: dict[int, float], count: int) -> list[int]:

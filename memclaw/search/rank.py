@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable
 
 from memclaw.index.chunks import stands_for
 from memclaw.index.protocol import IndexReader
 from memclaw.search.query import Query
 from memclaw.search.score import Hit, score
+from memclaw.search.series import series_in
 from memclaw.search.tree import Derived, product
 
 # The share of their terms that two memories have in common when they are near-identical.
@@ -97,14 +99,20 @@ def _oldest_first(links: list[_Link]) -> list[_Link]:
 
 
 def _spread(waiting: list[Hit], depth: int, weight: float) -> list[Hit]:
+    """Each further repeat of a memory is lowered once more, so that many cannot crowd out one."""
     placed: list[tuple[Hit, set[str]]] = []
+    series = series_in(hit.body.chunk for hit in waiting)
+    wording = {id(chunk): words for words, chunks in series.items() for chunk in chunks}
+    repeated: Counter[str] = Counter()
     while waiting and len(placed) < min(depth, MAX_COMPARED) and weight < 1:
         hit = waiting.pop(0)
-        terms = set(hit.body.chunk.body.split())
+        terms = set(wording.get(id(hit.body.chunk)) or hit.body.chunk.body.split())
         twin = next((p for p, theirs in placed if _adds_nothing(hit, terms, p, theirs)), None)
         if twin and not hit.repeats and not hit.superseded_by:
-            hit = hit.scaled(f"repeats {twin.header.id}", weight)
-            waiting = _with_demoted(waiting, hit._replace(repeats=twin.header.id), weight)
+            repeated[twin.header.id] += 1
+            factor = weight ** repeated[twin.header.id]
+            hit = hit.scaled(f"repeats {twin.header.id}", factor)
+            waiting = _with_demoted(waiting, hit._replace(repeats=twin.header.id), factor)
         else:
             placed.append((hit, terms))
     return [hit for hit, _ in placed] + waiting

@@ -14,6 +14,8 @@ from memclaw.search.tree import ONE, Derived, Node, bm25, product
 NEARBY_TERMS = 3
 # A generated episode is a dense copy of its log, and must not outrank the log for that.
 _GENERATED_BODY = Node("generated text", 0.5)
+# A related word is a guess, and in a tag it must not outscore the typed word in a text.
+_RELATED_IN_HEAD = Node("the most for a related word", 1.0)
 # BM25's k1 and b for the three fields that a body is read as.
 WHOLE_TEXT = (Node("k1", 2.0), Node("b", 0.9))
 WINDOW = (Node("k1", 1.2), Node("b", 0.5))
@@ -149,6 +151,8 @@ class Scorer:
             clause = query.clauses[number]
             fields = [head_fields[at] for at in in_head.get(number, ())]
             field, passage = fields[0].label if fields else "body", None
+            if fields and clause.form.origin == "related":
+                fields = [Derived(field, "min", (fields[0], _RELATED_IN_HEAD))]
             place: Place = "centre"
             if places := body.occurrences.get(number):
                 _, in_window, in_paragraph = counts = _counts(body, places)
@@ -166,7 +170,7 @@ class Scorer:
             part, best = forms[0]
             if len(forms) > 1:
                 # Only the best form counts, or a word with many aliases would outvote the rest.
-                best = max(forms, key=lambda form: form[0].value)[1]
+                best = max(forms, key=lambda form: (_is_plainly_there(form[1]), form[0].value))[1]
                 part = Derived(query.keywords[keyword].word, "max", [n for n, _ in forms])
             parts.append(part)
             matches.append(best)
@@ -246,6 +250,11 @@ class Scorer:
     def _window_lengths(self, lengths: tuple[int, ...]) -> list[float]:
         windows = zip((0, *lengths), lengths, (*lengths[1:], 0), strict=False)
         return [sum(window) / (3 * self._mean_passage) for window in windows]
+
+
+def _is_plainly_there(match: KeywordMatch) -> bool:
+    """No other form may hide the typed word, wherever that form scores more."""
+    return match.clause.form.origin == TYPED and match.place == "centre"
 
 
 def square_root(weight: Node) -> Node:
