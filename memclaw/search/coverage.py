@@ -6,11 +6,12 @@ after that can raise it, so a coverage of 1 does not mean that every word is the
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from memclaw.language import language_of
-from memclaw.search.expansion import Origin
+from memclaw.language.analyzer import terms_in
+from memclaw.search.expansion import TYPED, Origin
 from memclaw.search.query import Keyword, Query
 from memclaw.search.relevance import Place
 from memclaw.search.score import Hit, is_on_time
@@ -28,12 +29,22 @@ _LONE_WORD = Node("only one rare word", 0.9)
 # No passage repeats all of a long question, so between these lengths less and less is expected.
 _SHORT_QUERY, _LONG_QUERY = Node("short query", 5), 20
 _LENGTH_ALLOWANCE = Node("exponent", 0.45)
-# A small store lacks most words, so until it has this many passages their absence says less.
-_GROWN_STORE = Node("grown store", 300)
+# A sentence has words by the way, which a list of keywords has not.
+_SENTENCE_ALLOWANCE = Node("allowance", 0.15)
+# Other words can be put differently, but a memory without the name is about something else.
+_MISSING_NAME = Node("penalty", -0.2)
+# A small store lacks most words, so their absence says less below this many passages and words.
+_GROWN_PASSAGES, _GROWN_WORDS = Node("grown store", 300), Node("grown store", 4000)
 _ABSENCE_AT_FIRST, _ABSENCE_WITH_GROWTH = Node("at first", 0.4), Node("with growth", 0.6)
 # An everyday word that stands in no more passages than this can be a plain question's subject.
 _RARE_PASSAGES = 5
 _MOST = Node("the most", 1.0)
+# A prompt with no more topical words than this may leave its subject to the conversation.
+_FOLLOW_UP_WORDS = 3
+# That subject is this many of the conversation's words, which then count like the prompt's own.
+_SUBJECT_WORDS, _AS_SUBJECT = 2, Node("as the subject", 2.0)
+_ONLY_BEARER = 0.6
+_MAX_TITLE_TERMS = 4
 
 
 # In which form and where each keyword, by its number, stands.
@@ -54,6 +65,9 @@ class Coverage(NamedTuple):
 def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
     found = {m.clause.keyword: (m.clause.form.origin, m.place) for m in hit.matches}
     own = _best_coverage(query, found, is_on_time(hit.header, query), len(hit.body.nearby))
+    if own.value < _ONLY_BEARER and (name := _name_of_subject(hit, query, found)):
+        named = Node(f"the only memory about {name}", _ONLY_BEARER)
+        own = own._replace(tree=Derived("coverage", "max", (own.tree, named)))
     if hit.replaces is None:
         return own
     inherited = product("of the memory that it replaces", coverage_of_hit(hit.replaces, query).tree)
@@ -75,6 +89,33 @@ def missing_words(query: Query, found: Collection[int], *, on_time: bool) -> tup
     )
 
 
+def _name_of_subject(hit: Hit, query: Query, found: _Found) -> str | None:
+    """A name in the memory's title that no other memory has, if the query asks little besides."""
+    chunk, keywords = hit.body.chunk, query.own_keywords
+    lacking = [one for at, one in enumerate(keywords) if at not in found and one.kind != "common"]
+    if query.is_smalltalk or chunk.header.is_log or chunk.header.is_generated:
+        return None
+    if len(lacking) > _SUBJECT_WORDS or any(_is_exact(k) or _is_name(k, query) for k in lacking):
+        return None
+    passages = [line.split() for line in chunk.body.split("\n")]
+    # A capital alone may only begin a sentence, so a title must be capitalised throughout.
+    names = set(terms_in(chunk.names))
+    titles = (chunk.summary.split(), passages[0], terms_in(chunk.header.name.removesuffix(".md")))
+    subject = {
+        term
+        for title in titles
+        if 1 < len(title) <= _MAX_TITLE_TERMS and names.issuperset(title[-2:])
+        for term in names.intersection(title)
+    }
+    for at, keyword in enumerate(keywords):
+        term, everywhere = keyword.forms[0].terms[0], keyword.forms[0].passages
+        if keyword.kind == "word" and term in subject and at in found and found[at][0] == TYPED:
+            head = f"{chunk.tags} {chunk.summary} {chunk.file_name}".split()
+            if everywhere <= sum(term in terms for terms in (head, *passages)):
+                return keyword.word
+    return None
+
+
 def _best_coverage(query: Query, found: _Found, on_time: bool, pairs: int) -> Coverage:
     """A follow-up such as "what does it use?" is covered together with the prompt before it."""
     keywords = query.own_keywords
@@ -86,9 +127,30 @@ def _best_coverage(query: Query, found: _Found, on_time: bool, pairs: int) -> Co
     context = next((keyword.context for keyword in query.keywords if keyword.context), None)
     if context is None:
         return own
-    keywords += tuple(keyword for keyword in query.keywords if keyword.context is context)
-    joined = product(f"with {context.name}", _coverage(query, keywords, found, on_time, pairs).tree)
-    return own._replace(tree=Derived("coverage", "max", (own.tree, joined)))
+    joined = keywords + tuple(keyword for keyword in query.keywords if keyword.context is context)
+    whole = _coverage(query, joined, found, on_time, pairs).tree
+    grounds = [own.tree, product(f"with {context.name}", whole)]
+    may_follow_up = len(topical) <= _FOLLOW_UP_WORDS and not query.is_smalltalk
+    if may_follow_up and (subject := _subject(query, found)):
+        share = _share(query, keywords, found, on_time, subject)
+        ground = product("with the conversation's subject", share, *_side_by_side(pairs))
+        grounds.append(_capped(ground))
+    return own._replace(tree=Derived("coverage", "max", grounds))
+
+
+def _subject(query: Query, found: _Found) -> list[Node]:
+    """The weightiest words of the conversation that stand in the memory's best passage."""
+    held = [
+        query.weights[at]
+        for at, (_, place) in found.items()
+        if query.keywords[at].context and place == "centre"
+    ]
+    held = sorted(held, key=lambda weight: -weight.value)[:_SUBJECT_WORDS]
+    # One shared word is chance, unless a word of the prompt's own stands beside it.
+    own = (query.keywords[at] for at in found if not query.keywords[at].context)
+    if len(held) < _SUBJECT_WORDS and not any(keyword.is_topical for keyword in own):
+        return []
+    return [product(weight.label, *weight.parts, _AS_SUBJECT) for weight in held]
 
 
 def _coverage(
@@ -105,21 +167,41 @@ def _coverage(
         factors = [Node("rare words that stand together", 0.0)]
     else:
         factors = [_share(query, keywords, found, on_time)]
-        if len(keywords) > _SHORT_QUERY.value:
-            counted = Node("keywords counted", min(len(keywords), _LONG_QUERY))
-            length = Derived("length", "ratio", (counted, _SHORT_QUERY))
-            factors.append(Derived("long query", "power", (length, _LENGTH_ALLOWANCE)))
-        if pairs:
-            counted = Node("pairs counted", min(pairs, _MAX_PAIRS))
-            bonus = product("bonus", counted, _BONUS_PER_PAIR)
-            factors.append(Derived("words side by side", "sum", (ONE, bonus)))
+        factors += [*_allowance(query, len(keywords)), *_side_by_side(pairs)]
+        if any(_is_name(one, query) for at, one in enumerate(keywords) if at not in found):
+            penalty = product("penalty", _MISSING_NAME, *_growth(query))
+            factors.append(Derived("a name is missing", "sum", (ONE, penalty)))
         if rare == 1 and len(found) < len(keywords):
             factors.append(_LONE_WORD)
-    tree = product("coverage", *factors)
-    if tree.value > _MOST.value:
-        tree = Derived("coverage", "min", (product("before the cap", *factors), _MOST))
+    tree = _capped(product("coverage", *factors))
     held = sum(keywords[at].kind != "part" for at in found)
     return Coverage(tree, missing_words(query, found, on_time=on_time), held)
+
+
+def _capped(tree: Node) -> Node:
+    if tree.value <= _MOST.value:
+        return tree
+    return Derived(tree.label, "min", (product("before the cap", *tree.parts), _MOST))
+
+
+def _allowance(query: Query, keywords: int) -> list[Node]:
+    """For a sentence or for a long query, whichever is more."""
+    allowances: list[Node] = []
+    if keywords > _SHORT_QUERY.value:
+        counted = Node("keywords counted", min(keywords, _LONG_QUERY))
+        length = Derived("length", "ratio", (counted, _SHORT_QUERY))
+        allowances.append(Derived("long query", "power", (length, _LENGTH_ALLOWANCE)))
+    if query.dropped:
+        allowance = product("allowance", _SENTENCE_ALLOWANCE, *_growth(query))
+        allowances.append(Derived("a whole sentence", "sum", (ONE, allowance)))
+    return sorted(allowances, key=lambda node: node.value)[-1:]
+
+
+def _side_by_side(pairs: int) -> list[Node]:
+    if not pairs:
+        return []
+    bonus = product("bonus", Node("pairs counted", min(pairs, _MAX_PAIRS)), _BONUS_PER_PAIR)
+    return [Derived("words side by side", "sum", (ONE, bonus))]
 
 
 def _share(
@@ -127,8 +209,9 @@ def _share(
     keywords: tuple[Keyword, ...],
     found: _Found,
     on_time: bool,
+    subject: Sequence[Node] = (),
 ) -> Node:
-    held, asked = [], []
+    held, asked = list(subject), list(subject)
     for at, (keyword, weight) in enumerate(zip(keywords, query.weights, strict=False)):
         if at in found:
             shares = [_SHARES[how] for how in found[at] if how in _SHARES]
@@ -146,14 +229,35 @@ def _is_rare(keyword: Keyword, query: Query) -> bool:
     return keyword.kind != "common" or (query.is_plain_question and is_scarce)
 
 
+def _is_name(keyword: Keyword, query: Query) -> bool:
+    """It has a capital, and does not begin a sentence."""
+    typed = keyword.forms[0].text
+    if keyword.kind != "word" or keyword.context or not typed[0].isupper():
+        return False
+    before = query.text.partition(typed)[0][-2:]
+    return before[1:] == " " and (before[0].isalnum() or before[0] == ",")
+
+
+def _is_exact(keyword: Keyword) -> bool:
+    return keyword.kind in ("phrase", "date") or keyword.word[0].isdigit()
+
+
+def _growth(query: Query) -> tuple[Node, ...]:
+    """How far a small store has grown, from 0 to 1. A grown one has no such factor."""
+    passages, words = query.totals.passages, query.totals.terms
+    if passages >= _GROWN_PASSAGES.value or words >= _GROWN_WORDS.value:
+        return ()
+    sizes = ((Node("passages", passages), _GROWN_PASSAGES), (Node("words", words), _GROWN_WORDS))
+    ratios = (Derived("small store", "ratio", size) for size in sizes)
+    return (max(ratios, key=lambda ratio: ratio.value),)
+
+
 def _absence(keyword: Keyword, query: Query) -> tuple[Node, ...]:
     """The factor by which a missing keyword counts less, if it does."""
     # Another version, date or quotation is a real miss, however small the store.
-    is_exact = keyword.kind in ("phrase", "date") or keyword.word[0].isdigit()
-    if is_exact or query.totals.passages >= _GROWN_STORE.value:
+    if _is_exact(keyword) or not (grown := _growth(query)):
         return ()
-    grown = Derived("small store", "ratio", (Node("passages", query.totals.passages), _GROWN_STORE))
     if keyword.kind == "common" or keyword.word in language_of(query.text).smalltalk:
-        return (grown,)
-    growth = product("growth", _ABSENCE_WITH_GROWTH, grown)
+        return grown
+    growth = product("growth", _ABSENCE_WITH_GROWTH, *grown)
     return (Derived("small store", "sum", (_ABSENCE_AT_FIRST, growth)),)

@@ -1,0 +1,85 @@
+"""Follow-up questions on CAsT and MTRAG, and the verdict on XQuAD English."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+from memclaw import Memory
+
+SETS = ("xquad-en", "cast", "mtrag")
+VECTORS = "retrieval: {fallback: vector}\nembedding: {provider: local}\n"
+
+Outcomes = Iterator[tuple[str, list[bool]]]
+
+
+def write_store(store: Path, episodes: dict[str, list[str]], config: str) -> Memory:
+    (store / "episodes").mkdir(parents=True)
+    (store / "config.yaml").write_text(config, encoding="utf-8")
+    for name, (time, body) in episodes.items():
+        markdown = f"---\ntimestamp: {time}\n---\n{body}\n"
+        (store / "episodes" / name).write_text(markdown, encoding="utf-8")
+    memory = Memory(store)
+    if not (outcome := memory.index())["complete"]:
+        raise SystemExit(outcome["warnings"][-1])
+    return memory
+
+
+def is_injected(memory: Memory, question: dict[str, Any]) -> bool:
+    messages = [*question["history"], {"role": "user", "content": question["question"]}]
+    added = [message for message in memory.on_before_llm(messages) if message not in messages]
+    cited = (f"episodes/{name}" for name in question["evidence"])
+    return any(path in message["content"] for path in cited for message in added)
+
+
+def outcomes(memory: Memory, data: dict[str, Any]) -> Outcomes:
+    def is_found(question: str) -> bool:
+        return memory.retrieve(question, record=False).verdict == "found"
+
+    if follow_ups := [one for one in data["questions"] if "history" in one]:
+        yield "evidence injected", [is_injected(memory, one) for one in follow_ups]
+    else:
+        yield "found, of answerable ones", [is_found(one["question"]) for one in data["questions"]]
+    if unrelated := data.get("unrelated"):
+        yield "found, of unrelated ones", list(map(is_found, unrelated))
+
+
+def percentages(hits: Sequence[bool]) -> list[str]:
+    """Of all, and of each half. Neighbours share a subject, so the halves are not interleaved."""
+    middle = len(hits) // 2
+    return [
+        f"{100 * fmean(some):.1f}" if some else "" for some in (hits, hits[:middle], hits[middle:])
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder with sets/")
+    parser.add_argument("--vectors", action="store_true", help="run with the local fallback")
+    arguments = parser.parse_args()
+    paths = [arguments.data / "sets" / f"{name}.jsonl" for name in SETS]
+    if missing := [str(path) for path in paths if not path.is_file()]:
+        parser.error(f"not found: {', '.join(missing)}")
+    print("| % | questions | all | first half | second half |\n" + "|---" * 5 + "|")
+    for path in paths:
+        measures: dict[str, list[bool]] = {}
+        for line in filter(str.strip, path.read_text(encoding="utf-8").split("\n")):
+            data, config = json.loads(line), VECTORS if arguments.vectors else ""
+            with (
+                tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch,
+                write_store(Path(scratch), data["episodes"], config) as memory,
+            ):
+                for label, hits in outcomes(memory, data):
+                    measures.setdefault(label, []).extend(hits)
+        for label, hits in measures.items():
+            cells = (f"{path.stem}: {label}", str(len(hits)), *percentages(hits))
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
