@@ -176,7 +176,7 @@ def tree_lines(
     """Values in one column; each part stands under its whole, behind the sign that joins them."""
     is_inline = node.op is not None and (not unfold or _is_formula(node))
     label = node.label + (f" = {_formula(node)}" if is_inline else _CHOICES.get(node.op or "", ""))
-    value = f"{node.value:9.2f}  "
+    value = f"{node.value:z9.2f}  "
     yield from wrapped(
         label,
         (bold(value) if len(trunk) < 9 else value) + dim(_shortened(branch)),

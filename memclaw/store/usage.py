@@ -50,7 +50,7 @@ def read_uses(root: Path, name: str, start: int, end: int) -> Iterator[tuple[str
             entry = json.loads(line)
             seconds = Moment.of(datetime.fromisoformat(entry["at"])).seconds
             yield from [(id, seconds) for id in entry["ids"] if isinstance(id, str)]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             continue
 
 
@@ -63,7 +63,7 @@ def forget_uses(root: Path, ids: Collection[str]) -> None:
         try:
             entry = json.loads(line)
             entry["ids"] = [id for id in entry["ids"] if id not in ids]
-        except (ValueError, KeyError, TypeError):
+        except (ValueError, KeyError, TypeError, RecursionError):
             return ""
         return json.dumps(entry, ensure_ascii=False) + "\n" if entry["ids"] else ""
 

@@ -69,7 +69,7 @@ def redirect(path: str, **parameters: object) -> RedirectResponse:
 def _number(value: float, is_given: bool = False) -> str:
     """A given number may be a count, which needs no decimals."""
     decimals = 0 if is_given and value == round(value) else 2
-    text = f"{value:.2g}" if 0 < abs(value) < 0.005 else f"{value:,.{decimals}f}"
+    text = f"{value:.2g}" if 0 < abs(value) < 0.005 else f"{value:z,.{decimals}f}"
     return text.replace("-", "−")
 
 
