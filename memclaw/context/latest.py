@@ -78,7 +78,13 @@ def latest_conversations(
         if (wanted := MAX_CONVERSATIONS - len(found)) > 0:
             logs = reader.latest_logs((now + _CLOCK_SKEW).timestamp(), MAX_LISTED, is_global)
             found += _latest_of(reader, _grouped(logs, asker), asker, wanted)
-    return sorted(found, key=lambda one: not one.is_asker)
+            newest = max((one.ended for one in found), default=now)
+            found = [
+                one
+                for one in found
+                if one.is_work or one.is_asker or newest - one.ended < MAX_CHAT_LAG
+            ]
+    return sorted(found, key=lambda one: not one.is_asker)[:MAX_CONVERSATIONS]
 
 
 def _grouped(logs: Sequence[tuple[str, str]], asker: Asker) -> Iterator[list[tuple[str, str]]]:
@@ -115,10 +121,7 @@ def _latest_of(
             repeated[opening] = key
         if key:
             distinct[key] = distinct[key]._replace(runs=distinct[key].runs + 1)
-    latest = sorted(distinct.values(), key=lambda one: (one.is_asker, one.ended), reverse=True)
-    return [one for one in latest if one.is_work or latest[0].ended - one.ended < MAX_CHAT_LAG][
-        :wanted
-    ]
+    return sorted(distinct.values(), key=lambda one: (one.is_asker, one.ended), reverse=True)
 
 
 def _likeness(conversation: PastConversation) -> str:

@@ -13,29 +13,34 @@ from memclaw.text.sentences import split_sentences
 
 MAX_REQUEST_CHARS, MAX_SENTENCE_CHARS = 160, 320
 MIN_SENTENCE_WORDS = 10
-# Of a reply only so much is read, and only so many of its full sentences are weighed.
-MAX_READ_CHARS, MAX_WEIGHED = 5000, 8
+# Only so much of a turn is read, and only so many of its sentences are weighed.
+MAX_PROMPT_CHARS, MAX_REPLY_CHARS, MAX_WEIGHED = 1500, 3000, 6
 # What is open is said in the last sentences of a reply.
 MAX_CLOSING_CHARS = 700
 
 
 def request_quote(prompt: str) -> str:
-    quote = harmless_line(request_gist(_start_of(prompt), MAX_REQUEST_CHARS))
+    quote = harmless_line(request_gist(_start_of(prompt, MAX_PROMPT_CHARS), MAX_REQUEST_CHARS))
     whole = " ".join(split_sentences(quote)[:-1]) if quote.endswith("…") else ""
     return whole if _is_full(whole) else quote
 
 
 def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -> str:
     """Empty if the reply tells nothing. One long sentence may exceed `most`."""
-    text = _start_of(reply)
-    sentences = list(_statements(text))
-    full = [at for at, one in enumerate(sentences) if _is_full(one)]
-    if not full and not only_full_sentences:
-        full = [at for at, one in enumerate(sentences) if len(one.split()) > 2 or not one.isascii()]
-    if not (full := full[:MAX_WEIGHED]):
+    full: dict[int, str] = {}
+    short: dict[int, str] = {}
+    for at, sentence in enumerate(_statements(_start_of(reply, MAX_REPLY_CHARS))):
+        if _is_full(sentence):
+            full[at] = sentence
+            if len(full) == MAX_WEIGHED:
+                break
+        # Some scripts put no spaces between their words.
+        elif len(short) < MAX_WEIGHED and (len(sentence.split()) > 2 or not sentence.isascii()):
+            short[at] = sentence
+    if not (weighed := full if full or only_full_sentences else short):
         return ""
     # The line that stands for what is left out keeps `gist` from joining what was apart.
-    lines = "\n".join(f"{GAP}\n" * (at - 1 not in full) + sentences[at] for at in full)
+    lines = "\n".join(f"{GAP}\n" * (at - 1 not in weighed) + weighed[at] for at in weighed)
     quote = gist(lines, most)
     if quote.endswith("…"):
         quote = gist(lines, MAX_SENTENCE_CHARS + 1)
@@ -44,7 +49,7 @@ def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -
 
 def left_open(reply: str) -> str:
     """A closing question to the user, or else what the reply leaves for later."""
-    text = _prose(harmless(reply[-4 * MAX_READ_CHARS :]))
+    text = _prose(harmless(reply[-2 * MAX_REPLY_CHARS :]))
     if len(text) > MAX_CLOSING_CHARS:
         text = text[-MAX_CLOSING_CHARS:].partition("\n")[2] or text
     work, sentences = language_of(text).work, list(_sentences(text))
@@ -59,12 +64,12 @@ def left_open(reply: str) -> str:
     return ""
 
 
-def _start_of(text: str) -> str:
+def _start_of(text: str, most: int) -> str:
     """Redacted before it is cut, so that no half of a secret is left."""
-    start = harmless(text[: 2 * MAX_READ_CHARS])
-    if len(start) <= MAX_READ_CHARS:
+    start = harmless(text[: 2 * most])
+    if len(start) <= most:
         return start
-    return start[:MAX_READ_CHARS].rpartition("\n")[0] or start[:MAX_READ_CHARS]
+    return start[:most].rpartition("\n")[0] or start[:most]
 
 
 def _prose(text: str) -> str:

@@ -193,3 +193,15 @@ def test_the_hook_tells_a_new_conversation_how_the_last_one_ended(store, tmp_pat
     reply = json.loads(hook("second", "SessionStart", source="startup"))
     (line,) = lines(reply["hookSpecificOutput"]["additionalContext"])
     assert f'ended: "{CAUSE}" open: "{QUESTION}"' in line
+
+
+def test_an_old_chat_gives_way_to_newer_work_and_a_log_without_turns_still_shows(store):
+    log(store, "chat", 90, "Plan a picnic for Sunday", "Gladly.", work=False)
+    assert "picnic" in told(store, project="shop")[0]
+    log(store, "work", 2, "Why are invoice totals a cent off?", CAUSE, scope="project:shop")
+    store.write(
+        "logs/typed_raw.md", f"---\ntimestamp: {NOW.isoformat()}\n---\nBook the early ferry"
+    )
+    store.write("logs/empty_raw.md", "")
+    work, typed = told(store, project="shop")
+    assert CAUSE in work and "Book the early ferry" in typed
