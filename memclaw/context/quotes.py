@@ -12,7 +12,7 @@ from memclaw.text.markdown import code_spans
 from memclaw.text.sentences import split_sentences
 
 MAX_REQUEST_CHARS, MAX_SENTENCE_CHARS = 160, 320
-MIN_SENTENCE_WORDS = 10
+MIN_SENTENCE_WORDS, MIN_VERDICT_WORDS = 10, 5
 # Only so much of a turn is read, and only so many of its sentences are weighed.
 MAX_PROMPT_CHARS, MAX_REPLY_CHARS, MAX_WEIGHED = 1500, 3000, 6
 # What is open is said in the last sentences of a reply.
@@ -44,7 +44,11 @@ def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -
     quote = gist(lines, most)
     if quote.endswith("…"):
         quote = gist(lines, MAX_SENTENCE_CHARS + 1)
-    return harmless_line(quote.strip(GAP))
+    quote, verdict = quote.strip(GAP), short.get(0, "")
+    # A reply often opens with its verdict, in few words.
+    if full and len(verdict.split()) >= MIN_VERDICT_WORDS and len(verdict + GAP + quote) <= most:
+        quote = verdict + GAP + quote
+    return harmless_line(quote)
 
 
 def left_open(reply: str) -> str:
@@ -84,7 +88,7 @@ def _sentences(text: str) -> Iterator[str]:
     for line in text.split("\n"):
         plain = line.replace("**", "").strip()
         if plain.startswith("#") or re.fullmatch(r"(?:\d+\. )?\*\*[^*]*[^*.!?]\*\*", line.strip()):
-            yield plain.lstrip("#0123456789. ").rstrip(":?") + ":"
+            yield re.sub(r"^#* *(?:\d+\. )?", "", plain).rstrip(":? ") + ":"
         elif plain.startswith(("|", ">")):
             yield ""
         else:
@@ -100,13 +104,12 @@ def _statements(text: str) -> Iterator[str]:
         introduction, opening = opening, ""
         if is_idle or not sentence:
             yield ""
-        elif sentence.endswith(":") and not _is_full(sentence):
+        elif sentence.endswith(":"):
             opening = sentence
             yield ""
-        elif len(introduction) + len(sentence) < MAX_SENTENCE_CHARS:
-            yield f"{introduction} {sentence.rstrip(':')}".lstrip()
         else:
-            yield sentence.rstrip(":")
+            whole = f"{introduction} {sentence}".lstrip()
+            yield whole if len(whole) <= MAX_SENTENCE_CHARS else sentence
 
 
 def _is_full(sentence: str) -> bool:
