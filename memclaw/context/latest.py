@@ -29,6 +29,7 @@ _SPARE = 2
 # After an opening has led to so many repeats or chores, no more logs are opened for it.
 _MAX_IN_VAIN = 3
 _CLOCK_SKEW = timedelta(days=1)
+_MARK = r"_[0-9a-f]{12}-"
 _DATE_OR_TIME = r"\d+(?:[-:/T]\d+)+"
 
 
@@ -91,7 +92,10 @@ def _grouped(logs: Sequence[tuple[str, str]], asker: Asker) -> Iterator[list[tup
     """The logs of each conversation, from its first to its last."""
     by_mark: dict[str, dict[int, tuple[str, str]]] = {asker.mark: {}}
     for id, opening in logs:
-        mark, part = mark_and_part(id.rpartition("/")[2]) or (id, 0)
+        mark, part = mark_and_part(id.rpartition("/")[2]) or ("", 0)
+        if not re.fullmatch(_MARK, mark):
+            # A log that was named by hand, perhaps after its day, is a conversation of its own.
+            mark, part = id, 0
         if mark != asker.mark or part <= asker.compacted:
             by_mark.setdefault(mark, {}).setdefault(part, (id, opening))
     return ([parts[part] for part in sorted(parts)] for parts in by_mark.values() if parts)

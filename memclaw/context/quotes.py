@@ -46,7 +46,7 @@ def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -
         quote = gist(lines, MAX_SENTENCE_CHARS + 1)
     quote, verdict = quote.strip(GAP), short.get(0, "")
     # A reply often opens with its verdict, in few words.
-    if full and len(verdict.split()) >= MIN_VERDICT_WORDS and len(verdict + GAP + quote) <= most:
+    if full and _is_verdict(verdict) and len(verdict + GAP + quote) <= most:
         quote = verdict + GAP + quote
     return harmless_line(quote)
 
@@ -110,6 +110,12 @@ def _statements(text: str) -> Iterator[str]:
         else:
             whole = f"{introduction} {sentence}".lstrip()
             yield whole if len(whole) <= MAX_SENTENCE_CHARS else sentence
+
+
+def _is_verdict(sentence: str) -> bool:
+    """A report on the tests or the build is none. It names them in its first words."""
+    words, work = sentence.split(), language_of(sentence).work
+    return len(words) >= MIN_VERDICT_WORDS and not work.is_chore(" ".join(words[:3]))
 
 
 def _is_full(sentence: str) -> bool:

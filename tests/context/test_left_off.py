@@ -205,3 +205,21 @@ def test_an_old_chat_gives_way_to_newer_work_and_a_log_without_turns_still_shows
     store.write("logs/empty_raw.md", "")
     work, typed = told(store, project="shop")
     assert CAUSE in work and "Book the early ferry" in typed
+
+
+def test_logs_that_are_named_after_their_days_are_not_one_conversation(store):
+    for day, subject in (("24", "Book the early ferry"), ("25", "Plan the lake picnic")):
+        turns = f"### user (2026-12-{day} 09:00)\n\n{subject}\n"
+        turns += f"\n### assistant (2026-12-{day} 09:01)\n\nOk\n\n<!-- turn a; tools: Read -->\n"
+        store.write(f"logs/2026-12-{day}_raw.md", f"---\ntimestamp: 2026-12-{day}\n---\n{turns}")
+    assert ["picnic" in line for line in told(store)] == [True, False]
+
+
+@pytest.mark.parametrize(
+    ("opening", "is_kept"),
+    [("Invoices no longer lose a cent.", True), ("The build and linter are green.", False)],
+)
+def test_a_short_opening_is_kept_if_it_is_about_the_subject(store, opening, is_kept):
+    log(store, "a", 1, "Why are invoice totals a cent off?", f"{opening} {FIX}")
+    (line,) = told(store)
+    assert FIX in line and (opening in line) == is_kept
