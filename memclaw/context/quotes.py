@@ -46,7 +46,8 @@ def telling_quote(reply: str, most: int, *, only_full_sentences: bool = False) -
         quote = gist(lines, MAX_SENTENCE_CHARS + 1)
     quote, verdict = quote.strip(GAP), short.get(0, "")
     # A reply often opens with its verdict, in few words.
-    if full and _is_verdict(verdict) and len(verdict + GAP + quote) <= most:
+    is_verdict = len(verdict.split()) >= MIN_VERDICT_WORDS and not _is_routine(verdict)
+    if full and is_verdict and len(verdict + GAP + quote) <= most:
         quote = verdict + GAP + quote
     return harmless_line(quote)
 
@@ -105,17 +106,17 @@ def _statements(text: str) -> Iterator[str]:
         if is_idle or not sentence:
             yield ""
         elif sentence.endswith(":"):
-            opening = sentence
+            opening = "" if not _is_full(sentence) and _is_routine(sentence) else sentence
             yield ""
         else:
             whole = f"{introduction} {sentence}".lstrip()
             yield whole if len(whole) <= MAX_SENTENCE_CHARS else sentence
 
 
-def _is_verdict(sentence: str) -> bool:
-    """A report on the tests or the build is none. It names them in its first words."""
-    words, work = sentence.split(), language_of(sentence).work
-    return len(words) >= MIN_VERDICT_WORDS and not work.is_chore(" ".join(words[:3]))
+def _is_routine(sentence: str) -> bool:
+    """A report on the tests, the build or the files changed names them in its first words."""
+    work = language_of(sentence).work
+    return work.is_chore(" ".join(sentence.split()[:3])) and not work.concludes(sentence)
 
 
 def _is_full(sentence: str) -> bool:
