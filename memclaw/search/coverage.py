@@ -43,6 +43,7 @@ _MOST = Node("the most", 1.0)
 _FOLLOW_UP_WORDS = 3
 # That subject is this many of the conversation's words, which then count like the prompt's own.
 _SUBJECT_WORDS, _AS_SUBJECT = 2, Node("as the subject", 2.0)
+# The coverage of the only memory that has a name in its title, and the longest such title.
 _ONLY_BEARER = 0.6
 _MAX_TITLE_TERMS = 4
 
@@ -133,24 +134,28 @@ def _best_coverage(query: Query, found: _Found, on_time: bool, pairs: int) -> Co
     may_follow_up = len(topical) <= _FOLLOW_UP_WORDS and not query.is_smalltalk
     if may_follow_up and (subject := _subject(query, found)):
         share = _share(query, keywords, found, on_time, subject)
-        ground = product("with the conversation's subject", share, *_side_by_side(pairs))
-        grounds.append(_capped(ground))
+        factors = (share, *_allowance(query, len(keywords)), *_side_by_side(pairs))
+        grounds.append(_capped(product("with the conversation's subject", *factors)))
     return own._replace(tree=Derived("coverage", "max", grounds))
 
 
 def _subject(query: Query, found: _Found) -> list[Node]:
-    """The weightiest words of the conversation that stand in the memory's best passage."""
+    """The weightiest words of the conversation that the memory has."""
     held = [
-        query.weights[at]
-        for at, (_, place) in found.items()
-        if query.keywords[at].context and place == "centre"
+        product(weight.label, *weight.parts, _AS_SUBJECT, *_shares(found[at]))
+        for at, weight in enumerate(query.weights)
+        if at in found and query.keywords[at].context
     ]
     held = sorted(held, key=lambda weight: -weight.value)[:_SUBJECT_WORDS]
     # One shared word is chance, unless a word of the prompt's own stands beside it.
     own = (query.keywords[at] for at in found if not query.keywords[at].context)
     if len(held) < _SUBJECT_WORDS and not any(keyword.is_topical for keyword in own):
         return []
-    return [product(weight.label, *weight.parts, _AS_SUBJECT) for weight in held]
+    return held
+
+
+def _shares(match: tuple[Origin, Place]) -> list[Node]:
+    return [_SHARES[how] for how in match if how in _SHARES]
 
 
 def _coverage(
@@ -214,7 +219,7 @@ def _share(
     held, asked = list(subject), list(subject)
     for at, (keyword, weight) in enumerate(zip(keywords, query.weights, strict=False)):
         if at in found:
-            shares = [_SHARES[how] for how in found[at] if how in _SHARES]
+            shares = _shares(found[at])
             held.append(product(weight.label, *weight.parts, *shares) if shares else weight)
             asked.append(weight)
         elif not (keyword.kind == "date" and on_time):
