@@ -8,15 +8,16 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from memclaw.answers.changes import Change, ChangeFinder
-from memclaw.answers.citations import FACT, REPLY, Citation, Citer
+from memclaw.answers.citations import FACT, REPLY, Citation, Citer, is_request
 from memclaw.answers.evidence import QuestionWords, Statement, best_evidence, keywords_found
 from memclaw.core.errors import ProviderError
+from memclaw.core.model import ASSISTANT
 from memclaw.core.scopes import View
 from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library
 from memclaw.providers.llm import MAX_REPLY_TOKENS, TEXT, ChatModel, list_of, object_of
 from memclaw.search.request import Request
-from memclaw.search.results import FOUND, WEAK, Result, Retrieval
+from memclaw.search.results import FOUND, WEAK, Result, Retrieval, Task
 from memclaw.search.verdict import VerdictName
 from memclaw.text.encoding import clean
 from memclaw.text.tokens import count_tokens, cut_to_tokens
@@ -27,6 +28,7 @@ _MAX_NAMED_WORDS = 12
 
 MAX_PASSAGES = 16
 MAX_CITATIONS = 6
+MAX_EDITED = 5
 
 _PASSAGE_TOKENS = 300
 _QUESTION_TOKENS = 300
@@ -113,9 +115,13 @@ def answer(library: Library, view: View, request: Request) -> Answer:
 
     finder, cited = ChangeFinder(citer, retrieval, words, search), _distinct(evidence)
     change = next(filter(None, map(finder.of, evidence[0])), None)
+    # "Where did we leave off?" is answered by several tasks, and any other question by the best.
+    told = evidence if retrieval.analysis.asks_for_latest else evidence[:1]
+    lines = [line for one in told for line in _in_quotes(one, _task_of(one, retrieval), words)]
+    lines += [f"Later: {_attributed(change.later)}"] if change else []
     quoted = unanswered._replace(
         verdict=FOUND,
-        answer=_in_quotes(evidence[0], change, words),
+        answer="\n".join(lines),
         citations=tuple(cited),
         later=tuple(filter(None, map(finder.of, cited))),
         outdated=change is not None,
@@ -146,17 +152,34 @@ def _distinct(groups: Iterable[Iterable[Citation]]) -> list[Citation]:
     return kept
 
 
-def _in_quotes(statement: Statement, change: Change | None, words: QuestionWords) -> str:
+def _task_of(statement: Statement, retrieval: Retrieval) -> Task | None:
+    place = (statement[0].path, statement[0].lines[0])
+    own = (r.task for r in retrieval.results if (r.quote.path, r.quote.lines[0]) == place)
+    return next(own, None)
+
+
+def _in_quotes(statement: Statement, task: Task | None, words: QuestionWords) -> list[str]:
     first, *rest = statement
     if first.kind == FACT:
         # A fact that was learnt from someone's words is answered in those words.
-        said = rest or [first]
-    else:
-        said = [words.gist_of(first)]
-        if "?" in said[0].text or "？" in said[0].text:
-            said += [cited for cited in rest if cited.kind == REPLY]
-    later = [f"Later: {_attributed(change.later)}"] if change else []
-    return "\n".join([*map(_attributed, said), *later])
+        return list(map(_attributed, rest or [first]))
+    said = [words.gist_of(first)]
+    if task and task.outcome:
+        outcome = f'"{task.outcome}" ({statement[-1].label})'
+        # What a person states in a prompt may be the answer itself.
+        if first.speaker != ASSISTANT and words.topical and not is_request(said[0]):
+            return [_attributed(said[0]), outcome]
+        return [outcome, *_circumstances(task)]
+    if "?" in said[0].text or "？" in said[0].text or is_request(said[0]):
+        said += [cited for cited in rest if cited.kind == REPLY]
+    return list(map(_attributed, said))
+
+
+def _circumstances(task: Task) -> list[str]:
+    notes = [f'Asked: "{task.request}"'] if task.request else []
+    notes += [f"edited {', '.join(task.edited[:MAX_EDITED])}"] if task.edited else []
+    notes += [f"on {task.branch}"] if task.branch else []
+    return ["; ".join(notes)] if notes else []
 
 
 def _attributed(cited: Citation) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from memclaw.answers.citations import FACT, Citation, Citer
 from memclaw.answers.evidence import QuestionWords
-from memclaw.core.model import ASSISTANT, Fact
+from memclaw.core.model import ASSISTANT, SUMMARY, Fact
 from memclaw.language import language_of
 from memclaw.language.analyzer import is_common, is_everyday, terms_in, words_in
 from memclaw.search.results import Result, Retrieval
@@ -163,6 +163,8 @@ def _order(cited: Citation) -> tuple[float, int]:
 
 
 def _follows(later: Citation, cited: Citation) -> bool:
+    if later.speaker == SUMMARY:  # a host retells what was said before
+        return False
     if cited.kind == FACT:  # only its day is known
         return later.when.date() > cited.when.date()
     # An assistant that reports on what it was just told does not overrule it.

@@ -10,15 +10,18 @@ from functools import cache
 from typing import Any, Final, Literal, NamedTuple
 
 from memclaw.core.errors import FileError
-from memclaw.core.model import Chunk, Fact, Passage, localize
+from memclaw.core.model import ASSISTANT, USER, Chunk, Fact, Passage, localize
 from memclaw.core.scopes import View
+from memclaw.language import language_of
+from memclaw.language.analyzer import terms_line
 from memclaw.library.library import Library
 from memclaw.search.request import Request
-from memclaw.search.results import Quote, Result
+from memclaw.search.results import Quote, Result, Task
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import find_log
 from memclaw.store.logs import parse_turns
 from memclaw.store.notes import parse_source
+from memclaw.store.tasks import tasks_of
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
@@ -31,6 +34,7 @@ REPLY: Final = "reply"
 FACT: Final = "fact"
 # A quote takes in further paragraphs until it is this long.
 ENOUGH_CHARS = 700
+MAX_OUTCOME_PASSAGES = 2
 
 _LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
 _WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
@@ -101,6 +105,12 @@ class Citation(NamedTuple):
         return fields | {"date": f"{when:%Y-%m-%d}", "about": self.about or None}
 
 
+def is_request(cited: Citation) -> bool:
+    """It only asks for something, so what came of it says more."""
+    sentences = sentences_of(cited.text.removeprefix(f"{cited.speaker}: "))
+    return bool(sentences) and all(map(language_of(cited.text).work.asks, sentences))
+
+
 def _spaced_freely(words: str) -> str:
     return r"\s+".join(map(re.escape, words.split()))
 
@@ -112,14 +122,44 @@ class Citer:
         self._library, self._view, self._zone = library, view, request.zone
         self._text, self._spans = cache(self._read), cache(self._read_spans)
         self._turns = cache(lambda path: parse_turns(self._text(path)))
+        self._tasks = cache(lambda path: tasks_of(self._turns(path)))
 
     def of_result(self, result: Result) -> list[Citation]:
-        """Its quote, and the reply if that is a question."""
+        """Its quote, and the reply if that is a question or an order."""
         quotes: dict[CitationKind, Quote | None] = {QUOTE: result.quote, REPLY: result.reply}
         cited = (
             self._cite(kind, q, result.timestamp, result.id) for kind, q in quotes.items() if q
         )
-        return list(map(self._continued, cited))
+        statement = list(map(self._continued, cited))
+        if result.task:
+            return statement + self._behind(result.task, statement)
+        return statement + self._reply_to(statement[0]) if len(statement) == 1 else statement
+
+    def _behind(self, task: Task, statement: list[Citation]) -> list[Citation]:
+        """The further passages that the sentences of a task's outcome stand in."""
+        logged = (one for one in self._tasks(statement[0].path) if task.line <= one.last_line)
+        if not (own := next(logged, None)):
+            return []
+        told = f" {terms_line(task.outcome)} "
+
+        def is_told(sentence: str) -> bool:
+            return " " in (terms := terms_line(sentence)) and f" {terms} " in told
+
+        return [
+            passage._replace(kind=REPLY)
+            for passage in self.passages_of(statement[0])
+            if own.closes_at(passage.lines[0])
+            and not any(passage.text in cited.text for cited in statement)
+            and any(map(is_told, sentences_of(passage.text)))
+        ][:MAX_OUTCOME_PASSAGES]
+
+    def _reply_to(self, cited: Citation) -> list[Citation]:
+        """An order such as "fix the importer" is answered by what the assistant said next."""
+        if cited.speaker != USER or not is_request(cited):
+            return []
+        later = (p for p in self.passages_of(cited) if p.lines[0] > cited.lines[1])
+        reply = next(later, cited)
+        return [self._continued(reply._replace(kind=REPLY))] if reply.speaker == ASSISTANT else []
 
     def passages_of(self, citation: Citation) -> Iterator[Citation]:
         """All the passages of the file that it stands in."""

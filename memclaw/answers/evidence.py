@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 
-from memclaw.answers.citations import QUOTE, Citation, Citer
+from memclaw.answers.citations import QUOTE, Citation, Citer, is_request
 from memclaw.core.model import ASSISTANT, Fact
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
@@ -111,16 +111,26 @@ def _quotes(retrieval: Retrieval, words: QuestionWords, citer: Citer) -> Iterato
         if own < best and 2 * len(own) <= len(best) and result.via == "keyword":
             continue
         statement = citer.of_result(result)
+        if result.task and not result.task.outcome and _is_groundwork(statement[0], words):
+            continue
         if not _is_open_question(statement, words):
             yield statement
         elif telling := _told_elsewhere(statement[0], words, citer):
             yield [telling]
 
 
+def _is_groundwork(cited: Citation, words: QuestionWords) -> bool:
+    """Of work that was broken off, neither the order nor "Let me look" is an answer."""
+    said = words.gist_of(cited)
+    if cited.speaker == ASSISTANT:
+        return language_of(said.text).work.announces(said.text)
+    return is_request(said)
+
+
 def _is_open_question(statement: Statement, words: QuestionWords) -> bool:
     """The logs hold every question that was put before, also those that nobody could answer."""
     if _admits_ignorance(statement[-1]):
-        return all(map(_only_asks, statement[:-1]))
+        return all(_only_asks(cited) or is_request(cited) for cited in statement[:-1])
     return len(statement) == 1 and _only_asks(words.gist_of(statement[0]))
 
 

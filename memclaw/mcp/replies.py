@@ -9,7 +9,7 @@ from memclaw.context.fence import defused, fenced, harmless_line
 from memclaw.library import browse
 from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
 from memclaw.search.expansion import TYPED
-from memclaw.search.results import FOUND, Result, Retrieval
+from memclaw.search.results import FOUND, Result, Retrieval, Task
 from memclaw.text.secrets import redact
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
@@ -119,13 +119,27 @@ def _result(result: Result) -> str:
     place = f"{quote.path}:{quote.lines[0]}-{quote.lines[1]}"
     heading = f"- {result.timestamp:%Y-%m-%d} {result.id} ({', '.join(notes)})"
     lines = [
-        f"{heading}: {_line(result.summary, 80)}",
+        # A log's summary is its opening words, which may be about anything else.
+        heading if result.id.startswith("logs/") else f"{heading}: {_line(result.summary, 80)}",
         f'  {quote.speaker or "quote"} at {place}: "{_line(quote.text, 800)}"',
     ]
-    if result.reply:
+    if result.task:
+        lines += _task(result.task, quote.path)
+    elif result.reply:
         lines.append(f'  {result.reply.speaker} replied: "{_line(result.reply.text, 300)}"')
     lines.append("  matched: " + (_line(", ".join(matched), 80) or result.reason))
     return "\n".join(lines)
+
+
+def _task(task: Task, path: str) -> list[str]:
+    lines = [f'  asked: "{_line(task.request, 80)}"'] if task.request else []
+    outcome = f'  outcome at {path}:{task.line}: "{_line(task.outcome, 300)}"'
+    lines.append(outcome if task.outcome else "  outcome: none was logged")
+    if task.edited:
+        lines.append(f"  edited: {_line(', '.join(task.edited), 80)}")
+    if task.branch:
+        lines.append(f"  branch: {_line(task.branch, 30)}")
+    return lines
 
 
 def _entry(entry: Entry) -> str:
