@@ -20,6 +20,7 @@ from memclaw.library.library import Library
 from memclaw.skills.prefixspan import Actions, closed_patterns
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
 from memclaw.store.logs import LoggedTurn, parse_turns
+from memclaw.store.tasks import tasks_of
 
 MAX_PATTERNS_PER_SCOPE = 20
 MAX_SOURCES = 10
@@ -63,7 +64,7 @@ _NO_NAME = re.compile(_cue("no name"))
 class Pattern(NamedTuple):
     actions: Actions
     scope: str
-    tasks: tuple[Task, ...]
+    tasks: tuple[ToolTrace, ...]
 
     @property
     def sources(self) -> list[str]:
@@ -87,7 +88,7 @@ def find_patterns(library: Library, view: View, threshold: int | None = None) ->
         threshold = library.settings.consolidation.skill_threshold
     if threshold < 2:
         raise InvalidValueError(f"The threshold is {threshold}; a repeat needs 2 or more.")
-    by_scope: dict[str, list[Task]] = {}
+    by_scope: dict[str, list[ToolTrace]] = {}
     for task in read_tasks(library, view):
         by_scope.setdefault(task.scope, []).append(task)
     patterns = [
@@ -98,7 +99,7 @@ def find_patterns(library: Library, view: View, threshold: int | None = None) ->
     return sorted(patterns, key=lambda found: (-len(found.tasks), found.scope, found.actions))
 
 
-def _routines(tasks: list[Task], threshold: int) -> Iterator[tuple[Actions, frozenset[int]]]:
+def _routines(tasks: list[ToolTrace], threshold: int) -> Iterator[tuple[Actions, frozenset[int]]]:
     """One routine leaves many closed patterns. The one that explains most stands for them."""
     found = closed_patterns((task.actions for task in tasks), threshold)
     uses = Counter(action for task in tasks for action in set(task.actions))
@@ -134,7 +135,9 @@ def _is_variant(
     return not adds_steps or len(own) < _LEAST_SHARE_OF_VARIANT * len(theirs)
 
 
-class Task(NamedTuple):
+class ToolTrace(NamedTuple):
+    """The actions that one task took, and where it stands."""
+
     request: str
     actions: tuple[str, ...]
     path: str
@@ -147,14 +150,14 @@ class Task(NamedTuple):
         return f"{self.path}#L{self.lines[0]}-L{self.lines[1]}"
 
 
-def read_tasks(library: Library, view: View) -> list[Task]:
+def read_tasks(library: Library, view: View) -> list[ToolTrace]:
     """Those in view that have at least two actions, the oldest first."""
     library.require_store()
     library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
 
-    def read(reader: SqliteReader) -> list[Task]:
+    def read(reader: SqliteReader) -> list[ToolTrace]:
         ids = reader.ids("log")
-        tasks: list[Task] = []
+        tasks: list[ToolTrace] = []
         for start in range(0, len(ids), _LOGS_PER_READ):
             tasks += _tasks_of_logs(library, reader, ids[start : start + _LOGS_PER_READ])
         return tasks
@@ -164,7 +167,7 @@ def read_tasks(library: Library, view: View) -> list[Task]:
     return sorted(tasks, key=lambda task: (task.when, task.path.rpartition("/")[2], task.lines))
 
 
-def _tasks_of_logs(library: Library, reader: SqliteReader, ids: list[str]) -> Iterator[Task]:
+def _tasks_of_logs(library: Library, reader: SqliteReader, ids: list[str]) -> Iterator[ToolTrace]:
     logs = {chunk.header.id: chunk.header for chunk in reader.chunks_of(ids)}.values()
     scoped: dict[str, list[Header]] = {}
     for chunk in reader.episodes_from([log.name for log in logs if log.scope == GLOBAL]):
@@ -173,28 +176,19 @@ def _tasks_of_logs(library: Library, reader: SqliteReader, ids: list[str]) -> It
     for log in logs:
         turns = parse_turns(reader.text(log.id) or "")
         names_tools = any(turn.tools for turn in turns)
-        for own in _split_at_requests(turns):
-            if len(actions := _actions(own, names_tools)) < 2:
+        for task in tasks_of(turns):
+            if len(actions := _actions(task.turns, names_tools)) < 2:
                 continue
-            first, last = own[0].line, own[-1].last_line
+            first, last, opening = task.line, task.last_line, task.turns[0]
             owners = (
                 episode.scope
                 for episode in scoped.get(log.name, ())
                 if (source := episode.source)
                 and (source.covers(first) or first <= source.first_line <= last)
             )
-            request = "" if own[0].role == ASSISTANT else own[0].text[:MAX_REQUEST_CHARS]
-            when = own[0].when or log.moment.in_zone(library.zone)
-            yield Task(request, actions, log.id, (first, last), when, next(owners, log.scope))
-
-
-def _split_at_requests(turns: list[LoggedTurn]) -> list[list[LoggedTurn]]:
-    tasks: list[list[LoggedTurn]] = []
-    for turn in turns:
-        if not tasks or turn.role != ASSISTANT:
-            tasks.append([])
-        tasks[-1].append(turn)
-    return tasks
+            request = task.request[:MAX_REQUEST_CHARS]
+            when = opening.when or log.moment.in_zone(library.zone)
+            yield ToolTrace(request, actions, log.id, (first, last), when, next(owners, log.scope))
 
 
 def _actions(turns: Sequence[LoggedTurn], names_tools: bool) -> tuple[str, ...]:

@@ -17,14 +17,16 @@ from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
 from memclaw.store.notes import MAX_LIST_ITEMS, MAX_SUMMARY_CHARS, parse_note, scope_of_skipped
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import read_text, well_formed
-from memclaw.text.passages import split_passages
-from memclaw.text.private import without_private
+from memclaw.text.passages import MAX_PASSAGE_CHARS, split_passages
+from memclaw.text.private import private_spans, without_private
 
 STATUSES = DRAFT, APPROVED, REJECTED = "draft", "approved", "rejected"
 UNREADABLE = "unreadable"
 SOURCES_HEADING = "## Sources"
 
 _DRAFT_SUFFIX = ".draft.json"
+# The text under a heading. One # alone is the title, or a comment in a block of code.
+_SECTION = r"(?ims)^#+ {}[ \t:]*$(.*?)(?=^##|^# (?:Steps|Parameters|Sources)\b|\Z)"
 
 
 class Skill(NamedTuple):
@@ -103,8 +105,7 @@ def searchable_skill(id: str, text: str, modified: float) -> Note | None:
         note = _json_note(skill, text, modified)
     else:
         note = parse_note(id, text, modified=modified)
-        end = text.find(f"\n{SOURCES_HEADING}\n")
-        note = note._replace(passages=tuple(p for p in note.passages if end < 0 or p.start < end))
+        note = note._replace(passages=_instructions(note))
     summary = f"Skill {skill.name}: {skill.description}".removesuffix(": ")
     header = note.header._replace(
         summary=summary[:MAX_SUMMARY_CHARS],
@@ -116,9 +117,25 @@ def searchable_skill(id: str, text: str, modified: float) -> Note | None:
     return note._replace(header=header)
 
 
+def _instructions(note: Note) -> tuple[Passage, ...]:
+    """What tells how it is done. The steps are one passage, so that they are quoted together."""
+    text, passages = note.text, list(note.passages)
+    for section in re.finditer(_SECTION.format("(?:Parameters|Sources)"), text):
+        passages = [p for p in passages if not section.start() <= p.start < section.end()]
+    if steps := re.search(_SECTION.format("Steps"), text):
+        start, end = steps.span(1)
+        passages = [p for p in passages if not steps.start() <= p.start < end]
+        own = split_passages(text[:end], start)
+        is_whole = end - start <= MAX_PASSAGE_CHARS and not private_spans(text)
+        passages += [own[0]._replace(end=own[-1].end)] if own and is_whole else own
+    return tuple(sorted(p for p in passages if not re.fullmatch("#.*", text[p.start : p.end])))
+
+
 def _json_note(skill: Skill, text: str, modified: float) -> Note:
     places = member_spans(text)
-    keys = [key for key in places if key in ("description", "triggers", "steps")] or list(places)
+    # The description and the triggers are searched as its summary and its tags.
+    wanted = ("steps",) if skill.steps else ("description", "triggers")
+    keys = [key for key in places if key in wanted] or list(places)
     passages: list[Passage] = []
     for start, end in sorted(places[key] for key in keys):
         passages += split_passages(text[:end], start)
