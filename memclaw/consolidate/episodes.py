@@ -13,7 +13,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memclaw.consolidate.segments import is_chore, is_filler, readable, topical_terms
+from memclaw.consolidate.segments import is_filler, readable, topical_terms
 from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, Header, checksum, iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.language import language_of
@@ -135,7 +135,7 @@ def _fitness_as_summary(sentence: str) -> float:
     """A short, plain statement stands on its own better than a question, order or chatter."""
     fitness = min(1.0, MAX_SUMMARY_CHARS / len(sentence)) ** 2
     rest = language_of(sentence).cues.without_lead_in(sentence)
-    if is_chore(sentence):
+    if language_of(sentence).work.is_chore(sentence):
         fitness *= 0.3
     if sentence.endswith("?") or sentence[0].islower():
         fitness *= 0.6

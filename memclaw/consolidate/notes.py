@@ -82,6 +82,7 @@ class NoteFile(NamedTuple):
     # None when the file names its own date.
     file_date: datetime | None
     is_editable: bool
+    modified: float
 
     @property
     def body(self) -> str:
@@ -138,4 +139,5 @@ def _open(run: Run, id: str) -> NoteFile:
         and bool(status.st_mode & stat.S_IWUSR)
     )
     file_date = None if note.header.moment.seconds else datetime.fromtimestamp(status.st_mtime, UTC)
-    return NoteFile(note, read_frontmatter(saved.text, id).fields, saved, file_date, is_editable)
+    fields = read_frontmatter(saved.text, id).fields
+    return NoteFile(note, fields, saved, file_date, is_editable, status.st_mtime)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 from datetime import timedelta
-from functools import cache, lru_cache
+from functools import lru_cache
 from math import hypot, log1p
 
 from memclaw.core.model import ASSISTANT, USER
@@ -13,6 +13,7 @@ from memclaw.facts.extract import plain_claims
 from memclaw.language import language_of
 from memclaw.language.analyzer import fold, is_common, terms_in, words_in
 from memclaw.store.logs import LoggedTurn
+from memclaw.store.tasks import tasks_of
 from memclaw.text.sentences import MAX_SENTENCE_CHARS, sentences_of
 
 # Of a long turn, which is mostly pasted material, only the start and end are read.
@@ -50,10 +51,6 @@ def topical_terms(text: str) -> tuple[str, ...]:
     return tuple(term for term in terms if len(term) > 1 and not is_common(term))
 
 
-def is_chore(text: str) -> bool:
-    return _terms_of(language_of(text).discourse.chores).issuperset(topical_terms(text))
-
-
 def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
     exchanges = _exchanges(turns)
     speakers = set(topical_terms(" ".join({turn.role for turn in turns})))
@@ -64,7 +61,11 @@ def split_topics(turns: Sequence[LoggedTurn]) -> list[Topic]:
         before = sum(
             [bag for bag in bags[max(start, at - 30) : at] if bag][-_NEIGHBOURS:], Counter[str]()
         )
-        if not topics or _begins_topic(exchange[0], topics, before, bags[at : at + 2]):
+        if (
+            not topics
+            or _are_separate_remarks(exchanges[at - 1], exchange, before)
+            or _begins_topic(exchange[0], topics, before, bags[at : at + 2])
+        ):
             topics.append([])
             start = at
         topics[-1] += exchange
@@ -87,6 +88,26 @@ def _exchanges(turns: Sequence[LoggedTurn]) -> list[Topic]:
     return exchanges
 
 
+def _are_separate_remarks(first: Topic, second: Topic, before: Counter[str]) -> bool:
+    """However short, each is whole once it is noted, and neither can head the other."""
+    said = second[0].text[:MAX_TURN_CHARS]
+    return (
+        before.keys().isdisjoint(topical_terms(said))
+        and not language_of(said).discourse.carries_on(said)
+        and all(map(_is_noted_remark, (first, second)))
+    )
+
+
+def _is_noted_remark(exchange: Topic) -> bool:
+    task, said = tasks_of(exchange)[0], exchange[0].text
+    return (
+        task.is_remark
+        and bool(topical_terms(said))
+        and len(topical_terms(task.outcome_text)) < _LEAST_TOPICAL_WORDS
+        and not (is_filler(exchange[0]) or language_of(said).work.is_chore(said))
+    )
+
+
 def _begins_topic(
     opening: LoggedTurn, topics: list[Topic], before: Counter[str], after: Sequence[Counter[str]]
 ) -> bool:
@@ -103,15 +124,11 @@ def _begins_topic(
     if paused or has_cue:
         return cosine(before, after[0]) < _UNRELATED_AFTER_A_CUE
     start = opening.text[:500]
-    if discourse.carries_on(start) or len(topical_terms(start)) < 2 or is_chore(start):
+    is_chore = language_of(start).work.is_chore(start)
+    if discourse.carries_on(start) or len(topical_terms(start)) < 2 or is_chore:
         return False
     # A single aside between two exchanges on one subject is no new topic.
     return all(cosine(before, bag) < _UNRELATED for bag in after)
-
-
-@cache
-def _terms_of(words: frozenset[str]) -> frozenset[str]:
-    return frozenset(topical_terms(" ".join(words)))
 
 
 def cosine(first: Counter[str], second: Counter[str]) -> float:

@@ -57,6 +57,9 @@ def _action(run: Run, state: UpkeepState, mark: _Mark, memory: IndexedNote) -> A
         return None
     if mark.key in file.fields or _last_revised(file) >= cutoff or not file.accepts(mark.put):
         return None
+    # An episode is dated by its conversation, but could not be used before it was written.
+    if memory.header.source and file.modified >= cutoff:
+        return None
     return Action(partial(_mark, run, mark, memory, last_active), [key])
 
 

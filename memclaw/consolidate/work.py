@@ -21,6 +21,7 @@ from memclaw.consolidate.episodes import (
 from memclaw.consolidate.segments import Topic, cosine, is_filler, topical_terms, without_echoes
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.language import language_of
+from memclaw.language.analyzer import terms_in
 from memclaw.store.logs import LoggedTurn
 from memclaw.store.tasks import MAX_TYPED_CHARS, MIN_FINDING_CHARS, LoggedTask, tasks_of
 from memclaw.text.gist import GAP, MAX_READ_CHARS, gist, request_gist, typed_part
@@ -35,7 +36,7 @@ MAX_EDITED = 8
 
 _SAME_SUBJECT = 0.12
 # With fewer words of its own, a sentence does not say what it is about.
-_LEAST_TOPICAL_WORDS = 2
+_LEAST_TERMS = 2
 _SHARE_OF_TITLE = 0.5
 # A topic's subject is its weightiest words, of which a request must name some to head it.
 _SUBJECT_WORDS, _LEAST_SUBJECT_WORDS = 10, 2
@@ -233,7 +234,7 @@ def _stands_alone(sentence: str) -> bool:
     language = language_of(sentence)
     return (
         len(sentence) <= MAX_SUMMARY_CHARS
-        and len(set(topical_terms(sentence))) >= _LEAST_TOPICAL_WORDS
+        and len(set(terms_in(sentence))) >= _LEAST_TERMS
         and not sentence.endswith(("…", ":"))
         and not any(sentence.count(mark) % 2 for mark in '"`')
         and not language.work.is_chore(sentence)

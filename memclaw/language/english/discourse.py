@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
+from memclaw.language.english import work
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
 from memclaw.language.english.wordlists import irregular_bases, matcher, one_of, phrases
 
-chores = phrases("discourse", "chores")
+chores = phrases("work", "chores")
 fillers = phrases("discourse", "fillers")
 calendar_words = frozenset((*MONTH_NAMES, *WEEKDAY_NAMES))
 
@@ -45,7 +46,6 @@ is_heartbeat = matcher(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", 
 takes_back_as_joke = matcher(rf"(?i){one_of('discourse', 'jokes')}\b", re.match)
 opens_dependently = matcher(rf"(?i){one_of('discourse', 'dependent openers')}\b", re.match)
 carries_on = matcher(rf"(?i)\W*{one_of('discourse', 'continuations')}\b", re.match)
-announces_work = matcher(rf"(?i)\W*{one_of('discourse', 'announcements')}\b", re.match)
 
 
 def start_of_frame(text: str) -> int | None:
@@ -53,9 +53,13 @@ def start_of_frame(text: str) -> int | None:
     return frame.start() if frame else None
 
 
+def announces_work(sentence: str) -> bool:
+    is_idle = work.announces(sentence) or work.is_courtesy(sentence)
+    return is_idle or _opens_with("offers and refusals", sentence)
+
+
 def concludes(sentence: str) -> bool:
-    names_cause = re.match(r"(?i)\W*(?:the )?(?:root )?(?:cause|fix|problem)\b", sentence)
-    return bool(names_cause) or _opens_with("conclusions", sentence)
+    return work.concludes(sentence) or _opens_with("verdicts", sentence)
 
 
 def refers_back(sentence: str) -> bool:
