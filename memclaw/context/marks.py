@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from memclaw.context.items import Item
+from memclaw.core.errors import FileError
+from memclaw.core.model import Fact
 from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library
 from memclaw.search.query import Keyword
 from memclaw.search.tree import Node
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.marks import MARKS_FILE, NOISE, USEFUL, Mark, mark_key, read_marks
+from memclaw.text.encoding import read_text
 
 # As evidence in the decision whether to speak: noise outweighs all else, and useful tips it.
 _EVIDENCE = {NOISE: -12.0, USEFUL: 2.0}
@@ -43,7 +48,8 @@ def opinions(
     for item in items:
         key = mark_key(item.key)
         about = [mark for mark in marks if _is_about(mark, item, key)]
-        if node := _for_such_a_prompt(about, asked) or (None if is_question else _for_any(about)):
+        node = _for_such_a_prompt(about or _on_source(library.root, item, marks), asked)
+        if node := node or (None if is_question else _for_any(about)):
             nodes[item] = node
     return nodes
 
@@ -51,6 +57,26 @@ def opinions(
 def weighty_words(keywords: Sequence[Keyword]) -> list[str]:
     """What a mark keeps of a prompt, in an order that does not give its sentences away."""
     return sorted(_by_rarity(keywords)[:MAX_KEYWORDS])
+
+
+def fact_at(root: Path, id: str, line: int) -> Fact | None:
+    from memclaw.store.facts import parse_facts
+    from memclaw.store.notes import parse_note
+
+    try:
+        facts = parse_facts(parse_note(id, read_text(root / id).text, modified=0)).facts
+    except FileError:
+        return None
+    return next((fact for fact in facts if fact.line == line), None)
+
+
+def _on_source(root: Path, item: Item, marks: list[Mark]) -> list[Mark]:
+    """Consolidation turns a statement into a fact, which inherits the marks on its log."""
+    on_logs = [mark for mark in marks if mark.item.endswith(LOG_SUFFIX)]
+    line = on_logs and item.kind == "fact" and re.search(r":(\d+)\)$", item.closing)
+    if not line or not (fact := fact_at(root, item.id, int(line[1]))):
+        return []
+    return [mark for mark in on_logs if mark.item.rpartition("/")[2] in (fact.source or "")]
 
 
 def _by_rarity(keywords: Sequence[Keyword]) -> list[str]:

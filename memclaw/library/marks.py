@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memclaw.context.injections import read_injections
-from memclaw.context.marks import weighty_words
+from memclaw.context.marks import fact_at, weighty_words
 from memclaw.context.tally import is_snapshot
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError, NotFoundError
@@ -76,10 +76,11 @@ def _chosen(library: Library, view: View, id: str, name: str, *, only_marked: bo
 
 
 class _Path:
-    """An item as it was cited, PATH or PATH:LINE, even if its log has moved since."""
+    """An item as it was cited, PATH or PATH:LINE, even if its log has moved since; or its key."""
 
     def __init__(self, library: Library, view: View, text: str) -> None:
-        cited = re.fullmatch(r"(?s)(.*?)(?::(\d+)(?:-\d+)?)?", text.strip("()`'\""))
+        self._root = library.root
+        cited = re.fullmatch(r"(?s)(.*?)(?::(\d{1,9})(?:-\d+)?)?", text.strip("()`'\""))
         assert cited is not None
         self._path, self._line = cited[1].replace("\\", "/"), cited[2]
         self._is_any, self._name = not text, self._path.rpartition("/")[2]
@@ -89,17 +90,23 @@ class _Path:
         self._episodes = {
             header.id
             for header in (chunk.header for chunk in chunks)
-            if header.source and (not self._line or header.source.covers(int(self._line[:9])))
+            if header.source and (not self._line or header.source.covers(int(self._line)))
         }
 
     def names(self, id: str, key: str) -> bool:
         name, _, line = key.rpartition(":")
         if name == self._name != "":
             return self._line in (None, line)
-        if id in self._episodes and not name:
+        if self._is_any or key == self._path != "" or (id in self._episodes and not name):
             return True
         own, cited = (f"/{one}".replace("/logs/processed/", "/logs/") for one in (id, self._path))
-        return self._is_any or own.endswith(cited)
+        if not own.endswith(cited):
+            return False
+        from memclaw.context.items import _fact_item
+
+        is_fact = key and self._line and id.startswith("semantic/")
+        fact = fact_at(self._root, id, int(self._line)) if is_fact else None
+        return not fact or key == mark_key(_fact_item(fact).key)
 
 
 def _keywords(library: Library, view: View, entry: Mapping[str, Any]) -> list[str]:

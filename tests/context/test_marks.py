@@ -228,3 +228,21 @@ def test_a_result_shows_its_task(store):
         "branch: fix/walrus",
     ):
         assert part in shown
+
+
+def test_a_fact_inherits_the_mark_on_its_statement_and_is_named_by_its_line(store):
+    memory, prompt = store.open(), "who is my dentist?"
+    memory.log([{"role": "user", "content": "My dentist is Dr. Walrus."}], close=True)
+    given(memory, prompt)
+    memory.mark("noise")
+    memory.consolidate(include_open=True)
+    retrieval = memory.retrieve(prompt, record=False)
+    nodes = opinions(library_of(memory), retrieval.analysis.keywords, items_of(retrieval))
+    assert [node.value < 0 for item, node in nodes.items() if item.kind == "fact"] == [True]
+
+    store.write("semantic/boats.md", "- Dinghy:\n  colour: red\n  mooring: north jetty\n")
+    assert given(memory, "dinghy colour and mooring").count("Fact:") == 2
+    assert len(memory.mark("noise", item="semantic/boats.md:3")) == 1
+    retrieval = memory.retrieve("dinghy colour and mooring", record=False)
+    nodes = opinions(library_of(memory), retrieval.analysis.keywords, items_of(retrieval))
+    assert ["north jetty" in item.said for item in nodes] == [True]
