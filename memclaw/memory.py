@@ -153,7 +153,7 @@ class Memory:
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:
         """What the latest prompts were given, at what cost and why, newest first."""
-        from memclaw.library.marks import marked_injections
+        from memclaw.context.feedback import marked_injections
 
         self._library.require_store()
         return marked_injections(self._library, self._view(), count)
@@ -166,7 +166,7 @@ class Memory:
         `injection` is its id, by default that of the latest one that gave something, and `item`
         the PATH or PATH:LINE of one of its items. Returns the marks made or taken back.
         """
-        from memclaw.library.marks import mark_injection
+        from memclaw.context.feedback import mark_injection
 
         marks = mark_injection(self._library, self._view(), mark, injection, item)
         return [one.to_dict() for one in marks]

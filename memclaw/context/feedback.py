@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memclaw.context.injections import read_injections
+from memclaw.context.items import _fact_item
 from memclaw.context.marks import fact_at, weighty_words
 from memclaw.context.tally import is_snapshot
 from memclaw.core.clock import current_time
@@ -102,8 +103,6 @@ class _Path:
         own, cited = (f"/{one}".replace("/logs/processed/", "/logs/") for one in (id, self._path))
         if not own.endswith(cited):
             return False
-        from memclaw.context.items import _fact_item
-
         is_fact = key and self._line and id.startswith("semantic/")
         fact = fact_at(self._root, id, int(self._line)) if is_fact else None
         return not fact or key == mark_key(_fact_item(fact).key)
