@@ -19,7 +19,9 @@ from memclaw.core.scopes import GLOBAL
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field
 from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
+from memclaw.store.projects import path_in_project
 from memclaw.text.encoding import UTF8, read_text, well_formed
+from memclaw.text.secrets import redact
 
 # A log is replaced whole, so that a kill never leaves half a turn. Starting a new one at this
 # size keeps that, and indexing it again, as cheap at turn 2,000 as at turn 2.
@@ -27,6 +29,8 @@ MAX_LOG_CHARS = 16_000
 # After this pause a new log begins, so that a log's date is true of all its turns.
 MAX_PAUSE = timedelta(hours=6)
 MAX_TURN_CHARS = 1_000_000
+MAX_EDITED_FILES = 40
+MAX_NAME_CHARS = 250
 
 
 class Recorded(NamedTuple):
@@ -70,6 +74,11 @@ def _cleaned(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[
             yield turn._replace(text=text)
 
 
+def _name(text: str | None) -> str:
+    """Redacted before the last cut, which could leave half of a secret unrecognised."""
+    return redact(well_formed((text or "")[: 20 * MAX_NAME_CHARS])).strip()[:MAX_NAME_CHARS]
+
+
 class _Recorder:
     def __init__(self, root: Path, conversation: Conversation, seen: SeenTurns) -> None:
         self._root, self._conversation, self._seen = root, conversation, seen
@@ -104,7 +113,12 @@ class _Recorder:
             self._save(close=False)
             self._begin(when)
         first_line = self._text.count("\n") + 2
-        self._text += render_turn(LoggedTurn(turn.role, when, turn.text, keys, turn.tools))
+        paths = (path_in_project(path, self._conversation.folder) for path in turn.edited)
+        edited = tuple(dict.fromkeys(filter(None, map(_name, paths))))[:MAX_EDITED_FILES]
+        branch = _name(turn.branch) if turn.role == USER else ""
+        self._text += render_turn(
+            LoggedTurn(turn.role, when, turn.text, keys, turn.tools, edited=edited, branch=branch)
+        )
         self._unsaved += keys
         self._count, self._last_time = self._count + 1, when
         if turn.role == USER:
@@ -117,7 +131,7 @@ class _Recorder:
         return is_done or (fields.get("scope") or GLOBAL) != self._conversation.scope
 
     def _begin(self, when: datetime) -> None:
-        id, channel, scope = self._conversation
+        id, channel, scope, _ = self._conversation
         self._part += 1
         self._name, self._count, self._is_open = log_name(id, channel, self._part, when), 0, True
         fields = {

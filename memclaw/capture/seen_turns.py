@@ -123,6 +123,9 @@ class Deduplicator:
             if turn.id:
                 key = digest("id", turn.id)
                 keys: tuple[str, ...] = () if self._has(key) else (content, key)
+                if turn.is_aside and following and self._has(digest("id", following.id)):
+                    # The log has gone past it, and at the end it would be out of its context.
+                    keys = ()
                 if keys and self._claim(content):
                     # Its text is logged already, but not the tools that came before it.
                     self._seen.add(keys)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
+from memclaw.capture.edits import files_edited
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT
 from memclaw.core.scopes import GLOBAL
@@ -21,6 +22,8 @@ class Conversation(NamedTuple):
     id: str
     channel: str = "api"
     scope: str = GLOBAL
+    # The working directory, by whose project edited files are named.
+    folder: str = ""
 
 
 class Turn(NamedTuple):
@@ -34,6 +37,11 @@ class Turn(NamedTuple):
     when: datetime | None = None
     id: str | None = None
     tools: tuple[str, ...] = ()
+    # The files that those tools changed, and the git branch.
+    edited: tuple[str, ...] = ()
+    branch: str = ""
+    # Said amid the assistant's steps, as a refusal or a summary is. Tools are carried past it.
+    is_aside: bool = False
 
 
 class Wrappers(NamedTuple):
@@ -69,14 +77,24 @@ def content_text(content: object) -> str:
 
 
 def tools_used(message: Mapping[str, Any]) -> list[str]:
+    return [call["name"] for call in _tool_calls(message)]
+
+
+def edits_made(message: Mapping[str, Any]) -> tuple[str, ...]:
+    return tuple(
+        path
+        for call in _tool_calls(message)
+        for path in files_edited(call["name"], call.get("input") or call.get("arguments"))
+    )
+
+
+def _tool_calls(message: Mapping[str, Any]) -> list[Mapping[str, Any]]:
     content, calls = message.get("content"), message.get("tool_calls")
     blocks = [b for b in content if isinstance(b, Mapping)] if isinstance(content, list) else []
     uses = [block for block in blocks if block.get("type") in _TOOL_BLOCKS]
     if isinstance(calls, list):
         uses += [call.get("function", call) for call in calls if isinstance(call, Mapping)]
-    return [
-        use["name"] for use in uses if isinstance(use, Mapping) and isinstance(use.get("name"), str)
-    ]
+    return [use for use in uses if isinstance(use, Mapping) and isinstance(use.get("name"), str)]
 
 
 def parse_when(value: object) -> datetime | None:
@@ -95,7 +113,8 @@ def parse_when(value: object) -> datetime | None:
 
 def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
     """Chat messages in OpenAI's, Anthropic's or OpenClaw's shape."""
-    tools: list[str] = []
+    tools: tuple[str, ...] = ()
+    edited: tuple[str, ...] = ()
     for number, message in enumerate(messages, 1):
         if not isinstance(message, Mapping) or not isinstance(message.get("role"), str):
             raise InvalidValueError(
@@ -106,12 +125,14 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
         when = parse_when(message.get("timestamp"))
         if text := content_text(message.get("content")):
             if tools and role != ASSISTANT:
-                yield Turn(ASSISTANT, "", when, tools=tuple(tools))
-            yield Turn(role, text, when, tools=tuple(tools) if role == ASSISTANT else ())
-            tools = []
-        tools += tools_used(message)
+                yield Turn(ASSISTANT, "", when, tools=tools, edited=edited)
+                tools = edited = ()
+            yield Turn(role, text, when, tools=tools, edited=edited)
+            tools = edited = ()
+        tools += tuple(tools_used(message))
+        edited += edits_made(message)
     if tools:
-        yield Turn(ASSISTANT, "", when, tools=tuple(tools))
+        yield Turn(ASSISTANT, "", when, tools=tools, edited=edited)
 
 
 # Injected memory stands in this tag, so that it is never learnt a second time.

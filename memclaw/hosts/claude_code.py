@@ -15,10 +15,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memclaw.capture.shell_calls import shell_call_names
-from memclaw.capture.turns import Turn, Wrappers, content_text, digest, parse_when, tools_used
+from memclaw.capture.turns import (
+    Turn,
+    Wrappers,
+    content_text,
+    digest,
+    edits_made,
+    parse_when,
+    tools_used,
+)
 from memclaw.core.errors import InvalidValueError
-from memclaw.core.model import ASSISTANT, USER
-from memclaw.hosts.conversation import TranscriptReader
+from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.hosts.history import TranscriptFormat, latest_turns
 from memclaw.hosts.hook import INDEXED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.transcripts import (
@@ -43,10 +51,17 @@ _HUMAN_SOURCES = (None, "user", "sdk")
 _MACHINE_FLAGS = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _INDEX_LINE = r"(?m)^[ \t]*[-*] \[[^\]\n]*\]\([^):\n]*\.md\).*\n?"
 _ENCODED_FOLDER = r"(?:-|[A-Za-z]--)[A-Za-z0-9-]*"
+_REFUSALS = ("The user doesn't want to proceed", "Permission for this tool use was denied")
+_REASON_FOLLOWS = "the user said:\n"
+# What the host writes after a reason or a summary, for the model.
+_HOSTS_ADVICE = (
+    r"\n+(?:Note: The user's next message|If you need specific details from before compaction"
+    r"|Please continue the conversation from where|Continue the conversation from where)"
+)
 _SERVER = "mcpServers.memclaw"
 
 
-def handle_event(read_turns: TranscriptReader, call: HookCall, payload: Payload) -> Reply:
+def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> Reply:
     """Codex speaks this protocol too, over a transcript of its own."""
     event, run = text_in(payload, "hook_event_name"), call.run
     if event is None:
@@ -68,15 +83,26 @@ def handle_event(read_turns: TranscriptReader, call: HookCall, payload: Payload)
             run("the snapshot", RECALLED_BY, lambda: context.append(session.snapshot()))
     elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
         prompt = text_in(payload, "prompt") or ""
-        run("recall", RECALLED_BY, lambda: context.append(session.recall(prompt)))
+        branch = ""
+
+        def recall() -> None:
+            nonlocal branch
+            history = latest_turns(transcript, format) or session.logged_history()
+            branch = session.branch(history)
+            context.append(session.recall(prompt, history, branch=branch))
+
+        run("recall", RECALLED_BY, recall)
         # A transcript holds a slash command in another form, and only if it has arguments.
         if not _is_slash_command(prompt) or (not transcript and len(prompt.split()) > 1):
-            turns.append(Turn(USER, prompt))
+            turns.append(Turn(USER, prompt, branch=branch))
     elif event == "Stop" and (reply := text_in(payload, "last_assistant_message")):
         turns.append(Turn(ASSISTANT, reply))
     close = event in ("PreCompact", "SessionEnd")
     call.capture(
-        session, turns, close=close, transcript=(transcript, read_turns) if transcript else None
+        session,
+        turns,
+        close=close,
+        transcript=(transcript, format.read_turns) if transcript else None,
     )
     if not any(context):
         return None
@@ -93,16 +119,47 @@ def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
 
 
 def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
-    return with_tools_carried(step for record in records if (step := _step(record)))
+    return with_tools_carried(_steps(records))
+
+
+def _is_silent(line: bytes) -> bool:
+    is_result = b'"tool_result"' in line and b"the user said:" not in line
+    return is_result or b'"type":"progress"' in line
+
+
+def _steps(records: Iterable[Record]) -> Iterator[Turn]:
+    """A step is held back until the next words, since an edit that fails changes no file."""
+    held: list[tuple[object, Turn]] = []
+    for record in records:
+        blocks = as_records(as_record(record.get("message")).get("content"))
+        if failed := [block.get("tool_use_id") for block in blocks if block.get("is_error")]:
+            for at in reversed(range(len(held))):
+                if held[at][0] in failed:
+                    held[at] = (held[at][0], held[at][1]._replace(edited=()))
+                    break
+        if step := _step(record):
+            if step.text and not step.is_aside:
+                yield from (earlier for _, earlier in held)
+                held.clear()
+            if held or step.edited:
+                held.append((blocks[-1].get("id") if blocks else "", step))
+            else:
+                yield step
+    yield from (step for _, step in held)
 
 
 def _step(record: Record) -> Turn | None:
     kind, message = record.get("type"), as_record(record.get("message"))
     attachment = as_record(record.get("attachment"))
     tools: tuple[str, ...] = ()
-    if _is_machine_made(record):
+    is_aside = False
+    if record.get("isCompactSummary") and not record.get("isSidechain"):
+        role, text, is_aside = SUMMARY, _summary(content_text(message.get("content"))), True
+    elif _is_machine_made(record):
         return None
-    if kind == ASSISTANT and message.get("model") != "<synthetic>":
+    elif kind == USER and (reason := _reason_for_refusal(message)):
+        role, text, is_aside = USER, reason, True
+    elif kind == ASSISTANT and message.get("model") != "<synthetic>":
         role, text = ASSISTANT, content_text(message.get("content"))
         tools = tuple(_tools(message))
     elif kind == USER and "toolUseResult" not in record:
@@ -114,7 +171,25 @@ def _step(record: Record) -> Turn | None:
     # A fork renames the records that it copies.
     id = as_text(as_record(record.get("forkedFrom")).get("messageUuid") or record.get("uuid"))
     id = id or digest(as_text(record.get("timestamp")), role, text, tools)
-    return Turn(role, text, parse_when(record.get("timestamp")), f"claude-code:{id}", tools)
+    when, branch = parse_when(record.get("timestamp")), as_text(record.get("gitBranch"))
+    edited, branch = edits_made(message) if tools else (), "" if branch == "HEAD" else branch
+    return Turn(role, text, when, f"claude-code:{id}", tools, edited, branch, is_aside)
+
+
+def _reason_for_refusal(message: Record) -> str:
+    for block in as_records(message.get("content")):
+        text = content_text(block.get("content")) if block.get("is_error") else ""
+        if text.startswith(_REFUSALS):
+            return re.split(_HOSTS_ADVICE, text.partition(_REASON_FOLLOWS)[2])[0].strip()
+    return ""
+
+
+def _summary(text: str) -> str:
+    """Without the host's opening and advice, and the analysis that the summary repeats."""
+    if text.startswith("This session is being continued"):
+        text = text.partition("\n")[2]
+    text = re.split(r"(?m)^(?:Summary:|<summary>)", text, maxsplit=1)[-1]
+    return re.split(_HOSTS_ADVICE, text)[0].strip().removesuffix("</summary>")
 
 
 def _tools(message: Record) -> Iterator[str]:
@@ -268,7 +343,7 @@ _WRAPPERS = Wrappers(
 )  # fmt: skip
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, read_turns),
+    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent)),
     install=_installation,
     history=ImportSource(
         _wants, _read, "~/.claude, a transcript or a memory folder", ".claude", ("projects",)

@@ -13,10 +13,12 @@ from functools import partial
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
+from memclaw.capture.edits import files_edited, files_patched
 from memclaw.capture.shell_calls import shell_call_names
 from memclaw.capture.turns import Turn, Wrappers, digest, parse_when
-from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.hosts.claude_code import handle_event
+from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.transcripts import (
     Record,
@@ -51,7 +53,20 @@ def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
 
 
 def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
-    return with_tools_carried(step for record in records if (step := _step(record)))
+    return with_tools_carried(_steps(records))
+
+
+def _is_silent(line: bytes) -> bool:
+    return b'"response_item"' in line or b'"CommandExecution"' in line
+
+
+def _steps(records: Iterable[Record]) -> Iterator[Turn]:
+    branch = ""
+    for record in records:
+        if record.get("type") == "session_meta":
+            branch = as_text(as_record(as_record(record.get("payload")).get("git")).get("branch"))
+        elif step := _step(record):
+            yield step._replace(branch=branch)
 
 
 def _step(record: Record) -> Turn | None:
@@ -60,9 +75,24 @@ def _step(record: Record) -> Turn | None:
     if record.get("type") == "response_item" and kind.endswith("_call"):
         name = as_text(payload.get("name")) or kind.removesuffix("_call")
         id = digest(stamp, name, as_text(payload.get("call_id")))
-        tools = shell_call_names(name, _command(payload)) if name in _SHELLS else (name,)
-        return Turn(ASSISTANT, "", parse_when(stamp), f"codex:{id}", tools)
+        if name in _SHELLS:
+            command = _command(payload)
+            tools = shell_call_names(name, command)
+            edited = files_patched(command) if "apply_patch" in command else ()
+        else:
+            tools = (name,)
+            edited = files_edited(name, payload.get("input") or payload.get("arguments"))
+        return Turn(ASSISTANT, "", parse_when(stamp), f"codex:{id}", tools, edited)
+    if record.get("type") == "compacted" and (text := as_text(payload.get("message"))):
+        if text.startswith("Another language model started"):  # the host's opening
+            text = text.partition("\n")[2]
+        return Turn(SUMMARY, text, parse_when(stamp), f"codex:{digest(text)}", is_aside=True)
     item = as_record(payload.get("item")) if kind == "item_completed" else payload
+    if item.get("type") in ("FileChange", "patch_apply_end"):
+        has_failed = item.get("success") is False or item.get("status") in ("failed", "declined")
+        return (
+            None if has_failed else Turn(ASSISTANT, "", edited=(*as_record(item.get("changes")),))
+        )
     role = _ROLES.get(as_text(item.get("type")))
     if record.get("type") != "event_msg" or not role:
         return None
@@ -159,7 +189,7 @@ _WRAPPERS = Wrappers(
 )
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, read_turns),
+    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent)),
     install=_installation,
     history=ImportSource(
         _wants,

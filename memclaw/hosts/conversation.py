@@ -6,7 +6,7 @@ import json
 import os
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,13 +16,13 @@ from memclaw.context.inject import Injection, inject, may_keep_prompts, note, sp
 from memclaw.context.items import Item
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
-from memclaw.core.model import Header, checksum
+from memclaw.core.model import SUMMARY, USER, Header, checksum
+from memclaw.hosts.history import TranscriptReader, logged_turns
 from memclaw.library.library import Library
 from memclaw.store.files import locked, move, remove, write_atomically
 from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
 from memclaw.store.logs import conversation_mark, mark_and_part
-
-TranscriptReader = Callable[[Iterable[bytes]], Iterable[Turn]]
+from memclaw.store.projects import branch_of
 
 # A transcript is taken in steps of this size, so that a hook that runs out of time has still
 # moved on.
@@ -30,6 +30,8 @@ TRANSCRIPT_STEP_BYTES = 500_000
 _CHECKED_BYTES = 256
 _WAITING = Path(JOURNAL, "waiting")
 KEPT_SECONDS = 30 * 86400
+# Work of every kind is done on these, so they tell nothing about a prompt.
+_TRUNKS = ("main", "master")
 
 
 class Session:
@@ -82,6 +84,15 @@ class Session:
             since = self.capture([], close=True)
             self._state.write("context", self._state.read("context") | {"since": since})
 
+    def logged_history(self) -> list[Turn]:
+        return logged_turns(self._root, self._conversation) if self._conversation else []
+
+    def branch(self, history: Sequence[Turn] = ()) -> str:
+        """The one that is checked out, or else the one that the latest turn names."""
+        branch = branch_of(self._library.caller.cwd or "")
+        said_on = (turn.branch for turn in reversed(history) if turn.text and not turn.is_aside)
+        return next(filter(None, said_on), "") if branch is None else branch
+
     def recall(
         self,
         prompt: str,
@@ -90,10 +101,16 @@ class Session:
         branch: str = "",
         host_keeps_it: bool = True,
     ) -> str:
-        """What a host keeps in the conversation is not given again."""
+        """What a host keeps in the conversation is not given again.
+
+        `history` may end with the prompt itself, which a host may have noted already.
+        """
         if not self._root.is_dir():
             return ""
         self._unanswered = prompt = spoken_text(prompt, self._wrappers)
+        said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
+        if said and said[-1].role == USER and said[-1].text.split() == prompt.split():
+            said.pop()
         state = self._state.read("context")
         given, whole = set(state.get("given", ())), state.get("whole", ())
         injection = inject(
@@ -101,8 +118,8 @@ class Session:
             prompt,
             host=self._host,
             is_present=lambda item: item.id in whole or checksum(item.key) in given,
-            history=spoken_history(history, self._wrappers),
-            branch=branch,
+            history=said,
+            branch="" if branch in _TRUNKS else branch,
             skips=self._own_words(state.get("since", 0)),
         )
         self._unanswered = None
@@ -131,7 +148,10 @@ class Session:
             return
         now = current_time()
         spoken = (turn._replace(text=spoken_text(turn.text, self._wrappers)) for turn in turns)
-        rows = [(t.role, t.text, (t.when or now).isoformat(), t.tools) for t in spoken]
+        rows = [
+            (t.role, t.text, (t.when or now).isoformat(), t.tools, t.edited, t.branch)
+            for t in spoken
+        ]
         name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"
         batch = {"conversation": conversation, "turns": rows, "close": close}
         write_atomically(self._root / _WAITING / name, json.dumps(batch), durable=False)
@@ -204,7 +224,8 @@ class Session:
     def _captured_conversation(self) -> Conversation | None:
         if not self._may_capture or not self._conversation:
             return None
-        return Conversation(self._conversation, self._host, self._library.capture_scope())
+        scope, folder = self._library.capture_scope(), self._library.caller.cwd or ""
+        return Conversation(self._conversation, self._host, scope, folder)
 
     def _own_words(self, since: int) -> Callable[[Header], bool] | None:
         if not self._conversation:
@@ -258,7 +279,7 @@ class ConversationState:
 def _read_waiting(path: Path) -> tuple[Conversation, list[Turn], bool]:
     batch = json.loads(path.read_bytes())
     turns = [
-        Turn(role, text, parse_when(when), tools=tuple(tools))
-        for role, text, when, tools in batch["turns"]
+        Turn(role, text, parse_when(when), None, tuple(tools), *rest)
+        for role, text, when, tools, *rest in batch["turns"]
     ]
     return Conversation(*batch["conversation"]), turns, batch["close"]

@@ -18,7 +18,8 @@ from memclaw.capture.turns import Turn
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.settings import InjectionSettings
-from memclaw.hosts.conversation import Session, TranscriptReader
+from memclaw.hosts.conversation import Session
+from memclaw.hosts.history import TranscriptReader
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
 from memclaw.library.caller import Caller
 from memclaw.library.library import Library

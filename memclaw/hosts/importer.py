@@ -172,7 +172,7 @@ class _ImportRun:
         for batch, is_last in _batches(transcript.turns, file):
             if not (scope := self._scope(transcript.folder, transcript.scope, file)):
                 return
-            conversation = Conversation(transcript.id, self._kind, scope)
+            conversation = Conversation(transcript.id, self._kind, scope, transcript.folder)
             recorded = record(self._root, conversation, batch, self._wrappers, close=is_last)
             added += recorded.added
             self._counts.update(known=recorded.known, instructions=len(recorded.memories))

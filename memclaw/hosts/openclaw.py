@@ -22,11 +22,12 @@ from memclaw.capture.turns import (
     chat_turns,
     content_text,
     digest,
+    edits_made,
     parse_when,
     tools_used,
 )
 from memclaw.core.errors import FileError, InvalidValueError
-from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.core.scopes import GLOBAL
 from memclaw.hosts.hook import FINISHED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
@@ -37,6 +38,7 @@ from memclaw.hosts.transcripts import (
     Transcript,
     UnreadableError,
     as_record,
+    as_records,
     as_text,
     input_errors,
     json_records,
@@ -87,6 +89,8 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
         agent=None if agent == "main" else agent,
         room=_room(ctx, call.settings.injection.owner_sessions),
     )
+    messages = as_records(event.get("messages"))
+    turns = list(chat_turns(message for message in messages if _is_spoken(message)))
     if hook == "before_prompt_build":
         said = text_in(event, "currentUserMessage")
         prompt = (text_in(event, "prompt") or "") if said is None else said
@@ -94,12 +98,10 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
             "prependSystemContext": run("the snapshot", RECALLED_BY, session.snapshot),
             # OpenClaw shows this to one attempt at one turn, and leaves it out of the history.
             "prependContext": run(
-                "recall", FINISHED_BY, lambda: session.recall(prompt, host_keeps_it=False)
+                "recall", FINISHED_BY, lambda: session.recall(prompt, turns, host_keeps_it=False)
             ),
         }
         return {key: text for key, text in reply.items() if text}
-    messages = [m for m in event.get("messages") or () if isinstance(m, dict)]
-    turns = list(chat_turns(message for message in messages if _is_spoken(message)))
     call.capture(session, turns, close=hook != "agent_end")
     if hook in ("before_compaction", "before_reset"):
         session.forget()
@@ -219,7 +221,12 @@ def _steps(events: Iterable[Record]) -> Iterator[Turn]:
             text = content_text(message.get("content"))
             # Event ids are too short to be unique across sessions.
             id = digest(as_text(event.get("id")), when, role, text)
-            yield Turn(role, text, when, f"openclaw:{id}", tuple(tools_used(message)))
+            yield Turn(
+                role, text, when, f"openclaw:{id}", tuple(tools_used(message)), edits_made(message)
+            )
+        elif event.get("type") == "compaction" and (text := as_text(event.get("summary"))):
+            when = parse_when(event.get("timestamp"))
+            yield Turn(SUMMARY, text, when, f"openclaw:{digest(when, text)}", is_aside=True)
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -81,18 +81,25 @@ def with_tools_carried(steps: Iterable[Turn]) -> Iterator[Turn]:
     is the same wherever the reading began.
     """
     tools: list[str] = []
+    edited: list[str] = []
     last_call = Turn(ASSISTANT, "")
 
     def unanswered() -> Turn:
         id = last_call.id and f"{last_call.id}:tools"
-        return Turn(ASSISTANT, "", last_call.when, id, tuple(tools))
+        return Turn(ASSISTANT, "", last_call.when, id, tuple(tools), tuple(edited))
 
     for step in steps:
-        if step.text.strip():
-            if tools and step.role != ASSISTANT:
-                yield unanswered()
-            yield step._replace(tools=tuple(tools) if step.role == ASSISTANT else ())
+        if step.is_aside:
+            yield step
+        elif step.text.strip():
+            if step.role == ASSISTANT:
+                yield step._replace(tools=tuple(tools), edited=tuple(edited))
+            else:
+                yield from [unanswered()] if tools else ()
+                yield step._replace(tools=(), edited=())
             tools.clear()
+            edited.clear()
+        edited += step.edited
         if step.tools:
             tools += step.tools
             last_call = step

@@ -63,8 +63,28 @@ def render_turn(turn: LoggedTurn) -> str:
     names = (re.sub(r"[^\w.:/]+", "-", name)[:80] for name in turn.tools)
     tools = f"; tools: {', '.join(names)}" if turn.tools else ""
     heading = f"### {role} ({turn.when.astimezone(UTC):%Y-%m-%d %H:%M})"
-    comment = f"{TURN_COMMENT}{' '.join(turn.keys)}{tools} -->"
+    edited = f"; edited: {', '.join(map(_escaped, turn.edited))}" if turn.edited else ""
+    branch = f"; branch: {_escaped(turn.branch)}" if turn.branch else ""
+    comment = f"{TURN_COMMENT}{' '.join(turn.keys)}{tools}{edited}{branch} -->"
     return "".join(f"\n{block}\n" for block in (heading, text, comment) if block)
+
+
+def _escaped(name: str) -> str:
+    """As in a URL, so that a name can end neither its field, the comment nor the line."""
+    return "".join(
+        char
+        if char.isprintable() and char not in "%,;<>"
+        else "".join(f"%{byte:02X}" for byte in char.encode("utf-8", "replace"))
+        for char in name
+    )
+
+
+def _unescaped(name: str) -> str:
+    if "%" not in name:
+        return name
+    from urllib.parse import unquote
+
+    return unquote(name)
 
 
 def parse_turns(text: str) -> list[LoggedTurn]:
@@ -87,8 +107,10 @@ def parse_turns(text: str) -> list[LoggedTurn]:
                 line=start + 1,
                 text_line=(filled[0] if filled else start) + 1,
                 last_line=last + 1,
-                edited=tuple(comment[3].split(", ")) if comment and comment[3] else (),
-                branch=comment[4] or "" if comment else "",
+                edited=tuple(map(_unescaped, comment[3].split(", ")))
+                if comment and comment[3]
+                else (),
+                branch=_unescaped(comment[4] or "") if comment else "",
             )
         )
     return turns

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import json
 import os
+import posixpath
+import re
 import zlib
 from contextlib import suppress
 from pathlib import Path
@@ -57,6 +59,42 @@ def repository_root(folder: str) -> str | None:
     return None
 
 
+def branch_of(folder: str) -> str | None:
+    """Empty for a detached HEAD, and None where no HEAD tells."""
+    work_tree = os.path.isdir(folder) and repository_root(os.path.realpath(folder))
+    head = _read(os.path.join(_git_folder(work_tree), "HEAD")).strip() if work_tree else ""
+    # A repository in the reftable format keeps a placeholder there.
+    if not head or head.endswith("/.invalid"):
+        return None
+    return head.partition("refs/heads/")[2]
+
+
+def path_in_project(path: str, folder: str) -> str | None:
+    """With slashes, from the top of the project that `folder` is in. None for a file outside it.
+
+    Both may be another system's. Without a folder, the file's own repository is the project.
+    """
+    path = _with_slashes(path)
+    if not re.match(r"/|~/|[a-z]:/", path):
+        path = posixpath.join(_with_slashes(folder), path)
+    elif not folder:
+        folder = posixpath.dirname(path)
+    path = posixpath.normpath(path)
+    if not folder:
+        return None if path == "." or path.startswith("../") else path
+    exists = os.path.isdir(folder)
+    for place in (folder, os.path.realpath(folder)) if exists else (folder,):
+        top = _with_slashes((exists and repository_root(place)) or place).rstrip("/") + "/"
+        if path.startswith(top):
+            return re.sub(r"^\.claude/worktrees/[^/]+/", "", path.removeprefix(top))
+    return None
+
+
+def _with_slashes(path: str) -> str:
+    path = path.replace("\\", "/").replace("\0", "")
+    return path[0].lower() + path[1:] if path[1:3] == ":/" else path
+
+
 def _resolve(store: Path, project: Project) -> tuple[str, bool]:
     claims = _claims(store)
     for claim in claims:
@@ -94,13 +132,17 @@ def _identify(folder: str) -> Project | None:
     return Project(name, well_formed(folder), remote)
 
 
+def _git_folder(work_tree: str) -> str:
+    """A worktree's .git is a file that points to it."""
+    pointer = _read(os.path.join(work_tree, ".git")).removeprefix("gitdir:").strip()
+    return os.path.join(work_tree, pointer.replace("\0", "") or ".git")
+
+
 def _shared_git_folder(work_tree: str) -> str:
-    """Follows a worktree's .git file to the folder that all its siblings share."""
-    git_folder = os.path.join(work_tree, ".git")
-    if pointer := _read(git_folder).removeprefix("gitdir:").strip():
-        git_folder = os.path.join(work_tree, pointer)
-        git_folder = os.path.join(git_folder, _read(os.path.join(git_folder, "commondir")).strip())
-    return os.path.realpath(git_folder)
+    """The folder that a worktree shares with all its siblings."""
+    git_folder = _git_folder(work_tree)
+    shared = _read(os.path.join(git_folder, "commondir")).strip()
+    return os.path.realpath(os.path.join(git_folder, shared))
 
 
 def _origin(git_config: str) -> str:

@@ -49,7 +49,7 @@ def claude_session():
         claude("u2", "user", [{"type": "tool_result", "content": "noise"}], toolUseResult={}),
         claude("a3", "assistant", [text("The stone oven.")]),
         claude("u3", "user", "noise", isMeta=True),
-        claude("u4", "user", "noise", isCompactSummary=True),
+        claude("u4", "user", "noise", isCompactSummary=True, isSidechain=True),
         claude("u5", "user", "noise", isSidechain=True),
         claude("u6", "user", "noise", origin={"kind": "task-notification"}),
         claude("u7", "user", "[Request interrupted by noise]"),

@@ -94,7 +94,8 @@ def test_only_the_latest_words_and_tool_names_are_sent(home):
     sent = ended["event"]["messages"]
     assert (len(sent), sent[0]["content"], sent[-1]["content"]) == (200, "é 101", [call])
     assert ended["ctx"] == {"sessionId": "one"}
-    assert asked == {"hook": "before_prompt_build", "event": {"prompt": "hi"}, "ctx": {}}
+    event = {"prompt": "hi", "messages": sent[-60:]}
+    assert asked == {"hook": "before_prompt_build", "event": event, "ctx": {}}
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ const HOOKS = [PROMPT_HOOK, "agent_end", "before_compaction", "before_reset", "s
 const CONTEXT_KEYS = ["prependContext", "prependSystemContext"];
 const DEFAULT_TIMEOUT_MS = 5000;
 const MAX_MESSAGES = 200;
+const MAX_PROMPT_MESSAGES = 60;
+const PATH_KEYS = ["path", "file_path"];
 const MAX_REPLY_CHARACTERS = 1 << 20;
 
 export default {
@@ -69,9 +71,10 @@ function contextOf(output) {
 
 function slimEvent(hook, event) {
   const { messages, ...rest } = event ?? {};
-  if (hook === PROMPT_HOOK || !Array.isArray(messages)) return serializable(rest);
+  if (!Array.isArray(messages)) return serializable(rest);
   const spoken = messages.filter((message) => ["user", "assistant"].includes(message?.role));
-  return { ...serializable(rest), messages: spoken.slice(-MAX_MESSAGES).map(slimMessage) };
+  const most = hook === PROMPT_HOOK ? MAX_PROMPT_MESSAGES : MAX_MESSAGES;
+  return { ...serializable(rest), messages: spoken.slice(-most).map(slimMessage) };
 }
 
 function slimMessage({ content, ...rest }) {
@@ -81,7 +84,9 @@ function slimMessage({ content, ...rest }) {
 
 function slimBlock(block) {
   if (block?.type === "text") return [{ type: "text", text: block.text }];
-  return block?.type === "toolCall" ? [{ type: "toolCall", name: block.name }] : [];
+  if (block?.type !== "toolCall") return [];
+  const path = PATH_KEYS.map((key) => block.arguments?.[key]).find((it) => typeof it === "string");
+  return [{ type: "toolCall", name: block.name, arguments: path && { path } }];
 }
 
 // The host may attach live objects, and one of them must not cost the whole event.
