@@ -55,6 +55,8 @@ def fill(store):
             f"---\ntimestamp: {when}\n---\n\n### user ({when})\n\n{text}\n\n"
             f"### assistant ({when})\n\nDone.\n\n{tools if number < 7 else ''}\n",
         )
+    for number in range(3):
+        store.note(f"sail{number}", f"Sail {number} is stitched.", tags=["kite/sails"])
     cases = [{"question": query, "expected": [id]} for query, id in MISSES]
     cases += [{"question": "third tier", "expected": expected} for expected in ([PRICING], [])]
     store.write("../questions.json", json.dumps(cases))

@@ -121,7 +121,7 @@ def test_the_keyboard_is_enough_without_javascript(site, open_page):
     page.keyboard.type("third tier")
     with page.expect_navigation():
         page.keyboard.press("Enter")
-    tree = page.locator(".tree").first
+    tree = page.locator(".score .tree").first
     assert not tree.is_visible()
     tab_to(page, ".score > summary")
     page.keyboard.press("Enter")
