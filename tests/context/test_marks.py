@@ -8,7 +8,7 @@ import pytest
 
 from memclaw.context import injections
 from memclaw.context.items import items_of
-from memclaw.context.marks import opinions
+from memclaw.context.marks import opinions, weighty_words
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.memory import library_of
 
@@ -246,3 +246,14 @@ def test_a_fact_inherits_the_mark_on_its_statement_and_is_named_by_its_line(stor
     retrieval = memory.retrieve("dinghy colour and mooring", record=False)
     nodes = opinions(library_of(memory), retrieval.analysis.keywords, items_of(retrieval))
     assert ["north jetty" in item.said for item in nodes] == [True]
+
+
+def test_recorded_keywords_stand_for_a_long_prompt_but_not_for_its_secrets(store, memory):
+    prompt = f"{'and so on ' * 500}{PROMPT} password: Xk29fjq8Lm"
+    words = weighty_words(memory.retrieve(prompt, record=False).analysis.keywords)
+    assert "xk29fjq8lm" in words
+    outcome = {"tokens": 70, "items": OLD_RECORD["items"], "keywords": words}
+    injections.note_injection(store.path, library_of(memory).view(), "api", prompt, outcome)
+    memory.mark("noise")
+    assert judged(memory, ALIKE)[0].value < 0
+    assert "fjq" not in store.read(MARKS) + store.read("journal/injections.jsonl")
