@@ -19,6 +19,11 @@ def note(text, **header):
     return header | {"text": text}
 
 
+def task(text, **header):
+    """A log of agent work: the prompt, a step, and the closing reply."""
+    return note(text, roles=("user", "assistant", "assistant"), **header)
+
+
 class Contest(NamedTuple):
     question: str
     answer: dict
@@ -69,6 +74,7 @@ BY_WEIGHT = {
     ("assistant", 1): beats(
         "{a}", note("user: {a}|assistant: ."), note("user: .|assistant: {a} . {a}")
     ),
+    ("outcome", 0): beats("{a}", task(".|.|{a}"), task(".|{a} . {a}|.")),
     ("common", 0): beats("make {a}", note("{a} . . . . make"), note("{a}")),
     ("common", 1): beats("thing {a}", note("{a}"), note("thing . thing")),
     ("alias", 0): beats("{x}", note("{a}"), aliases=ALIASES),
@@ -86,6 +92,13 @@ BY_WEIGHT = {
         "{a}", note("{a}"), *[note("{a} {b} {a} {c} {d} {e} {f} {g} {h} {i} {j} {k}")] * 6, rank=2
     ),
     ("superseded", 1): beats("{a}", note(".", supersedes="{z}-0"), note("{a}")),
+}
+
+# Weights that `retrieve` cannot show, and where they are tested.
+TESTED_ELSEWHERE = {
+    "vector": "tests/search/test_fallback.py",
+    "history": "tests/context/test_gate.py",
+    "branch": "tests/context/test_gate.py",
 }
 
 _LONG_QUESTION = "{a} {m} {b} {n} {c} {o} {d} {p} {e} {q} {r} {s}"
@@ -139,7 +152,10 @@ def write_contest(store, label, contest):
     def write(fields, name, timestamp):
         header = {"timestamp": timestamp} | fields
         header = json.loads("{" + json.dumps(header)[1:-1].format_map(words) + "}")
-        body = "\n\n".join(map(passage, header.pop("text").split("|")))
+        passages = list(map(passage, header.pop("text").split("|")))
+        if roles := header.pop("roles", None):
+            return _write_log(store, name, timestamp, zip(roles, passages, strict=True))
+        body = "\n\n".join(passages)
         uses, name = header.pop("uses", 0), header.pop("name", name)
         id = store.note(name, body, **header)
         _append(store, "usage/device-00000000.jsonl", uses * _use(id))
@@ -149,6 +165,13 @@ def write_contest(store, label, contest):
         write(rival, f"{words['z']}-{number}", NEWER)
     _append(store, "semantic/aliases.yaml", contest.aliases.format_map(words))
     return contest.question.format_map(words), write(contest.answer, words["z"], OLDER)
+
+
+def _write_log(store, name, timestamp, turns):
+    id, minute = f"logs/{name}_raw.md", timestamp[:16].replace("T", " ")
+    body = "".join(f"\n### {role} ({minute})\n\n{text}\n" for role, text in turns)
+    store.write(id, f"---\ntimestamp: {timestamp}\n---\n{body}")
+    return id
 
 
 def _use(id):

@@ -7,7 +7,13 @@ import pytest
 import yaml
 
 from memclaw import Memory
-from tests.floor.contests import BUILT_IN, BY_WEIGHT, IN_A_SMALL_STORE, write_contest
+from tests.floor.contests import (
+    BUILT_IN,
+    BY_WEIGHT,
+    IN_A_SMALL_STORE,
+    TESTED_ELSEWHERE,
+    write_contest,
+)
 from tests.support import Store
 from tests.surface.entries import read_snapshot
 
@@ -93,8 +99,7 @@ def test_the_floor_is_missed_without_a_signal(trials, weight, off):
 def test_every_pinned_weight_has_a_contest():
     keys = read_snapshot()["config"]
     weights = {key.removeprefix("weights.") for key in keys if key.startswith("weights.")}
-    # The floor is for keywords alone, and vectors need a model.
-    assert weights - {"vector"} <= {weight for weight, _ in BY_WEIGHT}
+    assert weights - TESTED_ELSEWHERE.keys() <= {weight for weight, _ in BY_WEIGHT}
 
 
 def test_only_candidates_are_scored(store):
