@@ -97,3 +97,18 @@ def test_two_values_are_no_series(store):
     store.note("b", "Ferry fare: 15")
     context = injected(store, "what is the ferry fare?")
     assert "12" in context and "15" in context
+
+
+def test_a_scheduled_prompt_does_not_crowd_out_a_conversation(store):
+    def log(name, day, prompt, reply):
+        turns = f"### user ({day} 03:00)\n\n{prompt}\n\n### assistant ({day} 03:00)\n\n{reply}\n"
+        store.write(f"logs/{name}_raw.md", f"---\ntimestamp: {day}T03:00:00Z\n---\n\n{turns}")
+
+    log(
+        "real", "2026-06-01", "The pump kept stalling because sand had worn the impeller.", "Noted."
+    )
+    for run in range(1, 21):
+        prompt = f"Check the pump and report whether the pump is stalling. Round {run}."
+        log(f"job{run}", f"2026-12-{run:02}", prompt, f"Pump OK, {run * 9} litres, not stalling.")
+    context = injected(store, "why was the pump stalling?")
+    assert "impeller" in context and context.count("Pump OK") <= 1
