@@ -20,7 +20,7 @@ from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_a
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field
 from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
 from memclaw.store.projects import path_in_project
-from memclaw.text.encoding import UTF8, read_text, well_formed
+from memclaw.text.encoding import UTF8, clean, read_text, well_formed
 from memclaw.text.secrets import redact
 
 # A log is replaced whole, so that a kill never leaves half a turn. Starting a new one at this
@@ -61,6 +61,24 @@ def record(
             raise FileError(
                 root / "index/turns.db", f"cannot be used ({error})", fix=fix
             ) from error
+
+
+def set_title(
+    root: Path, conversation: str, title: str, timeout: float = LOCK_TIMEOUT_SECONDS
+) -> None:
+    """On the logs that have a line for it, and are not consolidated yet."""
+    title = " ".join(_name(clean(title)).split())
+
+    def titled(text: str) -> str:
+        has_line = "\ntitle:" in text.partition("\n---\n")[0]
+        changed = with_field(text, "title", title) if has_line else text
+        return changed if changed.count("\n") == text.count("\n") else text
+
+    with locked(root, "logs", timeout), closing(SeenTurns(root)) as seen:
+        for name in seen.logs(conversation_mark(conversation)):
+            path = root / "logs" / name
+            if path.exists() and titled(text := read_text(path).text) != text:
+                edit_text(path, titled)
 
 
 def _cleaned(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[Turn]:
@@ -143,7 +161,9 @@ class _Recorder:
             "closed": False,
             "processed": False,
         }
-        self._text = compose(fields, "").removesuffix("\n")
+        # The title's line is there from the start, so that a late one moves no turn.
+        head = compose(fields, "").replace("\nchannel:", '\ntitle: ""\nchannel:', 1)
+        self._text = head.removesuffix("\n")
 
     def _save(self, close: bool) -> None:
         path = self._root / "logs" / self._name

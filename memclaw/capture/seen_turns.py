@@ -60,6 +60,9 @@ class SeenTurns:
         row = self._sql(select, (mark,)).fetchone()
         return (row[0], row[1]) if row else None
 
+    def logs(self, mark: str) -> list[str]:
+        return [name for (name,) in self._sql("SELECT name FROM logs WHERE mark = ?", (mark,))]
+
     def text_of(self, name: str) -> str | None:
         for folder in LOG_FOLDERS:
             if (path := self._root / folder / name).exists():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from functools import partial
 
 from memclaw.capture.turns import Turn, content_text, digest, parse_when
 from memclaw.core.model import ASSISTANT, USER
@@ -20,7 +21,9 @@ def _read(file: InputFile) -> Iterator[Transcript]:
     for chat, _ in export_records(file, lambda record: isinstance(record.get("mapping"), dict)):
         id = as_text(chat.get("conversation_id") or chat.get("id"))
         id = id or digest(as_text(chat.get("title")), seconds_of(chat.get("create_time")))
-        yield Transcript(id, with_tools_carried(_steps(chat)))
+        yield Transcript(
+            id, with_tools_carried(_steps(chat)), title=partial(as_text, chat.get("title"))
+        )
 
 
 def _steps(chat: Record) -> Iterator[Turn]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from itertools import pairwise
 
 from memclaw.capture.turns import Turn, content_text, digest, parse_when, tools_used
@@ -28,7 +29,9 @@ def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
     for entry, saved in export_records(file, lambda record: any(key in record for key in _KEYS)):
         if "chat_messages" in entry:
             id = as_text(entry.get("uuid")) or digest(as_text(entry.get("created_at")))
-            yield Transcript(id, with_tools_carried(_steps(entry)))
+            yield Transcript(
+                id, with_tools_carried(_steps(entry)), title=partial(as_text, entry.get("name"))
+            )
         else:
             yield from _memories(entry, seconds_of(entry.get("updated_at")) or saved)
 

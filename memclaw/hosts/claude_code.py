@@ -29,6 +29,7 @@ from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.hosts.history import TranscriptFormat, latest_turns
 from memclaw.hosts.hook import INDEXED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import (
     MemoryFile,
     Record,
@@ -78,8 +79,13 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
     if event == "SessionStart":
         if payload.get("source") in ("compact", "clear"):
             run("capture", INDEXED_BY, session.forget)
-        # A resumed conversation replays what it was given.
-        if payload.get("source") != "resume" or not session.has_snapshot():
+        # A resumed or forked conversation replays what it was given.
+        is_replayed = payload.get("source") in ("resume", "fork")
+        if is_replayed:
+            is_fork = payload["source"] == "fork"
+            inherit = partial(session.inherit, transcript, format, is_fork=is_fork)
+            run("reading the transcript", INDEXED_BY, inherit)
+        if not (is_replayed and session.has_snapshot()):
             run("the snapshot", RECALLED_BY, lambda: context.append(session.snapshot()))
     elif event == "UserPromptSubmit" and payload.get("source") in _HUMAN_SOURCES:
         prompt = text_in(payload, "prompt") or ""
@@ -87,6 +93,7 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
 
         def recall() -> None:
             nonlocal branch
+            session.inherit(transcript, format)
             history = latest_turns(transcript, format) or session.logged_history()
             branch = session.branch(history)
             context.append(session.recall(prompt, history, branch=branch))
@@ -235,7 +242,8 @@ def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
         return
     folder = (_folder_of(head[-1]) if head else "") or _decoded(file.path.absolute().parent.name)
     # Copied records keep their old session's id; the file's name is the one that hooks get.
-    yield Transcript(file.path.stem, turns_of(records), folder)
+    titles = Titles()
+    yield Transcript(file.path.stem, turns_of(titles.watch(records)), folder, title=titles.best)
 
 
 def _folder_of(record: Record) -> str:

@@ -20,6 +20,7 @@ from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.hosts.claude_code import handle_event
 from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import (
     Record,
     Transcript,
@@ -135,7 +136,8 @@ def _read(file: InputFile) -> Iterator[Transcript]:
         file.skip("a subagent's work, which no person said")
         return
     id = as_text(session.get("id")) or file.path.name.partition(".jsonl")[0]
-    yield Transcript(id, turns_of(records), _folder_of(head[-1]) if head else "")
+    titles, folder = Titles(), _folder_of(head[-1]) if head else ""
+    yield Transcript(id, turns_of(titles.watch(records)), folder, title=titles.best)
 
 
 def _folder_of(record: Record) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +18,9 @@ from memclaw.context.items import Item
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import SUMMARY, USER, Header, checksum
-from memclaw.hosts.history import TranscriptReader, logged_turns
+from memclaw.hosts.history import TranscriptFormat, TranscriptReader, logged_turns
+from memclaw.hosts.titles import Titles
+from memclaw.hosts.transcripts import json_records
 from memclaw.library.library import Library
 from memclaw.store.files import locked, move, remove, write_atomically
 from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
@@ -51,6 +54,8 @@ class Session:
         self._may_capture = may_keep_prompts(library)
         self._wait_until = wait_until
         self._unanswered: str | None = None
+        # Also for a conversation without a name, which has no state.
+        self._snapshot: dict[str, Any] = {}
         self.warnings: list[str] = []
 
     def snapshot(self) -> str:
@@ -64,6 +69,7 @@ class Session:
                 self._library, self._library.view(), current_time(), refresh=False
             )
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
+            self._snapshot = {key: state[key] for key in ("snapshot", "whole")}
             self.warnings += self._library.index_warnings(refreshed)
             items = tuple(Item(id, "snapshot") for id in state["whole"])
             given = Injection(snapshot.text, items, "the conversation's snapshot")
@@ -76,11 +82,32 @@ class Session:
     def has_snapshot(self) -> bool:
         return "snapshot" in self._state.read("context")
 
+    def inherit(self, path: str | None, format: TranscriptFormat, *, is_fork: bool = False) -> None:
+        """Notes, once, what the transcript shows that the conversation has already."""
+        state = self._state.read("context")
+        if "injected" in state or not self._root.is_dir():
+            return
+        learnt: dict[str, Any] = {}
+        if path and os.path.isfile(path := os.path.expanduser(path)):
+            from memclaw.hosts.inheritance import held_by, logs_of
+
+            injected, turns = held_by(path, format)
+            if injected or turns:
+                logs = sorted(logs_of(self._root, turns, self._wrappers))
+                learnt = {"injected": injected, "logs": logs}
+        # A fork's transcript may be written only after its start.
+        if learnt.get("injected") or (is_fork and not learnt):
+            learnt["snapshot"] = state.get("snapshot", "")
+        if learnt:
+            with self._warning_of_failure():
+                self._state.write("context", state | learnt)
+
     def forget(self) -> None:
         """After compaction the conversation no longer has what it was given, or what it said."""
         if self._root.is_dir():
             # First, because closing the log waits for a lock and may be abandoned.
-            self._state.write("context", {"since": self._state.read("context").get("since", 0)})
+            since = self._state.read("context").get("since", 0)
+            self._state.write("context", {"since": since, "injected": ""})
             since = self.capture([], close=True)
             self._state.write("context", self._state.read("context") | {"since": since})
 
@@ -111,16 +138,24 @@ class Session:
         said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
         if said and said[-1].role == USER and said[-1].text.split() == prompt.split():
             said.pop()
-        state = self._state.read("context")
+        state = self._state.read("context") | self._snapshot
         given, whole = set(state.get("given", ())), state.get("whole", ())
+        snapshot, injected = state.get("snapshot", ""), state.get("injected", "")
+        held = " ".join(f"{snapshot} {injected}".split())
+        cited = set(re.findall(r'outcome: ".*" \(logs/(?:processed/)?([^\s:]+:\d+)', injected))
+
+        def is_present(item: Item) -> bool:
+            is_quoted = bool(item.quotes) and all(quote in held for quote in item.quotes)
+            return is_quoted or item.key in cited or item.id in whole or checksum(item.key) in given
+
         injection = inject(
             self._library,
             prompt,
             host=self._host,
-            is_present=lambda item: item.id in whole or checksum(item.key) in given,
+            is_present=is_present,
             history=said,
             branch="" if branch in _TRUNKS else branch,
-            skips=self._own_words(state.get("since", 0)),
+            skips=self._own_words(state.get("since", 0), set(state.get("logs", ()))),
         )
         self._unanswered = None
         self.warnings += injection.failures
@@ -187,6 +222,7 @@ class Session:
         if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
             return
         cursor = self._state.read("transcript")
+        titles = Titles(cursor.get("titles"))
         with open(path, "rb") as file:
 
             def check_before(offset: int) -> int:
@@ -199,8 +235,18 @@ class Session:
             while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
                 offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
                 # While capture is off the cursor still moves, so those turns are never stored.
-                self.capture(read_turns(lines))
-                self._state.write("transcript", {"offset": offset, "check": check_before(offset)})
+                part = self.capture(read_turns(lines))
+                cursor = {
+                    "offset": offset,
+                    "check": check_before(offset),
+                    "titled": cursor.get("titled"),
+                }
+                if part:
+                    list(titles.watch(json_records(lines)))
+                    if titles.best() and cursor["titled"] != [titles.best(), part]:
+                        self._set_title(titles.best())
+                        cursor["titled"] = [titles.best(), part]
+                self._state.write("transcript", cursor | {"titles": titles.state})
                 if not lines[-1].endswith(b"\n"):
                     break
 
@@ -218,6 +264,12 @@ class Session:
             self._root, conversation, turns, self._wrappers, close=close, timeout=self._patience()
         ).part
 
+    def _set_title(self, title: str) -> None:
+        from memclaw.capture.recorder import set_title
+
+        with self._warning_of_failure():
+            set_title(self._root, self._conversation or "", title, self._patience())
+
     def _patience(self) -> float:
         return max(0.0, self._wait_until - time.monotonic())
 
@@ -227,7 +279,7 @@ class Session:
         scope, folder = self._library.capture_scope(), self._library.caller.cwd or ""
         return Conversation(self._conversation, self._host, scope, folder)
 
-    def _own_words(self, since: int) -> Callable[[Header], bool] | None:
+    def _own_words(self, since: int, inherited: set[str]) -> Callable[[Header], bool] | None:
         if not self._conversation:
             return None
         mark = conversation_mark(self._conversation)
@@ -235,7 +287,8 @@ class Session:
         def is_own(header: Header) -> bool:
             log_name = header.source.log_name if header.source else header.name
             place = mark_and_part(log_name)
-            return place is not None and place[0] == mark and place[1] > since
+            is_recent = place is not None and place[0] == mark and place[1] > since
+            return is_recent or log_name in inherited
 
         return is_own
 

@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memclaw.capture.recorder import record
+from memclaw.capture.recorder import record, set_title
 from memclaw.capture.switch import OFF_FILE
 from memclaw.capture.turns import Conversation, Turn, Wrappers
 from memclaw.core.errors import FileError
@@ -177,6 +177,8 @@ class _ImportRun:
             added += recorded.added
             self._counts.update(known=recorded.known, instructions=len(recorded.memories))
             self.found = True
+        if scope and (title := transcript.title()):
+            set_title(self._root, transcript.id, title)
         if scope is None:
             is_one_of_many = transcript.id not in file.path.name
             file.skip("no messages of this tool", transcript.id if is_one_of_many else "")

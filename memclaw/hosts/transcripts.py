@@ -29,6 +29,8 @@ class Transcript(NamedTuple):
     folder: str = ""
     scope: str = GLOBAL
     room: str = ""
+    # Called once the turns have been read, since a title may come last.
+    title: Callable[[], str] = str
 
 
 class MemoryFile(NamedTuple):
