@@ -20,7 +20,7 @@ from memclaw.text.gist import typed_part
 from memclaw.text.sentences import sentences_of
 
 # What is written down or stated is nearly always worth saying, and past work seldom.
-_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.6)
+_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.4)
 _CHORE = Node("an approval or a chore", -12.0)
 _PASTE = Node("pasted code, and no question", -6.0)
 _POINTS_BACK = Node("the wording points back", 1.0)

@@ -137,7 +137,9 @@ def _within_budget(decision: Decision, budget: int, working: WorkingMemory | Non
         left = room() - reserved - count_tokens(item.opening + item.closing) - 2
         said = cut_to_tokens(item.said, left)
         is_repeat = any(item.said == other.said for other in taken if item.kind != "fact")
-        if not is_repeat and (said == item.said or left >= _SHORTEST_QUOTE_TOKENS):
+        if not is_repeat and (
+            said == item.said or (left >= _SHORTEST_QUOTE_TOKENS and not (item.is_work and taken))
+        ):
             lines.append(item.opening + said + item.closing)
             taken.append(item)
     why = "nothing fits the token budget" if decision.items and not taken else decision.reason

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memclaw.language import language_of
 from memclaw.language.analyzer import is_common, terms_in
-from memclaw.text.markdown import code_spans
+from memclaw.text.markdown import code_spans, without_code
 from memclaw.text.sentences import prose_of, sentences_of, shortened, split_sentences
 
 # Of a longer text only the start is read.
@@ -16,12 +16,15 @@ MAX_READ_CHARS = 12_000
 GAP = " … "
 # A block of code goes along with the line that introduces it only up to this length.
 MAX_CODE_CHARS = 240
-# With fewer terms than this a sentence says little, and with this many enough.
-_FULL_TERMS = 7
-_CONCLUSION, _TABLE_ROW, _FOCUS, _HALF_AT_PLACE = 0.5, 0.4, 1.5, 4
+# A sentence says enough with this many rare terms, and is prose with this many words outside code.
+_FULL_TERMS, _PLAIN_WORDS = 7, 6
+# What a conclusion and the query's words add, and the place at which being early counts half.
+_CONCLUSION, _FOCUS, _HALF_AT_PLACE = 0.5, 1.5, 4
+# What is left of the worth of a table's row or a list of names, and of a sentence that must be cut.
+_NO_PROSE, _CUT = 0.4, 0.5
 # A sentence that is worth less than this share of the best one is not worth its room.
 _SHARE_OF_BEST = 0.35
-_MARKUP = r"\*\*|^\s*(?:#+|>+|[-*+•]|\d{1,3}[.)])\s+|[✅❌⚠✓🎉]️?"
+_MARKUP = r"\*\*|^\s*(?:(?:#+|>+|[-*+•]|(?:\*\*)?\d{1,3}[.)])\s+)+|[✅❌⚠✓🎉]️?"
 _TABLE_RULE = r"[\s|:=_*-]*"
 # What a terminal or a program printed has columns, frames, or more signs than words.
 _PRINTED = (
@@ -53,7 +56,7 @@ def gist(text: str, most: int, focus: Mapping[str, float] | None = None) -> str:
         held = sum(unsaid.get(term, 0) for term in sorted(sentences[at].terms)) / most_held
         return sentences[at].substance * (early[at] + _FOCUS * held)
 
-    first = max(places, key=worth)
+    first = max(places, key=lambda at: worth(at) * (_CUT if len(sentences[at].text) >= most else 1))
     chosen, least = {first}, _SHARE_OF_BEST * worth(first)
     room = most - len(sentences[first].text)
     while room > 0:
@@ -107,11 +110,15 @@ def _sentences(text: str) -> Iterator[_Sentence]:
         )
         if is_empty or sentence.endswith(("?", ":")) or len(sentence.split()) < 3:
             substance = 0.0
-        elif " | " in sentence:
-            substance *= _TABLE_ROW
+        elif " | " in sentence or _is_mostly_code(sentence):
+            substance *= _NO_PROSE
         elif work.concludes(sentence):
             substance += _CONCLUSION * substance**0.5
         yield _Sentence(sentence, terms, substance)
+
+
+def _is_mostly_code(sentence: str) -> bool:
+    return "`" in sentence and len(without_code(sentence, inline=True).split()) < _PLAIN_WORDS
 
 
 def _pieces(text: str) -> Iterator[tuple[str, bool]]:
@@ -145,7 +152,7 @@ def _joined(pieces: Iterator[tuple[str, bool]]) -> Iterator[str]:
             opening = text
         else:
             work = language_of(opening).work
-            is_idle = work.is_courtesy(opening) or work.announces(opening)
+            is_idle = work.is_courtesy(opening) or work.announces(opening) or work.is_chore(opening)
             yield text if is_idle else f"{opening} {text}".lstrip()
             opening = ""
     if opening:
