@@ -16,6 +16,7 @@ from memclaw.search.query import Keyword, Query
 from memclaw.search.relevance import Place
 from memclaw.search.score import Hit, is_on_time
 from memclaw.search.tree import ONE, Derived, Node, product
+from memclaw.search.triggers import trigger_said
 
 # How much of a keyword a match stands for, where that is not all of it.
 _SHARES: Mapping[Origin | Place, Node] = {
@@ -69,6 +70,11 @@ def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
     if own.value < _ONLY_BEARER and (name := _name_of_subject(hit, query, found)):
         named = Node(f"the only memory about {name}", _ONLY_BEARER)
         own = own._replace(tree=Derived("coverage", "max", (own.tree, named)))
+    if trigger := trigger_said(hit.header, query.text):
+        said = Node(f'the query says the trigger "{trigger}"', _MOST.value)
+        own = Coverage(
+            Derived("coverage", "max", (own.tree, said)), (), own.held + len(own.missing)
+        )
     if hit.replaces is None:
         return own
     inherited = product("of the memory that it replaces", coverage_of_hit(hit.replaces, query).tree)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 
 from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, SUMMARY, USER
@@ -13,7 +14,9 @@ from memclaw.search.query import Query
 from memclaw.search.relevance import KeywordMatch
 from memclaw.search.results import Match, Quote, Result, Retrieval, Task
 from memclaw.search.score import Hit
+from memclaw.search.triggers import trigger_said
 from memclaw.search.verdict import JUDGED, Graded, Verdict
+from memclaw.store.layout import is_skill_file
 from memclaw.text.markdown import FENCES, code_spans
 from memclaw.text.passages import MAX_QUOTE_CHARS
 from memclaw.text.private import private_spans
@@ -57,7 +60,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
     if (text := graded.text) is None:
         return None
     hit = graded.hit._replace(via=graded.via)
-    header, at = hit.header, _quoted_passage(hit, text)
+    header, at = hit.header, _quoted_passage(hit, text, query)
     task = _task(hit, text)
     matches = tuple(_match(hit, found, text, query) for found in hit.matches)
     return Result(
@@ -109,13 +112,18 @@ def _task(hit: Hit, text: str) -> Task | None:
     )
 
 
-def _quoted_passage(hit: Hit, text: str) -> int:
+def _quoted_passage(hit: Hit, text: str, query: Query) -> int:
     spans, at = hit.body.chunk.spans, hit.body.paragraph
     if hit.via == "vector" and hit.similarity and hit.similarity.passage >= 0:
         at = hit.similarity.passage
     if hit.body.chunk.outcome and hit.body.chunk.is_aside(at):
         # "Let me look at the code first" has the words, and what came of it the answer.
         return _best_of_outcome(hit)
+    is_called = trigger_said(hit.header, query.text)
+    if is_skill_file(hit.header.id) and (is_called or not hit.body.occurrences):
+        # A skill that is found by its name or its trigger is wanted for its steps.
+        steps = re.search(r"(?im)^#+ Steps\b", text)
+        return next((n for n, span in enumerate(spans) if steps and span.start > steps.start()), at)
     if at + 1 >= len(spans):
         return at
     start, end, _ = spans[at]
