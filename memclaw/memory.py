@@ -148,7 +148,7 @@ class Memory:
         if not may_keep_prompts(self._library):
             return 0
         scope = self._library.capture_scope() if scope is None else self._scope(scope)
-        logged = Conversation(str(conversation), "api", scope)
+        logged = Conversation(str(conversation), "api", scope, self._library.caller.cwd or "")
         return record(self.path, logged, turns, all_wrappers(), close=close).added
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from memclaw.context.injections import read_injections
-from memclaw.context.items import _fact_item
+from memclaw.context.items import fact_item
 from memclaw.context.marks import fact_at, weighty_words
 from memclaw.context.tally import is_snapshot
 from memclaw.core.clock import current_time
@@ -105,7 +105,7 @@ class _Path:
             return False
         is_fact = key and self._line and id.startswith("semantic/")
         fact = fact_at(self._root, id, int(self._line)) if is_fact else None
-        return not fact or key == mark_key(_fact_item(fact).key)
+        return not fact or key == mark_key(fact_item(fact).key)
 
 
 def _keywords(library: Library, view: View, entry: Mapping[str, Any]) -> list[str]:

@@ -11,8 +11,10 @@ from typing import NamedTuple
 
 from memclaw.capture.turns import Turn
 from memclaw.context.items import Item, items_of
+from memclaw.context.marks import opinions
 from memclaw.core.model import ASSISTANT
 from memclaw.language import language_of
+from memclaw.library.library import Library
 from memclaw.search.results import FOUND, Retrieval
 from memclaw.search.tree import Derived, Node, product
 from memclaw.store.logs import mark_and_part
@@ -21,6 +23,7 @@ from memclaw.text.sentences import sentences_of
 
 # What is written down or stated is nearly always worth saying, and past work seldom.
 _NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.4)
+_DIRECT = Node("a direct question that memory answers", 1.0)
 _CHORE = Node("an approval or a chore", -12.0)
 _PASTE = Node("pasted code, and no question", -6.0)
 _POINTS_BACK = Node("the wording points back", 1.0)
@@ -68,50 +71,56 @@ class _Prompt(NamedTuple):
 
 
 def decide(
-    retrieval: Retrieval, history: Sequence[Turn], is_present: Callable[[Item], bool]
+    library: Library,
+    retrieval: Retrieval,
+    history: Sequence[Turn],
+    is_present: Callable[[Item], bool],
 ) -> Decision:
     """`is_present` says whether the conversation has an item already."""
     verdict = f"{retrieval.verdict}: {retrieval.reason}"
     found = Node("the verdict is found", float(retrieval.verdict == FOUND))
-    if not found.value:
-        return Decision((), product("speak", found), verdict)
-    offered = [item for item in items_of(retrieval) if item.said]
-    new = [item for item in offered if not is_present(item)]
-    # Pointers only go along with something that is worth quoting.
-    new = new if any(item.kind != "pointer" for item in new) else []
-    if not new:
-        reason = (
-            "the conversation has it already"
-            if offered
-            else "only earlier copies of this prompt match"
-        )
-        return Decision((), product("speak", found, Node("new items", 0.0)), reason)
 
-    prompt, threshold = (
-        _Prompt.of(retrieval.query),
-        retrieval.analysis.request.settings.injection.threshold,
-    )
+    def silence(reason: str, *zeros: Node) -> Decision:
+        return Decision((), product("speak", found, *zeros), reason)
+
+    if not found.value:
+        return silence(verdict)
+    prompt, offered = _Prompt.of(retrieval.query), items_of(retrieval)
+    # Pointers only go along with something that is worth quoting.
+    if all(item.kind == "pointer" for item in offered):
+        return silence("only old prompts match, and nothing that came of them", Node("items", 0.0))
+    new = [item for item in offered if not is_present(item)]
+    if all(item.kind == "pointer" for item in new):
+        return silence("the conversation has it already", Node("new items", 0.0))
+    marks = opinions(library, retrieval.analysis.keywords, new, is_question=prompt.is_question)
+    noise = {item: mark.label for item, mark in marks.items() if mark.value < 0}
+    new = [item for item in new if item not in noise]
+    if all(item.kind == "pointer" for item in new):
+        labels = list(dict.fromkeys(noise.values()))
+        return silence(labels[0], *(Node(label, 0.0) for label in labels))
+
     against = [_CHORE] * prompt.is_chore + [_PASTE] * prompt.is_paste
     tests: dict[bool, Node] = {}
     for is_work in sorted({item.is_work for item in new}):
         signals = _of_work(retrieval, prompt, history) if is_work else [_NOTE]
-        chance = Derived("chance that it helps", "logistic", [*signals, *against])
-        test = Derived(
-            "past work" if is_work else "notes", "at least", (chance, Node("threshold", threshold))
-        )
+        useful = [marks[item] for item in new if item in marks and item.is_work == is_work]
+        chance = Derived("chance that it helps", "logistic", [*signals, *useful[:1], *against])
+        threshold = Node("threshold", library.settings.injection.threshold)
+        test = Derived("past work" if is_work else "notes", "at least", (chance, threshold))
         if prompt.is_question and (not is_work or _is_answered(retrieval, history)):
-            test = Derived(
-                test.label, "max", (Node("a direct question that memory answers", 1.0), test)
-            )
+            test = Derived(test.label, "max", (_DIRECT, test))
         tests[is_work] = test
-    tree = product("speak", found, Derived("worth saying", "max", list(tests.values())))
+    left_out = [Node(f"left out: {label}", 0.0) for label in dict.fromkeys(noise.values())]
+    tree = product("speak", found, Derived("worth saying", "max", [*tests.values(), *left_out]))
     if not tree.value:
-        cause = against[0].label if against else "past work matches, but is unlikely to help"
+        cause = against[0].label if against else "it matches, but is unlikely to help"
         return Decision((), tree, f"{cause}; `injection.threshold` sets how eagerly it speaks")
     return Decision(tuple(item for item in new if tests[item.is_work].value), tree, verdict)
 
 
 def _of_work(retrieval: Retrieval, prompt: _Prompt, history: Sequence[Turn]) -> list[Node]:
+    if not retrieval.graded:  # only a team's results, which have been judged there
+        return [_WORK]
     best, new = retrieval.graded[0], _new_words(retrieval, history)
     rarity = Derived("their weight", "sum", [Node(word.label, word.value) for word in new])
     prompts = Node("earlier prompts", sum(turn.role != ASSISTANT for turn in history))
@@ -137,6 +146,8 @@ def _of_work(retrieval: Retrieval, prompt: _Prompt, history: Sequence[Turn]) -> 
 def _is_answered(retrieval: Retrieval, history: Sequence[Turn]) -> bool:
     """Past work mentions nearly everything. It must hold all of the question in one place, and the
     question must not be about the work at hand."""
+    if not retrieval.graded:
+        return True
     query, best = retrieval.analysis, retrieval.graded[0]
     topical = {at for at, keyword in enumerate(query.own_keywords) if keyword.is_topical}
     together = {match.clause.keyword for match in best.hit.matches if match.place == "centre"}

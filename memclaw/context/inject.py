@@ -11,6 +11,7 @@ from memclaw.context.fence import fenced, one_line
 from memclaw.context.gate import Decision, decide
 from memclaw.context.injections import note_injection
 from memclaw.context.items import Item
+from memclaw.context.marks import weighty_words
 from memclaw.context.working import WorkingMemory
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, USER, Header
@@ -41,6 +42,8 @@ class Injection(NamedTuple):
     failures: tuple[str, ...] = ()
     # The decision whether to speak.
     tree: Node | None = None
+    # What a mark on it would keep of the prompt.
+    keywords: tuple[str, ...] = ()
 
 
 def inject(
@@ -66,9 +69,10 @@ def inject(
     context = _context(history, library.settings.weights.history)
     request = library.request(prompt)._replace(skips=skips, context=context, branch=branch)
     retrieval = retrieve(request, view)
-    decision = decide(retrieval, history, is_present)
+    decision = decide(library, retrieval, history, is_present)
     budget = library.settings.injection.max_tokens if budget is None else budget
     injection = _within_budget(decision, budget, working)
+    injection = injection._replace(keywords=tuple(weighty_words(retrieval.analysis.keywords)))
     failures = retrieval.failures
     try:
         note(library, host, prompt, injection, dict.fromkeys((*failures, *retrieval.warnings)))
@@ -97,9 +101,19 @@ def note(
         "why": injection.why,
         "items": items,
     }
-    outcome["explanation"] = injection.tree and injection.tree.to_dict()
-    prompt = prompt if may_keep_prompts(library) else ""
+    if may_keep_prompts(library):
+        outcome["keywords"] = list(injection.keywords)
+        outcome["explanation"] = injection.tree and injection.tree.to_dict()
+    else:
+        prompt, outcome["explanation"] = "", injection.tree and _wordless(injection.tree)
     note_injection(library.root, library.view(), host, prompt, outcome, warnings)
+
+
+def _wordless(tree: Node) -> dict[str, Any]:
+    """Without the words of the prompt, which are the parts of the tree's sums."""
+    if tree.op in (None, "sum"):
+        return Node(tree.label, tree.value).to_dict()
+    return tree.to_dict() | {"parts": [_wordless(part) for part in tree.parts]}
 
 
 def _context(history: Sequence[Turn], weight: float) -> tuple[Context, ...]:

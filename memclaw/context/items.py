@@ -61,7 +61,8 @@ def items_of(retrieval: Retrieval) -> list[Item]:
         for result, graded in pairs
         if f"{result.timestamp:%Y-%m-%d}" >= changed_on and result.superseded_by not in confident
     ]
-    return [*map(_fact_item, retrieval.facts), *_memory_items(pairs)]
+    items = (*map(fact_item, retrieval.facts), *_memory_items(pairs))
+    return [item for item in items if item.said]
 
 
 def _graded(retrieval: Retrieval) -> Iterator[Graded | None]:
@@ -142,7 +143,7 @@ def _wording(text: str) -> list[str]:
     return [word for word in words if word and word not in language_of(text).fillers]
 
 
-def _fact_item(fact: Fact) -> Item:
+def fact_item(fact: Fact) -> Item:
     said = harmless_line(f"{' · '.join(filter(None, (fact.entity, fact.field)))}: {fact.value}")
     notes = "; ".join(filter(None, (fact.period, f"{fact.path}:{fact.line}")))
     opening = "- Former fact: " if fact.until else "- Fact: "
@@ -221,4 +222,6 @@ def _spoken(quote: Quote) -> str:
 
 
 def _speaker(quote: Quote) -> str:
+    if quote.speaker == SUMMARY:
+        return "the agent summed up"
     return f"{quote.speaker} said" if quote.speaker in ("user", "assistant") else "noted"

@@ -66,7 +66,12 @@ class Session:
 
             refreshed = self._library.index.refresh(sweep=True)
             snapshot = build_snapshot(
-                self._library, self._library.view(), current_time(), refresh=False
+                self._library,
+                self._library.view(),
+                current_time(),
+                refresh=False,
+                conversation=self._conversation,
+                compacted=state.get("since", 0),
             )
             state |= {"snapshot": snapshot.text, "whole": sorted(snapshot.ids)}
             self._snapshot = {key: state[key] for key in ("snapshot", "whole")}

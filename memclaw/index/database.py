@@ -39,6 +39,7 @@ _INDEXES = (
     "CREATE INDEX chunks_by_time ON chunks (seconds)",
     "CREATE INDEX chunks_by_source ON chunks (source) WHERE source IS NOT NULL",
     "CREATE INDEX feedback_by_time ON chunks (seconds) WHERE type = 'feedback'",
+    "CREATE INDEX logs_by_time ON chunks (seconds) WHERE kind = 'log' AND number = 0",
     "CREATE INDEX clues_by_size ON clues (scope, members DESC)",
     "CREATE INDEX files_with_problems ON files (id) WHERE problems IS NOT NULL",
     f"""CREATE VIRTUAL TABLE postings USING fts5(tokens, content='', detail=none, columnsize=0,

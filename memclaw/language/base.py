@@ -247,7 +247,6 @@ class Discourse(Protocol):
 
     # Steps that finish any piece of work, words in which duplicates may differ, and the names of
     # months and weekdays.
-    chores: frozenset[str]
     fillers: frozenset[str]
     calendar_words: frozenset[str]
 

@@ -9,7 +9,6 @@ from memclaw.language.english import work
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
 from memclaw.language.english.wordlists import irregular_bases, matcher, one_of, phrases
 
-chores = phrases("work", "chores")
 fillers = phrases("discourse", "fillers")
 calendar_words = frozenset((*MONTH_NAMES, *WEEKDAY_NAMES))
 

@@ -13,9 +13,11 @@ _MAX_RESUMPTION_CHARS = 120
 
 
 def is_chore(prompt: str) -> bool:
+    if len(prompt[:400].split()) > _MAX_CHORE_WORDS:
+        return False
     words = list(words_in(prompt[:400]))
     telling = (word for word in words if word.term and len(word.term) > 1)
-    return len(words) <= _MAX_CHORE_WORDS and all(
+    return len(prompt) <= 400 and all(
         word.term in _chore_terms() or word.term.isdigit() or _is_small_talk(word)
         for word in telling
     )
