@@ -42,6 +42,8 @@ class Turn(NamedTuple):
     branch: str = ""
     # Said amid the assistant's steps, as a refusal or a summary is. Tools are carried past it.
     is_aside: bool = False
+    # SCRIPT of text/voices.py for the prompt of a headless run.
+    voice: str = ""
 
 
 class Wrappers(NamedTuple):

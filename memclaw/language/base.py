@@ -103,6 +103,8 @@ class Language(Protocol):
     def choices(self) -> Choices: ...
     @property
     def discourse(self) -> Discourse: ...
+    @property
+    def voices(self) -> Voices: ...
 
 
 class Questions(Protocol):
@@ -240,6 +242,42 @@ class Choices(Protocol):
 
     def subject_terms(self, text: str) -> frozenset[str]:
         """Without the terms that any two decisions may share."""
+
+
+class Voices(Protocol):
+    """How someone else's words, or made-up ones, are brought into a message."""
+
+    def speaks(self, quotation: str) -> bool:
+        """Whether a few quoted words are someone speaking, rather than a name."""
+
+    def speaks_of_self(self, text: str) -> bool: ...
+    def hands_over_own_text(self, introduction: str) -> bool:
+        """Such as "tidy up my bio"."""
+
+    def relays(self, before_colon: str) -> bool:
+        """Such as "my landlord wrote"."""
+
+    def points_at_text_below(self, line: str) -> bool: ...
+    def points_at_text_above(self, line: str) -> bool: ...
+    def returns_to_agent(self, line: str) -> bool:
+        """Whether the user speaks again, after a paste."""
+
+    def opens_mail(self, line: str) -> bool: ...
+    def is_mail_field(self, name: str) -> bool: ...
+    def addressee(self, line: str) -> str | None:
+        """Whom a greeting names. Empty for nobody or the agent, and None if it is no greeting."""
+
+    def signature(self, line: str) -> str | None:
+        """The name after a letter's farewell, which may be empty. None if there is no farewell."""
+
+    def casts_agent(self, text: str) -> bool:
+        """Whether it opens like "You are a translator"."""
+
+    def start_of_hypothesis(self, text: str) -> int | None: ...
+    def start_of_game(self, text: str) -> int | None: ...
+    def end_of_game(self, text: str) -> int | None: ...
+    def steps_out_of_game(self, text: str) -> bool:
+        """For this one turn."""
 
 
 class Discourse(Protocol):

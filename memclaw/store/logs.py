@@ -13,8 +13,10 @@ from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
 
+_MARK_AND_PART = re.compile(rf"(_[0-9a-f]{{12}}-)([0-9]{{1,8}}){re.escape(LOG_SUFFIX)}\Z")
 _COMMENT = re.compile(
-    rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: (.*?))?(?:; edited: (.*?))?(?:; branch: (.*))? -->"
+    rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: (.*?))?(?:; edited: (.*?))?(?:; branch: (.*?))?"
+    r"(?:; voice: ([\w-]+))? -->"
 )
 
 
@@ -32,6 +34,8 @@ class LoggedTurn(NamedTuple):
     # The files that its tools changed, and the git branch that it was said on.
     edited: tuple[str, ...] = ()
     branch: str = ""
+    # SCRIPT or ROLE_PLAY of text/voices.py, if the user did not speak as themselves.
+    voice: str = ""
 
 
 def conversation_mark(conversation: str) -> str:
@@ -48,9 +52,8 @@ def log_name(conversation: str, channel: str, part: int, started: datetime) -> s
 
 def mark_and_part(name: str) -> tuple[str, int] | None:
     """None for a log that memclaw did not name."""
-    start, _, part = name.removesuffix(LOG_SUFFIX).rpartition("-")
-    is_ours = name.endswith(LOG_SUFFIX) and part.isdecimal() and len(part) < 9
-    return (f"_{start.rpartition('_')[2]}-", int(part)) if is_ours else None
+    found = _MARK_AND_PART.search(name)
+    return (found[1], int(found[2])) if found else None
 
 
 def render_turn(turn: LoggedTurn) -> str:
@@ -65,7 +68,8 @@ def render_turn(turn: LoggedTurn) -> str:
     heading = f"### {role} ({turn.when.astimezone(UTC):%Y-%m-%d %H:%M})"
     edited = f"; edited: {', '.join(map(_escaped, turn.edited))}" if turn.edited else ""
     branch = f"; branch: {_escaped(turn.branch)}" if turn.branch else ""
-    comment = f"{TURN_COMMENT}{' '.join(turn.keys)}{tools}{edited}{branch} -->"
+    voice = f"; voice: {turn.voice}" if turn.voice else ""
+    comment = f"{TURN_COMMENT}{' '.join(turn.keys)}{tools}{edited}{branch}{voice} -->"
     return "".join(f"\n{block}\n" for block in (heading, text, comment) if block)
 
 
@@ -111,6 +115,7 @@ def parse_turns(text: str) -> list[LoggedTurn]:
                 if comment and comment[3]
                 else (),
                 branch=_unescaped(comment[4] or "") if comment else "",
+                voice=comment[5] or "" if comment else "",
             )
         )
     return turns

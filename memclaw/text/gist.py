@@ -9,7 +9,8 @@ from typing import NamedTuple
 from memclaw.language import language_of
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.text.markdown import code_spans, without_code
-from memclaw.text.sentences import prose_of, sentences_of, shortened, split_sentences
+from memclaw.text.sentences import sentences_of, shortened, split_sentences
+from memclaw.text.voices import typed_part as typed_part
 
 # Of a longer text only the start is read.
 MAX_READ_CHARS = 12_000
@@ -26,10 +27,6 @@ _NO_PROSE, _CUT = 0.4, 0.5
 _SHARE_OF_BEST = 0.35
 _MARKUP = r"\*\*|^\s*(?:(?:#+|>+|[-*+•]|(?:\*\*)?\d{1,3}[.)])\s+)+|[✅❌⚠✓🎉]️?"
 _TABLE_RULE = r"[\s|:=_*-]*"
-# What a terminal or a program printed has columns, frames, or more signs than words.
-_PRINTED = (
-    r"^(?: {4}|\t)|\S {3,}\S|[│─⎿❯]|^\s*(?:\$ |=== |--- |\+\+\+ |@@|at \S+ \()|[{};]\s*$|\w:\d+:"
-)
 
 
 class _Sentence(NamedTuple):
@@ -92,12 +89,6 @@ def request_gist(prompt: str, most: int, focus: Mapping[str, float] | None = Non
 
     first = max(range(len(sentences)), key=worth, default=0)
     return shortened(" ".join(sentences[first:]) or line, most - 1)
-
-
-def typed_part(prompt: str) -> str:
-    """Without code, logs and other output."""
-    lines = prose_of(prompt).split("\n")
-    return "\n".join(line for line in lines if not re.search(_PRINTED, line)).strip()
 
 
 def _sentences(text: str) -> Iterator[_Sentence]:

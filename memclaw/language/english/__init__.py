@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from memclaw.language import DatePhrase
 
 
-_PARTS = ("choices", "cues", "discourse", "facts", "instructions", "questions", "work")
+_PARTS = ("choices", "cues", "discourse", "facts", "instructions", "questions", "voices", "work")
 
 
 class English:
@@ -31,6 +31,7 @@ class English:
             facts,
             instructions,
             questions,
+            voices,
             work,
         )
     else:
