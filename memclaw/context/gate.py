@@ -22,14 +22,16 @@ from memclaw.text.gist import typed_part
 from memclaw.text.sentences import sentences_of
 
 # What is written down or stated is nearly always worth saying, and past work seldom.
-_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.4)
+_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.95)
 _DIRECT = Node("a direct question that memory answers", 1.0)
 _CHORE = Node("an approval or a chore", -12.0)
 _PASTE = Node("pasted code, and no question", -6.0)
 _POINTS_BACK = Node("the wording points back", 1.0)
 _NEW_WORDS, _HALFWAY_NEW = Node("weight", 1.2), Node("halfway", 10)
 _UNDERWAY, _HALFWAY_UNDERWAY = Node("weight", -0.9), Node("halfway", 1.5)
-_AGREEMENT = Node("weight", 0.45)
+_AGREEMENT = Node("weight", 0.4)
+_RECENT, _HALF_LIFE = Node("weight", 0.4), Node("half-life", 3)
+_STANDING_OUT = Node("weight", 1.0)
 _COVERAGE = Node("weight", 1.0)
 # A prompt is a paste from this share of code and output on.
 _PASTED_SHARE = 0.6
@@ -121,24 +123,27 @@ def decide(
 def _of_work(retrieval: Retrieval, prompt: _Prompt, history: Sequence[Turn]) -> list[Node]:
     if not retrieval.graded:  # only a team's results, which have been judged there
         return [_WORK]
-    best, new = retrieval.graded[0], _new_words(retrieval, history)
+    query, best, new = retrieval.analysis, retrieval.graded[0], _new_words(retrieval, history)
     rarity = Derived("their weight", "sum", [Node(word.label, word.value) for word in new])
     prompts = Node("earlier prompts", sum(turn.role != ASSISTANT for turn in history))
-    conversations = [mark_and_part(one.hit.body.chunk.header.name) for one in retrieval.graded]
-    agreeing = sum(
-        bool(one and conversations[0] and one[0] == conversations[0][0])
-        for one in conversations[1:]
+    names = (mark_and_part(one.hit.body.chunk.header.name) for one in retrieval.graded)
+    conversations = [name[0] for name in names if name]
+    agreeing = Node(
+        "results that share a conversation", len(conversations) - len(set(conversations))
     )
+    days = max(0, query.request.now.timestamp() - best.hit.header.moment.seconds) // 86400
+    total = sum(one.hit.tree.value for one in retrieval.graded)
+    scores = (Node("its score", best.hit.tree.value), Node("of all results", total))
     return [
         _WORK,
         product("how fully it matches", Node("coverage", best.coverage.value), _COVERAGE),
         Derived("matched words that are new here", "saturate", (_NEW_WORDS, rarity, _HALFWAY_NEW)),
-        product(
-            "the results agree", Node("others from the same conversation", agreeing), _AGREEMENT
-        ),
+        product("the results agree", agreeing, _AGREEMENT),
+        Derived("it is recent", "decay", (_RECENT, Node("days old", days), _HALF_LIFE)),
         Derived(
             "the conversation is under way", "saturate", (_UNDERWAY, prompts, _HALFWAY_UNDERWAY)
         ),
+        product("it stands out", Derived("share of the scores", "ratio", scores), _STANDING_OUT),
         *[_POINTS_BACK] * prompt.points_back,
     ]
 

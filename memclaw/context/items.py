@@ -18,9 +18,8 @@ from memclaw.text.sentences import sentences_of, shortened
 
 # Beside a full answer, a note with less than this share of its coverage is noise.
 _SHARE_OF_COVERAGE = 0.65
-# Past work is quoted from this share of the best score on, and pointed to from that one.
+# The best task is quoted from this share of the best score on, and others pointed to from that.
 _SHARE_QUOTED, _SHARE_POINTED_TO = 0.85, 0.6
-MAX_QUOTED_TASKS = 2
 MAX_HEADLINE_CHARS, MAX_POINTER_CHARS = 120, 150
 MAX_EDITED_SHOWN = 3
 
@@ -73,7 +72,7 @@ def _graded(retrieval: Retrieval) -> Iterator[Graded | None]:
 
 def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
     coverage = max((result.coverage for result, _ in pairs), default=0)
-    best, quoted = max((result.score for result, _ in pairs), default=0), 0
+    best, quoted = max((result.score for result, _ in pairs), default=0), False
     for result, graded in pairs:
         is_generated = bool(graded and graded.hit.header.is_generated)
         if not _is_work(result, graded):
@@ -84,10 +83,8 @@ def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
                 yield _quote_item(result, "note", has_headline=not is_generated)
         elif result.task and not result.task.outcome:
             continue
-        elif quoted < MAX_QUOTED_TASKS and (
-            result.score >= _SHARE_QUOTED * best or (result.confident and not quoted)
-        ):
-            quoted += 1
+        elif not quoted and (result.confident or result.score >= _SHARE_QUOTED * best):
+            quoted = True
             yield _task_item(result, result.task) if result.task else _quote_item(result, "work")
         elif result.task and result.score >= _SHARE_POINTED_TO * best:
             yield _pointer(result, result.task)

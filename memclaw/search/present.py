@@ -235,8 +235,10 @@ def _match(hit: Hit, found: KeywordMatch, text: str, query: Query) -> Match:
 def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
     by_field: dict[str, list[str]] = {}
     weighed = sorted(zip(hit.matches, matches, strict=True), key=lambda m: -m[0].clause.weight)
-    for _, match in weighed[:6]:
+    for found, match in weighed[:6]:
         how = "" if match.origin == TYPED else f" (for {match.word}, {match.origin})"
+        if context := query.keywords[found.clause.keyword].context:
+            how = f" (from {context.name})"
         by_field.setdefault(match.field, []).append(match.matched + how)
     clauses = [f"{', '.join(dict.fromkeys(words))} in {field}" for field, words in by_field.items()]
     if similarity := hit.similarity:

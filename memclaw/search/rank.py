@@ -131,7 +131,15 @@ def _with_demoted(waiting: list[Hit], demoted: Hit, weight: float) -> list[Hit]:
 def _adds_nothing(hit: Hit, terms: set[str], other: Hit, other_terms: set[str]) -> bool:
     source, other_source = hit.header.source, other.header.source
     both_episodes = hit.header.type == other.header.type == "episode"
-    if both_episodes and source and other_source and source.log_name == other_source.log_name:
+    # Two tasks of one conversation have each an outcome of their own.
+    are_tasks = bool(hit.body.chunk.outcome and other.body.chunk.outcome)
+    if (
+        both_episodes
+        and not are_tasks
+        and source
+        and other_source
+        and source.log_name == other_source.log_name
+    ):
         return True
     shared = len(terms & other_terms)
     if shared < NEAR_IDENTICAL * max(1, len(terms) + len(other_terms) - shared):

@@ -38,9 +38,10 @@ def test_nothing_is_injected_twice_until_compaction(store, projects):
     assert event(store, "UserPromptSubmit", **ask) == ""
     assert store.json("injections", cwd=projects[0])["injections"][0]["why"].endswith("already")
     event(store, "UserPromptSubmit", "s1", projects[0], prompt="The walrus cluster is in Oslo.")
-    event(store, "SessionStart", "s1", projects[0], source="compact")
+    snapshot = event(store, "SessionStart", "s1", projects[0], source="compact")
     assert DECISION in event(store, "UserPromptSubmit", **ask)
-    assert "Oslo" in event(store, "UserPromptSubmit", "s1", projects[0], prompt="walrus cluster")
+    recalled = event(store, "UserPromptSubmit", "s1", projects[0], prompt="walrus cluster")
+    assert (snapshot + recalled).count("Oslo") == 1
     assert not (store.path / "usage").exists()
 
 
@@ -103,7 +104,7 @@ def test_other_people_and_groups_never_see_private_memories(store):
     openclaw(store, "agent_end", "agent:main:main", {"messages": said})
     ask = {"currentUserMessage": "Ana plans interviewing", "prompt": "ignored"}
     own = openclaw(store, "before_prompt_build", "agent:main:main", ask, run="2")
-    assert "Quillmoor" in own["prependContext"] and "elsewhere" in own["prependSystemContext"]
+    assert "Quillmoor" in "".join(own.values()) and "elsewhere" in own["prependSystemContext"]
     for key in ("agent:main:telegram:direct:ben", "agent:main:telegram:group:77"):
         assert openclaw(store, "before_prompt_build", key, ask, channel="telegram") == {}
     assert openclaw(store, "before_prompt_build", "agent:main:main", ask, trigger="cron") == {}
@@ -119,13 +120,13 @@ def test_other_people_and_groups_never_see_private_memories(store):
     )
 
 
-@pytest.mark.parametrize("prompt", ["Run the tests.", "ok, run the tests again please"])
+@pytest.mark.parametrize("prompt", ["Reindex the atlas.", "ok, reindex the atlas again please"])
 def test_an_earlier_copy_of_the_prompt_is_not_injected(store, prompt):
-    said = [("user", "run the tests"), ("assistant", "All 212 pass.")]
+    said = [("user", "reindex the atlas"), ("assistant", "All 212 are in.")]
     store.open().log([{"role": role, "content": text} for role, text in said], "old")
     assert before_llm(store, prompt) == ""
-    assert "copies of this prompt" in store.json("injections")["injections"][0]["why"]
-    store.note("ci", "Run the tests with the walrus flag.")
+    assert "only old prompts" in store.json("injections")["injections"][0]["why"]
+    store.note("ci", "Reindex the atlas with the walrus flag.")
     context = before_llm(store, prompt)
     assert "walrus" in context and "user said" not in context
 

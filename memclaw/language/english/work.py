@@ -8,19 +8,15 @@ from functools import cache
 from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in
 from memclaw.language.english.wordlists import phrases, word_list
 
-_MAX_CHORE_WORDS = 20
+_MAX_CHORE_WORDS, _MAX_CHORE_CHARS = 20, 400
 _MAX_RESUMPTION_CHARS = 120
 
 
 def is_chore(prompt: str) -> bool:
-    if len(prompt[:400].split()) > _MAX_CHORE_WORDS:
+    if len(prompt) > _MAX_CHORE_CHARS or len(prompt.split()) > _MAX_CHORE_WORDS:
         return False
-    words = list(words_in(prompt[:400]))
-    telling = (word for word in words if word.term and len(word.term) > 1)
-    return len(prompt) <= 400 and all(
-        word.term in _chore_terms() or word.term.isdigit() or _is_small_talk(word)
-        for word in telling
-    )
+    telling = (word for word in words_in(prompt) if len(word.term) > 1 and not word.term.isdigit())
+    return all(_is_chore_word(fold(word.text)) or _is_small_talk(word) for word in telling)
 
 
 def points_back(text: str) -> bool:
@@ -104,6 +100,7 @@ def _padded(section: str) -> tuple[str, ...]:
     return tuple(f" {phrase} " for phrase in phrases("work", section))
 
 
-@cache
-def _chore_terms() -> frozenset[str]:
-    return frozenset(terms_in(" ".join(phrases("work", "chores"))))
+def _is_chore_word(folded: str) -> bool:
+    """By its spelling, since "staging" only shares a stem with "stage"."""
+    forms = (folded, *(folded.removesuffix(ending) for ending in ("s", "es", "d", "ed")))
+    return not phrases("work", "chores").isdisjoint(forms)
