@@ -82,7 +82,8 @@ def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
             if result.confident and is_near_best:
                 yield _quote_item(result, "note", has_headline=not is_generated)
         elif result.task and not result.task.outcome:
-            continue
+            if result.confident and result.quote.speaker == USER and not _only_asks(result.quote):
+                yield _quote_item(result, "work")
         elif not quoted and (result.confident or result.score >= _SHARE_QUOTED * best):
             quoted = True
             yield _task_item(result, result.task) if result.task else _quote_item(result, "work")
@@ -98,9 +99,13 @@ def _is_work(result: Result, graded: Graded | None) -> bool:
         return True
     if quote.speaker == USER and not result.reply:
         # An old request, of which nothing is known but that it was made.
-        return all(map(language_of(quote.text).work.asks, sentences_of(quote.text) or [""]))
+        return _only_asks(quote)
     # An episode of agent work, whose log did not match as well.
     return bool(graded and graded.hit.body.chunk.header.is_generated and quote.speaker == ASSISTANT)
+
+
+def _only_asks(quote: Quote) -> bool:
+    return all(map(language_of(quote.text).work.asks, sentences_of(quote.text)))
 
 
 def _turn_length(graded: Graded) -> int:

@@ -132,7 +132,7 @@ def test_a_follow_up_takes_its_subject_from_the_conversation(store):
         before_llm(store, "What does it use?", history=STAGING),
     ):
         assert "PostgreSQL 17" in context and "fibre" not in context
-    assert "staging (from the last prompt)" in decision(store)["items"][0]["reason"]
+    assert "Staging (from the last prompt)" in decision(store)["items"][0]["reason"]
     assert given(store, "write a poem about cats", STAGING) == ""
     store.write("config.yaml", "weights: {history: 0}")
     assert given(store, "What does it use?", STAGING) == ""
@@ -222,3 +222,10 @@ def test_the_tree_keeps_no_word_of_a_prompt_that_may_not_be_kept(store, monkeypa
     assert CAUSE in given(store, "why does the importer deadlock?")
     assert recomputed(tree := decision(store)["explanation"]) == 1
     assert "deadlock" not in json.dumps(tree)
+
+
+def test_what_the_user_stated_counts_though_the_work_was_broken_off(store):
+    store.open().log(work("We deploy on Fly.io. Set up the pipeline.", "")[:2], "old")
+    store.open().log(work("Can you fix the typo in the footer?", "")[:2], "older")
+    assert 'user said: "We deploy on Fly.io.' in given(store, "where do we deploy?")
+    assert given(store, "is there a typo in the footer?") == ""
