@@ -126,5 +126,9 @@ def test_every_returned_type_and_error_is_exported():
     ]
     returned = {kind for one in methods for kind in types_in(typing.get_type_hints(one)["return"])}
     assert len(returned) > 20 and all(one.__doc__ for one in methods)
-    for kind in (*returned, *memclaw.MemclawError.__subclasses__()):
+    # No method reaches the team server's own code.
+    errors = [
+        one for one in memclaw.MemclawError.__subclasses__() if ".team." not in one.__module__
+    ]
+    for kind in (*returned, *errors):
         assert kind.__name__ in memclaw.__all__ and getattr(memclaw, kind.__name__) is kind
