@@ -94,10 +94,13 @@
 #   episode: {weight: 1.0, halfLifeDays: 30}
 
 ## A language model for consolidation and `memclaw ask`. Everything works without one.
+## claude-code and codex run your agent's CLI, with its sign-in and no tools. Every provider is sent
+## your conversations, redacted, and is tested against a stand-in model only.
 # llm:
-#   provider: none          ## ollama or openai-compatible
+#   provider: none          ## claude-code, codex, anthropic, ollama, openai or openai-compatible
 #   baseUrl: ""
-#   model: ""
+#   model: ""               ## claude-code and codex use their own when this is empty
+#   programFolder: ""       ## where `claude` or `codex` is, if it is not on the PATH
 #   embeddingModel: ""
 #   apiKey: ""              ## "$NAME" reads an environment variable
 #   maxCalls: 50            ## in one run, retries included

@@ -18,14 +18,8 @@ from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, Header, checksum, iso_
 from memclaw.core.scopes import GLOBAL
 from memclaw.language import language_of
 from memclaw.language.analyzer import fold, is_common, words_in
-from memclaw.providers.llm import (
-    MAX_REPLY_TOKENS,
-    TEXT,
-    BadReplyError,
-    ChatModel,
-    list_of,
-    object_of,
-)
+from memclaw.providers.chat import MAX_REPLY_TOKENS, BadReplyError
+from memclaw.providers.llm import TEXT, ChatModel, list_of, object_of
 from memclaw.store.files import write_atomically
 from memclaw.store.frontmatter import compose
 from memclaw.store.logs import LoggedTurn

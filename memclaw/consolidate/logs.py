@@ -16,7 +16,7 @@ from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note
 from memclaw.core.scopes import View
 from memclaw.facts.extract import grounded_claims, plain_claims
-from memclaw.providers.llm import BadReplyError, CallLimitError
+from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import (
     edit_text,
@@ -210,7 +210,8 @@ class LogProcessor:
 
     def _give_up(self, id: str, error: MemclawError) -> None:
         self.waiting[id] = str(error)
-        self._bad_replies += isinstance(error, BadReplyError)
+        # A text that is too long says nothing about the next one.
+        self._bad_replies += isinstance(error, BadReplyError) - isinstance(error, TooLongError)
         if not isinstance(error, CallLimitError):
             self._run.failures.append(
                 str(error) if isinstance(error, FileError) else f"{id}: {error}"

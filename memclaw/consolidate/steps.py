@@ -46,8 +46,8 @@ class ConsolidationReport(TypedDict):
     changes: list[StoreChange]
     waiting: list[WaitingLog]
     failures: list[str]
-    # The model's name, its calls and its tokens.
-    llm: dict[str, str | int] | None
+    # The model's name, its calls and its tokens, and `cost_usd` where the provider tells it.
+    llm: dict[str, str | float] | None
     embedded: int
     warnings: list[str]
     # Where this report was saved.

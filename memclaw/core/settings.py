@@ -88,6 +88,7 @@ class Llm(NamedTuple):
     max_calls: int = 50
     context_tokens: int = 8192
     timeout: float = 120.0
+    program_folder: str = ""
 
 
 class Embedding(NamedTuple):
@@ -186,6 +187,8 @@ class Settings(NamedTuple):
 
 
 MAX_RESULTS = 1000
+# The providers that are a program on this machine.
+AGENTS = ("claude-code", "codex")
 
 CHOICES: Mapping[str, tuple[str, ...]] = {
     "aliasPacks": ("english", "software"),
@@ -194,7 +197,7 @@ CHOICES: Mapping[str, tuple[str, ...]] = {
     "retrieval.blendStrategy": ("primary_first", "weighted"),
     "embedding.provider": ("", "local", "ollama", "openai-compatible", "openai"),
     "briefing.smtp.security": ("starttls", "tls", "none"),
-    "llm.provider": ("none", "ollama", "openai-compatible", "openai"),
+    "llm.provider": ("none", "ollama", "openai-compatible", "openai", "anthropic", *AGENTS),
 }
 
 # Those that keep ASCII as it is. Python's other names for them are accepted too.

@@ -18,8 +18,14 @@ if TYPE_CHECKING:
     from memclaw.index.reader import SqliteReader
 
 Vector = Sequence[float]
+_Embed = Callable[[Sequence[str]], list[Vector]]
 # The tags and summary, which are embedded like a passage.
 HEAD = -1
+
+# With these a server may be refusing one text, and not the work as such.
+_REFUSALS = (400, 413, 422, 500)
+_PROBE = "Is this model ready?"
+_SHORTEST_CUT = 200
 
 _UNPLACED = "FROM chunks WHERE kind != 'facts' AND key NOT IN (SELECT key FROM placements)"
 
@@ -40,12 +46,13 @@ class VectorWriter:
     def __init__(self, connection: sqlite3.Connection, model: str) -> None:
         self._connection, self._sql, self._model = connection, connection.execute, model
         self._has_restarted = False
+        self._refusals: list[ProviderError] = []
         self.embedded = 0
 
     def run(
         self,
         reader: SqliteReader,
-        embed: Callable[[Sequence[str]], list[Vector]],
+        embed: _Embed,
         batch_size: int,
         progress: Callable[[int, int], None] | None,
     ) -> None:
@@ -68,8 +75,8 @@ class VectorWriter:
             if len(unknown) >= batch_size or len(waiting) >= 500 or done == len(keys):
                 pending = list(unknown.items())
                 for start in range(0, len(pending), batch_size):
-                    batch = dict(pending[start : start + batch_size])
-                    if not self._save(list(batch), embed(list(batch.values()))):
+                    batch = self._vectors_of(dict(pending[start : start + batch_size]), embed)
+                    if batch and not self._save(list(batch), list(batch.values())):
                         return self.run(reader, embed, batch_size, progress)
                 self._place(reader, waiting)
                 waiting, unknown = [], {}
@@ -78,7 +85,36 @@ class VectorWriter:
         if keys:
             unused = "model = ? AND id NOT IN (SELECT vector FROM placements)"
             self._sql(f"DELETE FROM vectors WHERE {unused}", (self._model,))
+        if refusals := self._refusals:
+            raise ProviderError(f"Passages refused: {len(refusals)}. {refusals[0]}")
         return None
+
+    def _vectors_of(self, texts: dict[bytes, str], embed: _Embed) -> dict[bytes, Vector]:
+        """Without those that the model refuses even alone."""
+        try:
+            return dict(zip(texts, embed(list(texts.values())), strict=True))
+        except ProviderError as error:
+            if error.status not in _REFUSALS:
+                raise
+        # If this fails too, no passage is at fault.
+        embed([_PROBE])
+        vectors = {digest: self._vector_of(text, embed) for digest, text in texts.items()}
+        return {digest: vector for digest, vector in vectors.items() if vector}
+
+    def _vector_of(self, text: str, embed: _Embed) -> Vector | None:
+        """Of a text that is too long for the model, the start stands for the whole."""
+        try:
+            return embed([text])[0]
+        except ProviderError as error:
+            if error.status not in _REFUSALS:
+                raise
+            if len(text) >= 2 * _SHORTEST_CUT:
+                from memclaw.text.secrets import redact
+
+                # Before the cut, which could leave a secret unknown.
+                return self._vector_of(redact(text)[: len(text) // 2], embed)
+            self._refusals.append(error)
+            return None
 
     def check_length(self, vector: Vector) -> bool:
         """False, with the old vectors dropped, when another model now answers to the same name."""

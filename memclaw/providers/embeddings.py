@@ -53,7 +53,7 @@ class Embedder:
     def __init__(self, settings: Settings) -> None:
         embedding, llm = settings.embedding, settings.llm
         provider = embedding.provider or llm.provider
-        if provider == "none":
+        if provider not in DEFAULT_MODELS:
             raise ProviderError("No embedding model is set up. Run `memclaw init --vectors`.")
         if provider == llm.provider:
             embedding = embedding._replace(

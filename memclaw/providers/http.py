@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -13,12 +14,18 @@ import httpx
 
 from memclaw.core.errors import ProviderError
 from memclaw.core.settings import Embedding, Llm
+from memclaw.providers.chat import TooLongError, says_too_long
 
 MAX_RETRY_WAIT_SECONDS = 120.0
 LOOPBACK_HOSTS = ("localhost", "127.0.0.1", "::1")
 
 _FIRST_BACKOFF_SECONDS = 0.5
-_DEFAULT_URLS = {"ollama": "http://localhost:11434", "openai": "https://api.openai.com/v1"}
+_DEFAULT_URLS = {
+    "ollama": "http://localhost:11434",
+    "openai": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
+_ANTHROPIC_VERSION = "2023-06-01"
 _Result = TypeVar("_Result")
 
 
@@ -70,11 +77,20 @@ class JsonClient:
             raise ProviderError(f"The {provider} provider has no baseUrl. Set it in config.yaml.")
         api_key = resolve_secret(settings.api_key, "apiKey").strip()
         self._base_url = base_url.rstrip("/")
+        self._may_lack_version = False
+        if provider in ("ollama", "anthropic"):
+            self._base_url = self._base_url.removesuffix("/v1")
+        else:
+            self._may_lack_version = not re.search(r"[^/]/v\d", self._base_url)
+        self._length_setting = "llm.contextTokens" if isinstance(settings, Llm) else ""
+        headers = {"Authorization": f"Bearer {api_key}"} if api_key else {}
+        if provider == "anthropic":
+            headers = {"x-api-key": api_key, "anthropic-version": _ANTHROPIC_VERSION}
         self.requests = 0
         try:
             url = httpx.URL(self._base_url)
             self._client = httpx.Client(
-                headers={"Authorization": f"Bearer {api_key}"} if api_key else {},
+                headers=headers,
                 # A proxy cannot reach this machine's own servers, and must not see their traffic.
                 trust_env=url.host not in LOOPBACK_HOSTS,
                 # Loading the certificates takes longer than a local call.
@@ -93,6 +109,13 @@ class JsonClient:
         self.requests += 1
         try:
             response = self._client.post(self._base_url + path, json=body, timeout=timeout)
+            # MemoryClaw adds /v1 itself, so its users' addresses lack it. Some servers need none.
+            if self._may_lack_version and _is_wrong_address(response):
+                response = self._client.post(
+                    f"{self._base_url}/v1{path}", json=body, timeout=timeout
+                )
+                if not _is_wrong_address(response):
+                    self._base_url, self._may_lack_version = f"{self._base_url}/v1", False
         except httpx.HTTPError as error:
             is_late = isinstance(error, httpx.TimeoutException)
             cause = "timed out" if is_late else type(error).__name__
@@ -120,10 +143,21 @@ class JsonClient:
             404: "Check baseUrl, and that the model is installed (`ollama pull NAME`).",
         }.get(response.status_code, "Try again later, or check the model's settings.")
         problem = f"{self._shown_url} answered {response.status_code}: {message[:200].rstrip('.')}"
+        if response.status_code in (400, 413, 422, 500) and says_too_long(response.text):
+            fix = f"Lower {self._length_setting}." if self._length_setting else advice
+            return TooLongError(f"{problem}. {fix}", status=response.status_code)
         wait = _asked_wait(response)
         if not _may_pass(response) or (wait or 0) > MAX_RETRY_WAIT_SECONDS:
             return ProviderError(f"{problem}. {advice}", status=response.status_code)
         return TransientError(f"{problem}. {advice}", response.status_code, wait)
+
+
+def _is_wrong_address(response: httpx.Response) -> bool:
+    """LM Studio answers an unknown path with 200 and an error."""
+    is_error = response.status_code == 200 and re.match(
+        rb'\s*\{\s*"error"\s*:\s*"', response.content
+    )
+    return response.status_code in (404, 405) or bool(is_error)
 
 
 def _may_pass(response: httpx.Response) -> bool:

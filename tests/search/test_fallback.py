@@ -95,7 +95,7 @@ def test_vectors_are_cached_by_content(notes, server):
 
 def test_embedding_resumes_after_a_failure(notes, server):
     configure(notes, server, batchSize=1)
-    server.script = [None, (400, {"error": "out of memory"}, {})]
+    server.script = [None, *[(400, {"error": "out of memory"}, {})] * 2]
     failed = notes.open().index()
     assert (failed["embedded"], failed["complete"]) == (1, False)
     assert "out of memory" in failed["warnings"][0]
