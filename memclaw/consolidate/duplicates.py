@@ -26,6 +26,7 @@ from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text
 
 STEP = "merged"
+_PAUSE = ","
 
 # Keys in which duplicates may differ, or which are compared in another way.
 _INCIDENTAL = (
@@ -76,7 +77,7 @@ def _fingerprint(run: Run, copy: _Copy) -> Hashable:
         return header.id
     summary = _words(header.summary) if header.has_summary else []
     # A summary that only repeats words of the body adds nothing.
-    heading = () if set(summary) <= set(words) else tuple(summary)
+    heading = () if set(summary) <= {*words, _PAUSE} else tuple(summary)
     incidental = _INCIDENTAL.split()
     others = sorted((k, repr(v)) for k, v in copy.file.fields.items() if k not in incidental)
     is_dated = _is_of_its_day([*summary, *words], header.type)
@@ -85,11 +86,18 @@ def _fingerprint(run: Run, copy: _Copy) -> Hashable:
 
 
 def _words(text: str) -> list[str]:
-    discourse = language_of(text).discourse
-    text, skipped = discourse.spelled_out(text), {*discourse.fillers, "", "—"}
-    unbulleted = re.sub(r"(?m)^\s*[-*+] ", "", text).split()
-    words = (word.lstrip("\"'“(`").rstrip(".,;:!\"'”)`。") for word in unbulleted)
-    return [word for word in words if word not in skipped]
+    """Beside a negation the pauses count too: "no deploy" is not "no, deploy"."""
+    language = language_of(text)
+    text, skipped = language.discourse.spelled_out(text), {*language.discourse.fillers, "", "—"}
+    keeps_pauses = language.cues.is_negated(text)
+    words: list[str] = []
+    for written in re.sub(r"(?m)^\s*[-*+] ", "", text).split():
+        word = written.lstrip("\"'“(`").rstrip(".,;:!\"'”)`。")
+        words += [word] * (word not in skipped)
+        is_pause = written.rstrip("\"'”)`").endswith(tuple(".,;:!。—"))
+        if keeps_pauses and is_pause and words and words[-1] != _PAUSE:
+            words.append(_PAUSE)
+    return words[:-1] if words[-1:] == [_PAUSE] else words
 
 
 def _is_of_its_day(words: list[str], type: str) -> bool:

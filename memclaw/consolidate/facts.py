@@ -11,7 +11,14 @@ from memclaw.core.model import Fact, localize
 from memclaw.core.scopes import GLOBAL
 from memclaw.facts.extract import Claim, distinct
 from memclaw.facts.files import FactFiles, Stamp, stamp_of
-from memclaw.facts.timeline import Placement, enter, enter_ending, place_of, value_ended
+from memclaw.facts.timeline import (
+    Placement,
+    conflict_at,
+    enter,
+    enter_ending,
+    place_of,
+    value_ended,
+)
 from memclaw.store.fact_keys import SEEN_FILE, digest, mark_of, read_marks, record_marks, text_key
 from memclaw.store.files import edit_text, failing_clearly, locked
 from memclaw.store.layout import PENDING_FILE
@@ -103,14 +110,13 @@ class FactRecorder:
             return False
         if is_weak and (not settings.pending_review or (place.same and not stated.ends)):
             return False
-        rivals = [*place.rivals, *filter(None, [place.successor])]
-        rivals = [one for one in rivals if one is not place.successor or not one.changed]
+        conflict, rivals = conflict_at(place)
         if len(entities) > 1:
             self._hold(stated, f"ambiguous name: {' or '.join(entities)}")
         elif was_removed:
             self._hold(stated, "was rejected or deleted before")
         elif rivals and settings.fact_validation and not (is_change or place.same):
-            self._hold(stated, f"conflicts with {rivals[0].value} in {rivals[0].path}", rivals[:1])
+            self._hold(stated, conflict, rivals)
         elif is_weak:
             self._hold(stated, stated.reason)
         else:

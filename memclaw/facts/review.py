@@ -7,7 +7,7 @@ from memclaw.core.errors import InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.files import FactFiles
-from memclaw.facts.timeline import enter, enter_ending, place_of, start_of
+from memclaw.facts.timeline import enter_ending, enter_reviewed, place_of, with_current_reason
 from memclaw.library.library import Library
 from memclaw.store.fact_keys import mark_of, read_marks, record_marks
 from memclaw.store.files import edit_text, locked
@@ -23,8 +23,9 @@ def pending_facts(library: Library, view: View) -> list[PendingFact]:
     path = library.root / PENDING_FILE
     if not path.exists():
         return []
-    names = FactFiles(library.root).known_names(GLOBAL)
-    pending = parse_pending(read_text(path, PENDING_FILE).text, names)
+    files = FactFiles(library.root)
+    parsed = parse_pending(read_text(path, PENDING_FILE).text, files.known_names(GLOBAL))
+    pending = (with_current_reason(files, one) for one in parsed)
     return list({one.id: one for one in pending if view.sees(one.scope)}.values())
 
 
@@ -57,13 +58,5 @@ def _file(files: FactFiles, pending: PendingFact, today: str, *, replace: bool) 
     fact = fact._replace(since=fact.since or today, changed=fact.changed or replace)
     if pending.ends:
         enter_ending(files, fact, place_of(files, fact))
-        return
-    place = place_of(files, fact)
-    if replace and place.successor:
-        # The reviewer overrules what was said later, so the value holds from then on.
-        fact = fact._replace(since=max(files.values(fact), key=start_of).since)
-        current = [one for one in files.values(fact) if not one.until]
-        place = place._replace(rivals=[one for one in current if one not in files.same(fact)])
-    if replace or not (place.successor and place.successor.changed):
-        place = place._replace(successor=None)
-    enter(files, fact, place, replace=replace)
+    else:
+        enter_reviewed(files, fact, replace=replace)

@@ -12,9 +12,11 @@ from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, TEAM
 from memclaw.store.fact_keys import holds_many, text_key
 from memclaw.store.notes import parse_source
+from memclaw.store.pending import PendingFact
 
 # The day, then the log's name and the line, which order the statements of one day.
 _Point = tuple[str, str, int]
+_CONFLICT = "conflicts with "
 
 
 class Placement(NamedTuple):
@@ -56,6 +58,37 @@ def enter(files: FactFiles, fact: Fact, place: Placement, *, replace: bool) -> s
     if place.successor:
         fact = fact._replace(until=place.successor.since, ended_by=place.successor.source)
     return files.add(fact)
+
+
+def enter_reviewed(files: FactFiles, fact: Fact, *, replace: bool) -> None:
+    """A value takes its place by its date. A reviewer overrules only a later value that was
+    merely stated: one that was told as a change is no rival."""
+    place = place_of(files, fact)
+    later = [one for one in files.values(fact) if start_of(one) > start_of(fact)]
+    has_changed = any(one.changed for one in later if one not in files.same(fact))
+    if replace and place.successor and not has_changed:
+        fact = fact._replace(since=max(later, key=start_of).since)
+        current = [one for one in files.values(fact) if not one.until]
+        place = place._replace(rivals=[one for one in current if one not in files.same(fact)])
+    enter(files, fact, place if has_changed else place._replace(successor=None), replace=replace)
+
+
+def conflict_at(place: Placement) -> tuple[str, list[Fact]]:
+    """Why a value awaits review, and the one that it conflicts with. Empty if there is none."""
+    later = place.successor
+    rivals = place.rivals or ([later] if later and not later.changed else [])
+    if not rivals:
+        return "", []
+    since = f"; changed to {later.value} on {later.since}" if later and later.changed else ""
+    return f"{_CONFLICT}{rivals[0].value} in {rivals[0].path}{since}", rivals[:1]
+
+
+def with_current_reason(files: FactFiles, pending: PendingFact) -> PendingFact:
+    """The values may have changed while it waited."""
+    if not pending.reason.startswith(_CONFLICT) or not pending.added:
+        return pending
+    reason, _ = conflict_at(place_of(files, pending.as_fact()))
+    return pending._replace(reason=reason or "the value that it conflicted with is gone")
 
 
 def value_ended(files: FactFiles, ending: Fact) -> Fact | None:

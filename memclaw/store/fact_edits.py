@@ -10,7 +10,14 @@ from memclaw.core.errors import FileError, NotFoundError, did_you_mean
 from memclaw.core.model import Fact, Source
 from memclaw.core.scopes import View
 from memclaw.store.archive import ARCHIVE
-from memclaw.store.fact_keys import erase_marks, mark_of, read_marks, record_marks
+from memclaw.store.fact_keys import (
+    erase_marks,
+    mark_of,
+    read_marks,
+    record_marks,
+    slot_of,
+    text_key,
+)
 from memclaw.store.facts import FactFile, FactLine, evidence_of, parse_facts, render_fact
 from memclaw.store.files import append, edit_text, locked, remove, write_atomically
 from memclaw.store.layout import PENDING_FILE, id_of, is_markdown
@@ -122,7 +129,8 @@ _HIDDEN = "<!-- deleted with its memory: "
 
 
 def hide_facts(root: Path, source: Source, view: View) -> None:
-    """A value that one of them had replaced holds again."""
+    """A value that one of them had replaced holds again. One corrected by hand stays."""
+    _release_corrected(root, source, view)
     files = list(_files_naming(root, source))
     quoting = {id: _quoting(id, saved.text, source, view) for id, saved in files}
     # Were a link in the middle of a chain to give way, two values would be current.
@@ -141,6 +149,28 @@ def hide_facts(root: Path, source: Source, view: View) -> None:
                     {"was-until": fact.until} if fact.until else {}
                 ).render()
         erase_marks(root, set(map(mark_of, quoting[id])))
+        _save(root / id, saved, "\n".join(lines))
+
+
+def _release_corrected(root: Path, source: Source, view: View) -> None:
+    """A value that was neither learnt nor quoted is the user's own, and stops citing the log."""
+    learnt = read_marks(root)
+    for id, saved in _files_naming(root, source):
+        corrected = [
+            fact
+            for fact in (_quoting(id, saved.text, source, view) if id != PENDING_FILE else ())
+            if fact.quote
+            and mark_of(fact) not in learnt
+            and not set(text_key(fact.value).split()) <= set(text_key(fact.quote).split())
+        ]
+        replacing = {(slot_of(fact), fact.source) for fact in corrected}
+        lines = saved.text.split("\n")
+        for fact in _facts_in(id, saved.text, view) if corrected else ():
+            dropped = ["source", "quote"] * (fact in corrected)
+            dropped += ["ended-by"] * ((slot_of(fact), fact.ended_by) in replacing)
+            if dropped:
+                line = FactLine.parse(lines[fact.line - 1])
+                lines[fact.line - 1] = line.noting(dict.fromkeys(dropped)).render()
         _save(root / id, saved, "\n".join(lines))
 
 

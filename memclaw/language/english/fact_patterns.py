@@ -6,6 +6,7 @@ import re
 from functools import cache
 
 from memclaw.language.analyzer import fold
+from memclaw.language.english.cues import confirms_change, is_negated, states_end
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES
 from memclaw.language.english.wordlists import cue, one_of, phrases
 
@@ -127,18 +128,21 @@ CHATTER = re.compile(
     r"|[\s.!;\u2600-\u27bf\ufe0f\U0001f300-\U0001faff])+$"
 )
 CLAUSES = re.compile(
-    r",? (?:and|but) (?=(?:I|my|the|our|we|s?he|[A-Z]\w+(?:'s)?) \S+ \S)|, (?=s?he |I )"
+    r",? (?:and|but) (?=(?:(?:now )?I(?:'m)?|my|the|our|we|s?he|[A-Z]\w+(?:'s)?) \S+ \S)"
+    r"|(?:,|:| [-–—]|,? so) (?=s?he |I[ ']|now I )"
     r"|,? and (?=(?:now )?(?:works|lives|prefers) )"
 )
 SAME_SUBJECT = re.compile(r"s?he |(?=(?:now )?(?:works|lives|prefers) )")
 VALUE_END = re.compile(
     r"(?<!\d), |, (?!\d{4})| [-–—] |—| \(| (?:because|since|so|but|which|though|although|as of)\b"
-    r"| (?:now|these days|any ?more|too|a lot|from now on|better|best|more|most|after all)$"
+    r"| (?:now|nowadays|these days|any ?more|too|a lot|from now on"
+    r"|better|best|more|most|after all)$"
 )
 AFTER_A_NAME = re.compile(
     r"$| (?:now|as|with|and (?![A-Z])|last|this|in (?:[A-Z]|\d)|on [A-Z]|from [A-Z]"
     r"|for (?:work|a)\b|yesterday|today|recently|\w+ \w+ ago)"
 )
+NOWADAYS = r" (?:now|nowadays|these days)(?:,|$)"
 UNSETTLED = re.compile(rf"(?i)\b(?:or|used to|when|only|{cue('temporary', 'fact')})\b")
 # "The default port" and "the installed version" do not say of what.
 NO_THINGS = re.compile(
@@ -155,6 +159,7 @@ _CHANGED = (
 _SYNONYMS = [
     (re.compile(pattern), plain)
     for pattern, plain in (
+        (r"(?i:now|nowadays|these days),? (I\b.+)", r"\1 now"),
         (r"(.+) is now on (port .+)", r"\1 moved to \2"),
         (rf"({NAME}|i){_JUST} got a new job at (.+)", r"\1 started a new job at \2"),
         (rf"({NAME}|i)(?:'m| am| is) no longer (?:at|with) (.+)", r"\1 left \2"),
@@ -180,6 +185,14 @@ def reworded(clause: str) -> str:
         if found := pattern.fullmatch(clause):
             return found.expand(plain)
     return clause
+
+
+def announces_change(clause: str) -> bool:
+    """Such as "I got a new job", after which the next clause gives the new value."""
+    tells_of_self = re.match(r"(?i:I|we|my|\w+ed|got|new|(?:\w+ )?news)\b", clause)
+    frames = rf"(?i)\b(?:that|dream\w*|thought|told|{one_of('voices', 'reports')})\b"
+    is_plain = not (re.search(frames, clause) or is_negated(clause))
+    return bool(tells_of_self) and is_plain and (confirms_change(clause) or states_end(clause))
 
 
 def introduced_name(sentence: str) -> str:

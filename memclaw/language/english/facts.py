@@ -17,6 +17,7 @@ from memclaw.language.english.fact_patterns import (
     JOB,
     NAME,
     NO_THINGS,
+    NOWADAYS,
     OPENING,
     PLACEMENTS,
     PREDICATES,
@@ -27,6 +28,7 @@ from memclaw.language.english.fact_patterns import (
     TIMES,
     TOOLS,
     UNSETTLED,
+    announces_change,
     introduced_name,
     is_place,
     reworded,
@@ -46,7 +48,7 @@ def assertions_in(sentence: str, speaker: str) -> Iterator[Assertion]:
         text = text[opening.end() :]
     if text.endswith(":") or UNSETTLED.search(text):
         return
-    subject = ""
+    subject, is_news = "", False
     for number, clause in enumerate(CLAUSES.split(text)):
         if subject and (pronoun := SAME_SUBJECT.match(clause)):
             clause = f"{subject} {clause[pronoun.end() :]}"
@@ -61,10 +63,11 @@ def assertions_in(sentence: str, speaker: str) -> Iterator[Assertion]:
             or _relative(clause, speaker)
         )
         assertions = [assertion] if assertion else decisions or _job(clause, speaker)
-        if not assertions and not number:
+        if not assertions and not number and not (is_news := announces_change(clause)):
             return  # in "Noor claims that A and B", B is not asserted either
         subject = predicate.entity if predicate and predicate.entity != speaker else ""
-        yield from assertions
+        for one in assertions:
+            yield one._replace(changed=True) if is_news and number == 1 and not one.ends else one
 
 
 def with_subject(sentence: str, person: str) -> str:
@@ -101,7 +104,7 @@ def _predicate(clause: str, speaker: str) -> Assertion | None:
             continue
         if not (value := _object(field, trimmed(found["value"]), clause)):
             continue
-        is_now = found.groupdict().get("adverb") == "now" or re.search(r" now(?:,|$)", clause)
+        is_now = found.groupdict().get("adverb") == "now" or re.search(NOWADAYS, clause)
         # One also moves to a company, a team or a product.
         is_vague_move = (field, effect) == ("lives in", "changes") and not is_place(value)
         return Assertion(
