@@ -41,14 +41,18 @@ from memclaw.hosts.transcripts import (
     json_records,
     with_head,
     with_tools_carried,
+    without_failed_edits,
 )
 from memclaw.store.layout import is_markdown
+from memclaw.text.roles import SCRIPT
 
 if TYPE_CHECKING:
     from memclaw.hosts.input_files import InputFile
     from memclaw.hosts.install.entries import Installation, Setup, Table
 
 _HUMAN_SOURCES = (None, "user", "sdk")
+# `claude -p`, the Agent SDKs and the action for CI.
+_HEADLESS = ("sdk-", "claude-code-github-action")
 _MACHINE_FLAGS = ("isSidechain", "isMeta", "isCompactSummary", "isApiErrorMessage")
 _INDEX_LINE = r"(?m)^[ \t]*[-*] \[[^\]\n]*\]\([^):\n]*\.md\).*\n?"
 _ENCODED_FOLDER = r"(?:-|[A-Za-z]--)[A-Za-z0-9-]*"
@@ -72,6 +76,7 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
     cwd = text_in(payload, "cwd") or os.environ.get("CLAUDE_PROJECT_DIR")
     session = call.open_session(text_in(payload, "session_id"), cwd=cwd)
     transcript = text_in(payload, "transcript_path")
+    session.is_scripted = format.is_scripted(transcript)
     # The transcript may lag or be missing, so the event's own text is logged too.
     turns: list[Turn] = []
     # A late step still counts its text as given, so what arrives during capture is sent.
@@ -109,7 +114,7 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
         session,
         turns,
         close=close,
-        transcript=(transcript, format.read_turns) if transcript else None,
+        transcript=(transcript, format) if transcript else None,
     )
     if not any(context):
         return None
@@ -135,24 +140,20 @@ def _is_silent(line: bytes) -> bool:
 
 
 def _steps(records: Iterable[Record]) -> Iterator[Turn]:
-    """A step is held back until the next words, since an edit that fails changes no file."""
-    held: list[tuple[object, Turn]] = []
-    for record in records:
+    def read(record: Record) -> tuple[Turn | None, object, list[object]]:
         blocks = as_records(as_record(record.get("message")).get("content"))
-        if failed := [block.get("tool_use_id") for block in blocks if block.get("is_error")]:
-            for at in reversed(range(len(held))):
-                if held[at][0] in failed:
-                    held[at] = (held[at][0], held[at][1]._replace(edited=()))
-                    break
-        if step := _step(record):
-            if step.text and not step.is_aside:
-                yield from (earlier for _, earlier in held)
-                held.clear()
-            if held or step.edited:
-                held.append((blocks[-1].get("id") if blocks else "", step))
-            else:
-                yield step
-    yield from (step for _, step in held)
+        failed = [block.get("tool_use_id") for block in blocks if block.get("is_error")]
+        return _step(record), blocks[-1].get("id") if blocks else "", failed
+
+    return without_failed_edits(map(read, records))
+
+
+def _is_headless(entrypoint: object) -> bool:
+    return as_text(entrypoint).startswith(_HEADLESS)
+
+
+def _is_scripted(_transcript: str | None) -> bool:
+    return _is_headless(os.environ.get("CLAUDE_CODE_ENTRYPOINT"))
 
 
 def _step(record: Record) -> Turn | None:
@@ -180,7 +181,8 @@ def _step(record: Record) -> Turn | None:
     id = id or digest(as_text(record.get("timestamp")), role, text, tools)
     when, branch = parse_when(record.get("timestamp")), as_text(record.get("gitBranch"))
     edited, branch = edits_made(message) if tools else (), "" if branch == "HEAD" else branch
-    return Turn(role, text, when, f"claude-code:{id}", tools, edited, branch, is_aside)
+    voice = SCRIPT if role == USER and _is_headless(record.get("entrypoint")) else ""
+    return Turn(role, text, when, f"claude-code:{id}", tools, edited, branch, is_aside, voice)
 
 
 def _reason_for_refusal(message: Record) -> str:
@@ -351,7 +353,7 @@ _WRAPPERS = Wrappers(
 )  # fmt: skip
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent)),
+    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent, _is_scripted)),
     install=_installation,
     history=ImportSource(
         _wants, _read, "~/.claude, a transcript or a memory folder", ".claude", ("projects",)

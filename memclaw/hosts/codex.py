@@ -7,10 +7,13 @@ hooks.json and the MCP server into config.toml.
 from __future__ import annotations
 
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import takewhile
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memclaw.capture.edits import files_edited, files_patched
@@ -30,7 +33,9 @@ from memclaw.hosts.transcripts import (
     json_records,
     with_head,
     with_tools_carried,
+    without_failed_edits,
 )
+from memclaw.text.roles import SCRIPT
 
 if TYPE_CHECKING:
     from memclaw.hosts.input_files import InputFile
@@ -44,7 +49,10 @@ _ROLES = {
     "AgentMessage": ASSISTANT,
 }
 _SHELLS = ("shell", "shell_command", "local_shell", "exec_command")
+_FAILURES = ("failed", "declined")
+_ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 _UUID_CHARS = 36
+_MAX_HEADER_BYTES = 2**20
 _SERVER = "mcp_servers.memclaw"
 
 
@@ -54,20 +62,58 @@ def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
 
 
 def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
-    return with_tools_carried(_steps(records))
+    return with_tools_carried(without_failed_edits(_steps(records)))
 
 
 def _is_silent(line: bytes) -> bool:
     return b'"response_item"' in line or b'"CommandExecution"' in line
 
 
-def _steps(records: Iterable[Record]) -> Iterator[Turn]:
-    branch = ""
+def _steps(records: Iterable[Record]) -> Iterator[tuple[Turn | None, object, list[object]]]:
+    branch, voice = "", ""
     for record in records:
+        payload = as_record(record.get("payload"))
         if record.get("type") == "session_meta":
-            branch = as_text(as_record(as_record(record.get("payload")).get("git")).get("branch"))
+            branch = as_text(as_record(payload.get("git")).get("branch"))
+            voice = SCRIPT if _is_headless(payload) else ""
         elif step := _step(record):
-            yield step._replace(branch=branch)
+            step = step._replace(branch=branch, voice=voice if step.role == USER else "")
+            yield step, payload.get("call_id", ""), []
+        elif _has_failed(item := as_record(payload.get("item")) or payload):
+            yield None, "", [item.get("call_id") or item.get("id")]
+
+
+def _has_failed(item: Record) -> bool:
+    """A patch that does not fit is refused before any event, and only its output tells."""
+    is_refused = as_text(item.get("output")).startswith("apply_patch verification failed")
+    return is_refused or item.get("success") is False or item.get("status") in _FAILURES
+
+
+def _is_headless(header: Record) -> bool:
+    """`codex exec`, which the SDK runs too, and Codex as another program's MCP server."""
+    return header.get("source") in ("exec", "mcp")
+
+
+def _is_scripted(rollout: str | None) -> bool:
+    if not rollout or not os.path.isfile(rollout := os.path.expanduser(rollout)):
+        return False
+    with suppress(OSError), open(rollout, "rb") as file:
+        first = next(json_records([file.readline(_MAX_HEADER_BYTES)]), {})
+        return _is_headless(as_record(first.get("payload")))
+    return False
+
+
+def _thread_name(rollout: str, id: str) -> str:
+    """Codex appends each name that a thread is given to a file beside its folders of rollouts."""
+    folders = Path(rollout).absolute().parents
+    top = next((folder for folder in folders if folder.name in _ROLLOUT_FOLDERS), None)
+    if top and id and (index := top.with_name("session_index.jsonl")).is_file():
+        with suppress(OSError):
+            sought = id.encode("utf-8", "replace")
+            lines = [line for line in index.read_bytes().split(b"\n") if sought in line]
+            entries = (one for one in json_records(reversed(lines)) if one.get("id") == id)
+            return as_text(next(entries, {}).get("thread_name")).strip()
+    return ""
 
 
 def _step(record: Record) -> Turn | None:
@@ -90,10 +136,9 @@ def _step(record: Record) -> Turn | None:
         return Turn(SUMMARY, text, parse_when(stamp), f"codex:{digest(text)}", is_aside=True)
     item = as_record(payload.get("item")) if kind == "item_completed" else payload
     if item.get("type") in ("FileChange", "patch_apply_end"):
-        has_failed = item.get("success") is False or item.get("status") in ("failed", "declined")
-        return (
-            None if has_failed else Turn(ASSISTANT, "", edited=(*as_record(item.get("changes")),))
-        )
+        changes = as_record(item.get("changes"))
+        moved = filter(None, (as_text(as_record(one).get("move_path")) for one in changes.values()))
+        return None if _has_failed(item) else Turn(ASSISTANT, "", edited=(*changes, *moved))
     role = _ROLES.get(as_text(item.get("type")))
     if record.get("type") != "event_msg" or not role:
         return None
@@ -137,7 +182,10 @@ def _read(file: InputFile) -> Iterator[Transcript]:
         return
     id = as_text(session.get("id")) or file.path.name.partition(".jsonl")[0]
     titles, folder = Titles(), _folder_of(head[-1]) if head else ""
-    yield Transcript(id, turns_of(titles.watch(records)), folder, title=titles.best)
+    turns = turns_of(titles.watch(records))
+    yield Transcript(
+        id, turns, folder, title=lambda: _thread_name(str(file.path), id) or titles.best()
+    )
 
 
 def _folder_of(record: Record) -> str:
@@ -191,13 +239,15 @@ _WRAPPERS = Wrappers(
 )
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent)),
+    hook=partial(
+        handle_event, TranscriptFormat(read_turns, _is_silent, _is_scripted, _thread_name)
+    ),
     install=_installation,
     history=ImportSource(
         _wants,
         _read,
         "~/.codex, or a rollout ending in .jsonl or .jsonl.zst",
         ".codex",
-        ("sessions", "archived_sessions"),
+        _ROLLOUT_FOLDERS,
     ),
 )

@@ -18,9 +18,9 @@ from memclaw.context.items import Item
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import SUMMARY, USER, Header, checksum
-from memclaw.hosts.history import TranscriptFormat, TranscriptReader, logged_turns
+from memclaw.hosts.history import TranscriptFormat, logged_turns
 from memclaw.hosts.titles import Titles
-from memclaw.hosts.transcripts import json_records
+from memclaw.hosts.transcripts import as_scripted, json_records
 from memclaw.library.library import Library
 from memclaw.store.files import locked, move, remove, write_atomically
 from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
@@ -57,6 +57,8 @@ class Session:
         # Also for a conversation without a name, which has no state.
         self._snapshot: dict[str, Any] = {}
         self.warnings: list[str] = []
+        # In a headless run a script writes the prompts, and they are logged as such.
+        self.is_scripted = False
 
     def snapshot(self) -> str:
         """Built once, and then frozen until `forget`."""
@@ -180,16 +182,26 @@ class Session:
     def capture(self, turns: Iterable[Turn], *, close: bool = False) -> int:
         """Returns the number of the conversation's latest log."""
         conversation = self._captured_conversation()
+        turns = as_scripted(turns) if self.is_scripted else turns
         return self._record(conversation, turns, close) if conversation else 0
 
     def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
         """Needs no lock, since each call has a file of its own."""
         if not (conversation := self._captured_conversation()):
             return
-        now = current_time()
+        now, turns = current_time(), as_scripted(turns) if self.is_scripted else turns
         spoken = (turn._replace(text=spoken_text(turn.text, self._wrappers)) for turn in turns)
         rows = [
-            (t.role, t.text, (t.when or now).isoformat(), t.tools, t.edited, t.branch)
+            (
+                t.role,
+                t.text,
+                (t.when or now).isoformat(),
+                t.tools,
+                t.edited,
+                t.branch,
+                False,
+                t.voice,
+            )
             for t in spoken
         ]
         name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"
@@ -221,7 +233,7 @@ class Session:
                     if str(error) not in self.warnings:
                         self.warnings.append(str(error))
 
-    def catch_up(self, path: str, read_turns: TranscriptReader) -> None:
+    def catch_up(self, path: str, format: TranscriptFormat) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""
         path = os.path.expanduser(path)
         if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
@@ -240,7 +252,7 @@ class Session:
             while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
                 offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
                 # While capture is off the cursor still moves, so those turns are never stored.
-                part = self.capture(read_turns(lines))
+                part = self.capture(format.read_turns(lines))
                 cursor = {
                     "offset": offset,
                     "check": check_before(offset),
@@ -248,9 +260,10 @@ class Session:
                 }
                 if part:
                     list(titles.watch(json_records(lines)))
-                    if titles.best() and cursor["titled"] != [titles.best(), part]:
-                        self._set_title(titles.best())
-                        cursor["titled"] = [titles.best(), part]
+                    title = format.title_beside(path, self._conversation or "") or titles.best()
+                    if title and cursor["titled"] != [title, part]:
+                        self._set_title(title)
+                        cursor["titled"] = [title, part]
                 self._state.write("transcript", cursor | {"titles": titles.state})
                 if not lines[-1].endswith(b"\n"):
                     break

@@ -25,6 +25,10 @@ class TranscriptFormat(NamedTuple):
     read_turns: TranscriptReader
     # Tells without parsing that nobody speaks in a line, as in a tool's result.
     is_silent: Callable[[bytes], bool]
+    # Takes a transcript's path, if there is one, and tells whether a script drives the run.
+    is_scripted: Callable[[str | None], bool] = lambda _: False
+    # Takes its path and its conversation, for a host that keeps titles in another file.
+    title_beside: Callable[[str, str], str] = lambda *_: ""
 
 
 def latest_turns(path: str | None, format: TranscriptFormat) -> list[Turn] | None:

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 import time
-from _thread import allocate_lock, start_new_thread
+from _thread import LockType, allocate_lock, start_new_thread
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
@@ -19,7 +19,7 @@ from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.settings import InjectionSettings
 from memclaw.hosts.conversation import Session
-from memclaw.hosts.history import TranscriptReader
+from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
 from memclaw.library.caller import Caller
 from memclaw.library.library import Library
@@ -38,6 +38,9 @@ INDEXED_BY, RECALLED_BY, CAPTURED_BY, FINISHED_BY = 0.4, 0.65, 0.8, 0.85
 # Sooner than capture ends, so that the lock is named as the cause.
 LOCKED_BY = 0.72
 _HANDLED_BY, _REPORTED_BY = FINISHED_BY + 0.02, FINISHED_BY + 0.07
+# Less than any host waits for a prompt's hook.
+MAX_START_UP_SECONDS = 4.0
+_GLANCE_SECONDS, _LEAST_PROGRESS = 0.15, 0.0003
 
 
 _Result = TypeVar("_Result")
@@ -55,7 +58,9 @@ class Deadline:
         """The monotonic time at which this share of the deadline is used up."""
         return self._started + share * self.seconds
 
-    def run(self, name: str, share: float, step: Callable[[], _Result]) -> _Result | None:
+    def run(
+        self, name: str, share: float, step: Callable[[], _Result], *, is_start_up: bool = False
+    ) -> _Result | None:
         """None when the step failed, or had not finished by `at(share)`."""
         results: list[_Result] = []
         running = allocate_lock()
@@ -73,7 +78,8 @@ class Deadline:
                 running.release()
 
         start_new_thread(work, ())
-        if not running.acquire(timeout=max(0.0, self.at(share) - time.monotonic())):
+        is_done = is_start_up and self._wait_while_busy(running, share)
+        if not (is_done or running.acquire(timeout=max(0.0, self.at(share) - time.monotonic()))):
             # Or a busy, abandoned step would cost the later ones 5 ms at each system call.
             sys.setswitchinterval(0.0002)
             self.failures.append(
@@ -81,6 +87,21 @@ class Deadline:
                 "Run `memclaw index`, check the embedding provider, or raise injection.deadline."
             )
         return results[0] if results else None
+
+    def _wait_while_busy(self, running: LockType, share: float) -> bool:
+        """Until config.yaml is read the deadline is a guess, so time that other programs take
+        does not count. A step that is blocked, or that spins, gets nothing extra."""
+
+        def steps_time() -> float:
+            return time.process_time() - time.thread_time()
+
+        while time.monotonic() < self._started + MAX_START_UP_SECONDS:
+            before, left = steps_time(), share * self.seconds - time.process_time()
+            if running.acquire(timeout=max(0.0, min(left, _GLANCE_SECONDS))):
+                return True
+            if left < _GLANCE_SECONDS or steps_time() - before < _LEAST_PROGRESS:
+                break
+        return False
 
 
 class HookCall:
@@ -115,7 +136,7 @@ class HookCall:
         turns: list[Turn],
         *,
         close: bool,
-        transcript: tuple[str, TranscriptReader] | None = None,
+        transcript: tuple[str, TranscriptFormat] | None = None,
     ) -> None:
         """Turns that cannot be logged in time are set aside for the next hook."""
         is_saved = not (turns or close)
@@ -156,12 +177,15 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
         return HookCall(name, found, configuration, deadline)
 
+    def start_up(step: Callable[[], _Result]) -> _Result | None:
+        return deadline.run("start-up", FINISHED_BY, step, is_start_up=True)
+
     try:
         # The empty reply is due even if start-up fails. Only a plug-in's code needs watching.
         load = partial(load_host, name)
-        host = (load() if name in BUILT_IN else deadline.run("start-up", FINISHED_BY, load)) or host
+        host = (load() if name in BUILT_IN else start_up(load)) or host
         reply = None
-        call = None if is_switched_off() else deadline.run("start-up", FINISHED_BY, prepare)
+        call = None if is_switched_off() else start_up(prepare)
         if call and (handle := host.hook):
             reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(call, _read_payload()))
         if (reply := reply or host.empty_reply) is not None:

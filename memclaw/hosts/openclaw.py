@@ -49,6 +49,7 @@ from memclaw.hosts.transcripts import (
 )
 from memclaw.store.layout import is_markdown
 from memclaw.text.encoding import read_text
+from memclaw.text.roles import SCRIPT
 
 if TYPE_CHECKING:
     from memclaw.hosts.input_files import InputFile
@@ -91,6 +92,9 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
     )
     messages = as_records(event.get("messages"))
     turns = list(chat_turns(message for message in messages if _is_spoken(message)))
+    turns = list(map(_with_voice, turns))
+    key = (text_in(ctx, "sessionKey") or "").lower()
+    session.is_scripted = not set(key.split(":")[2:]).isdisjoint(_MACHINE_KINDS)
     if hook == "before_prompt_build":
         said = text_in(event, "currentUserMessage")
         prompt = (text_in(event, "prompt") or "") if said is None else said
@@ -125,6 +129,12 @@ def _is_from_a_person(ctx: Payload) -> bool:
     provenance = ctx.get("inputProvenance")
     kind = provenance.get("kind") if isinstance(provenance, dict) else provenance
     return ctx.get("trigger") in (None, "user") and kind in (None, "external_user")
+
+
+def _with_voice(turn: Turn) -> Turn:
+    """A scheduled job may also speak in a person's own session."""
+    is_job = turn.role == USER and _without_context(turn.text).startswith("[cron:")
+    return turn._replace(voice=SCRIPT) if is_job else turn
 
 
 def _without_context(text: str) -> str:
@@ -190,7 +200,8 @@ def _session(
     room = name or id if is_group or parts.intersection(_ROOM_MARKS) else ""
     top = file.path.absolute().parent.parent
     agent = name.partition(":")[2].partition(":")[0] or (top.parent.name == "agents" and top.name)
-    yield Transcript(id, with_tools_carried(_steps(events)), "", _agent_scope(agent or ""), room)
+    turns = map(_with_voice, with_tools_carried(_steps(events)))
+    yield Transcript(id, turns, "", _agent_scope(agent or ""), room)
 
 
 def _agent_scope(agent: str) -> str:

@@ -9,8 +9,9 @@ from itertools import chain, islice
 from typing import IO, Any, NamedTuple
 
 from memclaw.capture.turns import Turn, digest
-from memclaw.core.model import ASSISTANT
+from memclaw.core.model import ASSISTANT, USER
 from memclaw.core.scopes import GLOBAL, is_valid_scope, normal_scope
+from memclaw.text.roles import SCRIPT
 
 MAX_RECORD_CHARS = 64 * 2**20
 # A transcript names its folder and session within this many records.
@@ -107,6 +108,32 @@ def with_tools_carried(steps: Iterable[Turn]) -> Iterator[Turn]:
             last_call = step
     if tools:
         yield unanswered()
+
+
+def without_failed_edits(steps: Iterable[tuple[Turn | None, object, list[Any]]]) -> Iterator[Turn]:
+    """Takes each record's step, the id of its tool call, and the ids of the calls that failed.
+
+    A step is held back until the next words, since an edit that fails changes no file.
+    """
+    held: list[tuple[object, Turn]] = []
+    for step, call, failed in steps:
+        for at in reversed(range(len(held) if failed else 0)):
+            if held[at][0] in failed:
+                held[at] = (held[at][0], held[at][1]._replace(edited=()))
+                break
+        if step:
+            if step.text and not step.is_aside:
+                yield from (earlier for _, earlier in held)
+                held.clear()
+            if held or step.edited:
+                held.append((call, step))
+            else:
+                yield step
+    yield from (step for _, step in held)
+
+
+def as_scripted(turns: Iterable[Turn]) -> Iterator[Turn]:
+    return (turn._replace(voice=SCRIPT) if turn.role == USER else turn for turn in turns)
 
 
 def scope_of_agent(name: str) -> str:

@@ -6,6 +6,8 @@ from memclaw.core.model import ASSISTANT, USER
 
 # The role of text that nobody said, such as a system prompt or a tool's output.
 MACHINE = "system"
+# The voices of a turn in which the user does not speak as themselves.
+ROLE_PLAY, SCRIPT = "role-play", "script"
 
 _SPEAKERS = {
     **dict.fromkeys(("user", "human"), USER),

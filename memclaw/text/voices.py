@@ -17,11 +17,12 @@ from memclaw.language import language_of
 from memclaw.language.base import Voices
 from memclaw.text.markdown import code_spans
 from memclaw.text.private import blank_private
+from memclaw.text.roles import ROLE_PLAY as ROLE_PLAY
+from memclaw.text.roles import SCRIPT as SCRIPT
 from memclaw.text.secrets import REDACTED
 from memclaw.text.sentences import prose_of, split_sentences
 
 OWN, PASTED, CODE, IMAGINED = "", "pasted", "code", "imagined"
-ROLE_PLAY, SCRIPT = "role-play", "script"
 
 # Nobody types more. What follows counts as pasted, unread.
 MAX_READ_CHARS = 50_000
@@ -95,8 +96,9 @@ def spans_by_turn(turns: Iterable[Spoken]) -> list[list[Span]]:
 
 
 def voice_after(turns: Iterable[Spoken], when: datetime | None) -> str:
-    """ROLE_PLAY if a game still goes on at `when`. Capture marks the next turn with it, so
-    that the game is known in a log that does not hold its start."""
+    """ROLE_PLAY if a game still goes on at `when`. Capture logs a user's turn with
+    `voice=turn.voice or voice_after(earlier, when)`, so that a log without the game's start
+    knows of it, and then reads `own_words_by_turn([logged])[0]`."""
     game = _Game()
     for turn in turns:
         if turn.role not in (ASSISTANT, SUMMARY) and turn.voice != SCRIPT:
