@@ -16,6 +16,7 @@ LAYERS = (
     {"index"},
     {"search"},
     {"library"},
+    {"rules"},
     {"capture"},
     {"context", "facts"},
     {"answers", "briefing", "consolidate", "hosts", "skills", "sync"},

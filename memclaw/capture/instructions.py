@@ -4,66 +4,67 @@ miss one than guess, and a searchable copy of a project's CLAUDE.md and AGENTS.m
 from __future__ import annotations
 
 import os
-import re
 import zlib
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from memclaw.capture.turns import Turn, digest
+from memclaw.capture.turns import Turn
 from memclaw.core.model import iso_utc
-from memclaw.core.scopes import GLOBAL
 from memclaw.language import language_of
 from memclaw.store.files import move, unused_path, write_atomically
 from memclaw.store.frontmatter import compose
+from memclaw.store.logs import parse_turns
 from memclaw.store.memories import slug
 from memclaw.store.projects import repository_root
 from memclaw.text.encoding import read_text
-from memclaw.text.secrets import REDACTED, redact
+from memclaw.text.secrets import redact
 
-# A longer message is mostly pasted material, whose rules are not the user's.
-MAX_MESSAGE_CHARS = 1500
-MAX_SENTENCE_CHARS = 300
+# A longer list waits for consolidation, which sees the whole conversation.
 MAX_PER_MESSAGE = 3
-
-# Block quotes, and quotations of a sentence or more.
-_QUOTED = r'(?m:^\s*>[^\n]*)|["“][^"“”]{0,600}[.!\n][^"“”]{0,600}["”]'
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 
 
-def standing_instructions(text: str) -> Iterator[tuple[str, str]]:
-    """The type of memory and the sentence, for each instruction in a user's message."""
+def standing_instructions(text: str, earlier: str = "") -> Iterator[tuple[str, str]]:
+    """The type of memory and the words, for each instruction that says that it is to last.
+
+    `earlier` is the log up to and with this message, which may show it to be part of a game.
+    """
     language = language_of(text)
-    if len(text) > MAX_MESSAGE_CHARS or not language.may_instruct(text):
+    if not language.may_instruct(text):
         return
-    from memclaw.text.markdown import without_code
-    from memclaw.text.sentences import split_sentences
+    from memclaw.rules.find import GAP, passages_of, statements_in
+    from memclaw.rules.score import EXPLICIT
+    from memclaw.text.voices import own_words, own_words_by_turn
 
-    prose = language.instructions.before_relayed(re.sub(_QUOTED, "\n", without_code(text)))
-    for sentence in (sentence for line in prose.split("\n") for sentence in split_sentences(line)):
-        sentence = re.sub(r"^\*\*([^*]+)\*\*", r"\1", sentence).lstrip("-*• ")
-        for type, instruction in language.instructions.instructions_in(sentence):
-            if len(instruction) <= MAX_SENTENCE_CHARS and REDACTED not in instruction:
-                yield type, instruction
+    if turns := parse_turns(earlier):
+        text, own = turns[-1].text, own_words_by_turn(turns, GAP)[-1]
+    else:
+        own = own_words(text, GAP)
+    found = statements_in(text, own)
+    rules = [one.quote for one in found if one.is_sure and one.signals & EXPLICIT]
+    for said in (language.instructions.without_lead_in(one) for one, _ in passages_of(text, own)):
+        if said in rules:
+            yield "feedback", said
+        elif language.instructions.asks_to_remember(said):
+            yield "user", said
 
 
-def save_standing_instructions(root: Path, turn: Turn, scope: str, source: str) -> list[str]:
-    """A file's name follows from its words, so saying it again, or deleting it, is final."""
-    found = list(standing_instructions(turn.text))
+def save_standing_instructions(
+    root: Path, turn: Turn, log: str, scope: str, source: str
+) -> list[str]:
+    """Returns the ids. Words that have a file, or had one, get no other."""
+    found = list(standing_instructions(turn.text, log))
+    if not 0 < len(found) <= MAX_PER_MESSAGE:
+        return []
+    from memclaw.rules.files import RULE, save, scope_for
+
     saved = []
-    for type, sentence in found if len(found) <= MAX_PER_MESSAGE else ():
-        words = re.findall(r"\w+", sentence.lower())
-        id = f"episodes/{type}_{slug(sentence)}-{digest(scope, *words)[:6]}.md"
-        if not (root / id).exists() and not (root / "archive" / id).exists():
-            fields = {
-                "timestamp": turn.when and iso_utc(turn.when),
-                "type": type,
-                "scope": None if scope == GLOBAL else scope,
-                "source": source,
-            }
-            write_atomically(root / id, compose(fields, sentence))
-            saved.append(id)
-    return saved
+    for type, words in found:
+        signals = language_of(words).instructions.signals_in(words)
+        reach = scope_for(signals, scope) if type == RULE else scope
+        saved.append(save(root, type, words, reach, turn.when, source))
+    return [id for id in saved if id]
 
 
 def copy_instruction_files(root: Path, folder: str, scope: str) -> None:

@@ -111,7 +111,7 @@ class _Recorder:
         # Writing a log that was saved in another encoding would change its earlier turns.
         self._is_open = bool(logged) and path.exists() and read_text(path).encoding == UTF8
         self._unsaved: list[str] = []
-        self._instructions: list[tuple[Turn, str]] = []
+        self._instructions: list[tuple[Turn, int, str]] = []
         self._memories: list[str] = []
 
     def run(self, turns: Iterable[Turn], close: bool) -> Recorded:
@@ -129,19 +129,28 @@ class _Recorder:
         is_full = len(self._text) > MAX_LOG_CHARS * (1 if turn.role == USER else 2)
         if not self._is_open or paused or is_full or (not self._unsaved and self._is_finished()):
             self._save(close=False)
+            turn = turn._replace(voice=turn.voice or self._voice_carried_over(turn, when))
             self._begin(when)
         first_line = self._text.count("\n") + 2
         paths = (path_in_project(path, self._conversation.folder) for path in turn.edited)
         edited = tuple(dict.fromkeys(filter(None, map(_name, paths))))[:MAX_EDITED_FILES]
         branch = _name(turn.branch) if turn.role == USER else ""
-        self._text += render_turn(
-            LoggedTurn(turn.role, when, turn.text, keys, turn.tools, edited=edited, branch=branch)
-        )
+        logged = LoggedTurn(turn.role, when, turn.text, keys, turn.tools)
+        self._text += render_turn(logged._replace(edited=edited, branch=branch, voice=turn.voice))
         self._unsaved += keys
         self._count, self._last_time = self._count + 1, when
         if turn.role == USER:
             last_line = self._text.count("\n")
-            self._instructions.append((turn, f"logs/{self._name}#L{first_line}-L{last_line}"))
+            source = f"logs/{self._name}#L{first_line}-L{last_line}"
+            self._instructions.append((turn, len(self._text), source))
+
+    def _voice_carried_over(self, turn: Turn, when: datetime) -> str:
+        """A new log does not hold the start of a game that still goes on."""
+        if not self._text or turn.role != USER:
+            return ""
+        from memclaw.text.voices import voice_after
+
+        return voice_after(parse_turns(self._text), when)
 
     def _is_finished(self) -> bool:
         fields = read_frontmatter(self._text, self._name).fields
@@ -173,9 +182,9 @@ class _Recorder:
             self._seen.after_writing(self._name, ())
             return
         # These go first: once the turn is logged, nothing looks at it again.
-        for turn, source in self._instructions:
+        for turn, end, source in self._instructions:
             self._memories += save_standing_instructions(
-                self._root, turn, self._conversation.scope, source
+                self._root, turn, self._text[:end], self._conversation.scope, source
             )
         self._text = with_field(self._text, "message_count", self._count)
         self._text = with_field(self._text, "closed", True) if close else self._text

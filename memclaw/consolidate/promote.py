@@ -19,6 +19,8 @@ from memclaw.language.analyzer import terms_in
 from memclaw.language.base import Preference
 from memclaw.library.edits import forget_traces
 from memclaw.library.library import Library
+from memclaw.rules.files import read_rules
+from memclaw.rules.links import are_alike
 from memclaw.store.files import edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.logs import mark_and_part, parse_turns
@@ -63,7 +65,14 @@ def withdraw_promotions(library: Library, now: datetime) -> None:
 def _due_entries(run: Run) -> list[tuple[str, int, list[str]]]:
     """Each file, its cap and what belongs in it."""
     run.library.index.refresh()
-    preferences = _repeated_preferences(run)
+    rules = list(read_rules(run.root))
+    ended = {id for rule in rules if rule.header.scope == GLOBAL for id in rule.header.supersedes}
+    revoked = [rule.quote for rule in rules if rule.header.id in ended]
+    preferences = [
+        preference
+        for preference in _repeated_preferences(run)
+        if not any(are_alike(preference.sentence, quote) for quote in revoked)
+    ]
     about_user = run.library.index.read(View.of(), _lasting_facts)
     about_user += [p.sentence for p in preferences if not p.is_request]
     requests = [p.sentence for p in preferences if p.is_request]

@@ -25,6 +25,8 @@ class Section(NamedTuple):
     items: Sequence[Piece]
     # Its own way to fit its items into so many tokens, where cutting them would not do.
     fit: Callable[[Budget, int], Sequence[Piece]] | None = None
+    # The number of shares that it gets when room is short.
+    shares: int = 1
 
 
 class Budget(NamedTuple):
@@ -46,9 +48,10 @@ def share(sections: Sequence[Section], budget: Budget, spent: int) -> list[Piece
         if section.items
     }
     room, shown = budget.tokens - spent, {}
-    for served, at in enumerate(sorted(needs, key=needs.__getitem__)):
-        heading, items, fit = sections[at]
-        portion = room // (len(needs) - served)
+    shares = sum(sections[at].shares for at in needs)
+    for at in sorted(needs, key=lambda at: needs[at] / sections[at].shares):
+        heading, items, fit, own_shares = sections[at]
+        portion, shares = room * own_shares // shares, shares - own_shares
         if needs[at] > portion:
             left = portion - budget.cost(heading)
             items = fit(budget, left) if fit else _shortened(items, budget, left)
@@ -65,8 +68,9 @@ def _shortened(items: Sequence[Piece], budget: Budget, room: int) -> list[Piece]
     for item in items:
         line = Piece(item.short) if item.short else item
         if (cost := budget.cost(line.text)) > room:
-            cut = _cut(line.text, budget, room)
-            return [*kept, Piece(cut or _MORE)] if kept or cut else []
+            # Half of a rule may say the opposite, so only a first item is cut.
+            cut = _MORE if kept else _cut(line.text, budget, room)
+            return [*kept, Piece(cut)] if cut else []
         kept.append(line)
         room -= cost
     for at, item in enumerate(items):

@@ -28,6 +28,8 @@ MAX_CHAT_LAG = timedelta(days=1)
 _SPARE = 2
 # After an opening has led to so many repeats or chores, no more logs are opened for it.
 _MAX_IN_VAIN = 3
+# Fewer words beside a rule only lead into it.
+_MIN_WORDS_LEFT = 4
 _CLOCK_SKEW = timedelta(days=1)
 _MARK = r"_[0-9a-f]{12}-"
 _DATE_OR_TIME = r"\d+(?:[-:/T]\d+)+"
@@ -71,14 +73,17 @@ def is_substantial(task: LoggedTask) -> bool:
 
 
 def latest_conversations(
-    reader: SqliteReader, now: datetime, asker: Asker
+    reader: SqliteReader, now: datetime, asker: Asker, revoked: Sequence[str] = ()
 ) -> list[PastConversation]:
-    """The asker's own, then those of a project, agent or client, then global ones."""
+    """The asker's own, then those of a project, agent or client, then global ones.
+
+    They come without the words of the `revoked` rules.
+    """
     found: list[PastConversation] = []
     for is_global in (False, True):
         if (wanted := MAX_CONVERSATIONS - len(found)) > 0:
             logs = reader.latest_logs((now + _CLOCK_SKEW).timestamp(), MAX_LISTED, is_global)
-            found += _latest_of(reader, _grouped(logs, asker), asker, wanted)
+            found += _latest_of(reader, _grouped(logs, asker), asker, wanted, revoked)
             newest = max((one.ended for one in found), default=now)
             found = [
                 one
@@ -102,7 +107,11 @@ def _grouped(logs: Sequence[tuple[str, str]], asker: Asker) -> Iterator[list[tup
 
 
 def _latest_of(
-    reader: SqliteReader, groups: Iterator[list[tuple[str, str]]], asker: Asker, wanted: int
+    reader: SqliteReader,
+    groups: Iterator[list[tuple[str, str]]],
+    asker: Asker,
+    wanted: int,
+    revoked: Sequence[str],
 ) -> list[PastConversation]:
     distinct: dict[str, PastConversation] = {}
     in_vain: Counter[str] = Counter()
@@ -116,7 +125,7 @@ def _latest_of(
             break
         else:
             opened += 1
-            one = _read(reader, [id for id, _ in logs], asker)
+            one = _read(reader, [id for id, _ in logs], asker, revoked)
             key = _likeness(one) if one else ""
             if one and key and key not in distinct:
                 distinct[key] = one
@@ -145,19 +154,38 @@ def _undated(text: str) -> str:
     return " ".join(re.sub(_DATE_OR_TIME, "0", text).casefold().split())
 
 
-def _read(reader: SqliteReader, ids: Sequence[str], asker: Asker) -> PastConversation | None:
+def _read(
+    reader: SqliteReader, ids: Sequence[str], asker: Asker, revoked: Sequence[str]
+) -> PastConversation | None:
     chosen = [ids[0], *ids[1:][1 - MAX_PARTS :]]
     by_id = {header.id: header for header in reader.headers(chosen)}
     logs = [(by_id[id], text) for id in chosen if id in by_id and (text := reader.text(id))]
     if not logs:
         return None
     turns = [turn for header, text in logs for turn in _turns(header, text)]
+    turns = list(_without(revoked, turns))
     last = logs[-1][0]
     ended = max([last.moment.in_zone(UTC), *(turn.when for turn in turns[-1:] if turn.when)])
     titles = [header.summary for header, _ in logs if header.has_summary]
     is_asker = bool(asker.mark) and asker.mark in last.name
     title = titles[-1] if titles else ""
     return PastConversation(last.id, len(ids), ended, title, tasks_of(turns), is_asker)
+
+
+def _without(rules: Sequence[str], turns: Sequence[LoggedTurn]) -> Iterator[LoggedTurn]:
+    """A short reply to a rule only promises to keep it, and goes too."""
+    follows_rule = False
+    for turn in turns:
+        if turn.role == ASSISTANT:
+            if not follows_rule or turn.edited or len(turn.text) > MIN_SUBSTANTIAL_CHARS:
+                yield turn
+            continue
+        text = turn.text
+        for rule in rules:
+            text = text.replace(rule, "")
+        follows_rule = text != turn.text
+        if not follows_rule or len(text.split()) >= _MIN_WORDS_LEFT:
+            yield turn._replace(text=text.strip())
 
 
 def _turns(header: Header, text: str) -> list[LoggedTurn]:

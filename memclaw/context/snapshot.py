@@ -18,13 +18,17 @@ from memclaw.index.reader import SqliteReader
 from memclaw.language.english.months import day_in_title
 from memclaw.library.browse import largest_clues
 from memclaw.library.library import Library
-from memclaw.store.logs import conversation_mark
+from memclaw.store.logs import LOG_SUFFIX, conversation_mark
 from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
 MAX_CHARS = 8900
 MAX_FEEDBACK = 40
 MAX_FEEDBACK_CHARS = 1200
+# Among so many of the newest rules, the often repeated ones are looked for.
+MAX_RULES_WEIGHED = 300
+# A rule seldom shares a word with the task that it governs, so no search would bring it back.
+FEEDBACK_SHARES = 2
 MAX_CLUES = 30
 # Beside past work the topics are worth little room.
 MAX_CLUES_BESIDE_WORK = 5
@@ -61,9 +65,11 @@ def build_snapshot(
     now = localize(now, library.zone)
 
     def indexed(reader: SqliteReader) -> tuple[Section, Section, Section]:
-        latest = latest_conversations(reader, now, asker)
+        rules, ended = _rules(reader)
+        latest = latest_conversations(reader, now, asker, _words_of(reader, ended))
         most = MAX_CLUES_BESIDE_WORK if any(one.is_work for one in latest) else MAX_CLUES
-        return _feedback(library, reader, view), recap(latest, library.zone), _clues(reader, most)
+        feedback = _feedback(library, reader, view, rules)
+        return feedback, recap(latest, library.zone), _clues(reader, most)
 
     feedback, logs, clues = (library.read if refresh else library.index.read)(view, indexed)
     root_files = _ROOT_FILES if view.sees(GLOBAL) else {}
@@ -131,17 +137,39 @@ def _body_in_view(id: str, text: str, view: View) -> str:
     return text[note.body_start :].strip() if is_seen else ""
 
 
-def _feedback(library: Library, reader: SqliteReader, view: View) -> Section:
-    wanted = MAX_FEEDBACK
+def _rules(reader: SqliteReader) -> tuple[list[Chunk], list[str]]:
+    """The rules that hold, newest first, and the ids of those that were taken back."""
+    wanted = MAX_RULES_WEIGHED
     while True:
         chunks = reader.feedback(wanted)
-        left_out = {*reader.superseded([chunk.header.id for chunk in chunks]), *_ROOT_FILES}
-        standing = [chunk for chunk in chunks if chunk.header.id not in left_out]
+        ended = reader.superseded([chunk.header.id for chunk in chunks])
+        standing = [
+            c for c in chunks if c.header.id not in ended and c.header.id not in _ROOT_FILES
+        ]
         if len(standing) >= MAX_FEEDBACK or len(chunks) < wanted:
-            break
+            return standing, [chunk.header.id for chunk in chunks if chunk.header.id in ended]
         wanted *= 2
-    items = (_feedback_piece(library, reader, view, chunk) for chunk in standing[:MAX_FEEDBACK])
-    return Section("## Feedback that the user gave", [item for item in items if item])
+
+
+def _feedback(library: Library, reader: SqliteReader, view: View, rules: list[Chunk]) -> Section:
+    """A rule that was given in three conversations stands as high as one nine times as recent."""
+    places = {c.header.id: at / _times_said(reader, c) ** 2 for at, c in enumerate(rules, 1)}
+    chosen = sorted(rules, key=lambda chunk: places[chunk.header.id])[:MAX_FEEDBACK]
+    items = (_feedback_piece(library, reader, view, chunk) for chunk in chosen)
+    heading = "## Feedback that the user gave"
+    return Section(heading, [item for item in items if item], shares=FEEDBACK_SHARES)
+
+
+def _times_said(reader: SqliteReader, rule: Chunk) -> int:
+    """Its frontmatter names a log for each conversation, and is read here without YAML."""
+    if not rule.header.source:
+        return 1
+    return max(1, (reader.text(rule.header.id) or "").partition("\n---")[0].count(LOG_SUFFIX))
+
+
+def _words_of(reader: SqliteReader, ids: list[str]) -> list[str]:
+    texts = (reader.text(id) or "" for id in ids[:MAX_FEEDBACK])
+    return [words for text in texts if (words := text.rpartition("\n---\n")[2].strip())]
 
 
 def _feedback_piece(

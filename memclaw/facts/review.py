@@ -9,6 +9,7 @@ from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.files import FactFiles
 from memclaw.facts.timeline import enter_ending, enter_reviewed, place_of, with_current_reason
 from memclaw.library.library import Library
+from memclaw.rules.filing import accept_rule
 from memclaw.store.fact_keys import mark_of, read_marks, record_marks
 from memclaw.store.files import edit_text, locked
 from memclaw.store.layout import PENDING_FILE
@@ -45,7 +46,9 @@ def review(library: Library, view: View, id: str, action: str) -> PendingFact:
         files = FactFiles(root)
         entities = files.entities_called(pending.entity, pending.scope)
         pending = pending._replace(entity=entities[0]) if len(entities) == 1 else pending
-        if action != "reject":
+        if action != "reject" and waiting[id.strip().lower()].is_rule:
+            accept_rule(library, pending, current_time())
+        elif action != "reject":
             today = localize(current_time(), library.zone).date().isoformat()
             _file(files, pending, today, replace=action == "supersede")
         record_marks(root, {mark_of(pending.as_fact())} - read_marks(root))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from memclaw.language import DatePhrase
@@ -33,6 +33,15 @@ class Preference(NamedTuple):
     rejected: frozenset[str]
     is_request: bool
     is_against: bool
+
+
+class RuleSubject(NamedTuple):
+    """A rule as terms: all of them, what each clause asks for or bans, and when it applies."""
+
+    terms: frozenset[str]
+    wanted: tuple[frozenset[str], ...]
+    unwanted: tuple[frozenset[str], ...]
+    conditions: frozenset[str]
 
 
 class Choice(NamedTuple):
@@ -204,11 +213,29 @@ class Cues(Protocol):
 class Instructions(Protocol):
     """Standing instructions, such as "always use tabs"."""
 
-    def before_relayed(self, text: str) -> str:
-        """Without what follows a line such as "The error says:"."""
+    def before_draft(self, text: str) -> str:
+        """Without the orders that follow a line such as "Write a prompt with these rules:"."""
 
-    def instructions_in(self, sentence: str) -> Iterator[tuple[Literal["feedback", "user"], str]]:
-        """The type of memory and the words of each."""
+    def topics_of(self, sentence: str) -> list[str]:
+        """Its parts, where it turns to something else, as with "oh and"."""
+
+    def without_lead_in(self, sentence: str) -> str: ...
+    def asks_to_remember(self, sentence: str) -> bool:
+        """Such as "remember that I am left-handed"."""
+
+    def extends_rule(self, sentence: str) -> bool:
+        """Whether it only says how far the sentence before it reaches."""
+
+    def signals_in(self, sentence: str) -> set[str]:
+        """By the names that docs/rules.md explains."""
+
+    def signals_in_reply(self, reply: str) -> set[str]: ...
+    def orders_anew(self, sentence: str) -> bool:
+        """Whether a revocation also says what to do instead."""
+
+    def subject_of(self, sentence: str) -> RuleSubject: ...
+    def are_alternatives(self, term: str, other: str) -> bool:
+        """Such as tabs and spaces."""
 
 
 class FactRules(Protocol):

@@ -14,6 +14,8 @@ from memclaw.store.layout import PENDING_FILE
 
 HEADING = "# Facts that await `memclaw review`\n\n"
 
+# The entity and the field of what may be a standing rule.
+_RULE = ("user", "rule")
 _DETAILS = re.compile(r" \(confidence: ([\w.%]+)(?:, source: (.*?))?(?:, added: ([^()]*))?\)$")
 
 
@@ -32,6 +34,14 @@ class PendingFact(NamedTuple):
     changed: bool = False
     ends: bool = False
     line: int = 0
+
+    @classmethod
+    def of_rule(cls, words: str) -> PendingFact:
+        return cls(*_RULE, words)
+
+    @property
+    def is_rule(self) -> bool:
+        return (self.entity, self.field) == _RULE
 
     @property
     def id(self) -> str:
