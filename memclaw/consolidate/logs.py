@@ -17,6 +17,8 @@ from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note
 from memclaw.core.scopes import View
 from memclaw.facts.extract import grounded_claims, plain_claims
 from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError
+from memclaw.rules.filing import file_rules
+from memclaw.rules.find import find_rules
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import (
     edit_text,
@@ -143,6 +145,8 @@ class LogProcessor:
             if not is_done:
                 self._replace_episodes(files, summaries, existing, header.scope)
                 self._facts.add(claims, header.scope, target)
+                for change in file_rules(run.library, find_rules(log.turns), header):
+                    run.note(*change)
             if header.id != target:
                 # Only an existing key is set: a new line would shift every citation.
                 if "\nprocessed: false\n" in log.note.text[: log.note.body_start]:
