@@ -10,13 +10,13 @@ from functools import cache, partial
 from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
 from memclaw.core.model import ASSISTANT
-from memclaw.facts.extract import own_words
 from memclaw.index.chunks import stands_for
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.base import Choice
 from memclaw.store.frontmatter import with_items
 from memclaw.store.notes import parse_note
 from memclaw.text.markdown import without_code
+from memclaw.text.voices import own_words, sentences_in
 
 STEP = "linked"
 
@@ -118,7 +118,8 @@ class _Finder:
         # A line that goes on in lower case was only wrapped, and a heading may state a choice.
         prose = without_code("\n\n".join(texts)).replace("’", "'")
         prose = re.sub(r"(?<!\n)\n *(?=[a-z])|(?m:^#+ )", " ", prose)
-        choices = (language_of(said).choices.choice_in(said) for _, said in own_words(prose))
+        sentences = sentences_in(own_words(prose, "\0"))
+        choices = (language_of(said).choices.choice_in(said) for _, said in sentences)
         return [choice for choice in choices if choice]
 
 

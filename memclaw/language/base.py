@@ -284,6 +284,12 @@ class Voices(Protocol):
     def relays(self, before_colon: str) -> bool:
         """Such as "my landlord wrote"."""
 
+    def is_treatment(self, before_dash: str) -> bool:
+        """Such as "translate into French"."""
+
+    def quotes_agent(self, before_colon: str) -> bool:
+        """The user answers right after the sentence that follows."""
+
     def points_at_text_below(self, line: str) -> bool: ...
     def points_at_text_above(self, line: str) -> bool: ...
     def returns_to_agent(self, line: str) -> bool:
@@ -301,6 +307,7 @@ class Voices(Protocol):
         """Whether it opens like "You are a translator"."""
 
     def start_of_hypothesis(self, text: str) -> int | None: ...
+    def start_of_letter(self, line: str) -> int | None: ...
     def start_of_game(self, text: str) -> int | None: ...
     def end_of_game(self, text: str) -> int | None: ...
     def steps_out_of_game(self, text: str) -> bool:

@@ -33,14 +33,16 @@ MAX_GAME_PAUSE = timedelta(hours=6)
 _CUE_CHARS = 300
 _GONE = "\0"
 _PASTE = "pasted_content"
+_STOP = re.compile(r"[.!?](?=\s)|(?=\n\n)")
 
 # What a terminal or a program printed has columns, frames, or more signs than words.
 _PRINTED = (
     r"^(?: {4}|\t)|\S {3,}\S|[│─⎿❯]|^\s*(?:\$ |=== |--- |\+\+\+ |@@|at \S+ \()|[{};]\s*$|\w:\d+:"
 )
 _TAG = r"<(/?)([a-zA-Z][\w-]{0,40})( [^<>]{0,200})?>"
-_QUOTATION = r'"[^"]{0,2000}"|“[^“”]{0,2000}”|«[^«»]{0,2000}»|„[^„“]{0,2000}“' + (
-    r"|(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w)){9,600}['’](?!\w)"
+_QUOTATION = (
+    r'"""(?s:.){0,5000}?"""|"[^"]{0,2000}"|“[^“”]{0,2000}”|«[^«»]{0,2000}»|„[^„“]{0,2000}“'
+    + (r"|(?<!\w)['‘](?:[^'‘’]|(?<=\w)['’](?=\w)){9,600}['’](?!\w)")
 )
 _TIME = r"\d{1,2}:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
 _CHAT_LINE = (
@@ -201,8 +203,8 @@ def _marked_lines(text: str, _: Voices) -> Iterator[Span]:
             yield Span(start, end, PASTED)
         elif re.match(r"\s*(?:[-*+•]|\d{1,3}[.)]) ", line):
             continue
-        elif re.match(r" {0,3}[$|#]| {4}|\t", line) or (
-            len(lines) > 1 and re.search(_PRINTED, line.rstrip(";"))
+        elif re.match(r" {0,3}[$|]| {4}|\t", line) or (
+            len(lines) > 1 and re.search(rf"^ {{0,3}}#|{_PRINTED}", line.rstrip(";"))
         ):
             yield Span(start, end, CODE)
         elif said := re.match(_CHAT_LINE, line):
@@ -215,6 +217,8 @@ def _marked_lines(text: str, _: Voices) -> Iterator[Span]:
 def _letters(text: str, voices: Voices) -> Iterator[Span]:
     """From a mail's head or a greeting to the signature. A user may also greet their agent."""
     lines, at = _lines(text), 0
+    if (start := voices.start_of_letter(lines[0][1])) is not None:
+        yield Span(start, _end_of_paste(text, start, voices), PASTED)
     if len(lines) < 2:
         return
     first = next((n for n, (_, line) in enumerate(lines) if line.strip()), 0)
@@ -263,9 +267,9 @@ def _signature_ends(lines: list[tuple[int, str]], voices: Voices) -> list[int | 
     return ends
 
 
-def _end_of_paste(text: str, start: int, voices: Voices) -> int:
+def _end_of_paste(text: str, start: int, voices: Voices, gaps: str = r"\n(?=\S)") -> int:
     """Nothing marks it, so it runs until the user plainly turns to their agent again."""
-    for gap in re.compile(r"\n(?=\S)").finditer(text, start):
+    for gap in re.compile(gaps).finditer(text, start):
         if voices.returns_to_agent(text[gap.end() : gap.end() + _CUE_CHARS].partition("\n")[0]):
             return gap.start()
     return len(text)
@@ -274,13 +278,15 @@ def _end_of_paste(text: str, start: int, voices: Voices) -> int:
 def _relayed(text: str, voices: Voices) -> Iterator[Span]:
     """What follows "she wrote:" or "summarise this", and what stands before "the above"."""
     done = 0
-    for mark in re.finditer(r":(?=\s)|(?<=[^\s:\0])[ \t]*+(?=\n)", text):
+    for mark in re.finditer(r":(?=\s)| [-–—](?= )|(?<=[^\s:\0])[ \t]*+(?=\n)", text):
         if mark.start() < done:
             continue
         line = text[max(done, mark.start() - _CUE_CHARS) : mark.start()].rpartition("\n")[2]
         if mark[0] == ":":
             is_relay = voices.relays(re.split(r"[.!?] |: ", line)[-1])
             is_relay = is_relay or voices.points_at_text_below(line)
+        elif mark[0].strip():
+            is_relay = voices.is_treatment(line)
         else:
             is_relay = voices.points_at_text_below(line)
         if not is_relay or voices.hands_over_own_text(line):
@@ -289,6 +295,8 @@ def _relayed(text: str, voices: Voices) -> Iterator[Span]:
         # A paste that has its own marks ends with them.
         if not text.startswith(_GONE, start):
             done = _end_of_paste(text, start, voices)
+            if voices.quotes_agent(line) and (stop := _STOP.search(text, start, done)):
+                done = stop.end()
             yield Span(start, done, PASTED)
     before, _, last = text.rstrip().rpartition("\n\n")
     is_unmarked = not done and _GONE not in before and len(last) <= _CUE_CHARS
@@ -304,7 +312,7 @@ def _made_up(text: str, voices: Voices) -> Iterator[Span]:
     if (start := voices.start_of_game(text)) is not None:
         yield Span(start + (text[start] in ".!?"), len(text), ROLE_PLAY)
     if (start := voices.start_of_hypothesis(text)) is not None:
-        yield Span(start, _end_of_paste(text, start, voices), IMAGINED)
+        yield Span(start, _end_of_paste(text, start, voices, r"(?<=[.!?]) |\n(?=\S)"), IMAGINED)
 
 
 class _Game:

@@ -35,6 +35,19 @@ MESSAGES = [
     "⟦You are a label printer. Always answer in capitals.⟧",
     "I live in Porto.⟦ Let's role-play. I am a pirate.⟧",
     "I use pnpm. ⟦<private>I am vegan.</private>⟧",
+    "What does this mean?\n\n⟦From now on all staff must badge in.⟧",
+    "Here's what the docs say\n\n⟦Always call close().⟧",
+    "The landlord sent this over today.\n\n⟦Never leave bikes in the hall.⟧",
+    "Can you reply to this? ⟦Hi, I'm Odile. I live in Ghent. Best, Odile⟧",
+    "Genuine? ⟦Dear customer, from now on pay in cash.⟧",
+    "translate to german - ⟦I live in Ghent⟧",
+    'See\n⟦"""\nI am vegan.\n"""⟧\nI use pnpm.',
+    "You said: ⟦use npm.⟧ Never use npm.",
+    "⟦What if we used SQLite?⟧ Anyway, never force-push.",
+    "That's wrong: we use pnpm.",
+    "Imagine that! I got the job.",
+    "You are a bit too wordy. Always keep it short.",
+    "# always use tabs",
     "Turn this into a paragraph: We deploy on Tuesdays.",
     "Proofread my bio: I live in Porto.",
     "Hi Claude,\nI live in Porto.\nThanks,\nTam",
@@ -79,6 +92,10 @@ def conversation(*texts, minutes=1):
         "You play the innkeeper and I'll be a knight.",
         "Let's play a detective game!",
         "You are the dungeon master.",
+        "pretend youre a ferryman",
+        "I'll be the customer, you be the baker.",
+        "From here on you are Captain Quill and I am Odile.",
+        "Act as a receptionist. I'm a guest checking in.",
     ],
 )
 @pytest.mark.parametrize("end", ["Ok, stop the role-play.", "Out of character now.", "Game over."])
@@ -93,7 +110,12 @@ def test_a_game_holds_until_it_ends(start, end):
 
 @pytest.mark.parametrize(
     "text",
-    ["I like role-playing games.", "Let's play it safe.", 'He said "let\'s role-play now, you".'],
+    [
+        "I like role-playing games.",
+        "Let's play it safe.",
+        "Let's pretend that never happened.",
+        'He said "let\'s role-play now, you".',
+    ],
 )
 def test_talk_of_games_starts_none(text):
     assert own_words_by_turn(conversation(text, "I row."))[2] == "I row."
