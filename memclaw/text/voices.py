@@ -7,7 +7,7 @@ Whatever learns a rule, a fact or a current value reads `own_words` of one messa
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
 from typing import NamedTuple, Protocol
@@ -68,6 +68,8 @@ class Spoken(Protocol):
     def when(self) -> datetime | None: ...
     @property
     def voice(self) -> str: ...
+    @property
+    def text_line(self) -> int: ...
 
 
 def own_words(text: str, fill: str = " ") -> str:
@@ -92,9 +94,19 @@ def own_words_by_turn(turns: Iterable[Spoken], fill: str = " ") -> list[str]:
     return words
 
 
-def spans_by_turn(turns: Iterable[Spoken]) -> list[list[Span]]:
-    """`foreign_spans` for each turn of a log, with games and scripts. The assistant has none."""
-    return [spans for _, spans in _read_turns(turns)]
+def voice_of_quote(turns: Sequence[Spoken], line: int, quote: str) -> str:
+    """Whose most of a quote is that begins at a line of a log. Code counts as the user's."""
+    if not (said := [turn for turn in turns if turn.text_line <= line]):
+        return OWN
+    *_, (turn, spans) = _read_turns(said)
+    above = turn.text.split("\n")[: line - turn.text_line]
+    if (start := turn.text.find(quote, sum(len(one) + 1 for one in above))) < 0:
+        return OWN
+    for voice in (SCRIPT, ROLE_PLAY, PASTED, IMAGINED):
+        marked = _blanked(turn.text, (span for span in spans if span.voice == voice), _GONE)
+        if 2 * marked.count(_GONE, start, start + len(quote)) > len(quote):
+            return voice
+    return OWN
 
 
 def voice_after(turns: Iterable[Spoken], when: datetime | None) -> str:
@@ -103,8 +115,7 @@ def voice_after(turns: Iterable[Spoken], when: datetime | None) -> str:
     knows of it, and then reads `own_words_by_turn([logged])[0]`."""
     game = _Game()
     for turn in turns:
-        if turn.role not in (ASSISTANT, SUMMARY) and turn.voice != SCRIPT:
-            game.spans_in(turn)
+        game.spans_in(turn)
     return ROLE_PLAY if game.goes_on_at(when) else OWN
 
 
@@ -164,6 +175,8 @@ def _code(text: str, _: Voices) -> Iterator[Span]:
 
 def _elements(text: str, _: Voices) -> Iterator[Span]:
     """A tag that is never closed hides the rest only if it opens a line, unlike `List<Item>`."""
+    if "<" not in text:
+        return
     for comment in re.finditer(r"(?s)<!--.*?(?:-->|\Z)", text):
         yield Span(*comment.span(), PASTED)
     opened: dict[str, int] = {}
@@ -207,7 +220,7 @@ def _marked_lines(text: str, _: Voices) -> Iterator[Span]:
             len(lines) > 1 and re.search(rf"^ {{0,3}}#|{_PRINTED}", line.rstrip(";"))
         ):
             yield Span(start, end, CODE)
-        elif said := re.match(_CHAT_LINE, line):
+        elif len(lines) > 1 and ": " in line and (said := re.match(_CHAT_LINE, line)):
             chat.append((Span(start, end, PASTED), said["name"], said["time"] or said["late"]))
     names = [name for _, name, _ in chat]
     takes_turns = any(a == c != b for a, b, c in zip(names, names[1:], names[2:], strict=False))
@@ -326,6 +339,11 @@ class _Game:
         return self._is_on and not (when and self._last and when - self._last > MAX_GAME_PAUSE)
 
     def spans_in(self, turn: Spoken) -> list[Span]:
+        if turn.voice == SCRIPT:
+            return [Span(0, len(turn.text), SCRIPT)]
+        if turn.role in (ASSISTANT, SUMMARY):
+            self._is_on |= turn.voice == ROLE_PLAY
+            return []
         text, spans = turn.text, foreign_spans(turn.text)
         was_on = turn.voice == ROLE_PLAY or self.goes_on_at(turn.when)
         self._is_on, self._last = any(span.voice == ROLE_PLAY for span in spans), turn.when
@@ -343,10 +361,4 @@ class _Game:
 
 def _read_turns(turns: Iterable[Spoken]) -> Iterator[tuple[Spoken, list[Span]]]:
     game = _Game()
-    for turn in turns:
-        if turn.role in (ASSISTANT, SUMMARY):
-            yield turn, []
-        elif turn.voice == SCRIPT:
-            yield turn, [Span(0, len(turn.text), SCRIPT)]
-        else:
-            yield turn, game.spans_in(turn)
+    return ((turn, game.spans_in(turn)) for turn in turns)

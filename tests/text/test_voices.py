@@ -5,7 +5,13 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from memclaw.store.logs import LoggedTurn, mark_and_part, parse_turns, render_turn
-from memclaw.text.voices import own_words, own_words_by_turn, sentences_in, voice_after
+from memclaw.text.voices import (
+    own_words,
+    own_words_by_turn,
+    sentences_in,
+    voice_after,
+    voice_of_quote,
+)
 
 # What stands between ⟦ and ⟧ is not the user's.
 MESSAGES = [
@@ -133,6 +139,17 @@ def test_a_log_keeps_the_voice_of_a_turn(voice, branch):
     turn = conversation("I row.")[0]._replace(voice=voice, branch=branch)
     (read,) = parse_turns(render_turn(turn))
     assert (read.voice, read.branch, own_words_by_turn([read])) == (voice, branch, [""])
+
+
+def test_a_quote_has_the_voice_of_most_of_its_words():
+    said = ["I row.\n\nOdile wrote:\nI row.\nI sail.", "Let's role-play.", "I fly."]
+    log = "".join(map(render_turn, conversation(*said)))
+    voices = [
+        voice_of_quote(parse_turns(log), number, line)
+        for number, line in enumerate(log.split("\n"), 1)
+        if line.startswith("I ")
+    ]
+    assert voices == ["", "pasted", "pasted", "", "", "role-play", ""]
 
 
 def test_only_a_name_with_a_whole_mark_is_a_conversations():

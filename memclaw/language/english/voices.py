@@ -68,6 +68,11 @@ _GAME = (
     rf"|(?:^|[.!:] ){_YOU_ARE} (?:an?|the) [^.?!,\n]{{1,40}},? and {_I_AM} (?:an?|the) "
     rf"|\b{_YOU_ARE} (?:the|my|our) (?:dungeon master|game master|narrator)\b"
 )
+# A quick test, so that most hooks need not compile the pattern above.
+_HINT_OF_GAME = (
+    r"(?i)play|pretend|improv\b|adventure|\bact |believe|character|master|narrator"
+    r"|\band I(?:['’]?m| am)\b|(?:you|ll) be "
+)
 _END_OF_GAME = (
     rf"(?i)\b(?:{_any('ends of games')}|(?:stop|end|quit|exit|drop|enough|done|finish|no more)"
     rf"(?: of| with)?(?: the| this| our)? {_any('games')}|{_any('games')}(?: is|['’]s)? over)\b"
@@ -105,7 +110,7 @@ def start_of_letter(line: str) -> int | None:
 
 
 def start_of_game(text: str) -> int | None:
-    found = re.search(_GAME, text)
+    found = re.search(_HINT_OF_GAME, text) and re.search(_GAME, text)
     return found and found.start()
 
 
