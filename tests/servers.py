@@ -31,6 +31,8 @@ class ModelServer:
     def __init__(self):
         self.requests, self.script, self.dimensions = [], [], 64
         self.chat = lambda messages: "{}"
+        # Gives the answer to a request that the server would never take.
+        self.refuses = lambda body: None
         self._released = threading.Event()
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), self._handler())
         self.url = f"http://127.0.0.1:{self._server.server_port}"
@@ -64,7 +66,7 @@ class ModelServer:
             def do_POST(self):
                 body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
                 server.requests.append((self.path, body, dict(self.headers)))
-                scripted = server.script.pop(0) if server.script else None
+                scripted = server.script.pop(0) if server.script else server.refuses(body)
                 if scripted == "hang":
                     server._released.wait(30)
                     return

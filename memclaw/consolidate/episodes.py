@@ -40,15 +40,18 @@ MAX_TOOLS = 8
 
 _LEVELS = ("low", "medium", "high")
 _LEVEL = {"type": "string", "enum": _LEVELS}
+_FLAG = {"type": "boolean"}
 _FACT = object_of(
-    entity=TEXT, field=TEXT, value=TEXT, quote=TEXT, confidence=_LEVEL, changed={"type": "boolean"}
+    entity=TEXT, field=TEXT, value=TEXT, quote=TEXT, confidence=_LEVEL, changed=_FLAG, ends=_FLAG
 )
+_RULE = object_of(quote=TEXT, subject=TEXT, confidence=_LEVEL, takes_back=_FLAG)
 _SCHEMA = object_of(
     summary=TEXT,
     tags=list_of(TEXT, 6),
     decisions=list_of(TEXT, 5),
     search_phrases=list_of(TEXT, 5),
     facts=list_of(_FACT, 10),
+    rules=list_of(_RULE, 5),
     confidence=_LEVEL,
 )
 _TASK = """You keep an assistant's long-term memory. The message is part of a conversation. It is \
@@ -57,8 +60,15 @@ summary: one sentence on what was asked and what came of it, with names and numb
 tags: a few lower-case nouns for its subject.
 decisions: what the people decided, each with its reason. Often none.
 search_phrases: other words in which someone might later ask about this.
-facts: only lasting facts that a person, not the assistant, states outright. quote is that \
-person's exact sentence; changed is true when it says that an earlier value no longer holds.
+facts: only lasting facts that a person, not the assistant, states outright, in any language. \
+No question, plan, denial, pasted text or role-play. quote is that person's exact sentence, and \
+value stands in it. entity is "user" for the user; field is in English. changed is true when the \
+value replaces an earlier one. ends is true when this value no longer holds. confidence is low \
+for a doubt.
+rules: what the user wants of the assistant in later conversations too, and lasting likes and \
+dislikes; no order for the task at hand. quote is the user's exact sentence, subject a few words \
+for what it is about. takes_back is true when it ends or replaces an earlier rule. confidence is \
+low if it may hold only for now. Often none.
 confidence: how clear the conversation is."""
 _TASK_TOKENS = 1000
 
@@ -77,7 +87,8 @@ class TopicSummary(NamedTuple):
     points: Sequence[Utterance]
     confidence: str
     search_phrases: Sequence[str] = ()
-    facts: Sequence[Mapping[str, Any]] = ()
+    # What a model said of the topic, for an extractor to check.
+    replies: Sequence[Mapping[str, Any]] = ()
 
 
 def extract(topic: Sequence[LoggedTurn]) -> TopicSummary | None:
@@ -298,7 +309,7 @@ class ModelSummariser:
             tags=[tag.lower()[:40] for tag in gathered("tags")[:8]] or extracted.tags,
             decisions=gathered("decisions")[:10] or extracted.decisions,
             search_phrases=gathered("search_phrases")[:10],
-            facts=[fact for reply in replies for fact in reply.get("facts", ())],
+            replies=replies,
             confidence=next((level for level in _LEVELS if level in levels), "medium"),
         )
 
@@ -323,7 +334,7 @@ class ModelSummariser:
         yield "\n\n".join(lines)
 
     def _reply(self, part: str) -> dict[str, Any]:
-        name = hashlib.sha256(f"{self._model.identity}\n{part}".encode()).hexdigest()[:32]
+        name = hashlib.sha256(f"{self._model.identity}\n{_TASK}\n{part}".encode()).hexdigest()[:32]
         self._kept.append(path := self._folder / f"{name}.json")
         with suppress(OSError, ValueError):
             return dict(json.loads(path.read_bytes()))

@@ -15,10 +15,9 @@ from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note
 from memclaw.core.scopes import View
-from memclaw.facts.extract import grounded_claims, plain_claims
+from memclaw.facts.extract import Findings, ModelExtractor, PatternExtractor, findings_of
 from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError
 from memclaw.rules.filing import file_rules
-from memclaw.rules.find import find_rules
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import (
     edit_text,
@@ -136,16 +135,17 @@ class LogProcessor:
         files = dict(
             episode_file(header, topic, self._time_of(log, topic), d) for topic, d in summaries
         )
-        proposed = [fact for _, summary in summaries for fact in summary.facts]
-        claims = [] if is_done else plain_claims(log.turns) + grounded_claims(proposed, log.turns)
+        replies = [reply for _, summary in summaries for reply in summary.replies]
+        extractors = (ModelExtractor(replies), PatternExtractor())
+        found = Findings() if is_done else findings_of(extractors, log.turns)
         with locked(self._root, "logs"):
             if read_text(self._root / header.id, header.id).text != log.note.text:
                 self.waiting[header.id] = "it grew during this run"
                 return
             if not is_done:
                 self._replace_episodes(files, summaries, existing, header.scope)
-                self._facts.add(claims, header.scope, target)
-                for change in file_rules(run.library, find_rules(log.turns), header):
+                self._facts.add(found.claims, header.scope, target)
+                for change in file_rules(run.library, found.rules, header):
                     run.note(*change)
             if header.id != target:
                 # Only an existing key is set: a new line would shift every citation.

@@ -67,8 +67,14 @@ class WorkTopic(NamedTuple):
         return sum((report.terms for report in self.reports), Counter[str]())
 
     def dialogue(self) -> Topic:
-        """Its requests and outcomes at length, without the steps between them."""
-        return [turn for report in self.reports for turn in _dialogue(report.task)]
+        """Its requests and outcomes at length, without the steps between them. A task that is
+        not worth telling keeps its prompts, since a correction often breaks work off."""
+        told = {report.task.line: list(_dialogue(report.task)) for report in self.reports}
+        return [
+            turn
+            for task in tasks_of(self.turns)
+            for turn in told.pop(task.line, None) or _remarks(task)
+        ] + [turn for dialogue in told.values() for turn in dialogue]
 
 
 def split_work(turns: Sequence[LoggedTurn]) -> list[WorkTopic]:
@@ -247,3 +253,8 @@ def _dialogue(task: LoggedTask) -> Iterator[LoggedTurn]:
     yield LoggedTurn(speaker, None, _request(task, MAX_CHARS_FOR_MODEL))
     edits = (f"{label}: {files}" for label, files in _edits(task))
     yield LoggedTurn(ASSISTANT, None, "\n".join((_outcome(task, MAX_CHARS_FOR_MODEL), *edits)))
+
+
+def _remarks(task: LoggedTask) -> list[LoggedTurn]:
+    typed = (turn._replace(text=typed_part(turn.text)) for turn in _prompts(task))
+    return [turn for turn in typed if len(turn.text) <= MAX_CHARS_FOR_MODEL]

@@ -1,23 +1,21 @@
-"""What a log says that could be a fact: by rules, and from an LLM once checked against the log."""
+"""Reads facts, changes and standing rules from a log: by patterns, or by a model that quotes it."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import pairwise
-from typing import Any, NamedTuple
+from itertools import accumulate
+from typing import Any, NamedTuple, Protocol
 
-from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.core.model import USER
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, Assertion
-from memclaw.store.fact_keys import field_key, text_key
+from memclaw.rules.find import MAX_RULE_CHARS, RuleStatement, find_rules
+from memclaw.store.fact_keys import field_key, holds_many, text_key
 from memclaw.store.logs import LoggedTurn
-from memclaw.text.markdown import code_spans
-from memclaw.text.private import blank_private
-from memclaw.text.secrets import REDACTED
-from memclaw.text.sentences import split_sentences
+from memclaw.text import voices
 
 MAX_NAME_CHARS = 60
 MAX_VALUE_CHARS = 200
@@ -25,16 +23,8 @@ MAX_PROPOSALS = 500
 
 # A longer turn is mostly pasted material, whose statements are not the speaker's.
 MAX_TURN_CHARS = 2000
-MAX_SENTENCE_CHARS = 300
-
-_NOT_OWN_WORDS = re.compile(
-    r"(?s)<!--.*?(?:-->|\Z)"
-    r"|<([a-zA-Z][\w-]{0,40})(?: [^<>]{0,200})?>.*?(?:</\1>|\Z)"
-    r"|(?m:^(?: {0,3}[>$|#]| {4}|\t)[^\n]*)"
-)
-_QUOTED = re.compile(
-    r'"[^"]{0,600}"|“[^“”]{0,600}”|«[^«»]{0,600}»|(?<!\w)[\'‘][^\'‘’]{9,600}[\'’](?!\w)'
-)
+# The signals that a model's word stands for, where patterns would have looked for English ones.
+_REVOCATION = ("retraction", "order")
 
 
 class Claim(NamedTuple):
@@ -53,18 +43,58 @@ class Claim(NamedTuple):
     by_rule: bool = True
 
 
+class Findings(NamedTuple):
+    claims: Sequence[Claim] = ()
+    rules: Sequence[RuleStatement] = ()
+
+
+class Extractor(Protocol):
+    def extract(self, turns: Sequence[LoggedTurn]) -> Findings:
+        """From all turns of one log. Each finding quotes a person's own words in them."""
+
+
+class PatternExtractor:
+    def extract(self, turns: Sequence[LoggedTurn]) -> Findings:
+        return Findings(plain_claims(turns), find_rules(turns))
+
+
+class ModelExtractor:
+    """Takes from a model's replies about a log what the log bears out."""
+
+    def __init__(self, replies: Sequence[Mapping[str, Any]]) -> None:
+        self._facts, self._rules = (
+            [one for reply in replies for one in reply.get(key, ())] for key in ("facts", "rules")
+        )
+
+    def extract(self, turns: Sequence[LoggedTurn]) -> Findings:
+        return Findings(grounded_claims(self._facts, turns), _grounded_rules(self._rules, turns))
+
+
+def findings_of(extractors: Sequence[Extractor], turns: Sequence[LoggedTurn]) -> Findings:
+    """Where two read the same statement, the earlier extractor's reading stands."""
+    claims: list[Claim] = []
+    rules: list[RuleStatement] = []
+    for extractor in extractors:
+        found = extractor.extract(turns)
+        claims += [new for new in found.claims if not any(_overrules(c, new) for c in claims)]
+        rules += [new for new in found.rules if not any(_overlap(rule, new) for rule in rules)]
+    return Findings(claims, sorted(rules, key=lambda rule: rule.line))
+
+
 def plain_claims(turns: Sequence[LoggedTurn]) -> list[Claim]:
     return [
         Claim(**assertion._asdict(), quote=said.text, line=said.line, when=turn.when)
-        for turn in turns
-        for said, assertion in _assertions(turn)
+        for turn, sentences in zip(turns, _sentences_by_turn(turns), strict=True)
+        for said, assertion in _assertions(turn, sentences)
         if len(assertion.entity) <= MAX_NAME_CHARS and len(assertion.value) <= MAX_VALUE_CHARS
     ]
 
 
-def _assertions(turn: LoggedTurn) -> Iterator[tuple[OwnSentence, Assertion]]:
+def _assertions(
+    turn: LoggedTurn, sentences: list[OwnSentence]
+) -> Iterator[tuple[OwnSentence, Assertion]]:
     person, previous = "", ""
-    for said in own_sentences(turn):
+    for said in sentences:
         text = said.text
         language = language_of(text)
         if person and f"{previous} {text}" in turn.text:
@@ -101,27 +131,27 @@ def grounded_claims(
     """The proposals that a person's own words in the log bear out."""
     if not proposed:
         return []
-    sentences = [(f" {text_key(one.text)} ", one) for turn in turns for one in own_sentences(turn)]
+    sentences = [
+        (f" {text_key(one.text)} ", one) for own in _sentences_by_turn(turns) for one in own
+    ]
     claims = (_grounded(one, sentences) for one in proposed[:MAX_PROPOSALS])
     return [claim for claim in claims if claim]
 
 
 def distinct(claims: Sequence[Claim]) -> list[Claim]:
-    """In the log's order, and one for each statement: a rule's wins over an LLM's,
-    unless the rule is in doubt."""
+    """In the log's order, and one for each statement: a model's reading wins over a pattern's."""
     by_sentence: dict[tuple[int, str], list[Claim]] = {}
-    for claim in sorted(claims, key=lambda claim: (not _is_firm(claim), claim.by_rule)):
+    for claim in sorted(claims, key=lambda claim: claim.by_rule):
         kept = by_sentence.setdefault((claim.line, claim.quote), [])
-        if _is_firm(claim) or not any(_restates(claim, other) for other in kept):
+        if not any(_overrules(other, claim) for other in kept if not other.by_rule):
             kept.append(claim)
     return sorted((claim for kept in by_sentence.values() for claim in kept), key=lambda c: c.line)
 
 
-def _is_firm(claim: Claim) -> bool:
-    return claim.by_rule and (claim.ends or not claim.is_tentative)
-
-
-def _restates(claim: Claim, other: Claim) -> bool:
+def _overrules(claim: Claim, other: Claim) -> bool:
+    """Whether both read the same statement of one sentence."""
+    if (claim.line, claim.quote) != (other.line, other.quote):
+        return False
     value, other_value = _terms(claim.value), _terms(other.value)
     entity = _terms(claim.entity)
     if other.by_rule and (other.field == DECIDED or entity & other_value):
@@ -129,10 +159,13 @@ def _restates(claim: Claim, other: Claim) -> bool:
     is_someone_else = entity <= _terms(claim.quote) and entity.isdisjoint(
         _terms(f"{other.entity} {other.field}")
     )
-    return not is_someone_else and (value <= other_value or other_value <= value)
+    is_rival = other.by_rule and (claim.field, claim.ends) == (other.field, other.ends)
+    is_rival = is_rival and not holds_many(claim.field)
+    return not is_someone_else and (is_rival or value <= other_value or other_value <= value)
 
 
 def _grounded(proposal: object, sentences: list[tuple[str, OwnSentence]]) -> Claim | None:
+    """The patterns only fill in what the model left unsaid."""
     if not isinstance(proposal, Mapping):
         return None
     entity, field, value, quote = (
@@ -151,13 +184,16 @@ def _grounded(proposal: object, sentences: list[tuple[str, OwnSentence]]) -> Cla
             continue
         language, clause = language_of(said.text), _clause_with(said.text, needed)
         cues, name = language.cues, text_key(entity)
-        ends = cues.states_end(clause)
-        if cues.is_denial(clause) and not ends and not cues.is_denial(f"{field} {value}"):
-            continue
+        ends, changed = proposal.get("ends"), proposal.get("changed")
+        confidence = _text(proposal.get("confidence")).lower()
+        if ends is None:
+            ends = cues.states_end(clause)
+            if cues.is_denial(clause) and not ends and not cues.is_denial(f"{field} {value}"):
+                continue
+            confidence = "low" if ends else confidence
         is_self = name in ("", USER, text_key(said.speaker)) or language.facts.names_speaker(name)
         is_named = is_self or not _terms(entity).isdisjoint(_terms(said.turn.text))
-        confidence = _text(proposal.get("confidence")).lower()
-        if cues.is_doubtful(said.text) or not (is_named and entity) or ends:
+        if not (is_named and entity) or (not confidence and cues.is_doubtful(said.text)):
             confidence = "low"
         return Claim(
             entity=said.speaker if is_self else entity,
@@ -167,11 +203,58 @@ def _grounded(proposal: object, sentences: list[tuple[str, OwnSentence]]) -> Cla
             line=said.line,
             when=said.turn.when,
             confidence=confidence if confidence in ("low", "high") else "medium",
-            changed=proposal.get("changed") is True and cues.confirms_change(said.text),
-            ends=ends,
+            changed=cues.confirms_change(said.text) if changed is None else changed is True,
+            ends=ends is True,
             by_rule=False,
         )
     return None
+
+
+def _grounded_rules(
+    proposed: Sequence[Mapping[str, Any]], turns: Sequence[LoggedTurn]
+) -> list[RuleStatement]:
+    if not proposed:
+        return []
+    own = [said for said in _sentences_by_turn(turns) if said and said[0].speaker == USER]
+    rules: list[RuleStatement] = []
+    for proposal in proposed[:MAX_PROPOSALS]:
+        quoted = (_quoted(_text(proposal.get("quote")), sentences) for sentences in own)
+        if not (said := next(filter(None, quoted), None)):
+            continue
+        quote, turn = " ".join(one.text for one in said), said[0].turn
+        wording, takes_back = language_of(quote).instructions, proposal.get("takes_back") is True
+        rule = RuleStatement(
+            wording.without_lead_in(quote),
+            turn.line,
+            turn.last_line,
+            turn.when,
+            is_sure=_text(proposal.get("confidence")).lower() != "low",
+            takes_back=takes_back,
+            context=_text(proposal.get("subject"))[:MAX_VALUE_CHARS],
+            signals=frozenset((*wording.signals_in(quote), *_REVOCATION * takes_back)),
+        )
+        if len(quote) <= MAX_RULE_CHARS and not any(_overlap(rule, other) for other in rules):
+            rules.append(rule)
+    return rules
+
+
+def _quoted(quote: str, sentences: list[OwnSentence]) -> list[OwnSentence]:
+    """The whole sentences that a quote runs through, since a part could leave out a "not"."""
+    keys = [text_key(one.text) for one in sentences]
+    sought = text_key(quote)
+    if not sought or (start := " ".join(keys).find(sought)) < 0:
+        return []
+    starts = accumulate((len(key) + 1 for key in keys), initial=0)
+    return [
+        said
+        for said, key, at in zip(sentences, keys, starts, strict=False)
+        if at < start + len(sought) and start < at + len(key)
+    ]
+
+
+def _overlap(rule: RuleStatement, other: RuleStatement) -> bool:
+    shorter, longer = sorted((text_key(rule.quote), text_key(other.quote)), key=len)
+    return rule.line == other.line and shorter in longer
 
 
 def _clause_with(sentence: str, terms: set[str]) -> str:
@@ -199,33 +282,21 @@ class OwnSentence(NamedTuple):
         return USER if self.turn.role.lower() == USER else self.turn.role
 
 
-def own_sentences(turn: LoggedTurn) -> Iterator[OwnSentence]:
+def _sentences_by_turn(turns: Sequence[LoggedTurn]) -> list[list[OwnSentence]]:
     """Those in which a person speaks in their own voice. Each stands verbatim in its line."""
-    if turn.role not in (ASSISTANT, SUMMARY) and len(turn.text) <= MAX_TURN_CHARS:
-        for offset, text in own_words(turn.text):
-            yield OwnSentence(text, turn.text_line + offset, turn)
+    return [
+        [OwnSentence(text, turn.text_line + line, turn) for line, text in voices.sentences_in(own)]
+        if len(own) - own.count("\0") <= MAX_TURN_CHARS
+        else []
+        for turn, own in zip(turns, voices.own_words_by_turn(turns, "\0"), strict=True)
+    ]
+
+
+def own_sentences(turn: LoggedTurn) -> list[OwnSentence]:
+    """Of one turn alone, so a game that began in an earlier one goes unseen."""
+    return _sentences_by_turn([turn])[0]
 
 
 def own_words(text: str) -> Iterator[tuple[int, str]]:
     """The sentences that are no code, quotation, fiction or joke, each with its line from 0."""
-    discourse, prose = language_of(text).discourse, blank_private(text, "\0")
-    for start, end in code_spans(prose):
-        prose = prose[:start] + re.sub(".", "\0", prose[start:end]) + prose[end:]
-    prose = _QUOTED.sub(_unless_a_name, _NOT_OWN_WORDS.sub(_blanked, prose))
-    if (frame := discourse.start_of_frame(prose)) is not None:
-        prose = prose[:frame] + "\0"
-    for number, line in enumerate(prose.split("\n")):
-        parts = [part for whole in split_sentences(line) for part in re.split(r"(?<=;) +", whole)]
-        for part, following in pairwise([*parts, ""]):
-            is_whole = "\0" not in part and REDACTED not in part
-            is_meant = is_whole and not discourse.takes_back_as_joke(following)
-            if is_meant and len(part) <= MAX_SENTENCE_CHARS:
-                yield number, part
-
-
-def _blanked(found: re.Match[str]) -> str:
-    return re.sub(r"[^\n]+", "\0", found[0])
-
-
-def _unless_a_name(found: re.Match[str]) -> str:
-    return found[0] if re.fullmatch(r".[\w-]+(?: [\w-]+)?.", found[0]) else _blanked(found)
+    return voices.sentences_in(voices.own_words(text, "\0"))

@@ -195,7 +195,7 @@ def test_a_rule_and_an_llm_make_one_fact_of_one_statement():
     ]
     by_llm = grounded_claims(proposed, turns)
     assert len(by_llm) == 2
-    assert distinct(by_llm + plain_claims(turns)) == plain_claims(turns)
+    assert distinct(plain_claims(turns) + by_llm) == by_llm
 
 
 def test_a_fact_cites_its_line_and_an_echo_adds_nothing(store):

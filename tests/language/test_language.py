@@ -79,8 +79,8 @@ def test_an_answer_quotes_no_private_span_of_a_facts_line(store):
         ("The budget is 50k.", "50k", False),
     ],
 )
-def test_any_verb_of_change_bears_out_a_models_change(sentence, value, is_change):
-    proposal = {"entity": "budget", "field": "amount", "value": value, "changed": True}
+def test_any_verb_of_change_counts_where_a_model_does_not_say(sentence, value, is_change):
+    proposal = {"entity": "budget", "field": "amount", "value": value}
     (claim,) = grounded_claims([proposal], [LoggedTurn("user", NOW, sentence, (), (), 1, 3, 3)])
     assert claim.changed == is_change
 
