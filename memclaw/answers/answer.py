@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any, NamedTuple
 
 from memclaw.answers.changes import Change, ChangeFinder
@@ -17,7 +16,7 @@ from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library
 from memclaw.providers.llm import MAX_REPLY_TOKENS, TEXT, ChatModel, list_of, object_of
 from memclaw.search.request import Request
-from memclaw.search.results import FOUND, WEAK, Result, Retrieval, Task
+from memclaw.search.results import FOUND, WEAK, Retrieval, Task
 from memclaw.search.verdict import VerdictName
 from memclaw.text.encoding import clean
 from memclaw.text.tokens import count_tokens, cut_to_tokens
@@ -60,6 +59,8 @@ class Answer(NamedTuple):
     # The model that wrote `answer`; without one, `answer` is quoted.
     written_by: str | None = None
     usage: dict[str, int] | None = None
+    # The words by which later statements were looked for.
+    checked: tuple[str, ...] = ()
 
     @property
     def is_doubtful(self) -> bool:
@@ -75,16 +76,20 @@ class Answer(NamedTuple):
         if self.outdated:
             verb = "changes" if self.later[0].is_recorded else "seems to change"
             later = f"Something later {verb} this."
-        elif self.later:
-            later = "Nothing later was found that changes this, but another citation is outdated."
+        elif self.checked:
+            words = ", ".join(self.checked[:_MAX_NAMED_WORDS])
+            later = f"Nothing later was found that changes this, in a search for: {words}."
         else:
-            later = "Nothing later was found that changes this."
+            later = "Nothing later was found among the results; no further search was made."
+        if self.later and not self.outdated:
+            later += " Another citation is outdated."
         return f"This may not be the answer.{missing} {later}" if self.is_doubtful else later
 
     def to_dict(self) -> dict[str, Any]:
         return self._asdict() | {
             "citations": [citation.to_dict() for citation in self.citations],
             "later": [change.to_dict() for change in self.later],
+            "checked": list(self.checked),
             "missing": list(self.missing),
             "warnings": list(self.warnings),
             "note": self.note,
@@ -105,19 +110,24 @@ def answer(library: Library, view: View, request: Request) -> Answer:
     if not evidence:
         return unanswered
     lacking = words.topical - _keywords_behind(evidence[0], retrieval, words)
+    if retrieval.history.earlier:
+        lacking -= words.in_text(" ".join(said.text for said in retrieval.history.statements))
     asked = words.property_asked()
     if asked & lacking and not any(asked & words.held_by(*statement) for statement in evidence):
         return unanswered._replace(missing=words.spelt(lacking))
-
-    @cache
-    def search(text: str) -> Sequence[Result]:
-        return library.retrieve(request.by_keywords_alone()._replace(text=text), view).results
-
-    finder, cited = ChangeFinder(citer, retrieval, words, search), _distinct(evidence)
+    finder, history = ChangeFinder(citer, retrieval), retrieval.history
+    earlier = finder.stated[: history.leading][::-1]
+    is_stated = bool(earlier) and not _is_current_fact(evidence[0], finder.stated[history.leading])
+    if is_stated:
+        rest = [one for one in evidence if not any(map(one[-1].overlaps, finder.stated))]
+        evidence = [[finder.stated[history.leading]], *([one] for one in earlier), *rest]
+    cited = _distinct(evidence)
     change = next(filter(None, map(finder.of, evidence[0])), None)
     # "Where did we leave off?" is answered by several tasks, and any other question by the best.
     told = evidence if retrieval.analysis.asks_for_latest else evidence[:1]
     lines = [line for one in told for line in _in_quotes(one, _task_of(one, retrieval), words)]
+    if is_stated:
+        lines = [_attributed(evidence[0][0]), f"Earlier: {_attributed(earlier[0])}"]
     lines += [f"Later: {_attributed(change.later)}"] if change else []
     quoted = unanswered._replace(
         verdict=FOUND,
@@ -126,6 +136,7 @@ def answer(library: Library, view: View, request: Request) -> Answer:
         later=tuple(filter(None, map(finder.of, cited))),
         outdated=change is not None,
         missing=words.spelt(lacking),
+        checked=history.checked if any(map(evidence[0][-1].overlaps, finder.stated)) else (),
     )
     if not (model := ChatModel.of(request.settings.llm)):
         return quoted
@@ -133,6 +144,10 @@ def answer(library: Library, view: View, request: Request) -> Answer:
     passages = _distinct([cited, changes, *map(citer.of_result, retrieval.results)])
     written = _in_prose(quoted, model, request, passages, citer, finder)
     return written._replace(usage=model.usage)
+
+
+def _is_current_fact(statement: Statement, current: Citation) -> bool:
+    return statement[0].kind == FACT and statement[-1].when.date() >= current.when.date()
 
 
 def _keywords_behind(statement: Statement, retrieval: Retrieval, words: QuestionWords) -> set[int]:

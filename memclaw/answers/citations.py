@@ -15,8 +15,9 @@ from memclaw.core.scopes import View
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_line
 from memclaw.library.library import Library
+from memclaw.search.history import Said
 from memclaw.search.request import Request
-from memclaw.search.results import Quote, Result, Task
+from memclaw.search.results import Quote, Result, Retrieval, Task
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import find_log
 from memclaw.store.logs import parse_turns
@@ -91,6 +92,10 @@ class Citation(NamedTuple):
         lines = (first, first + self.text.count("\n", start, end))
         return self._replace(lines=lines, text=self.text[start:end])
 
+    def overlaps(self, other: Citation) -> bool:
+        is_near = self.lines[0] <= other.lines[1] and other.lines[0] <= self.lines[1]
+        return self.path == other.path and is_near
+
     def holding(self, words: str) -> Citation | None:
         """The part that says `words`. Only the white space may differ."""
         found = re.search(rf"(?<!\w){_spaced_freely(words)}(?!\w)", self.text)
@@ -134,6 +139,15 @@ class Citer:
         if result.task:
             return statement + self._behind(result.task, statement)
         return statement + self._reply_to(statement[0]) if len(statement) == 1 else statement
+
+    def of_said(self, said: Said, retrieval: Retrieval) -> Citation:
+        text, span = self._text(said.path), said.chunk.spans[said.passage]
+        line = span.line + text.count("\n", span.start, said.start)
+        lines = (line, line + text.count("\n", said.start, said.end))
+        words = blank_private(text, "\0")[said.start : said.end].partition("\0")[0].rstrip()
+        quote = Quote(said.path, lines, words, said.chunk.speakers[said.passage])
+        id = next((r.id for r in retrieval.results if r.quote.path == said.path), said.path)
+        return self._cite(QUOTE, quote, said.chunk.header.moment.in_zone(self._zone), id)
 
     def _behind(self, task: Task, statement: list[Citation]) -> list[Citation]:
         """The further passages that the sentences of a task's outcome stand in."""

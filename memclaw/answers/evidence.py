@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from memclaw.answers.citations import QUOTE, Citation, Citer, is_request
 from memclaw.core.model import ASSISTANT, Fact
 from memclaw.language import language_of
-from memclaw.language.analyzer import terms_in
+from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.search.query import Query
 from memclaw.search.results import Result, Retrieval
 
@@ -66,6 +66,9 @@ class QuestionWords:
         first, last = holding[0], holding[-1]
         while first and _needs(sentences[first], sentences[first - 1]):
             first -= 1
+        # "Got the job!" only announces its subject.
+        own = [w for w in words_in(sentences[last]) if w.term and not is_everyday(w)]
+        last += last + 1 < len(spans) and all(self.in_text(word.text) for word in own)
         while last + 1 < len(spans) and _goes_on(sentences[last], sentences[last + 1]):
             last += 1
         return cited.narrowed(spans[first][0], spans[last][1])

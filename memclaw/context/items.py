@@ -60,8 +60,21 @@ def items_of(retrieval: Retrieval) -> list[Item]:
         for result, graded in pairs
         if f"{result.timestamp:%Y-%m-%d}" >= changed_on and result.superseded_by not in confident
     ]
+    pairs = [pair for pair in pairs if not _is_outdated(*pair, retrieval)]
     items = (*map(fact_item, retrieval.facts), *_memory_items(pairs))
     return [item for item in items if item.said]
+
+
+def _is_outdated(result: Result, graded: Graded | None, retrieval: Retrieval) -> bool:
+    """An earlier statement stays, marked, where the current one does not name the subject."""
+    history = retrieval.history
+    if not (graded and history.current) or result is retrieval.results[0]:
+        return False
+    if result.changed_by:
+        return history.current.stands_alone
+    # The assistant only repeated what held then.
+    is_before = graded.hit.header.moment.seconds < history.current.chunk.header.moment.seconds
+    return bool(history.earlier) and is_before and result.quote.speaker == ASSISTANT
 
 
 def _graded(retrieval: Retrieval) -> Iterator[Graded | None]:
@@ -77,7 +90,9 @@ def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
         is_generated = bool(graded and graded.hit.header.is_generated)
         if not _is_work(result, graded):
             is_near_best = (
-                result.coverage >= _SHARE_OF_COVERAGE * coverage or result.via == "vector"
+                result.coverage >= _SHARE_OF_COVERAGE * coverage
+                or result.via == "vector"
+                or bool(graded and (graded.hit.stated or graded.hit.replaces))
             )
             if result.confident and is_near_best:
                 yield _quote_item(result, "note", has_headline=not is_generated)
@@ -97,6 +112,8 @@ def _is_work(result: Result, graded: Graded | None) -> bool:
         return True
     if graded and quote.speaker == USER and _turn_length(graded) > MAX_TYPED_CHARS:
         return True
+    if graded and (graded.hit.stated or graded.hit.replaces):
+        return False
     if quote.speaker == USER and not result.reply:
         # An old request, of which nothing is known but that it was made.
         return _only_asks(quote)
@@ -169,6 +186,7 @@ def _quote_item(result: Result, kind: Kind, *, has_headline: bool = False) -> It
     if reply := result.task.outcome if result.task else result.reply and _spoken(result.reply):
         quotes.append(harmless_line(reply))
         said += f'" {_speaker(result.reply or quote)}: "{quotes[1]}'
+    about = " (earlier, changed since)" * bool(result.changed_by) + about
     opening = f'- {result.timestamp:%Y-%m-%d}{about} {_speaker(quote)}: "'
     closing = _source(result, quote.lines[0], notes)
     return Item(result.id, result.reason, kind, said, opening, closing, tuple(quotes), said)

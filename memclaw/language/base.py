@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import date
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
 if TYPE_CHECKING:
     from memclaw.language import DatePhrase
@@ -56,6 +56,24 @@ class Choice(NamedTuple):
     hides_replacement: bool = False
 
 
+Mood = Literal["statement", "request", "question", "plan", "doubt"]
+ValueKind = Literal["time", "day", "date", "money", "percent", "duration", "number", "name"]
+
+
+class Phrase(NamedTuple):
+    """A clause of a sentence."""
+
+    text: str
+    mood: Mood
+
+
+class Value(NamedTuple):
+    kind: ValueKind
+    text: str
+    # The word after a plain number.
+    unit: str = ""
+
+
 class Language(Protocol):
     """Its words, which the analyzer needs, and its parts. `folded` is a word after `fold`."""
 
@@ -102,6 +120,8 @@ class Language(Protocol):
     def questions(self) -> Questions: ...
     @property
     def work(self) -> Work: ...
+    @property
+    def statements(self) -> Statements: ...
     @property
     def cues(self) -> Cues: ...
     @property
@@ -171,6 +191,46 @@ class Work(Protocol):
         """Whether it names a cause, a decision or a fix."""
 
     def leaves_open(self, sentence: str) -> bool: ...
+
+
+class Statements(Protocol):
+    """How a value is stated, changed, or only talked about."""
+
+    def phrases_of(self, sentence: str) -> list[Phrase]: ...
+    def values_in(self, clause: str) -> Iterator[Value]:
+        """Numbers and times. A name is known by its capital."""
+
+    def tells_of_change(self, clause: str) -> bool: ...
+    def hints_at_change(self, clause: str) -> bool:
+        """With a word such as "now", which has other uses too."""
+
+    def tells_of_trait(self, clause: str) -> bool:
+        """Whether it says what someone is, can or likes."""
+
+    def tells_of_return(self, clause: str) -> bool: ...
+    def stands_for_person(self, clause: str) -> bool:
+        """Whether it opens with "he" or "she"."""
+
+    def asks_what_holds(self, text: str) -> bool: ...
+    def verb_of(self, question: str) -> str: ...
+    def refuses_change(self, text: str) -> bool: ...
+    def leans_back(self, clause: str) -> bool:
+        """Whether a pronoun ties it to the clause before."""
+
+    def equates(self, clause: str, word: str) -> bool: ...
+    def other_people(self, text: str) -> list[str]: ...
+    def is_owned_by_another(self, text: str, word: str) -> bool: ...
+    def is_family(self, folded: str) -> bool: ...
+    def is_inflected(self, folded: str) -> bool: ...
+    def has_article(self, text: str, word: str) -> bool: ...
+    def is_person_in(self, clause: str, word: str) -> bool: ...
+    def is_verb(self, word: str) -> bool: ...
+    def possessors(self, text: str) -> list[str]: ...
+    def is_question(self, text: str) -> bool: ...
+    def kinds_asked(self, question: str) -> frozenset[ValueKind]:
+        """The kinds of value that would answer it, if its wording tells."""
+
+    def frame_words(self, question: str) -> list[str]: ...
 
 
 class Cues(Protocol):

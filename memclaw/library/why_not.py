@@ -133,6 +133,8 @@ def _diagnose_facts(retrieval: Retrieval, id: str, chunks: list[Chunk]) -> Diagn
 
 def _losses(query: Query, hit: Hit, result: Result, top: Hit, rival: Result) -> list[str]:
     losses = [f"It scores {result.score:.2f}; {rival.id} scores {rival.score:.2f}."]
+    if hit.changed_by:
+        losses.append(f"A later statement in {hit.changed_by} changes it.")
     if hit.superseded_by:
         losses.append(f"It is superseded by {hit.superseded_by}.")
     if hit.repeats:

@@ -114,6 +114,8 @@ def _result(result: Result) -> str:
         notes.append("doubtful")
     if result.author:
         notes.append(f"shared by {result.author}")
+    if result.changed_by:
+        notes.append(f"earlier: changed by {result.changed_by}")
     if result.superseded_by:
         notes.append(f"superseded by {result.superseded_by}")
     place = f"{quote.path}:{quote.lines[0]}-{quote.lines[1]}"

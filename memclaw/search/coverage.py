@@ -75,6 +75,10 @@ def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
         own = Coverage(
             Derived("coverage", "max", (own.tree, said)), (), own.held + len(own.missing)
         )
+    if hit.stated and hit.stated.value > own.value:
+        own = own._replace(tree=Derived("coverage", "max", (own.tree, hit.stated)))
+    if hit.doubt:
+        own = own._replace(tree=product("coverage", own.tree, hit.doubt))
     if hit.replaces is None:
         return own
     inherited = product("of the memory that it replaces", coverage_of_hit(hit.replaces, query).tree)

@@ -10,6 +10,7 @@ from memclaw.search.analysis import analyse
 from memclaw.search.candidates import find_candidates
 from memclaw.search.facts import match_facts
 from memclaw.search.fallback import Nearest, blend, fall_back
+from memclaw.search.history import History
 from memclaw.search.present import present
 from memclaw.search.query import Query
 from memclaw.search.rank import rank
@@ -18,6 +19,8 @@ from memclaw.search.results import Retrieval
 from memclaw.search.score import Hit, score
 from memclaw.search.verdict import JUDGED, grade, grounds_of, judge
 
+MAX_QUESTION_CHARS = 300
+
 
 def search(reader: IndexReader, request: Request) -> Retrieval:
     depth = max(request.limit, JUDGED, request.settings.retrieval.min_primary_results)
@@ -25,17 +28,19 @@ def search(reader: IndexReader, request: Request) -> Retrieval:
     query = analyse(request, reader)
     candidates = find_candidates(query, reader, JUDGED)
     hits = score(candidates, query, reader)
-    ranking = grade(rank(hits, query, reader, depth)[:depth], query, reader)
-    facts = match_facts(query, reader)
+    ranked, history = _by_statements(rank(hits, query, reader, depth), query, reader)
+    ranking = grade(ranked[:depth], query, reader)
+    facts = [one for one in match_facts(query, reader) if not history.outdates(one.fact)]
     fallback, nearest = fall_back(ranking, facts, query, reader)
     if nearest:
-        ranking = grade(blend(hits, nearest, query, reader, JUDGED)[:JUDGED], query, reader)
+        ranked, history = _by_statements(blend(hits, nearest, query, reader, JUDGED), query, reader)
+        ranking = grade(ranked[:JUDGED], query, reader)
     verdict = judge(grounds_of(ranking, facts, query), query)
 
     # Only now may the limit matter: a long list needs more candidates than the verdict had.
     if request.limit > JUDGED and (nearest or 2 * depth > request.settings.retrieval.candidates):
         ranking = grade(rank_to_the_limit(query, nearest, reader)[:depth], query, reader)
-    return present(ranking, facts, fallback, nearest, verdict, query)
+    return present(ranking, facts, fallback, nearest, verdict, query)._replace(history=history)
 
 
 def rank_to_the_limit(
@@ -45,5 +50,19 @@ def rank_to_the_limit(
     depth = max(query.request.limit, JUDGED)
     hits = score([*find_candidates(query, reader, depth), *also], query, reader)
     if nearest:
-        return blend(hits, nearest, query, reader, depth)
-    return rank(hits, query, reader, depth)
+        return _by_statements(blend(hits, nearest, query, reader, depth), query, reader)[0]
+    return _by_statements(rank(hits, query, reader, depth), query, reader)[0]
+
+
+def _by_statements(
+    ranked: list[Hit], query: Query, reader: IndexReader
+) -> tuple[list[Hit], History]:
+    """Agent work and long prompts keep their order, and load none of the rules for statements."""
+    is_off = query.request.settings.weights.superseded >= 1 or len(query.text) > MAX_QUESTION_CHARS
+    if is_off or not ranked or query.is_smalltalk or query.asks_only_when:
+        return ranked, History()
+    if ranked[0].body.chunk.outcome is not None:
+        return ranked, History()
+    from memclaw.search.current import follow
+
+    return follow(ranked, query, reader)

@@ -80,6 +80,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         matches=matches,
         missing=graded.coverage.missing,
         superseded_by=hit.superseded_by,
+        changed_by=hit.changed_by,
         explanation=hit.tree,
         author=header.author,
         model=hit.similarity.model if hit.similarity else None,
@@ -252,10 +253,12 @@ def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
         clauses.append("among the latest work")
     elif query.asks_only_when:
         clauses.append("within the dates asked for")
-    if hit.replaces:
+    if hit.replaces and hit.replaces.header.id != hit.header.id:
         clauses.append(f"replaces {hit.replaces.header.id}")
     if hit.superseded_by:
         clauses.append(f"superseded by {hit.superseded_by}")
+    if hit.changed_by:
+        clauses.append(f"earlier: changed by {hit.changed_by}")
     if hit.repeats:
         clauses.append(f"repeats {hit.repeats}")
     return "; ".join(clauses)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from memclaw.core.model import Fact, iso_utc
 from memclaw.search.expansion import TYPED, Origin
 from memclaw.search.fallback import Fallback, Nearest
+from memclaw.search.history import History
 from memclaw.search.query import DateRange, Dropped, Query
 from memclaw.search.score import Via
 from memclaw.search.tree import Node
@@ -78,6 +79,8 @@ class Result(NamedTuple):
     author: str | None = None
     # The task that the quote belongs to, when it is from a log of agent work.
     task: Task | None = None
+    # The memory with a later statement that changes the quoted one.
+    changed_by: str | None = None
 
     @property
     def score(self) -> float:
@@ -111,6 +114,7 @@ class Retrieval(NamedTuple):
     files: frozenset[str] = frozenset()
     # Those of the warnings that say the search itself was impaired.
     failures: tuple[str, ...] = ()
+    history: History = History()
 
     @property
     def query(self) -> str:

@@ -50,6 +50,12 @@ class Hit(NamedTuple):
     # The older memory whose match this one has inherited.
     replaces: Hit | None = None
     repeats: str | None = None
+    # The memory whose later statement changes what this one says.
+    changed_by: str | None = None
+    # A coverage that its wording gives it, where its words alone would fall short.
+    stated: Node | None = None
+    # What lowers its coverage, since it has the words and states nothing.
+    doubt: Node | None = None
 
     @property
     def header(self) -> Header:
@@ -68,8 +74,9 @@ def score(
     query: Query,
     reader: IndexReader,
     similarities: Sequence[Similarity] = (),
+    passages: Sequence[int] = (),
 ) -> list[Hit]:
-    """Every chunk, matching or not, in the order given."""
+    """Every chunk, matching or not, in the order given. `passages` sets the best one of each."""
     episodes: dict[str, list[Chunk]] = {}
     log_names = {chunk.header.name for chunk in chunks if chunk.header.is_log}
     for episode in reader.episodes_from(log_names):
@@ -77,6 +84,9 @@ def score(
             episodes.setdefault(episode.header.source.log_name, []).append(episode)
     scorer, dates, by_time_alone = Scorer(query), query.dates, query.asks_only_when
     bodies = list(map(scorer.match, chunks))
+    for at, passage in enumerate(passages):
+        if bodies[at].paragraph != passage:
+            bodies[at] = bodies[at]._replace(paragraph=passage, nearby=())
     similar: Sequence[Similarity | None] = similarities or [None for _ in chunks]
     heads = [_head_of(*pair, episodes) for pair in zip(bodies, similar, strict=True)]
     usage = reader.usage({head.header.id for head in heads})

@@ -224,14 +224,17 @@ def test_a_correction_in_the_next_turn_and_no_stale_echo(store):
         ("assistant", "12-05 10:00", "The retro is in room Alder."),
     )
     answer = ask(store, "Which room is the retro in?")
-    assert answer["outdated"] and answer["answer"].endswith('Cedar." (user, 2026-12-01)')
+    current, earlier = answer["answer"].split("\n")
+    assert current.endswith('Cedar." (user, 2026-12-01)') and not answer["outdated"]
+    assert earlier == 'Earlier: "The retro is in room Birch." (user, 2026-12-01)'
 
 
 def test_a_hidden_memory_gives_nothing_up(store):
     store.note("ci", "Builds run on Jenkins.")
     store.note("end", "We replaced Jenkins.", timestamp="2026-12-09", scope="client:fern")
     assert not ask(store, "What do builds run on?")["later"]
-    assert ask(store, "What do builds run on?", client="fern")["outdated"]
+    answer = ask(store, "What do builds run on?", client="fern")
+    assert answer["later"] and answer["answer"].startswith('"We replaced Jenkins."')
 
 
 def test_an_earlier_question_is_no_answer(store):

@@ -100,7 +100,7 @@ def test_the_docs_name_every_command_method_and_flag_exactly(store):
 
 # Parts of results that `to_dict` does not name.
 INTERNAL = {
-    "Retrieval": {"analysis", "judgement", "nearest", "graded"},
+    "Retrieval": {"analysis", "judgement", "nearest", "graded", "history"},
     "DateRange": {"span"},
     "Pattern": {"tasks"},
 }

@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     from memclaw.language import DatePhrase
 
 
-_PARTS = ("choices", "cues", "discourse", "facts", "instructions", "questions", "voices", "work")
+_PARTS = (
+    "choices",
+    "cues",
+    "discourse",
+    "facts",
+    "instructions",
+    "questions",
+    "statements",
+    "voices",
+    "work",
+)
 
 
 class English:
@@ -31,6 +41,7 @@ class English:
             facts,
             instructions,
             questions,
+            statements,
             voices,
             work,
         )
