@@ -42,6 +42,9 @@ class RuleSubject(NamedTuple):
     wanted: tuple[frozenset[str], ...]
     unwanted: tuple[frozenset[str], ...]
     conditions: frozenset[str]
+    # Other terms for what it asks of an answer, and each thing that it counts with its number.
+    aspects: frozenset[str]
+    counts: frozenset[tuple[str, str]]
 
 
 class Choice(NamedTuple):

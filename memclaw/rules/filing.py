@@ -189,7 +189,8 @@ class _Filer:
             filed = _with_signals(RuleStatement(one.quote, 0))
             if one.when > said.when and ending_strength(filed, quote) == CERTAIN:
                 self._supersede(one.header.id, rule.header.id, None)
-        for later in self._said_elsewhere(said, least_terms=1, after=said.when):
+        terms = subject_of(quote).terms | subject_of(quote).aspects
+        for later in self._said_elsewhere(said, terms, 1, after=said.when):
             if not ending_strength(later.statement, quote, context):
                 continue
             if any(one.header.id == rule.header.id for one in self._ended_by(later)):
@@ -201,10 +202,11 @@ class _Filer:
     def _repeats_of(self, said: _Said) -> list[_Said]:
         if said.statement.takes_back and not said.statement.signals & {"ban", "manner"}:
             return []
-        least = min(2, len(subject_of(said.statement.quote).terms))
+        subject = subject_of(said.statement.quote)
+        terms = min((*subject.wanted, *subject.unwanted), key=len, default=subject.terms)
         return [
             other
-            for other in self._said_elsewhere(said, least_terms=least)
+            for other in self._said_elsewhere(said, terms, min(2, len(terms)))
             if _conversation(other.log) != _conversation(said.log)
             and said.scope in (other.scope, other.said_in)
             and not (other.statement.is_faint and other.statement.takes_back)
@@ -213,11 +215,10 @@ class _Filer:
         ][:1]
 
     def _said_elsewhere(
-        self, said: _Said, least_terms: int, after: datetime | None = None
+        self, said: _Said, terms: frozenset[str], least_terms: int, after: datetime | None = None
     ) -> Iterator[_Said]:
-        """The statements of the logs that share most of its terms. With `after`, of those that
+        """The statements of the logs that hold most of the terms. With `after`, of those that
         were begun later and are consolidated."""
-        terms = subject_of(said.statement.quote).terms
         logs = self._library.index.read(View(), partial(_logs_with, terms, least_terms))
         near = (
             (log.scope == said.said_in or (said.scope == GLOBAL and _is_the_users(log.scope)))

@@ -18,7 +18,7 @@ from memclaw.text.voices import own_words_by_turn, sentences_in
 # A longer message is a brief or a plan, whose orders are about its own task.
 MAX_MESSAGE_CHARS = 1500
 MAX_RULE_CHARS = 300
-# An undertaking stands at the start or the end of a reply.
+# An undertaking stands at the start of a reply.
 MAX_REPLY_CHARS = 160
 
 GAP = "\0"
@@ -26,7 +26,7 @@ GAP = "\0"
 # A rule may quote a phrase, as in: never write "I hope this finds you well".
 _QUOTED_PHRASE = r'["“][^.!\n]{1,80}["”]'
 _PHRASE = "\ue000"
-_TAKING_BACK = frozenset({"retraction", "release", "ending"})
+_TAKING_BACK = frozenset({"retraction", "release", "ending", "given up in the reply"})
 _CORRECTING = frozenset({"correction", "ban", "insistence", "wish", "manner", "convention"})
 
 
@@ -67,8 +67,6 @@ def statements_in(
 ) -> list[RuleStatement]:
     """`own` is the message with GAP for each character that is not the user's own."""
     wording = language_of(message).instructions
-    if len(reply) > 2 * MAX_REPLY_CHARS:
-        reply = reply[:MAX_REPLY_CHARS]
     passages = [(said, wording.signals_in(read)) for said, read in passages_of(message, own)]
     if not passages:
         return []
@@ -76,9 +74,14 @@ def statements_in(
     for (_, earlier), (said, later) in pairwise(passages):
         later |= earlier & {"sarcasm", "insistence"}
         earlier |= later & {"sarcasm", "time limit"} if len(said.split()) <= 4 else set()
-    answered = max(reversed(passages), key=lambda passage: score(passage[1] | {"assent"}))[1]
-    # An agent at work assents to every task.
-    answered |= wording.signals_in_reply(reply) - ({"assent"} if is_work else set())
+    _, answered = max(
+        reversed(passages),
+        key=lambda passage: (score(passage[1] | {"assent"}), bool(passage[1] & _TAKING_BACK)),
+    )
+    answer = wording.signals_in_reply(reply[:MAX_REPLY_CHARS])
+    # An agent at work assents to every task, and so does a reply that goes on to do it.
+    is_task = is_work or len(reply) > MAX_REPLY_CHARS
+    answered |= answer - ({"assent", "courtesy"} if is_task else set())
     found = []
     for said, signals in passages:
         signals |= {"amid work"} if is_work else set()

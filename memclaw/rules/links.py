@@ -13,7 +13,7 @@ from memclaw.rules.find import RuleStatement
 # The share of their terms that two wordings of one rule have in common.
 MIN_LIKENESS = 0.6
 # The weight of shared terms that links a revocation to a rule, by how plain the revocation is.
-MIN_LINK = {"retraction": 0.5, "release": 1.0, "ending": 1.0}
+MIN_LINK = {"retraction": 0.5, "release": 1.0, "ending": 1.0, "given up in the reply": 1.0}
 MIN_LINK_AMID_WORK = 2.0
 COMMON_WEIGHT = CONTEXT_WEIGHT = 0.5
 CERTAIN = 10.0
@@ -27,6 +27,8 @@ def subject_of(text: str) -> RuleSubject:
 def are_alike(quote: str, other: str) -> bool:
     ours, theirs = subject_of(quote), subject_of(other)
     if _clashes(ours, theirs) or _clashes(theirs, ours) or _offers_alternative(quote, ours, theirs):
+        return False
+    if _counts_differ(ours, theirs, is_change=True):
         return False
     sides = [(ours.wanted, theirs.wanted), (ours.unwanted, theirs.unwanted)]
     stated = [(_union(one), _union(two)) for one, two in sides if one and two]
@@ -46,32 +48,53 @@ def ending_strength(later: RuleStatement, quote: str, context: str = "") -> floa
     new, old, signals = subject_of(later.quote), subject_of(quote), later.signals
     is_rule = later.is_sure or (later.takes_back and "amid work" not in signals)
     is_apart = new.conditions and old.conditions and not new.conditions & old.conditions
+    is_change = "change" in signals or later.takes_back
     if is_rule and not is_apart:
-        if _clashes(new, old) or (_offers_alternative(quote, new, old) and _same_frame(new, old)):
+        if _clashes(new, old) or _counts_differ(new, old, is_change):
+            return CERTAIN
+        if _offers_alternative(quote, new, old) and _same_frame(new, old, is_change):
             return CERTAIN
         if "change" in signals and later.is_sure and _swaps_value(new, old):
             return CERTAIN
     if not later.takes_back:
         return 0.0
     cue = next((name for name in MIN_LINK if name in signals), "retraction")
+    (wants, bans), (wanted, banned) = _sides(new), _sides(old)
+    is_opposed = wants & banned or bans & wanted
+    if cue != "retraction" and not is_opposed and (wants & wanted or bans & banned):
+        return 0.0
+    reply, earlier_reply = subject_of(later.context), subject_of(context)
     shared = new.terms & old.terms
-    if cue != "retraction":
-        agreed = _union(new.wanted) & _union(old.wanted) | _union(new.unwanted) & _union(
-            old.unwanted
-        )
-        opposed = _union(new.wanted) & _union(old.unwanted) | _union(new.unwanted) & _union(
-            old.wanted
-        )
-        if not opposed and (agreed or cue == "ending"):
-            return 0.0
-    ours = new.terms | subject_of(later.context).terms
-    echoed = ours & (old.terms | subject_of(context).terms) - shared
-    link = _weight(shared) + CONTEXT_WEIGHT * _weight(echoed)
+    if cue == "ending":
+        # What it ends is its object, not a word of its reason.
+        shared &= bans
+    if signals & {"assent", "undertaking", "given up in the reply"}:
+        shared |= reply.terms & old.terms
+    has_aspect = (new.aspects | reply.aspects) & old.aspects and (wanted or cue != "ending")
+    if not (link := max(_weight(shared), float(bool(has_aspect)))):
+        return 0.0
+    echoed = (new.terms | reply.terms) & (old.terms | earlier_reply.terms) - shared
+    link += CONTEXT_WEIGHT * _weight(echoed)
     is_task = "amid work" in signals and cue != "retraction" and not later.is_sure
     # One word in common is chance, if the sentence gives no order and says much else.
-    is_remark = not signals & {"order", "stance", "convention"} and len(new.terms - shared) > 3
+    is_addressed = signals & {"order", "stance", "convention", "assent", "undertaking"}
+    is_remark = not is_addressed and len(new.terms - shared) > 3
     least = MIN_LINK_AMID_WORK if is_task else max(MIN_LINK[cue], 1.5 * is_remark)
     return link if link >= least else 0.0
+
+
+def _sides(subject: RuleSubject) -> tuple[frozenset[str], frozenset[str]]:
+    return _union(subject.wanted), _union(subject.unwanted)
+
+
+def _counts_differ(new: RuleSubject, old: RuleSubject, is_change: bool) -> bool:
+    """As in "indent by two spaces" and "by four spaces"."""
+    is_other = any(
+        thing == same and number != other
+        for thing, number in new.counts - old.counts
+        for same, other in old.counts
+    )
+    return is_other and ((is_change and not new.conditions) or len(new.terms - old.terms) <= 1)
 
 
 def _clashes(new: RuleSubject, old: RuleSubject) -> bool:
@@ -90,14 +113,15 @@ def _offers_alternative(quote: str, new: RuleSubject, old: RuleSubject) -> bool:
     return any(wording.are_alternatives(one, two) for one in ours - theirs for two in theirs - ours)
 
 
-def _same_frame(new: RuleSubject, old: RuleSubject) -> bool:
-    """Apart from the alternatives, one is about no more than the other."""
-    ours, theirs = _union(new.wanted) | new.conditions, _union(old.wanted) | old.conditions
-    return min(len(ours - theirs), len(theirs - ours)) <= 1
+def _same_frame(new: RuleSubject, old: RuleSubject, is_change: bool) -> bool:
+    """Apart from its choice, the new one is about no more than the old."""
+    ours, theirs = _union(new.wanted), _union(old.wanted)
+    is_akin = bool(ours & theirs) or len(theirs) <= 2
+    return len(ours - theirs) <= 1 or (is_change and is_akin and len(ours - theirs) <= 3)
 
 
 def _swaps_value(new: RuleSubject, old: RuleSubject) -> bool:
-    """The same words but for one, as in "indent by two spaces" and "by four spaces"."""
+    """The same words but for one, as in "deploy to staging on Mondays" and "on Fridays"."""
     return any(
         len(one - two) == len(two - one) == 1 and len(one & two) >= 2
         for one in new.wanted

@@ -8,11 +8,11 @@ from collections.abc import Set
 SURE, UNSURE = 4.0, 3.0
 
 # A rule has one of these forms. The strongest counts.
-FORMS = {"stance": 4.0, "convention": 2.0, "order": 1.0}
+FORMS = {"stance": 4.0, "convention": 3.0, "order": 1.0}
 WEIGHTS = {
     "always or never": 3.5,
     "said to last": 3.5,
-    "whole kind": 2.0,
+    "whole kind": 3.0,
     "habit of the assistant": 1.5,
     "manner": 1.5,
     "insistence": 1.5,
@@ -21,8 +21,10 @@ WEIGHTS = {
     "ban": 1.0,
     "things of a kind": 1.0,
     "reason": 0.5,
-    "undertaking": 2.0,
-    "assent": 1.0,
+    "undertaking": 3.0,
+    "assent": 2.0,
+    "courtesy": 0.5,
+    "one thing": -1.0,
     "thing at hand": -2.0,
     "amid work": -1.0,
     "hedge": -1.5,
@@ -30,24 +32,35 @@ WEIGHTS = {
 # With one of these the sentence neither gives a rule nor takes one back.
 VETOES = frozenset({"time limit", "question", "sarcasm", "reported", "no subject"})
 EXPLICIT = frozenset({"always or never", "said to last"})
+# A rule that says how long it holds is mostly given about the work at hand.
+OVERRULES = {
+    **dict.fromkeys(EXPLICIT, ("thing at hand", "one thing", "amid work")),
+    **dict.fromkeys(("manner", "insistence", "convention"), ("one thing", "amid work")),
+    **dict.fromkeys(("whole kind", "habit of the assistant", "undertaking"), ("one thing",)),
+    "thing at hand": ("things of a kind",),
+}
 
 
 def score(signals: Set[str]) -> float:
-    if signals & VETOES:
-        return 0.0
-    form = max((FORMS[name] for name in signals & FORMS.keys()), default=0.0)
-    counted = signals & WEIGHTS.keys()
-    if form and signals & EXPLICIT:
-        # A rule that says how long it holds is mostly given about the work at hand.
-        counted = counted - {"thing at hand", "amid work"}
-    elif not form:
-        # Without a verb, as in "metric units from now on", the reply has to bear it out.
-        is_borne_out = counted & {"undertaking", "assent"} and "amid work" not in counted
-        if not (is_borne_out and counted & {"said to last", "whole kind", "manner"}):
-            return 0.0
-    return form + sum(WEIGHTS[name] for name in counted)
+    return sum(counted(signals).values())
 
 
 def explained(signals: Set[str]) -> str:
-    weights = FORMS | WEIGHTS
-    return ", ".join(f"{name} {weights[name]:+g}" for name in weights if name in signals)
+    return ", ".join(f"{name} {weight:+g}" for name, weight in counted(signals).items())
+
+
+def counted(signals: Set[str]) -> dict[str, float]:
+    """The signals that make up the score, with their weights."""
+    if signals & VETOES:
+        return {}
+    form = next(({name: weight} for name, weight in FORMS.items() if name in signals), {})
+    if not form:
+        # Without a verb, as in "metric units from now on", the reply has to bear it out.
+        is_promised = signals & {"undertaking", "assent", "courtesy"}
+        is_general = signals & {"said to last", "whole kind", "manner", "undertaking"}
+        if not (is_promised and is_general) or "amid work" in signals:
+            return {}
+    overruled = {name for by, names in OVERRULES.items() if by in signals for name in names}
+    return form | {
+        n: weight for n, weight in WEIGHTS.items() if n in signals and n not in overruled
+    }

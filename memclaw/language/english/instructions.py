@@ -36,29 +36,45 @@ _FACT = (
 _INFLECTED = r"(?!embed|shred|shed)\w{2,}[^e]ed|(?!bring|string)\w{2,}ing|(?!alias)\w+[^su]s"
 # Out of its conversation, this says nothing.
 _EMPTY = r"\b(?:do (?:that|this|it)(?: again)?|say never|they say)\W*$"
-_POINTER = r"\b(?:this|these|those|here|above|below|that (?:one|file|part|line|bit))\b"
-_PRONOUN = r"^(?:\S+ ){0,4}?(?:it|that|them|both)\b"
+_POINTER = r"\b(?:this|these(?! days)|those|here|above|below|that (?:one|file|part|line|bit))\b"
+_PRONOUN = (
+    r"^(?:\S+ ){0,4}?(?:it(?! when| if| difficult| hard)|them|both)\b|^(?:\S+ ){0,3}that(?: \w+)?$"
+)
 _ARTEFACT = r"\w/\w+[/.]\w|\w\.[a-z]{1,4}:\d|\bline \d|#\d|\b(?:option|step|number) \w\b|https?:"
 _KIND = (
     r"\b(?:any|every|all|each|anything|everything|whatever)\b(?: [\w-]+){0,3} "
     r"(?:you|i) (?:ever )?(?!did|have|had|just|made|wrote|can|need|said|found)(?P<verb>[a-z]+)"
 )
 
+_LASTING = (
+    rf"{_any('lasting')}|{_any('everywhere')}|^{_FILLER}(?:{_any('lasting at an edge')}|for future)"
+    rf"|^(?!if )(?:.* )?(?:{_any('lasting at an edge')}|always)(?: please)?$"
+    rf"|(?:^(?:\w+ )?|{_NEGATION}.* )ever$"
+)
+# "So that it does not break in the future" says what a task is for.
+_PURPOSE = r"(?:so|because|since) (?:that )?(?:we|it|i|they|this)\b(?! (?:want|need|always))"
+_HABIT = r"(?:use|work (?:in|on|with)|run|read)\b"
+_MAX_ASIDE_WORDS = 5
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+
 # The signals that a word or a phrase gives, wherever it stands in the sentence.
 _WORDING = {
-    "said to last": rf"{_any('lasting')}|{_any('everywhere')}|\b(?:ever|always)(?:[,.!]|$)",
     "everywhere": _any("everywhere"),
     "of the project": rf"{_any('project')}|\b(?:we|our)\b",
     "manner": _any("manner"),
     "insistence": _any("insistence"),
     "correction": rf"^{_any('corrections')}[,.! ]|, not \w|\binstead\b",
     "reason": r"\b(?:because|since|otherwise|bc|cos|due to)\b|[,;—] (?:as |i |i'm |we |they |it )",
-    "time limit": rf"(?<!from )(?<!not )(?<!not just ){_any('limits')}|\buntil (?:i|we)\b",
-    "hedge": _any("hedges"),
+    "thing at hand": _ARTEFACT,
     "sarcasm": rf"^{_any('mock praise')}|{_any('irony')}|\bwhy not\W*$",
     "retraction": rf"{_any('retractions')}|\b(?:that|the|my) (?:[\w-]+ ){{1,3}}rule\b",
-    "release": rf"{_any('releases')}|\b(?:can|may|free to)\b.*\bagain\b|\bput .* back\b",
+    "release": rf"{_any('releases')}|\b(?:(?:you|i|we) (?:can|may)|free to)\b.*\bagain\b|\bput .* back\b",
     "change": _any("changes"),
+}
+# These count only in or beside the order.
+_NEAR = {
+    "time limit": rf"(?<!from )(?<!not )(?<!not just ){_any('limits')}|\buntil (?:i|we)\b",
+    "hedge": _any("hedges"),
 }
 
 
@@ -83,35 +99,52 @@ def asks_to_remember(sentence: str) -> bool:
 
 def extends_rule(sentence: str) -> bool:
     text = _plain(without_lead_in(sentence))
-    points_back = re.match(r"(?:that|this|same|goes|applies|i mean|and that|not just)\b", text)
-    is_general = re.search(rf"{_WORDING['said to last']}|{_KIND}|\balways\b", text)
+    points_back = re.match(
+        r"(?:that'?s?|this|same|goes|applies|i mean|not just|do (?:that|this|it)|make (?:that|it))\b",
+        text,
+    )
+    is_general = any(re.search(rf"{_LASTING}|{_KIND}|\balways\b", one) for one in _clauses(text))
+    if "stance" in _form_of(text) and re.search(r"\b(?:them|it|those)\W*$", text):
+        return True
     return bool(is_general and "?" not in text and (points_back or not _terms(text)))
 
 
 def signals_in(sentence: str) -> set[str]:
-    text = _plain(sentence)
+    text, bare = _plain(sentence), _plain(without_lead_in(sentence))
     found = {name for name, pattern in _WORDING.items() if re.search(pattern, text)}
-    bare = _plain(without_lead_in(sentence))
     clauses = _clauses(bare)
-    for at, clause in enumerate(clauses):
-        if form := _form_of(clause):
-            # What follows the first order or stance is mostly its reason.
-            if not found & {"order", "stance", "convention"}:
-                found |= form | _reach_of(clause, form)
-                found |= {"reported"} if _is_reported(" ".join(clauses[: at + 1])) else set()
-            elif "stance" in form and not _reach_of(clause, form) & {"thing at hand"}:
-                found |= {"own habit"} if "order" in found else form
+    forms = [_form_of(clause) for clause in clauses]
+    main = next((at for at, form in enumerate(forms) if form), None)
+    if main is None and re.match(r"we use .*, (?:not|never) \w", bare):
+        return found | {"convention", "own habit"}
+    if main is None:
+        near = clauses
+        found |= {"reported"} if _is_reported(bare) else set()
+    else:
+        found |= forms[main] | _reach_of(clauses[main], forms[main], is_first=not main)
+        found |= {"reported"} if _is_reported(" ".join(clauses[: main + 1])) else set()
+        for clause, form in zip(clauses[main + 1 :], forms[main + 1 :], strict=True):
+            if "stance" in form and "thing at hand" not in _reach_of(clause, form, is_first=False):
+                found |= {"own habit"} if "order" in forms[main] else form
             elif "always or never" in form:
                 found |= form
-        elif re.match(rf"(?:\w+ )?(?:i|we) {_ADVERBS}(?:use|work|run|am on|are on)\b", clause):
-            found.add("own habit")
-        if _is_general_condition(clause):
+        # A long clause after the order gives its reason, and may well speak of today.
+        near = [
+            clause
+            for at, clause in enumerate(clauses)
+            if at <= main or forms[at] or len(clause.split()) <= _MAX_ASIDE_WORDS
+        ]
+        conditions = filter(_is_general_condition, clauses[max(0, main - 1) : main + 2])
+        if any("?" not in text or re.search(r"\bwhen(?:ever)? (?:you|i) ", c) for c in conditions):
             found.add("whole kind")
+    found |= {name for name, cue in _NEAR.items() if any(re.search(cue, one) for one in near)}
+    if any(re.search(_LASTING, one) for one in clauses if not re.match(_PURPOSE, one)):
+        found.add("said to last")
+    if any(re.match(rf"{_FILLER}(?:i|we) {_ADVERBS}{_HABIT}", clause) for clause in clauses):
+        found.add("own habit")
     if (kind := re.search(_KIND, text)) and not re.fullmatch(_INFLECTED, kind["verb"]):
         found.add("whole kind")
-    if re.search(_ARTEFACT, text):
-        found.add("thing at hand")
-    if "?" in text and not re.search(r"\b(?:can|could|would|will) you\b", text):
+    if "?" in text and not re.search(r"\b(?:can|could|would|will) (?:you|we)\b|mind\b", text):
         found.add("question")
     if re.search(_EMPTY, text) or text.endswith(":") or not _terms(bare):
         found.add("no subject")
@@ -122,9 +155,14 @@ def signals_in_reply(reply: str) -> set[str]:
     text = _plain(reply)
     if re.search(r"\b(?:this time|this one|for now|just this)\b", text):
         return set()
-    if re.search(_any("undertakings"), text):
-        return {"undertaking"}
-    return {"assent"} if re.search(rf"(?:^|[.,!] )(?:and )?{_any('assents')}", text) else set()
+    found = {"given up in the reply"} if re.search(_any("surrenders"), text) else set()
+    opening = r"(?:^|[.,!—] ?)(?:and |so )?"
+    if re.search(rf"{opening}{_any('assents')}|^\w+(?: \w+)? it is\b", text):
+        is_lasting = re.search(rf"{_any('lasting')}|{_any('undertakings')}", text)
+        return found | {"undertaking" if is_lasting else "assent"}
+    if re.search(r"\b(?:from now on|from here on|going forward)\b", text):
+        return found | {"undertaking"}
+    return found | ({"courtesy"} if re.match(_any("courtesies"), text) else set())
 
 
 def subject_of(sentence: str) -> RuleSubject:
@@ -150,6 +188,8 @@ def subject_of(sentence: str) -> RuleSubject:
         tuple(filter(None, wanted)),
         tuple(filter(None, unwanted)),
         _terms(" ".join(conditions)),
+        frozenset(word for term in terms_in(text) for word in _aspects().get(term, ())),
+        frozenset(_counts(text)),
     )
 
 
@@ -179,12 +219,20 @@ def _clauses(text: str) -> list[str]:
 
 def _form_of(clause: str) -> set[str]:
     """Whether it is an order, a stance or a convention, and of which sort."""
-    clause = re.sub(rf"^{_FILLER}(?:(?:in )?(?:{_any('lasting')}|{_any('project')}) )?", "", clause)
+    clause = re.sub(
+        rf"^{_FILLER}(?:(?:in )?(?:{_any('lasting')}|{_any('lasting at an edge')}|{_any('project')}) )?",
+        "",
+        clause,
+    )
     if stance := _stance_in(clause):
         return stance
     habit = re.match(rf"we {_ADVERBS}(always|never|only|don't(?: ever)?|use|prefer) (\S+)", clause)
     if habit and (habit[1] in ("use", "prefer") or _is_base_form(habit[2])):
-        if habit[2] in ("have", "get"):
+        # Which tool a team uses is a fact, unless it is held against another.
+        is_fact = habit[1] == "use" and not re.search(
+            rf"{_CONTRAST}|\bhere\b|{_any('project')}", clause
+        )
+        if is_fact or habit[2] in ("have", "get", "know", "need", "want"):
             return set()
         return {"convention", *["always or never"] * habit[1].endswith(("always", "ever"))}
     for start in _starts_of_order(clause):
@@ -204,8 +252,8 @@ def _starts_of_order(clause: str) -> Iterator[str]:
         words = clause.split()[:14]
         for at in range(2, len(words)):
             is_opener = words[at] in ("always", "never", "don't", "please", "just")
-            is_verb = _is_known_verb(words[at]) and words[at - 1] not in _BEFORE_NO_ORDER
-            if is_opener or is_verb:
+            is_verb = words[at] in phrases("instructions", "orders")
+            if (is_opener or is_verb) and words[at - 1] not in _BEFORE_NO_ORDER:
                 yield " ".join(clause.split()[at:])
 
 
@@ -243,18 +291,23 @@ def _order_in(clause: str) -> set[str]:
 
 def _stance_in(clause: str) -> set[str]:
     me = rf"(?:^|\b(?:and|as|that|so) ){_FILLER}i"
+    # The subject reaches over "and": "I live alone and avoid crowds".
+    clause = re.sub(rf"^({_FILLER}i\b.*? and) (?!i )", r"\1 i ", clause)
     lasting = (
         rf"{me} {_ADVERBS}(?:always |never |only )?(?:{_any('likes')}|{_any('dislikes')})"
         rf"|{me} {_ADVERBS}(?:don't|can't|won't|will not|never) {_ADVERBS}{_any('tolerances')}"
         rf"|{me}(?:'ve| have| have got|'ve got) (?:[\w-]+ ){{0,4}}{_any('attitudes')}"
         rf"|{me}'m (?:[\w-]+ ){{0,3}}{_any('dispositions')}"
         rf"|{me} (?:\w+ ){{1,2}}(?:best|better) (?:with|when|in|by|through|from)\b"
-        rf"|{me} (?:get|feel) (?:\w+ )?(?:\w*sick|anxious|nauseous|dizzy|migraines|headaches)\b"
+        rf"|{me} (?:get|feel) (?:\w+ )?(?:\w*sick|anxious|nauseous|dizzy|migraines|headaches) \w"
+        rf"|{me} {_ADVERBS}(?:don't|never) want any"
         rf"|{me} find (?:[\w-]+ ){{1,6}}(?:too \w+|un\w+|\w+ing)$"
     )
-    if re.search(lasting, clause):
+    if re.search(lasting, clause) and not re.search(r"\bhate to\b|\b(?:love|like) you\b", clause):
         return {"stance"}
-    habit = re.search(rf"{me} {_ADVERBS}(?:always|never|only|exclusively|strictly) (\S+)", clause)
+    habit = re.search(
+        rf"{me} {_ADVERBS}(?:will )?(?:always|never|only|exclusively|strictly) (\S+)", clause
+    )
     if habit and (_is_base_form(habit[1]) or habit[1] in ("want", "ever")):
         return set() if habit[1] in ("have", "get", "forget", "remember") else {"stance"}
     wish = rf"{me}(?:'d| would) {_ADVERBS}(?:rather|prefer)\b|{me} {_ADVERBS}(?:don't|never) want\b"
@@ -265,26 +318,42 @@ def _stance_in(clause: str) -> set[str]:
     return {"order"} if re.match(r"i(?: want| need|'d like) (?!to |you )", clause) else set()
 
 
-def _reach_of(clause: str, form: set[str]) -> set[str]:
+def _reach_of(clause: str, form: set[str], *, is_first: bool = True) -> set[str]:
     """Whether its object is one thing at hand, or things of a kind."""
-    clause = re.sub(rf"{_any('project')}|{_any('lasting')}|{_any('everywhere')}", "", clause)
-    if re.search(_POINTER, clause) or (
-        re.search(_PRONOUN, clause) and not re.search(r"\w{3}s that\b|\bit when\b", clause)
-    ):
+    clause = re.sub(
+        rf"{_any('project')}|{_any('lasting')}|{_any('everywhere')}", "", clause
+    ).strip()
+    # After its topic, as in "semicolons, I'd rather not see them", a pronoun is no thing at hand.
+    if is_first and re.search(_PRONOUN, clause):
         return {"thing at hand"}
-    is_definite = re.search(r"^(?:\S+ ){1,4}?(?:the|your|how|what|where) (?!\w+ of\b)", clause)
+    if re.search(rf"{_POINTER}|\b(?:like|love|prefer|hate) that\b", clause):
+        return {"thing at hand"}
+    is_definite = re.search(
+        r"^(?:\S+ ){1,4}?(?:the|(?<!in )your|how|what|where) (?!(?:\w+ ){1,3}of\b)", clause
+    )
     if "stance" in form:
         is_praise = re.search(r"\b(?:like|love|prefer|appreciate|enjoy) ", clause)
-        return {"thing at hand"} if is_definite and is_praise else set()
+        if is_definite and is_praise:
+            return {"thing at hand"}
+        return (
+            set()
+            if is_definite or re.search(r" (?:an?|if) |(?:like|love|prefer) to ", clause)
+            else {"things of a kind"}
+        )
     plural = r"\b(?<!the )(?<!\d )(?!always|\w+'s)[a-z]{2,}[^\Wsui]s\b(?<!does)"
-    return {"things of a kind"} if not is_definite and re.search(plural, clause) else set()
+    if re.search(r"\b(?:every|each|any) ", clause) or (
+        not is_definite and re.search(plural, clause)
+    ):
+        return {"things of a kind"}
+    return {"one thing"} if is_definite else set()
 
 
 def _is_general_condition(clause: str) -> bool:
+    """Of what the two do together. "When I click it, it hangs" reports a fault."""
     found = re.search(
         rf"(?:^{_FILLER}(?:if|before|after)|\bwhen(?:ever)?) "
-        r"(?:(?:you|i|we)(?:'re|'m)? (?!done|finished|ready|can|could|want|need|think|are done)"
-        r"(?P<verb>[a-z]+)|\w+ing\b|an? )",
+        r"(?:(?:you|we)(?:'re)? (?!done|finished|ready|can|could|want|need|think|are done|get a)"
+        rf"(?P<verb>[a-z]+)|i (?:ever )?{_any('dealings')}|\w+ing\b)",
         clause,
     )
     is_past = found and re.fullmatch(r"\w+[^e]ed|was|were|did|had|said|ran", found["verb"] or "")
@@ -292,7 +361,11 @@ def _is_general_condition(clause: str) -> bool:
 
 
 def _is_reported(text: str) -> bool:
-    text = re.sub(rf"{_any('insistence')}|{_any('retractions')}", "", text)
+    text = re.sub(
+        rf"{_any('insistence')}|\b(?:what|know|earlier|before) i \w+|\bi said (?:earlier|before|to)",
+        "",
+        text,
+    )
     return bool(re.search(rf"{_any('reports')}(?! you\b)|\btell {_any('third parties')}", text))
 
 
@@ -307,9 +380,28 @@ def _is_known_verb(word: str) -> bool:
 
 
 def _terms(text: str) -> frozenset[str]:
-    text = re.sub(rf"{_any('lasting')}|{_any('everywhere')}|{_any('retractions')}", " ", text)
+    text = re.sub(
+        rf"{_any('lasting')}|{_any('changes')}|{_any('everywhere')}|{_any('retractions')}",
+        " ",
+        text,
+    )
     text = re.sub(_any("no subject"), " ", text.replace("-", " "))
-    return frozenset(_synonyms().get(term, term) for term in terms_in(text))
+    # The stemmer leaves "quizz" of "quizzing".
+    terms = (term.replace("zz", "z") for term in terms_in(text))
+    return frozenset(_synonyms().get(term, term) for term in terms)
+
+
+def _counts(text: str) -> Iterator[tuple[str, str]]:
+    for number, noun in re.findall(rf"\b(\d+|{'|'.join(_NUMBERS)}|single)[ -]([a-z]+)", text):
+        value = str(_NUMBERS.index(number) + 1) if number in _NUMBERS else number
+        for term in terms_in(noun):
+            yield _aspects().get(term, [term])[0], value.replace("single", "1")
+
+
+@cache
+def _aspects() -> dict[str, list[str]]:
+    groups = map(terms_in, sorted(phrases("instructions", "aspects")))
+    return {term: group for group in groups for term in group}
 
 
 @cache
