@@ -10,17 +10,19 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from memclaw.core.model import ASSISTANT, SUMMARY
 from memclaw.language import language_of
-from memclaw.language.base import Voices
 from memclaw.text.markdown import code_spans
 from memclaw.text.private import blank_private
 from memclaw.text.roles import ROLE_PLAY as ROLE_PLAY
 from memclaw.text.roles import SCRIPT as SCRIPT
 from memclaw.text.secrets import REDACTED
 from memclaw.text.sentences import prose_of, split_sentences
+
+if TYPE_CHECKING:
+    from memclaw.language.base import Voices
 
 OWN, PASTED, CODE, IMAGINED = "", "pasted", "code", "imagined"
 
