@@ -97,10 +97,10 @@ def _highlights(changes: list[StoreChange]) -> list[tuple[str, str]]:
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @view_and_json_options
 def review(action: str, ids: tuple[str, ...], as_json: bool, **view: Any) -> None:
-    """List the facts that await review, or settle them.
+    """List the facts and rules that await review, or settle them.
 
     accept adds a fact beside what is known, supersede turns the old value into history, and
-    reject drops the fact for good.
+    reject drops the fact for good. An accepted rule goes into the snapshot.
     """
     if (action == "list") == bool(ids):
         raise click.UsageError("accept, reject and supersede take the ids that list shows.")
