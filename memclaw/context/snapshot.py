@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import re
+from contextlib import suppress
 from datetime import date, datetime, timedelta
+from itertools import islice
 from typing import NamedTuple
 
 from memclaw.context.budget import Budget, Piece, Section, share
@@ -19,6 +21,7 @@ from memclaw.language.english.months import day_in_title
 from memclaw.library.browse import largest_clues
 from memclaw.library.library import Library
 from memclaw.store.logs import LOG_SUFFIX, conversation_mark
+from memclaw.text.encoding import read_text
 from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
@@ -66,7 +69,7 @@ def build_snapshot(
 
     def indexed(reader: SqliteReader) -> tuple[Section, Section, Section]:
         rules, ended = _rules(reader)
-        latest = latest_conversations(reader, now, asker, _words_of(reader, ended))
+        latest = latest_conversations(reader, now, asker, _void_words(library, reader, ended))
         most = MAX_CLUES_BESIDE_WORK if any(one.is_work for one in latest) else MAX_CLUES
         feedback = _feedback(library, reader, view, rules)
         return feedback, recap(latest, library.zone), _clues(reader, most)
@@ -167,8 +170,12 @@ def _times_said(reader: SqliteReader, rule: Chunk) -> int:
     return max(1, (reader.text(rule.header.id) or "").partition("\n---")[0].count(LOG_SUFFIX))
 
 
-def _words_of(reader: SqliteReader, ids: list[str]) -> list[str]:
-    texts = (reader.text(id) or "" for id in ids[:MAX_FEEDBACK])
+def _void_words(library: Library, reader: SqliteReader, ended: list[str]) -> list[str]:
+    """Of the rules that were taken back or deleted, which their logs may still hold."""
+    texts = [reader.text(id) or "" for id in ended[:MAX_FEEDBACK]]
+    for path in islice(library.root.glob("archive/episodes/feedback_*.md"), MAX_RULES_WEIGHED):
+        with suppress(FileError):
+            texts.append(read_text(path).text)
     return [words for text in texts if (words := text.rpartition("\n---\n")[2].strip())]
 
 

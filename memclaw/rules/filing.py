@@ -185,9 +185,12 @@ class _Filer:
     def _end_by_later(self, rule: RuleFile, said: _Said) -> None:
         """A log that is imported late may hold a rule that was taken back long since."""
         quote, context = said.statement.quote, said.statement.context
-        for one in self._of_scope(rule.header.scope):
-            filed = _with_signals(RuleStatement(one.quote, 0))
-            if one.when > said.when and ending_strength(filed, quote) == CERTAIN:
+        for one in self._rules:
+            if one.when <= said.when or one.header.scope not in (rule.header.scope, said.said_in):
+                continue
+            is_open = one.header.name.startswith(REVOCATION) and not one.header.supersedes
+            filed = _with_signals(RuleStatement(one.quote, 0, takes_back=is_open))
+            if (is_open or one.header.type == RULE) and ending_strength(filed, quote):
                 self._supersede(one.header.id, rule.header.id, None)
         terms = subject_of(quote).terms | subject_of(quote).aspects
         for later in self._said_elsewhere(said, terms, 1, after=said.when):
@@ -314,7 +317,7 @@ class _Filer:
 
 def _only_takes_back(statement: RuleStatement, ended: Sequence[RuleFile]) -> bool:
     """Unlike "forget the tables, use lists", which puts something in the rule's place."""
-    if not (statement.takes_back and ended):
+    if not (statement.takes_back and (ended or "retraction" in statement.signals)):
         return False
     is_rule = statement.is_sure and "always or never" in statement.signals
     return not is_rule and not language_of(statement.quote).instructions.orders_anew(

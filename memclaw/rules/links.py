@@ -68,7 +68,7 @@ def ending_strength(later: RuleStatement, quote: str, context: str = "") -> floa
     if cue == "ending":
         # What it ends is its object, not a word of its reason.
         shared &= bans
-    if signals & {"assent", "undertaking", "given up in the reply"}:
+    if cue == "retraction" or signals & {"assent", "undertaking", "given up in the reply"}:
         shared |= reply.terms & old.terms
     has_aspect = (new.aspects | reply.aspects) & old.aspects and (wanted or cue != "ending")
     if not (link := max(_weight(shared), float(bool(has_aspect)))):

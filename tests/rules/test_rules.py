@@ -185,6 +185,13 @@ def test_where_we_left_off_quotes_no_revoked_rule(store):
     assert rules_shown(memory) == ["Never use yarn here."]
 
 
+def test_where_we_left_off_quotes_no_deleted_rule(store):
+    memory = store.open()
+    say(memory, 0, "The kiln thermostat broke on Monday. I hate glossy glazes.", "Check its fuse.")
+    memory.delete(*rule_ids(store))
+    assert "I hate glossy" not in memory.snapshot()
+
+
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 1, 0), (0, 2, 1), (1, 2, 0)])
 def test_a_rule_that_is_given_again_holds_again(store, order):
     memory, said = store.open(), ["Always use yarn.", "Never use yarn.", "Always use yarn."]
@@ -264,3 +271,22 @@ def test_the_repeated_and_the_recent_stay_and_the_rest_is_recalled(store):
     assert {"Never deploy on Fridays.", "I dislike brand27 biscuits."} <= set(shown)
     assert "I dislike brand3 biscuits." not in shown and count_tokens(memory.snapshot()) <= 500
     assert any("feedback_brand3-" in id for id in store.ids("brand3 biscuits"))
+
+
+def test_twenty_preferences_fit_beside_recent_work(store):
+    memory = store.open()
+    liked = [
+        f"I avoid hotels of chain{n} because the rooms are noisy at night." for n in range(20)
+    ]
+    for day, text in enumerate(liked):
+        say(memory, day, text, "ok", consolidate=False)
+    memory.consolidate()
+    cause = "The root cause is that each line is rounded before the sum is taken, in module {}. "
+    for n in range(6):
+        edit = {"type": "tool_use", "name": "Edit", "input": {"file_path": "sum.py"}}
+        reply = [edit, {"type": "text", "text": "".join(map(cause.format, range(n, n + 9)))}]
+        asked = {"role": "user", "content": f"Why is ledger {n} a cent off?"}
+        done = {"role": "assistant", "content": reply[1:]}
+        memory.log([asked, {"role": "assistant", "content": reply[:1]}, done], f"work {n}")
+    assert sorted(rules_shown(memory)) == sorted(liked)
+    assert memory.snapshot().count("a cent off") == 6
