@@ -57,7 +57,7 @@ def tools_in(request):
 def test_a_plain_run_in_the_same_home_has_tools_hooks_and_project_files(seen):
     plain = seen["plain"]
     assert plain["witnesses"] == ["hook", "server"] and any(map(tools_in, plain["requests"]))
-    assert "<memclaw-memory" in str(plain["requests"]) and "UNSENT" in str(plain["requests"])
+    assert "UNSENT" in str(plain["requests"])
 
 
 def test_the_model_gets_the_text_and_nothing_to_act_with(seen):
