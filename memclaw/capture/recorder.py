@@ -129,7 +129,7 @@ class _Recorder:
         is_full = len(self._text) > MAX_LOG_CHARS * (1 if turn.role == USER else 2)
         if not self._is_open or paused or is_full or (not self._unsaved and self._is_finished()):
             self._save(close=False)
-            turn = turn._replace(voice=turn.voice or self._voice_carried_over(turn, when))
+            turn = turn._replace(voice=turn.voice or self._voice_carried_over(when))
             self._begin(when)
         first_line = self._text.count("\n") + 2
         paths = (path_in_project(path, self._conversation.folder) for path in turn.edited)
@@ -144,9 +144,9 @@ class _Recorder:
             source = f"logs/{self._name}#L{first_line}-L{last_line}"
             self._instructions.append((turn, len(self._text), source))
 
-    def _voice_carried_over(self, turn: Turn, when: datetime) -> str:
+    def _voice_carried_over(self, when: datetime) -> str:
         """A new log does not hold the start of a game that still goes on."""
-        if not self._text or turn.role != USER:
+        if not self._text:
             return ""
         from memclaw.text.voices import voice_after
 

@@ -72,7 +72,7 @@ def test_the_users_words_after_a_paste_or_a_game_count(store):
     assert "vegan" in store.read("semantic/user.md")
 
 
-@pytest.mark.parametrize("first_role", ["user"])
+@pytest.mark.parametrize("first_role", ["user", "assistant"])
 def test_a_game_goes_on_in_the_next_log(store, first_role):
     talk(store, "Let's role-play.", close=True)
     store.open().log([{"role": first_role, "content": "Halt, who goes there?"}])
