@@ -28,6 +28,15 @@ from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
 from memclaw.text.private import blank_private
 from memclaw.text.sentences import prose_of, sentences_of
+from memclaw.text.voices import (
+    IMAGINED,
+    PASTED,
+    ROLE_PLAY,
+    SCRIPT,
+    main_voice,
+    spans_by_turn,
+    spans_from_quote,
+)
 
 CitationKind = Literal["quote", "reply", "fact"]
 QUOTE: Final = "quote"
@@ -36,6 +45,7 @@ FACT: Final = "fact"
 # A quote takes in further paragraphs until it is this long.
 ENOUGH_CHARS = 700
 MAX_OUTCOME_PASSAGES = 2
+_VOICES = {PASTED: "pasted", ROLE_PLAY: "in a role-play", SCRIPT: "a script", IMAGINED: "supposed"}
 
 _LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
 _WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
@@ -55,6 +65,8 @@ class Citation(NamedTuple):
     # For a fact, its entity and field.
     about: str = ""
     entity: str = ""
+    # Start, end and voice of what is not the user's own, counted from the start of `text`.
+    foreign: tuple[tuple[int, int, str], ...] = ()
 
     @property
     def place(self) -> str:
@@ -63,7 +75,8 @@ class Citation(NamedTuple):
 
     @property
     def label(self) -> str:
-        who = f"fact about {self.entity}" if self.entity else self.speaker
+        voice = main_voice(self.foreign, len(self.text))
+        who = f"fact about {self.entity}" if self.entity else _VOICES.get(voice, self.speaker)
         return ", ".join(filter(None, (who, f"{self.when:%Y-%m-%d}")))
 
     @property
@@ -90,7 +103,8 @@ class Citation(NamedTuple):
     def narrowed(self, start: int, end: int) -> Citation:
         first = self.lines[0] + self.text.count("\n", 0, start)
         lines = (first, first + self.text.count("\n", start, end))
-        return self._replace(lines=lines, text=self.text[start:end])
+        foreign = tuple((a - start, b - start, voice) for a, b, voice in self.foreign)
+        return self._replace(lines=lines, text=self.text[start:end], foreign=foreign)
 
     def overlaps(self, other: Citation) -> bool:
         is_near = self.lines[0] <= other.lines[1] and other.lines[0] <= self.lines[1]
@@ -106,7 +120,7 @@ class Citation(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         fields = self._asdict() | {"lines": list(self.lines), "speaker": self.speaker or None}
         when = fields.pop("when")
-        del fields["entity"]
+        del fields["entity"], fields["foreign"]
         return fields | {"date": f"{when:%Y-%m-%d}", "about": self.about or None}
 
 
@@ -127,6 +141,7 @@ class Citer:
         self._library, self._view, self._zone = library, view, request.zone
         self._text, self._spans = cache(self._read), cache(self._read_spans)
         self._turns = cache(lambda path: parse_turns(self._text(path)))
+        self._voices = cache(lambda path: spans_by_turn(self._turns(path)))
         self._tasks = cache(lambda path: tasks_of(self._turns(path)))
 
     def of_result(self, result: Result) -> list[Citation]:
@@ -281,7 +296,12 @@ class Citer:
             speaker, when = turn.role, localize(turn.when, self._zone) if turn.when else when
         elif speaker and (label := re.match(rf"(?i)\W*({re.escape(speaker)})\W*:", quote.text)):
             speaker = label[1]
-        return Citation(kind, quote.path, quote.lines, quote.text, speaker, when, id)
+        cited = Citation(kind, quote.path, quote.lines, quote.text, speaker, when, id)
+        if not at or speaker != USER:
+            return cited
+        spans = self._voices(quote.path)[at - 1]
+        foreign = spans_from_quote(turns[at - 1], spans, quote.lines[0], quote.text)
+        return cited._replace(foreign=tuple(foreign))
 
     def _chunks(self, id: str) -> list[Chunk]:
         return self._library.index.read(self._view, lambda reader: reader.chunks_of([id]))

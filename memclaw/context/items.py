@@ -12,9 +12,11 @@ from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.search.results import Quote, Result, Retrieval, Task
 from memclaw.search.verdict import Graded
+from memclaw.store.logs import parse_turns
 from memclaw.store.tasks import MAX_TYPED_CHARS
 from memclaw.text.roles import speaker_of
 from memclaw.text.sentences import sentences_of, shortened
+from memclaw.text.voices import IMAGINED, OWN, PASTED, ROLE_PLAY, SCRIPT, voice_of_quote
 
 # Beside a full answer, a note with less than this share of its coverage is noise.
 _SHARE_OF_COVERAGE = 0.65
@@ -22,6 +24,12 @@ _SHARE_OF_COVERAGE = 0.65
 _SHARE_QUOTED, _SHARE_POINTED_TO = 0.85, 0.6
 MAX_HEADLINE_CHARS, MAX_POINTER_CHARS = 120, 150
 MAX_EDITED_SHOWN = 3
+_VOICES = {
+    PASTED: "user pasted",
+    ROLE_PLAY: "said in a role-play",
+    SCRIPT: "a script said",
+    IMAGINED: "user supposed",
+}
 
 # A note is anything that someone wrote down or stated. Work is what was asked for and done.
 Kind = Literal["fact", "note", "work", "pointer"]
@@ -95,13 +103,16 @@ def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
                 or bool(graded and (graded.hit.stated or graded.hit.replaces))
             )
             if result.confident and is_near_best:
-                yield _quote_item(result, "note", has_headline=not is_generated)
+                yield _quote_item(result, graded, "note", has_headline=not is_generated)
         elif result.task and not result.task.outcome:
             if result.confident and result.quote.speaker == USER and not _only_asks(result.quote):
-                yield _quote_item(result, "work")
+                yield _quote_item(result, graded, "work")
         elif not quoted and (result.confident or result.score >= _SHARE_QUOTED * best):
             quoted = True
-            yield _task_item(result, result.task) if result.task else _quote_item(result, "work")
+            if result.task:
+                yield _task_item(result, graded, result.task)
+            else:
+                yield _quote_item(result, graded, "work")
         elif result.task and result.score >= _SHARE_POINTED_TO * best:
             yield _pointer(result, result.task)
 
@@ -169,7 +180,9 @@ def fact_item(fact: Fact) -> Item:
     return Item(fact.path, "fact", "fact", said, opening, f" ({one_line(notes)})", (said,), said)
 
 
-def _quote_item(result: Result, kind: Kind, *, has_headline: bool = False) -> Item:
+def _quote_item(
+    result: Result, graded: Graded | None, kind: Kind, *, has_headline: bool = False
+) -> Item:
     quote, said = result.quote, _spoken(result.quote)
     headline = shortened(harmless_line(result.summary), MAX_HEADLINE_CHARS)
     # A log's summary is its opening, and a long note's may be about another part of it.
@@ -187,14 +200,18 @@ def _quote_item(result: Result, kind: Kind, *, has_headline: bool = False) -> It
         quotes.append(harmless_line(reply))
         said += f'" {_speaker(result.reply or quote)}: "{quotes[1]}'
     about = " (earlier, changed since)" * bool(result.changed_by) + about
-    opening = f'- {result.timestamp:%Y-%m-%d}{about} {_speaker(quote)}: "'
+    speaker = _VOICES.get(_voice(quote, graded)) or _speaker(quote)
+    opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}: "'
     closing = _source(result, quote.lines[0], notes)
     return Item(result.id, result.reason, kind, said, opening, closing, tuple(quotes), said)
 
 
-def _task_item(result: Result, task: Task) -> Item:
+def _task_item(result: Result, graded: Graded | None, task: Task) -> Item:
     said = harmless_line(task.outcome)
-    asked = f' asked: "{harmless_line(task.request)}"' if task.request else ""
+    turns = parse_turns(graded.text or "") if graded else []
+    prompts = [turn for turn in turns if turn.role == USER and turn.line <= task.line]
+    asker = "a script " if prompts and prompts[-1].voice == SCRIPT else ""
+    asked = f' {asker}asked: "{harmless_line(task.request)}"' if task.request else ""
     names = [path.rpartition("/")[2] for path in task.edited]
     more = f" and {len(names) - MAX_EDITED_SHOWN} more" * (len(names) > MAX_EDITED_SHOWN)
     notes = [f"edited {', '.join(names[:MAX_EDITED_SHOWN])}{more}"] if names else []
@@ -239,6 +256,12 @@ def _spoken(quote: Quote) -> str:
         and speaker_of(label.strip("*")) == quote.speaker
     )
     return harmless_line(rest.lstrip("*") if is_label else quote.text)
+
+
+def _voice(quote: Quote, graded: Graded | None) -> str:
+    if quote.speaker != USER or not (graded and graded.text):
+        return OWN
+    return voice_of_quote(parse_turns(graded.text), quote.lines[0], quote.text)
 
 
 def _speaker(quote: Quote) -> str:

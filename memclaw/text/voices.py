@@ -96,17 +96,30 @@ def own_words_by_turn(turns: Iterable[Spoken], fill: str = " ") -> list[str]:
     return words
 
 
+def spans_by_turn(turns: Iterable[Spoken]) -> list[list[Span]]:
+    """`foreign_spans` for each turn of a log, with games and scripts. The assistant has none."""
+    return [spans for _, spans in _read_turns(turns)]
+
+
 def voice_of_quote(turns: Sequence[Spoken], line: int, quote: str) -> str:
-    """Whose most of a quote is that begins at a line of a log. Code counts as the user's."""
-    if not (said := [turn for turn in turns if turn.text_line <= line]):
-        return OWN
-    *_, (turn, spans) = _read_turns(said)
-    above = turn.text.split("\n")[: line - turn.text_line]
-    if (start := turn.text.find(quote, sum(len(one) + 1 for one in above))) < 0:
-        return OWN
+    """Whose most of a quote is that begins at a line of a log."""
+    said = [turn for turn in turns if turn.text_line <= line]
+    spans = spans_from_quote(said[-1], spans_by_turn(said)[-1], line, quote) if said else ()
+    return main_voice(spans, len(quote))
+
+
+def spans_from_quote(turn: Spoken, spans: Iterable[Span], line: int, quote: str) -> list[Span]:
+    """A turn's spans, counted from the start of a quote that begins at a line of its log."""
+    above = turn.text.split("\n")[: max(0, line - turn.text_line)]
+    at = turn.text.find(quote, sum(len(one) + 1 for one in above))
+    return [Span(start - at, end - at, voice) for start, end, voice in spans if at >= 0]
+
+
+def main_voice(spans: Sequence[tuple[int, int, str]], length: int) -> str:
+    """Whose most of the first `length` characters are. Code counts as the user's."""
     for voice in (SCRIPT, ROLE_PLAY, PASTED, IMAGINED):
-        marked = _blanked(turn.text, (span for span in spans if span.voice == voice), _GONE)
-        if 2 * marked.count(_GONE, start, start + len(quote)) > len(quote):
+        runs = (range(max(0, a), min(b, length)) for a, b, whose in spans if whose == voice)
+        if 2 * len(set().union(*runs)) > length:
             return voice
     return OWN
 
