@@ -18,17 +18,17 @@ from memclaw.library.library import Library
 from memclaw.search.results import FOUND, Retrieval
 from memclaw.search.tree import Derived, Node, product
 from memclaw.store.logs import mark_and_part
-from memclaw.text.gist import typed_part
 from memclaw.text.sentences import sentences_of
+from memclaw.text.voices import typed_part
 
 # What is written down or stated is nearly always worth saying, and past work seldom.
-_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -1.95)
+_NOTE, _WORK = Node("a note or a statement matches", 3.0), Node("past work matches", -2.0)
 _DIRECT = Node("a direct question that memory answers", 1.0)
 _CHORE = Node("an approval or a chore", -12.0)
 _PASTE = Node("pasted code, and no question", -6.0)
-_POINTS_BACK = Node("the wording points back", 1.0)
+_POINTS_BACK = Node("the wording points back", 1.4)
 _NEW_WORDS, _HALFWAY_NEW = Node("weight", 1.2), Node("halfway", 10)
-_UNDERWAY, _HALFWAY_UNDERWAY = Node("weight", -0.9), Node("halfway", 1.5)
+_UNDERWAY, _HALFWAY_UNDERWAY = Node("weight", -0.6), Node("halfway", 1.5)
 _AGREEMENT = Node("weight", 0.4)
 _RECENT, _HALF_LIFE = Node("weight", 0.4), Node("half-life", 3)
 _STANDING_OUT = Node("weight", 1.0)

@@ -23,6 +23,8 @@ _SHARE_OF_COVERAGE = 0.65
 # The best task is quoted from this share of the best score on, and others pointed to from that.
 _SHARE_QUOTED, _SHARE_POINTED_TO = 0.85, 0.6
 MAX_HEADLINE_CHARS, MAX_POINTER_CHARS = 120, 150
+# A shorter pointer does not say what it points to.
+MIN_POINTER_WORDS = 8
 MAX_EDITED_SHOWN = 3
 _VOICES = {
     PASTED: "user pasted",
@@ -114,7 +116,8 @@ def _memory_items(pairs: list[tuple[Result, Graded | None]]) -> Iterator[Item]:
             else:
                 yield _quote_item(result, graded, "work")
         elif result.task and result.score >= _SHARE_POINTED_TO * best:
-            yield _pointer(result, result.task)
+            pointer = _pointer(result, result.task)
+            yield from [pointer] * (len(pointer.said.split()) >= MIN_POINTER_WORDS)
 
 
 def _is_work(result: Result, graded: Graded | None) -> bool:
@@ -212,7 +215,7 @@ def _task_item(result: Result, graded: Graded | None, task: Task) -> Item:
     prompts = [turn for turn in turns if turn.role == USER and turn.line <= task.line]
     asker = "a script " if prompts and prompts[-1].voice == SCRIPT else ""
     asked = f' {asker}asked: "{harmless_line(task.request)}"' if task.request else ""
-    names = [path.rpartition("/")[2] for path in task.edited]
+    names = list(dict.fromkeys(path.rpartition("/")[2] for path in task.edited))
     more = f" and {len(names) - MAX_EDITED_SHOWN} more" * (len(names) > MAX_EDITED_SHOWN)
     notes = [f"edited {', '.join(names[:MAX_EDITED_SHOWN])}{more}"] if names else []
     opening, closing = (

@@ -275,9 +275,7 @@ def test_the_repeated_and_the_recent_stay_and_the_rest_is_recalled(store):
 
 def test_twenty_preferences_fit_beside_recent_work(store):
     memory = store.open()
-    liked = [
-        f"I avoid hotels of chain{n} because the rooms are noisy at night." for n in range(20)
-    ]
+    liked = [f"I avoid hotels of chain{n} because the rooms are noisy at night." for n in range(20)]
     for day, text in enumerate(liked):
         say(memory, day, text, "ok", consolidate=False)
     memory.consolidate()
