@@ -295,8 +295,3 @@ def _sentences_by_turn(turns: Sequence[LoggedTurn]) -> list[list[OwnSentence]]:
 def own_sentences(turn: LoggedTurn) -> list[OwnSentence]:
     """Of one turn alone, so a game that began in an earlier one goes unseen."""
     return _sentences_by_turn([turn])[0]
-
-
-def own_words(text: str) -> Iterator[tuple[int, str]]:
-    """The sentences that are no code, quotation, fiction or joke, each with its line from 0."""
-    return voices.sentences_in(voices.own_words(text, "\0"))
