@@ -1,4 +1,4 @@
-"""Follow-up questions on CAsT and MTRAG, and the verdict on XQuAD English."""
+"""Follow-ups on CAsT and MTRAG, the verdict on XQuAD English, and updates on LongMemEval."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterator, Sequence
+from datetime import datetime
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from memclaw import Memory
 
-SETS = ("xquad-en", "cast", "mtrag")
+SETS = ("xquad-en", "cast", "mtrag", "updates")
 VECTORS = "retrieval: {fallback: vector}\nembedding: {provider: local}\n"
 
 Outcomes = Iterator[tuple[str, list[bool]]]
@@ -37,12 +38,23 @@ def is_injected(memory: Memory, question: dict[str, Any]) -> bool:
     return any(path in message["content"] for path in cited for message in added)
 
 
+def is_current_first(memory: Memory, question: dict[str, Any], now: datetime) -> bool:
+    """Whether current evidence is found, and above all that is stale."""
+    results = memory.retrieve(question["question"], limit=10, now=now, record=False).results
+    names = (result.id.rpartition("/")[2] for result in results)
+    first = next((name for name in names if name in question["evidence"]), None)
+    return first is not None and first not in question["stale"]
+
+
 def outcomes(memory: Memory, data: dict[str, Any]) -> Outcomes:
     def is_found(question: str) -> bool:
         return memory.retrieve(question, record=False).verdict == "found"
 
     if follow_ups := [one for one in data["questions"] if "history" in one]:
         yield "evidence injected", [is_injected(memory, one) for one in follow_ups]
+    elif updates := [one for one in data["questions"] if "stale" in one]:
+        now = datetime.fromisoformat(data["now"])
+        yield "current above stale", [is_current_first(memory, one, now) for one in updates]
     else:
         yield "found, of answerable ones", [is_found(one["question"]) for one in data["questions"]]
     if unrelated := data.get("unrelated"):

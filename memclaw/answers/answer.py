@@ -10,7 +10,7 @@ from memclaw.answers.changes import Change, ChangeFinder
 from memclaw.answers.citations import FACT, REPLY, Citation, Citer, is_request
 from memclaw.answers.evidence import QuestionWords, Statement, best_evidence, keywords_found
 from memclaw.core.errors import ProviderError
-from memclaw.core.model import ASSISTANT
+from memclaw.core.model import ASSISTANT, USER
 from memclaw.core.scopes import View
 from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library
@@ -128,6 +128,8 @@ def answer(library: Library, view: View, request: Request) -> Answer:
     lines = [line for one in told for line in _in_quotes(one, _task_of(one, retrieval), words)]
     if is_stated:
         lines = [_attributed(evidence[0][0]), f"Earlier: {_attributed(earlier[0])}"]
+    if lacking and not retrieval.analysis.asks_for_latest:
+        lines += _completing(evidence, lacking, words, finder)
     lines += [f"Later: {_attributed(change.later)}"] if change else []
     quoted = unanswered._replace(
         verdict=FOUND,
@@ -144,6 +146,16 @@ def answer(library: Library, view: View, request: Request) -> Answer:
     passages = _distinct([cited, changes, *map(citer.of_result, retrieval.results)])
     written = _in_prose(quoted, model, request, passages, citer, finder)
     return written._replace(usage=model.usage)
+
+
+def _completing(
+    evidence: Sequence[Statement], lacking: set[int], words: QuestionWords, finder: ChangeFinder
+) -> list[str]:
+    """The user's own statement with words of the question that the answer lacks."""
+    for cited, *_ in evidence[1:]:
+        if cited.speaker == USER and words.subject_of(cited) & lacking and not finder.of(cited):
+            return [f"Also: {_attributed(words.gist_of(cited))}"]
+    return []
 
 
 def _is_current_fact(statement: Statement, current: Citation) -> bool:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from memclaw.answers.citations import QUOTE, Citation, Citer, is_request
-from memclaw.core.model import ASSISTANT, Fact
+from memclaw.core.model import ASSISTANT, USER, Fact
 from memclaw.language import language_of
 from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.search.query import Query
@@ -22,6 +22,7 @@ Statement = list[Citation]
 # It announces something, or may end in an abbreviation such as "St.".
 _UNFINISHED = re.compile(r"(?::|\b[A-Z][a-z]{0,3}\.)$")
 _MAX_FRAGMENT_WORDS = 3
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][a-z]+")
 
 
 class QuestionWords:
@@ -71,7 +72,20 @@ class QuestionWords:
         last += last + 1 < len(spans) and all(self.in_text(word.text) for word in own)
         while last + 1 < len(spans) and _goes_on(sentences[last], sentences[last + 1]):
             last += 1
-        return cited.narrowed(spans[first][0], spans[last][1])
+        gist = cited.narrowed(spans[first][0], spans[last][1])
+        return (
+            cited
+            if cited.speaker == USER and self._has_value(cited) > self._has_value(gist)
+            else gist
+        )
+
+    def _has_value(self, cited: Citation) -> bool:
+        """Of the kind that the question asks for."""
+        wording = language_of(cited.text).statements
+        kinds = wording.kinds_asked(self._query.text)
+        if "name" in kinds:
+            return any(not self.in_text(name) for name in _NAME.findall(cited.text))
+        return any(value.kind in kinds for value in wording.values_in(cited.text))
 
 
 def best_evidence(retrieval: Retrieval, words: QuestionWords, citer: Citer) -> list[Statement]:
@@ -108,6 +122,7 @@ def keywords_found(result: Result, words: QuestionWords) -> set[int]:
 
 def _quotes(retrieval: Retrieval, words: QuestionWords, citer: Citer) -> Iterator[Statement]:
     confident = [result for result in retrieval.results if result.confident]
+    confident = [result for result in confident if result.disputed != "withdrawn"]
     best = keywords_found(confident[0], words) if confident else set()
     for result in confident:
         own = keywords_found(result, words)

@@ -78,10 +78,12 @@ def items_of(retrieval: Retrieval) -> list[Item]:
 def _is_outdated(result: Result, graded: Graded | None, retrieval: Retrieval) -> bool:
     """An earlier statement stays, marked, where the current one does not name the subject."""
     history = retrieval.history
+    if result.disputed == "withdrawn":
+        return True
     if not (graded and history.current) or result is retrieval.results[0]:
         return False
     if result.changed_by:
-        return history.current.stands_alone
+        return history.current.stands_alone and not retrieval.results[0].disputed
     # The assistant only repeated what held then.
     is_before = graded.hit.header.moment.seconds < history.current.chunk.header.moment.seconds
     return bool(history.earlier) and is_before and result.quote.speaker == ASSISTANT
@@ -203,6 +205,7 @@ def _quote_item(
         quotes.append(harmless_line(reply))
         said += f'" {_speaker(result.reply or quote)}: "{quotes[1]}'
     about = " (earlier, changed since)" * bool(result.changed_by) + about
+    about = " (unconfirmed, pending review)" * (result.disputed == "pending") + about
     speaker = _VOICES.get(_voice(quote, graded)) or _speaker(quote)
     opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}: "'
     closing = _source(result, quote.lines[0], notes)

@@ -72,7 +72,7 @@ class Library:
 
     def retrieve(self, request: Request, view: View, *, sweep_on_miss: bool = False) -> Retrieval:
         refreshed = self.index.refresh()
-        retrieval = self.index.read(view, lambda reader: search(reader, request))
+        retrieval = self.index.read(view, lambda reader: self._search(reader, request, view))
         for _ in range(0 if refreshed.behind else 3):
             if sweep_on_miss and retrieval.verdict != FOUND and not refreshed.was_sweep:
                 refreshed = again = self.index.refresh(sweep=True)
@@ -80,10 +80,24 @@ class Library:
                 again = self.index.recheck(retrieval.files)
             if not again.changed:
                 break
-            retrieval = self.index.read(view, lambda reader: search(reader, request))
+            retrieval = self.index.read(view, lambda reader: self._search(reader, request, view))
         about_files = self.file_warnings(view)
         failures = (*self.index_warnings(refreshed), *retrieval.warnings)
         return retrieval._replace(warnings=(*about_files, *failures), failures=failures)
+
+    def _search(self, reader: SqliteReader, request: Request, view: View) -> Retrieval:
+        retrieval = search(reader, request)
+        quoted = (one.quote for one in retrieval.results if one.confident and not one.task)
+        if not any(quote.path.startswith("logs/") for quote in quoted):
+            return retrieval
+        from memclaw.library.disputes import with_disputes
+
+        marked = with_disputes(retrieval, self.root, view, reader)
+        withdrawn = tuple(one.quote.text for one in marked.results if one.disputed == "withdrawn")
+        if withdrawn and retrieval.history.earlier:
+            again = search(reader, request._replace(withdrawn=withdrawn))
+            return with_disputes(again, self.root, view, reader)
+        return marked
 
     def check_files(self, view: View) -> list[str]:
         """Checks every file, and returns the warnings for the scopes in view."""

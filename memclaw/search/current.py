@@ -23,6 +23,8 @@ from memclaw.search.tree import Derived, Node, product
 from memclaw.search.verdict import JUDGED
 
 MAX_CHANGES = 8
+# A longer question asks for more than one value.
+MAX_KEYWORDS = 8
 # Fewer are a search for something particular.
 _TASK_KEYWORDS = 3
 # How many of the memories that share a rare word are read for each statement.
@@ -39,11 +41,17 @@ def follow(ranked: list[Hit], query: Query, reader: IndexReader) -> tuple[list[H
     is_task = query.dropped and not subject.is_asked and len(query.own_keywords) >= _TASK_KEYWORDS
     if is_task and (mentioned := with_mentions(ranked, query, reader)):
         return mentioned, History()
+    if len(query.own_keywords) > MAX_KEYWORDS:
+        return ranked, History()
     chunks = [chunk for hit in ranked[:JUDGED] for chunk in _sources(hit, reader)]
+    # People who talk to each other tell of events, unless the question is about a present state.
+    chunks = [c for c in chunks if subject.asks_for_state or {"", USER} & set(c.speakers)]
     terms = subject.terms_of(subject.core)
-    fits = {one: subject.fit(one) for c in chunks for one in statements.holding(c, terms)}
+    fits = {
+        one: subject.fit(one) for c in chunks for one in statements.holding(c, subject.is_named_in)
+    }
     ranked = _without_mere_talk(ranked, subject, statements)
-    fits = {one: fit for one, fit in fits.items() if fit}
+    fits = {one: fit for one, fit in fits.items() if fit and _may_overrule(one, one, query)}
     place = {id(chunk): at for at, chunk in enumerate(chunks)}
     best = max(
         (one for one in fits if _may_lead(one, ranked[0], subject)),
@@ -92,11 +100,11 @@ def _without_mere_talk(
     """What the user nearly did, or a friend does, is no answer to what holds for the user."""
     if not subject.asks_what_holds:
         return ranked
-    hits, terms = list(ranked), subject.terms_of(subject.core)
+    hits = list(ranked)
     for at, hit in enumerate(ranked[:JUDGED]):
         chunk, passage = hit.body.chunk, hit.body.paragraph
         if has_statements(chunk) and chunk.speakers[passage] == USER:
-            said = list(statements.holding(chunk, terms))
+            said = list(statements.holding(chunk, subject.is_named_in))
             own = [one for one in said if one.passage == passage]
             if subject.is_only_talked_of(own) and not any(map(subject.fit, said)):
                 hits[at] = hit._replace(doubt=_MERE_TALK)
@@ -123,12 +131,17 @@ def _changes(
     claims = [first]
     while len(claims) <= MAX_CHANGES:
         last = claims[-1]
-        terms = subject.terms_of(last.keywords | subject.heads) | last.clues | last.given_up
+        clues = last.clues | last.given_up
+        terms = subject.terms_of(last.keywords | subject.heads) | clues
+
+        def is_wanted(held: set[str], clues: set[str] = clues) -> bool:
+            return bool(held & clues) or subject.is_named_in(held)
+
         later = (
             one
             for chunk in _later_chunks(last.statement, terms, subject.query, reader)
-            for one in statements.holding(chunk, terms, and_next=True)
-            if _may_overrule(one, last.statement)
+            for one in statements.holding(chunk, is_wanted, and_beside=True)
+            if _may_overrule(one, last.statement, subject.query)
         )
         links = (
             (one, link_between(last, one, subject)) for one in sorted(later, key=lambda s: s.order)
@@ -142,11 +155,16 @@ def _changes(
 
 def _in_series(chunks: Iterable[Chunk]) -> set[int]:
     """The runs of a scheduled job are events, and none takes another back."""
-    return {id(chunk) for series in series_in(chunks).values() for chunk in series}
+    notes = (chunk for chunk in chunks if not chunk.header.is_log)
+    return {id(chunk) for series in series_in(notes).values() for chunk in series}
 
 
-def _may_overrule(later: Statement, earlier: Statement) -> bool:
+def _may_overrule(later: Statement, earlier: Statement, query: Query) -> bool:
     """A person speaks for themselves, and the user's notes and turns are one voice."""
+    if any(
+        later.text in sentence or sentence in later.text for sentence in query.request.withdrawn
+    ):
+        return False
     return later.speaker == earlier.speaker or {later.speaker, earlier.speaker} == {"", USER}
 
 
@@ -206,10 +224,10 @@ def _holder(claims: Sequence[Claim], query: Query) -> int:
 def _said(claim: Claim, subject: Subject) -> Said:
     """With the next sentence, where the new value may stand."""
     one = claim.statement
-    goes_on = one.following and any(part in one.following.real for part in claim.parts)
     has_value = any(value in part.values for part in one.real for value in claim.values)
-    end = one.following.end if one.following and goes_on and not has_value else one.end
-    start = one.turn.statements[0].start if claim.link and not claim.link.words else one.start
+    is_short = claim.link and not has_value
+    start = one.preceding.start if is_short and one.preceding else one.start
+    end = one.following.end if is_short and one.following else one.end
     stands_alone = subject.held_in(one.turn.terms) >= subject.core
     kind, label = (claim.link.kind, claim.link.label) if claim.link else (None, "")
     return Said(one.chunk, one.passage, start, end, one.text, kind, label, stands_alone)
@@ -226,7 +244,7 @@ def _reordered(
     query, first, ids = subject.query, ranked[0], [claim.statement for claim in claims]
     hits = score([s.chunk for s in ids], query, reader, passages=[s.passage for s in ids])
     answer = hits[ids.index(best)]
-    if best.speaker == USER and subject.has_value(best) and subject.is_asked:
+    if (best.speaker == USER or len(claims) > 1) and subject.has_value(best) and subject.is_asked:
         answer = answer._replace(stated=subject.coverage(best, is_dated=len(claims) > 1))
         hits[ids.index(best)] = answer
     lead = hits[leading]

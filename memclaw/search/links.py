@@ -15,8 +15,6 @@ from memclaw.search.history import LinkKind
 from memclaw.search.statements import Part, Statement
 from memclaw.search.subject import Subject
 
-# A word links two statements if no more passages have it than this, or than this share of all.
-_RARE_PASSAGES, _RARE_SHARE = 8, 0.004
 _MAX_VALUE_WORDS = 4
 _MAX_CORRECTION_WORDS = 8
 # Statements answer alike from this share of the question's words on.
@@ -29,7 +27,11 @@ class Link(NamedTuple):
 
     @property
     def label(self) -> str:
-        shares = f"shares {', '.join(self.words)}" if self.words else "corrects the turn before"
+        shares = (
+            f"shares {', '.join(self.words)}"
+            if self.words
+            else "the turns beside it name the subject"
+        )
         return f"{shares}, and " + (
             "tells of a change" if self.kind == "stated change" else "gives another value"
         )
@@ -69,7 +71,7 @@ class Claim:
             self.given_up = (before.given_up - self.terms) | before.marks
         # What is given up is no value of this claim.
         self.marks: set[str] = _marks(
-            self, subject.terms | (before.marks if before else set()), terms, reader
+            self, subject.terms | (before.marks if before else set()), terms, subject, reader
         )
 
     @property
@@ -93,7 +95,13 @@ def _around(statement: Statement, terms: set[str], subject: Subject) -> list[Par
     is_bare = not any(_is_telling(word) and word.term not in terms for word in parts[first].words)
     is_bare = is_bare or wording.tells_of_change(parts[first].text)
     is_bare = is_bare and not _answering(subject.values_in(parts[first : first + 1]), subject)
-    if first and (is_bare or wording.leans_back(" ".join(parts[first].text.split()[:2]))):
+    leans = is_bare or wording.leans_back(" ".join(parts[first].text.split()[:2]))
+    # Who "he" is answers only a question for a name.
+    if (
+        first
+        and leans
+        and ("name" in subject.kinds or not wording.stands_for_person(parts[first].text))
+    ):
         first -= 1
     if last + 1 < len(parts) and (is_bare or wording.leans_back(parts[last + 1].text)):
         last += 1
@@ -123,7 +131,9 @@ def _is_telling(word: Word) -> bool:
     return not language.statements.is_inflected(folded)
 
 
-def _marks(claim: Claim, known: set[str], terms: set[str], reader: IndexReader) -> set[str]:
+def _marks(
+    claim: Claim, known: set[str], terms: set[str], subject: Subject, reader: IndexReader
+) -> set[str]:
     """Its rare words that may be the value: its names, or else those nearest to the subject."""
     words = [word for part in claim.parts for word in part.words]
     places = [at for at, word in enumerate(words) if terms.intersection(word.terms)] or [0]
@@ -135,9 +145,8 @@ def _marks(claim: Claim, known: set[str], terms: set[str], reader: IndexReader) 
     if exact and not names:
         others = [term for term in others if term in terms_in(" ".join(exact))]
     counts = reader.counts({*names, *others})
-    most = max(_RARE_PASSAGES, _RARE_SHARE * reader.totals().passages)
-    rare = [term for term in others if counts.get(term, 0) <= most]
-    return names or set(rare[:_MAX_VALUE_WORDS])
+    rare = {term for term in counts if counts[term] <= 2 * subject.most_passages}
+    return names & rare if names else set([t for t in others if t in rare][:_MAX_VALUE_WORDS])
 
 
 def _is_among(value: Value, others: Sequence[Value]) -> bool:
@@ -157,13 +166,17 @@ def _differs(new: Value, old: Value, subject: Subject) -> bool:
     return is_alike and (("." in new.text) == ("." in old.text) or units[0] == units[1] != [])
 
 
-def _other_values(parts: Sequence[Part], claim: Claim, subject: Subject) -> list[Value]:
+def _new_values(parts: Sequence[Part], claim: Claim, subject: Subject) -> list[Value]:
     return [
         new
         for new in subject.values_in(parts)
         if not _is_among(new, claim.values) and new.text not in claim.statement.terms
-        if any(_differs(new, old, subject) for old in claim.values)
     ]
+
+
+def _other_values(parts: Sequence[Part], claim: Claim, subject: Subject) -> list[Value]:
+    values = _new_values(parts, claim, subject)
+    return [new for new in values if any(_differs(new, old, subject) for old in claim.values)]
 
 
 def link_between(claim: Claim, later: Statement, subject: Subject) -> tuple[Link, set[str]] | None:
@@ -173,7 +186,7 @@ def link_between(claim: Claim, later: Statement, subject: Subject) -> tuple[Link
         return None
     if wording.refuses_change(" ".join(one.text for one in later.turn.statements)):
         return None
-    for test in (_by_subject, _by_return, _by_old_value, _by_correction):
+    for test in (_by_subject, _by_return, _by_old_value, _by_correction, _by_reply):
         if found := test(claim, later, subject):
             kind, terms = found
             if subject.is_of_another(later, terms, earlier.text):
@@ -189,11 +202,14 @@ _Found = tuple[LinkKind, set[str]] | None
 def _by_subject(claim: Claim, later: Statement, subject: Subject) -> _Found:
     """As in "standup got pushed to 10:40"."""
     wording, named = subject.wording, subject.core | subject.heads | claim.keywords
-    held = subject.held_in(later.terms & subject.sure_terms) & named
+    cues = (w.term for part in later.real for w in part.words if wording.tells_of_change(w.text))
+    held = subject.held_in(later.terms.difference(cues) & subject.sure_terms) & named
     units = later.terms & claim.clues - claim.marks
     # The assistant's reply often spells out what the user has put briefly.
     spelt = held | subject.held_in(later.turn.reply) & named if held else held
     if not (spelt & claim.keywords & subject.topical - subject.verbs or units):
+        return None
+    if not (units or subject.is_named_in(later.turn.terms)):
         return None
     terms = subject.terms_of(held) & later.terms | units
     parts = _around(later, terms, subject)
@@ -312,12 +328,40 @@ def _by_old_value(claim: Claim, later: Statement, subject: Subject) -> _Found:
     rest = [part for part in after if part.mood == "statement" and not part.terms & terms]
     if any(wording.tells_of_change(part.text) for part in rest):
         return "stated change", terms
-    opening = {part.words[0].term for part in rest if part.words}
-    rivals = (value for value in _other_values(rest, claim, subject) if value.text in opening)
-    is_subject = any(word.term in terms for word in parts[0].words[:1])
-    return (
-        ("other value", terms) if is_subject and "name" in subject.kinds and any(rivals) else None
-    )
+    if subject.kinds - {"name"}:
+        return None
+    # Something has happened to the old value, and a clause beside it brings in another.
+    real = [*(later.preceding.real if later.preceding else ()), *later.real]
+    at = real.index(parts[0])
+    has_ended = any(wording.tells_of_event(part.text) for part in parts if part.terms & terms)
+    for part in (*real[max(0, at - 2) : at], *rest):
+        is_rival = any(value.kind == "name" for value in _new_values([part], claim, subject))
+        is_hinted = wording.hints_at_change(part.text) or wording.tells_of_change(part.text)
+        is_event = is_hinted or wording.tells_of_event(part.text)
+        is_named = any(value.kind == "name" for value in claim.values)
+        if part.mood != "statement" or part.terms & terms:
+            continue
+        if (is_rival and (is_hinted or (is_named and is_event))) or (has_ended and is_hinted):
+            return "other value", terms
+        if is_rival and has_ended and "name" in subject.kinds:
+            return "other value", terms
+    return None
+
+
+def _by_reply(claim: Claim, later: Statement, subject: Subject) -> _Found:
+    """The user says "they put it up to 690", and only the assistant's reply names the rent."""
+    wording, asked = subject.wording, claim.keywords & subject.core - subject.verbs
+    if not asked & subject.rare or not asked <= subject.held_in(
+        later.turn.reply & subject.sure_terms
+    ):
+        return None
+    if subject.held_in(later.turn.terms) & asked:
+        return None
+    for part in later.real:
+        is_hinted = wording.tells_of_change(part.text) or wording.hints_at_change(part.text)
+        if part.mood == "statement" and is_hinted and _other_values([part], claim, subject):
+            return "other value", set()
+    return None
 
 
 def _confirms(parts: Sequence[Part], terms: set[str]) -> bool:
@@ -344,5 +388,6 @@ def _by_correction(claim: Claim, later: Statement, subject: Subject) -> _Found:
     if cues.is_correction(later.text) and values:
         return "stated change", set()
     is_bare = bool(values) and first.terms <= {*terms_in(values[0].text), "now"} | subject.terms
+    is_bare = is_bare or (bool(values) and subject.wording.hints_at_change(first.text))
     is_short = len(first.words) <= _MAX_CORRECTION_WORDS and later is turn.statements[0]
     return ("other value", set()) if is_bare and is_short and is_echoed else None

@@ -67,7 +67,7 @@ def _mentions(
             one
             for chunk in sorted(chunks, key=lambda c: (-c.header.moment.seconds, c.header.id))
             if USER in chunk.speakers
-            for one in statements.holding(chunk, [term], and_next=True)
+            for one in statements.holding(chunk, {term}.intersection, and_beside=True)
             if one.speaker == USER
         ]
         if (

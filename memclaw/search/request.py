@@ -38,6 +38,8 @@ class Request(NamedTuple):
     context: tuple[Context, ...] = ()
     # The git branch of the work at hand.
     branch: str = ""
+    # Sentences that the user has taken back, and that so change nothing.
+    withdrawn: tuple[str, ...] = ()
 
     def admits(self, header: Header) -> bool:
         return not (self.skips and self.skips(header))

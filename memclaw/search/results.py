@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from memclaw.core.model import Fact, iso_utc
 from memclaw.search.expansion import TYPED, Origin
@@ -16,6 +16,8 @@ from memclaw.search.verdict import FOUND as FOUND
 from memclaw.search.verdict import NONE as NONE
 from memclaw.search.verdict import WEAK as WEAK
 from memclaw.search.verdict import Graded, Verdict, VerdictName
+
+Dispute = Literal["pending", "withdrawn"]
 
 
 class Quote(NamedTuple):
@@ -81,6 +83,8 @@ class Result(NamedTuple):
     task: Task | None = None
     # The memory with a later statement that changes the quoted one.
     changed_by: str | None = None
+    # Set if the fact that the quote states awaits review, or was rejected or corrected.
+    disputed: Dispute | None = None
 
     @property
     def score(self) -> float:

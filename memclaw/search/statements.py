@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -85,6 +85,10 @@ class Statement:
     def following(self) -> Statement | None:
         return next((one for one in self.turn.statements if one.start > self.start), None)
 
+    @property
+    def preceding(self) -> Statement | None:
+        return next((one for one in reversed(self.turn.statements) if one.start < self.start), None)
+
     def follows(self, other: Statement) -> bool:
         if self.chunk.header.id == other.chunk.header.id:
             return self.start > other.start
@@ -150,14 +154,14 @@ class StatementReader:
         self.names: set[str] = set()
 
     def holding(
-        self, chunk: Chunk, terms: Collection[str], *, and_next: bool = False
+        self, chunk: Chunk, is_wanted: Callable[[set[str]], object], *, and_beside: bool = False
     ) -> Iterator[Statement]:
-        """Those of the passages that have one of the terms, and perhaps of the next turns."""
-        wanted, near = set(terms), -3
-        for at, line in enumerate(chunk.body.split("\n")[: len(chunk.spans)]):
-            near = near if wanted.isdisjoint(line.split()) else at
-            is_person = chunk.speakers[at] not in (ASSISTANT, SUMMARY)
-            if is_person and at - near <= 2 * and_next and (turn := self._turn(chunk, at)):
+        """Those of the passages whose terms are wanted, and perhaps of the turns beside them."""
+        lines = chunk.body.split("\n")[: len(chunk.spans)]
+        holding = {at for at, line in enumerate(lines) if is_wanted(set(line.split()))}
+        near = {at + step for at in holding for step in ((-1, 0, 1, 2) if and_beside else (0,))}
+        for at in sorted(near.intersection(range(len(lines)))):
+            if chunk.speakers[at] not in (ASSISTANT, SUMMARY) and (turn := self._turn(chunk, at)):
                 yield from turn.statements
 
     def _turn(self, chunk: Chunk, at: int) -> Turn | None:

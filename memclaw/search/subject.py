@@ -14,7 +14,11 @@ from memclaw.search.tree import Derived, Node, product
 
 # What a keyword counts for in the rest of the turn, and in the assistant's reply to it.
 _IN_TURN, _IN_REPLY = 0.6, 0.4
-_RELATED = 0.6
+_RELATED, _ONLY_THE_VERB = 0.6, 0.5
+# A word is rare if no more passages have it than this, or than this share of all.
+_RARE_PASSAGES, _RARE_SHARE = 8, 0.002
+_NEARLY_ALL = 0.75
+_FRAME_MISSING, _LOOSE_MISSING = Node("what is asked for", 0.05), Node("seldom repeated", 0.2)
 # People seldom repeat a question's verbs, everyday words and frame when they state its answer.
 _LOOSE, _VERB = 0.35, 0.6
 _WITHOUT_VALUE, _WITH_NAME = 0.7, 1.15
@@ -25,6 +29,7 @@ class Subject:
         self.query, self.wording = query, language_of(query.text).statements
         self.is_asked = self.wording.is_question(query.text)
         self.asks_what_holds = self.wording.asks_what_holds(query.text)
+        self.asks_for_state = self.wording.asks_for_state(query.text)
         self.kinds = self.wording.kinds_asked(query.text)
         self._frame = set(terms_in(" ".join(self.wording.frame_words(query.text))))
         keywords = dict(enumerate(query.own_keywords))
@@ -42,16 +47,34 @@ class Subject:
         self.terms = {term for forms in self.forms.values() for form in forms for term in form}
         # The keywords that name the thing, by their numbers.
         topical = {at for at, keyword in keywords.items() if keyword.is_topical}
-        self.topical = topical
-        self.core = {at for at in topical if not self._is_frame(at)} or topical
-        if not self.core and query.is_plain_question:
-            self.core = set(keywords)
         verb = self.wording.verb_of(query.text)
+        own = {at for at in keywords if not self._is_frame(at)}
+        self.core = own & topical
+        if not any(form.passages for at in self.core for form in keywords[at].forms):
+            # An everyday word can be a subject too, where few passages have it.
+            scarce = (at for at in own if 0 < keywords[at].forms[0].passages <= _RARE_PASSAGES)
+            self.core |= {at for at in scarce if keywords[at].word != verb}
+        self.core = self.core or topical
+        self.topical = topical | self.core
         self.verbs = {at for at, keyword in keywords.items() if keyword.word == verb}
         self.verbs = self.verbs if self.core - self.verbs else set()
         shares = dict.fromkeys(self.core, 1.0) | dict.fromkeys(self.verbs & self.core, _VERB)
         self.weights = {at: query.weights[at].value * shares.get(at, _LOOSE) for at in keywords}
         self.heads = set(self._heads())
+        self.most_passages = max(_RARE_PASSAGES, _RARE_SHARE * query.totals.passages)
+        self.rare = {
+            at
+            for at, keyword in keywords.items()
+            if keyword.forms[0].passages <= self.most_passages
+        }
+
+    def is_named_in(self, terms: set[str]) -> bool:
+        """By a rare word, or by nearly all of the question. One frequent word is chance."""
+        held = self.held_in(terms)
+        if held & self.rare & (self.topical | self.heads):
+            return True
+        known = [at for at in self.forms if self.query.keywords[at].forms[0].passages]
+        return self.weight_of(held) >= _NEARLY_ALL * self.weight_of(known)
 
     def _heads(self) -> Iterator[int]:
         """The last noun of each run, as "budget" in "the kitchen budget"."""
@@ -91,6 +114,7 @@ class Subject:
             if keyword.context and keyword.forms[0].terms[0] in statement.turn.terms
         )
         fit -= (1 - _RELATED) * self.weight_of(own - sure)
+        fit *= 1 if own & self.core - self.verbs else _ONLY_THE_VERB
         fit *= _WITH_NAME if self._gives_name(statement) else 1
         return fit if self.has_value(statement) else _WITHOUT_VALUE * fit
 
@@ -127,12 +151,15 @@ class Subject:
     def is_only_talked_of(self, statements: Collection[Statement]) -> bool:
         """Whether a turn names the thing only in a doubt, a plan or as another person's."""
         terms = self.terms_of(self.core - self.verbs)
-        return any(
-            part.mood in ("doubt", "plan") or (part.is_real and self.is_of_another(one, terms))
-            for one in statements
-            for part in one.parts
-            if part.terms & terms
-        ) and not any(map(self.fit, statements))
+
+        def is_talk(statement: Statement, part: Part) -> bool:
+            if part.is_real:
+                return self.is_of_another(statement, terms)
+            word = next(word.text for word in part.words if terms.intersection(word.terms))
+            return part.mood != "question" and self.wording.doubt_opens(part.text, word)
+
+        naming = ((one, part) for one in statements for part in one.parts if part.terms & terms)
+        return any(is_talk(*pair) for pair in naming) and not any(map(self.fit, statements))
 
     def coverage(self, statement: Statement, *, is_dated: bool) -> Node:
         """The share of the question that the turn holds, where loose words count for little."""
@@ -146,10 +173,11 @@ class Subject:
             Derived("asked", "sum", list(nodes.values())),
         )
         share = Derived("share of the question's subject", "ratio", parts)
-        return product("the user stated it", share, Node("weight", 0.75))
+        return product("a statement holds the subject", share, Node("weight", 0.75))
 
     def _node(self, at: int, is_held: bool) -> Node:
         weight, keyword = self.query.weights[at], self.query.keywords[at]
         if is_held or keyword.kind == "date" or at in self.core - self.verbs:
             return weight
-        return product(f"{weight.label} (missing)", weight, Node("seldom repeated", 0.2))
+        absence = _FRAME_MISSING if self._is_frame(at) else _LOOSE_MISSING
+        return product(f"{weight.label} (missing)", weight, absence)

@@ -9,7 +9,7 @@ from functools import cache
 from memclaw.language.base import Mood, Phrase, Value, ValueKind
 from memclaw.language.english.cues import without_lead_in
 from memclaw.language.english.months import MONTH_NAMES
-from memclaw.language.english.wordlists import one_of, phrases
+from memclaw.language.english.wordlists import irregular_bases, one_of, phrases
 from memclaw.language.english.work import asks
 
 _NUMBERS: frozenset[ValueKind] = frozenset(("number", "money", "duration", "percent"))
@@ -52,6 +52,8 @@ def phrases_of(sentence: str) -> list[Phrase]:
         if mood == "request" and doubt and not doubt.start():
             doubt = None
         plan = _pattern("plans").search(text)
+        if plan and re.match(r"going to (?:the|an?|my|our|[A-Z]\w*)\b", text[plan.start() :]):
+            plan = None
         if plan and not (doubt or is_unreal or mood == "question"):
             # "I hope to beat my record of 25:50" takes the record for granted.
             given = re.compile(r"(?i)\b(?:my|our) (?:\w+ ){1,4}of \W?\d|\Z").search(
@@ -94,6 +96,11 @@ def is_question(text: str) -> bool:
         return True
     opens = re.match(rf"(?i){_any('question words')}(?:['’]?s)?\b", without_lead_in(text.strip()))
     return bool(opens) or any(part.mood == "question" for part in phrases_of(text))
+
+
+def asks_for_state(text: str) -> bool:
+    """For one value of the present, as "where is ...?" and "who is ...?" do."""
+    return bool(re.match(r"(?i)\W*(?:where|who|which \w+|what time)(?:['’]s| is| does)\b", text))
 
 
 def asks_what_holds(text: str) -> bool:
@@ -168,6 +175,23 @@ def is_verb(word: str) -> bool:
     return _holds("auxiliaries", word) or word == "got" or tells_of_change(word)
 
 
+def tells_of_event(clause: str) -> bool:
+    """It has a verb in the past."""
+    words = re.findall(r"[a-z]+", clause.lower())
+    return any(
+        (len(word) > 4 and word.endswith("ed") and not word.endswith("eed"))
+        or (word in irregular_bases() and irregular_bases()[word] not in ("be", "have", "do"))
+        for word in words
+        if not word.endswith(("s", "ing"))
+    )
+
+
+def doubt_opens(clause: str, word: str) -> bool:
+    """Whether the doubt covers the word, unlike the boss in "my boss wondered about it"."""
+    before = clause.partition(word)[0]
+    return _holds("unreal", before) or _holds("plans", before)
+
+
 def possessors(text: str) -> list[str]:
     return re.findall(r"(\w+)['’]s \w", text)
 
@@ -219,6 +243,7 @@ def frame_words(question: str) -> list[str]:
 def verb_of(question: str) -> str:
     """The main verb, where grammar gives it away."""
     forms = (
+        r"^\W*who (?!is|was|does|has)(\w+(?:s|ed))\b",
         r"\b(?:do|does|did|am|are|have) (?:i|we) (?:usually |still |currently )?(\w+)",
         r"\b(?:do|does|did) (?:\w+ ){1,3}?(\w+) (?:me|us)\b",
         r"\b(?:do|does|did) (?:my|our|the) (?:\w+ ){1,3}(\w+)\W*$",
