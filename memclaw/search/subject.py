@@ -15,8 +15,9 @@ from memclaw.search.tree import Derived, Node, product
 # What a keyword counts for in the rest of the turn, and in the assistant's reply to it.
 _IN_TURN, _IN_REPLY = 0.6, 0.4
 _RELATED, _ONLY_THE_VERB = 0.6, 0.5
-# A word is rare if no more passages have it than this, or than this share of all.
-_RARE_PASSAGES, _RARE_SHARE = 8, 0.002
+# A word is rare if no more passages have it than this. In a small store, where little meets by
+# chance, twice as many may.
+_RARE_PASSAGES, _SMALL_STORE = 8, 600
 _NEARLY_ALL = 0.75
 _FRAME_MISSING, _LOOSE_MISSING = Node("what is asked for", 0.05), Node("seldom repeated", 0.2)
 # People seldom repeat a question's verbs, everyday words and frame when they state its answer.
@@ -61,7 +62,8 @@ class Subject:
         shares = dict.fromkeys(self.core, 1.0) | dict.fromkeys(self.verbs & self.core, _VERB)
         self.weights = {at: query.weights[at].value * shares.get(at, _LOOSE) for at in keywords}
         self.heads = set(self._heads())
-        self.most_passages = max(_RARE_PASSAGES, _RARE_SHARE * query.totals.passages)
+        is_small = query.totals.passages < _SMALL_STORE
+        self.most_passages = _RARE_PASSAGES * (1 + is_small)
         self.rare = {
             at
             for at, keyword in keywords.items()
