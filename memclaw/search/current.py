@@ -228,7 +228,8 @@ def _said(claim: Claim, subject: Subject) -> Said:
     is_short = claim.link and not has_value
     start = one.preceding.start if is_short and one.preceding else one.start
     end = one.following.end if is_short and one.following else one.end
-    stands_alone = subject.held_in(one.turn.terms) >= subject.core
+    is_sure = has_value or bool(claim.link and claim.link.kind == "stated change")
+    stands_alone = is_sure and subject.held_in(one.turn.terms) >= subject.core
     kind, label = (claim.link.kind, claim.link.label) if claim.link else (None, "")
     return Said(one.chunk, one.passage, start, end, one.text, kind, label, stands_alone)
 

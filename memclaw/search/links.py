@@ -243,6 +243,12 @@ def _by_subject(claim: Claim, later: Statement, subject: Subject) -> _Found:
     is_parallel = own - claim.terms - subject.terms <= {value.text for value in values}
     if values and share >= _ALIKE and (is_hinted or is_equated or is_parallel):
         return "other value", terms
+    # A name in lower case is a value too, where few statements could be taken for it.
+    is_untyped = all(value.kind == "name" for value in claim.values) and subject.kinds <= {"name"}
+    is_news = own - claim.terms - subject.terms and not own & claim.marks
+    is_now = is_hinted and not any(wording.tells_of_return(part.text) for part in parts)
+    if subject.is_small and is_untyped and is_news and is_now and held & subject.heads:
+        return ("other value", terms) if share >= _ALIKE else None
     return None
 
 

@@ -62,8 +62,8 @@ class Subject:
         shares = dict.fromkeys(self.core, 1.0) | dict.fromkeys(self.verbs & self.core, _VERB)
         self.weights = {at: query.weights[at].value * shares.get(at, _LOOSE) for at in keywords}
         self.heads = set(self._heads())
-        is_small = query.totals.passages < _SMALL_STORE
-        self.most_passages = _RARE_PASSAGES * (1 + is_small)
+        self.is_small = query.totals.passages < _SMALL_STORE
+        self.most_passages = _RARE_PASSAGES * (1 + self.is_small)
         self.rare = {
             at
             for at, keyword in keywords.items()

@@ -172,3 +172,15 @@ def test_a_statement_whose_fact_was_corrected_by_hand_is_left_out(store):
     store.write(path, store.read(path).replace("Lisbon", "Porto", 1))
     lines = injected(memory, "Where does Sam live?")
     assert "Porto" in lines[0] and "Lisbon" not in str(lines)
+
+
+@pytest.mark.parametrize(
+    ("question", "first", "later", "value"),
+    [
+        ("who's my barber", "my barber is ferdy", "my barber's wobbe now", "wobbe"),
+        ("how much is my rent", "rent is 640", ["they put it up to 690", "A steep rent."], "690"),
+        ("what time is choir", "choir is at 6pm", ["note choir", "Choir, 6pm.", "8pm now"], "8pm"),
+    ],
+)
+def test_a_change_may_be_told_briefly(store, question, first, later, value):
+    assert all(value in one for one in leads(lived(store, first, later), question))
