@@ -62,6 +62,9 @@ def test_what_lasts_is_sure_in_chat_and_amid_work(text, tools):
     ("text", "reply"),
     [
         ("when I paste a stack trace, give me the cause first", "Here it is."),
+        ("you keep adding semicolons. please don't", "Sorry, I'll leave them out."),
+        ("it would help if you always numbered the steps", "Okay."),
+        ("I don't ever want to see inline styles", "Understood."),
         ("call me Captain", "Will do, Captain."),
         ("temperatures in celsius please, fahrenheit means nothing to me", "Celsius it is."),
         ("metric units from now on", "Got it."),

@@ -67,7 +67,8 @@ _WORDING = {
 }
 # These count only in or beside the order.
 _NEAR = {
-    "time limit": rf"(?<!from )(?<!not )(?<!not just ){cues('limits')}|\buntil (?:i|we)\b",
+    "time limit": rf"(?<!from )(?<!not )(?<!not just )(?<!not only ){cues('limits')}"
+    r"|\buntil (?:i|we)\b",
     "hedge": cues("hedges"),
 }
 
@@ -99,6 +100,8 @@ def extends_rule(sentence: str) -> bool:
         text,
     )
     is_general = any(re.search(rf"{_LASTING}|{_KIND}|\balways\b", one) for one in clauses_of(text))
+    if re.fullmatch(r"(?:don't|stop|quit)(?: (?:it|that|doing that|please))*\W*", text):
+        return True
     if "stance" in form_of(text) and re.search(r"\b(?:them|it|those)\W*$", text):
         return True
     return bool(is_general and "?" not in text and (points_back or not _terms(text)))
@@ -156,7 +159,8 @@ def signals_in_reply(reply: str) -> set[str]:
     if re.search(rf"{opening}{cues('assents')}|^\w+(?: \w+)? it is\b", text):
         is_lasting = re.search(rf"{cues('lasting')}|{cues('undertakings')}", text)
         return found | {"undertaking" if is_lasting else "assent"}
-    if re.search(r"\b(?:from now on|from here on|going forward)\b", text):
+    is_terse = len(text.split()) <= 8 and re.search(cues("lasting"), text)
+    if is_terse or re.search(r"\b(?:from now on|from here on|going forward)\b", text):
         return found | {"undertaking"}
     return found | ({"courtesy"} if re.match(cues("courtesies"), text) else set())
 
@@ -172,7 +176,8 @@ def subject_of(sentence: str) -> RuleSubject:
         clause = re.sub(rf"(?<=\w) {CONDITION}.*|don't forget|don't mind", "", clause)
         is_against = re.search(
             rf"^(?:\S+ ){{0,3}}?(?:{NEGATION}|{cues('dislikes')}|{cues('endings')})"
-            rf"|\b(?:aversion|allergic|no longer|no more|enough|done with)\b|{cues('annoyances')}",
+            rf"|\b(?:aversion|allergic|no longer|no more|you keep|enough|done with)\b"
+            rf"|{cues('annoyances')}",
             clause,
         )
         first, *others = [clause] if is_against else re.split(CONTRAST, clause, maxsplit=1)

@@ -19,6 +19,7 @@ CONDITION = r"(?:when(?:ever)?|if|before|after|unless|any ?time|every time|each 
 _ADDRESS = (
     r"(?:(?:can|could|would|will) you |you (?:should|must|will|need to|have to|are to|can) "
     r"|i(?: want| need|'d like| would like| expect) you to |make sure (?:to |that you |you )"
+    r"|(?:can we |let's )?make it a rule (?:to |that you )"
     r"|(?:remember|be sure|try|don't forget|feel free) to |let's |we (?:should|must) )"
 )
 NEGATION = r"\b(?:not|no|never|cannot|nothing|without|zero|\w+n't)\b"
@@ -63,6 +64,10 @@ def form_of(clause: str) -> set[str]:
         if is_fact or habit[2] in ("have", "get", "know", "need", "want"):
             return set()
         return {"convention", *["always or never"] * habit[1].endswith(("always", "ever"))}
+    if re.match(r"you keep \w+ing \w", clause):
+        return {"order"}
+    if wish := re.search(r"\b(?:help|great|nice|appreciate|prefer)(?: it)? if you (\w+)", clause):
+        return {"order", "always or never" if wish[1] in ("always", "never") else "wish"}
     for start in _starts_of_order(clause):
         if order := _order_in(start):
             return order
@@ -135,7 +140,10 @@ def _stance_in(clause: str) -> set[str]:
     )
     if habit and (_is_base_form(habit[1]) or habit[1] in ("want", "ever")):
         return set() if habit[1] in ("have", "get", "forget", "remember") else {"stance"}
-    wish = rf"{me}(?:'d| would) {ADVERBS}(?:rather|prefer)\b|{me} {ADVERBS}(?:don't|never) want\b"
+    wish = (
+        rf"{me}(?:'d| would) {ADVERBS}(?:rather|prefer)\b"
+        rf"|{me} {ADVERBS}(?:don't|never) (?:ever )?want\b"
+    )
     if re.search(wish, clause):
         return {"order", "ban"} if re.search(NEGATION, clause) else {"order", "wish"}
     if re.search(cues("annoyances"), clause):
