@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -15,7 +16,7 @@ from typing import Any, Self
 import memclaw
 from memclaw.context.working import WorkingMemory
 from memclaw.core.clock import current_time
-from memclaw.core.errors import FileError, InvalidValueError
+from memclaw.core.errors import MemclawError, FileError, InvalidValueError
 from memclaw.core.model import NOTE_TYPES, Fact, localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.library.caller import Caller
@@ -211,22 +212,35 @@ class Memory:
         supersedes: Sequence[str] = (),
         timestamp: datetime | None = None,
     ) -> str:
-        """Saves a memory and returns its id. The scope "project" stands for the current one."""
+        """Saves a memory and returns its id. The scope "project" stands for the current one.
+
+        `supersedes` takes ids, and PATH:LINE for one passage or fact.
+        """
+        from memclaw.facts.corrections import end_facts, find_superseded
         from memclaw.store.memories import checked_body, write_memory
 
         body = checked_body(text)
         if type is not None and type not in NOTE_TYPES:
             raise InvalidValueError(f"{type!r} is not a type. Use one of: {', '.join(NOTE_TYPES)}.")
-        scope = self._scope(scope)
+        scope, cited = self._scope(scope), _listed(supersedes)
+        old = find_superseded(self._library, self._view(), cited, body) if cited else None
         fields = {
             "summary": summary and redact(summary),
             "tags": [redact(tag) for tag in _listed(tags)],
             "type": type,
             "scope": None if scope == GLOBAL else scope,
-            "supersedes": [self._library.resolve(old, self._view()) for old in _listed(supersedes)],
+            "supersedes": old.names if old else [],
         }
         when = self._now(timestamp)
-        return write_memory(self.path, body, when, fields)
+        id = write_memory(self.path, body, when, fields)
+        if old and old.facts:
+            from memclaw.consolidate.promote import withdraw_promotions
+
+            end_facts(self._library, old.facts, when)
+            # If a consolidation is in the way, it does the same.
+            with suppress(MemclawError):
+                withdraw_promotions(self._library, when)
+        return id
 
     def show(
         self, id: str, *, line: int | None = None, context: int = 5, log: bool = False

@@ -25,6 +25,7 @@ from memclaw.core.model import (
 )
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
+from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.tasks import LoggedTask, work_in
 from memclaw.text.private import blank_private
 
@@ -119,7 +120,8 @@ def postings_of(chunk: Chunk) -> Postings:
 
 def short_name(id: str) -> str:
     """How `supersedes` is looked up: people write an id, a file name or a [[link]]."""
-    return id.replace("\\", "/").rpartition("/")[2].lower().removesuffix(".md")
+    name = _file_and_line(id)[0].replace("\\", "/").rpartition("/")[2]
+    return name.lower().removesuffix(".md")
 
 
 def by_short_name(ids: Collection[str]) -> dict[str, list[str]]:
@@ -133,6 +135,20 @@ def stands_for(name: str, id: str) -> bool:
     """Whether an entry of `supersedes` means this id."""
     ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
     return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
+
+
+def stands_for_line(name: str, id: str) -> list[int]:
+    """The line of this id that an entry of `supersedes` means, if it means one. Logs move when
+    they are processed, so their file names decide."""
+    file, line = _file_and_line(name)
+    is_log = file.endswith(LOG_SUFFIX)
+    is_meant = line and (short_name(file) == short_name(id) if is_log else stands_for(file, id))
+    return [line] if is_meant else []
+
+
+def _file_and_line(name: str) -> tuple[str, int]:
+    file, mark, line = name.rpartition("#L")
+    return (file, int(line)) if mark and line.isdecimal() and len(line) < 10 else (name, 0)
 
 
 def _with_speaker(said: str, speaker: str) -> str:

@@ -16,6 +16,7 @@ from memclaw import __version__
 from memclaw.context.fence import defused
 from memclaw.context.injections import cited_as
 from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.facts.corrections import find_superseded
 from memclaw.mcp import replies
 from memclaw.memory import Memory, library_of
 from memclaw.text.tokens import cut_to_tokens
@@ -107,12 +108,22 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
             Field(description="global or project. Default: global for user and feedback."),
         ] = None,
         supersedes: Annotated[
-            list[str] | None, Field(description="Ids of memories that this one makes outdated.")
+            list[str] | None,
+            Field(description="What this one corrects or outdates: ids, or PATH:LINE as cited."),
         ] = None,
     ) -> str:
-        """Save a decision, preference or fact for later conversations. Secrets are redacted."""
+        """Save a decision, preference or fact for later conversations. Secrets are redacted. When
+        a quote, fact or rule from memory is wrong or outdated, write what holds and give its
+        PATH:LINE in supersedes."""
         with open_memory() as memory:
-            chosen = library_of(memory).caller.agents_scope(memory.path, scope, type)
+            library = library_of(memory)
+            corrected = find_superseded(library, library.view(), supersedes or (), text).corrected
+            if corrected:
+                # A correction belongs where the old words were, and a rule's is a rule.
+                scope, tags = scope or corrected[0].scope, tags or list(corrected[0].tags)
+                is_rule = any(old.type == "feedback" for old in corrected)
+                type = "feedback" if is_rule and type == "project" else type
+            chosen = library.caller.agents_scope(memory.path, scope, type)
             id = memory.remember(
                 text,
                 summary=summary,
@@ -131,7 +142,7 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         tags: _Tags = None,
     ) -> str:
         """Correct a memory. What is not given stays, and the earlier version is archived. When
-        something has changed since, use memory_write with supersedes instead."""
+        something has changed since, or for a log or a fact, use memory_write with supersedes."""
         with open_memory() as memory:
             # An argument that a model filled with nothing must not erase anything.
             id = memory.update(id, text or None, summary=summary or None, tags=tags or None)

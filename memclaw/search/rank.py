@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from memclaw.index.chunks import stands_for
 from memclaw.index.protocol import IndexReader
+from memclaw.search.corrections import with_corrections
 from memclaw.search.query import Query
 from memclaw.search.score import Hit, score
 from memclaw.search.series import series_in
@@ -23,11 +24,13 @@ _Link = tuple[str, str]
 
 def rank(hits: Iterable[Hit], query: Query, reader: IndexReader, depth: int) -> list[Hit]:
     """The first `depth` are final; those after them may still hold near-duplicates."""
+    weights = query.request.settings.weights
+    if weights.superseded < 1:
+        hits = with_corrections(list(hits), query, reader)
     best: dict[str, Hit] = {}
     for hit in in_order(hit for hit in hits if hit.tree.value > 0):
         if _is_closer_to_the_words(hit, best.setdefault(hit.header.id, hit)):
             best[hit.header.id] = hit
-    weights = query.request.settings.weights
     if weights.superseded < 1:
         best = _successors_first(best, query, reader)
     return _spread(in_order(best.values()), depth, weights.duplicate)

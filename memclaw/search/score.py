@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from math import inf
 from typing import Literal, NamedTuple
 
-from memclaw.core.model import Chunk, Header, Moment, Usage
+from memclaw.core.model import Chunk, Header, Moment, Span, Usage
 from memclaw.index.protocol import IndexReader
 from memclaw.search.query import DateRange, Query
 from memclaw.search.relevance import BodyMatch, KeywordMatch, Scorer
@@ -56,6 +56,8 @@ class Hit(NamedTuple):
     stated: Node | None = None
     # What lowers its coverage, since it has the words and states nothing.
     doubt: Node | None = None
+    # The passages of its chunk that a later memory supersedes.
+    corrected: tuple[Span, ...] = ()
 
     @property
     def header(self) -> Header:

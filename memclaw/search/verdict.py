@@ -7,6 +7,7 @@ from math import floor
 from typing import Final, Literal, NamedTuple
 
 from memclaw.index.protocol import IndexReader
+from memclaw.search.corrections import blanked
 from memclaw.search.coverage import Coverage, coverage_of_hit, missing_words
 from memclaw.search.facts import FactMatch, name_in_task
 from memclaw.search.query import Query
@@ -73,7 +74,7 @@ def grade(hits: Sequence[Hit], query: Query, reader: IndexReader) -> list[Graded
         )
         by_words = _is_covered(f"result {number}", coverage, query)
         text = reader.text(chunk.header.id)
-        text = text if text is not None and chunk.stands_in(text) else None
+        text = blanked(text, hit) if text is not None and chunk.stands_in(text) else None
         graded.append(Graded(hit, coverage, by_words, by_meaning, text))
     return graded
 
