@@ -11,6 +11,7 @@ from typing import NamedTuple
 from memclaw.core.model import ASSISTANT, SUMMARY, Header
 from memclaw.index.reader import SqliteReader
 from memclaw.language import language_of
+from memclaw.search.corrections import blanked, corrected_spans
 from memclaw.store.logs import LoggedTurn, mark_and_part, parse_turns
 from memclaw.store.tasks import LoggedTask, tasks_of
 from memclaw.text.private import blank_private
@@ -162,6 +163,7 @@ def _read(
     logs = [(by_id[id], text) for id in chosen if id in by_id and (text := reader.text(id))]
     if not logs:
         return None
+    logs = [(header, blanked(text, corrected_spans(header.id, reader))) for header, text in logs]
     turns = [turn for header, text in logs for turn in _turns(header, text)]
     turns = list(_without(revoked, turns))
     last = logs[-1][0]

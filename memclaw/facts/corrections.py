@@ -21,7 +21,7 @@ from memclaw.store.layout import find_log
 from memclaw.store.notes import parse_source
 from memclaw.text.sentences import split_sentences
 
-_CITATION = r"(.+?)(?::|#L)(\d{1,9})(?:-L?\d{1,9})?"
+_CITATION = r"(.+\.\w+)(?::|#L)(\d{1,9})(?:-L?\d{1,9})?"
 
 
 class Superseded(NamedTuple):

@@ -10,7 +10,7 @@ from functools import partial
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.model import Header, Source, iso_utc
 from memclaw.core.scopes import View
-from memclaw.index.chunks import stands_for
+from memclaw.index.chunks import stands_for, stands_for_line
 from memclaw.index.reader import SqliteReader
 from memclaw.library.browse import chunks_with_source
 from memclaw.library.library import Library
@@ -129,7 +129,8 @@ def _relinked_successors(reader: SqliteReader, purged: Header) -> dict[str, list
         dangling = [
             name
             for name in successor.supersedes
-            if stands_for(name, purged.id) and not any(stands_for(name, id) for id in reader.ids())
+            if (stands_for(name, purged.id) and not any(stands_for(name, i) for i in reader.ids()))
+            or stands_for_line(name, purged.id)
         ]
         if dangling and successor.id.startswith("episodes/"):
             kept = [name for name in successor.supersedes if name not in dangling]

@@ -149,7 +149,8 @@ def _drafts_by_target(
 def _replaced_by(header: Header, namesakes: Mapping[str, list[str]]) -> list[str]:
     """The ids that `supersedes` means. A memory that is gone here may still be on the server."""
     ids = []
-    for name in header.supersedes:
+    # Lines mean nothing in a copy that is laid out anew.
+    for name in (name for name in header.supersedes if "#L" not in name):
         present = [id for id in namesakes.get(short_name(name), ()) if stands_for(name, id)]
         ids += present or [name if "/" in name else f"episodes/{name.removesuffix('.md')}.md"]
     return [id for id in ids if id != header.id]

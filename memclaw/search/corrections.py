@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from memclaw.core.model import ASSISTANT, USER, Chunk
+from memclaw.core.model import ASSISTANT, USER, Chunk, Span
 from memclaw.index.chunks import stands_for_line
 from memclaw.index.protocol import IndexReader
 from memclaw.search.query import Query
@@ -41,9 +41,16 @@ def with_corrections(hits: Sequence[Hit], query: Query, reader: IndexReader) -> 
         yield rest._replace(corrected=tuple(chunk.spans[at] for at in corrected))
 
 
-def blanked(text: str, hit: Hit) -> str:
-    """With spaces for the hit's corrected passages, so that no quote or gist holds their words."""
-    for start, end, _ in hit.corrected:
+def corrected_spans(id: str, reader: IndexReader) -> list[Span]:
+    """For those who read a file itself, and not a hit."""
+    successors = reader.superseding([id])
+    chunks = reader.chunks_of([id]) if successors else []
+    return [chunk.spans[at] for chunk in chunks for at in _corrected_passages(chunk, successors)]
+
+
+def blanked(text: str, spans: Iterable[Span]) -> str:
+    """With spaces for these passages, so that no quote or gist holds their words."""
+    for start, end, _ in spans:
         spaces = "\n".join(" " * len(line) for line in text[start:end].split("\n"))
         text = text[:start] + spaces + text[end:]
     return text

@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Moment
+from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Moment, Span
 from memclaw.index.protocol import IndexReader
 from memclaw.language import language_of
 from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in
 from memclaw.language.base import Phrase, Value
+from memclaw.search.corrections import corrected_spans
 from memclaw.store.logs import parse_turns
 from memclaw.text.sentences import sentence_spans
 from memclaw.text.voices import own_words, own_words_by_turn
@@ -149,6 +150,7 @@ class StatementReader:
     def __init__(self, reader: IndexReader) -> None:
         self._reader = reader
         self._files: dict[str, _File | None] = {}
+        self._corrected: dict[str, list[Span]] = {}
         self._turns: dict[tuple[str, int, int], Turn] = {}
         # The terms that someone wrote with a capital in the middle of a sentence.
         self.names: set[str] = set()
@@ -161,8 +163,14 @@ class StatementReader:
         holding = {at for at, line in enumerate(lines) if is_wanted(set(line.split()))}
         near = {at + step for at in holding for step in ((-1, 0, 1, 2) if and_beside else (0,))}
         for at in sorted(near.intersection(range(len(lines)))):
-            if chunk.speakers[at] not in (ASSISTANT, SUMMARY) and (turn := self._turn(chunk, at)):
+            is_person = chunk.speakers[at] not in (ASSISTANT, SUMMARY)
+            if is_person and not self._is_corrected(chunk, at) and (turn := self._turn(chunk, at)):
                 yield from turn.statements
+
+    def _is_corrected(self, chunk: Chunk, at: int) -> bool:
+        if (id := chunk.header.id) not in self._corrected:
+            self._corrected[id] = corrected_spans(id, self._reader)
+        return chunk.spans[at] in self._corrected[id]
 
     def _turn(self, chunk: Chunk, at: int) -> Turn | None:
         key = (chunk.header.id, chunk.number, at)

@@ -74,7 +74,8 @@ def grade(hits: Sequence[Hit], query: Query, reader: IndexReader) -> list[Graded
         )
         by_words = _is_covered(f"result {number}", coverage, query)
         text = reader.text(chunk.header.id)
-        text = blanked(text, hit) if text is not None and chunk.stands_in(text) else None
+        is_current = text is not None and chunk.stands_in(text)
+        text = blanked(text or "", hit.corrected) if is_current else None
         graded.append(Graded(hit, coverage, by_words, by_meaning, text))
     return graded
 

@@ -66,6 +66,15 @@ def test_an_answer_is_corrected_by_its_line_or_its_questions(store, words):
     assert "1240" in given and "900" not in given
 
 
+def test_a_corrected_change_of_mind_does_not_lead(store):
+    log(store, [("user", "Our standup is at nine in the Larch room.")], "first")
+    log(store, [("user", "Our standup moved to eleven."), ("user", "I like the standup.")], "next")
+    place = cited(injected(store, "when is our standup?"), "eleven")
+    store.open().remember("Our standup moved to noon.", supersedes=[place])
+    given = injected(store, "when is our standup?")
+    assert "noon" in given and "eleven" not in given
+
+
 def test_deleting_the_correction_brings_the_line_back(store, call):
     log(store, CHAT)
     place = cited(injected(store, "where is the pottery kiln?"), "Tannery")
@@ -108,6 +117,13 @@ def test_one_paragraph_of_a_note_is_corrected_in_its_scope(store):
         found = call("recall", query="kiln cone")
         assert "cone nine" in found and "cone six" not in found
         assert "north jetty" in call("recall", query="dinghy")
+
+
+def test_a_purged_note_leaves_no_name_in_its_correction(store):
+    id = store.note("walrus-plans", "Workshop notes.\n\nThe kiln fires at cone six.")
+    store.open().remember("It is cone nine.", supersedes=[f"{id}:6"])
+    store.open().delete(id, purge=True)
+    assert not [name for name, data in store.files().items() if b"walrus" in data]
 
 
 def test_the_outcome_of_a_task_is_corrected(store):
