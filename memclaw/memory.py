@@ -16,7 +16,7 @@ from typing import Any, Self
 import memclaw
 from memclaw.context.working import WorkingMemory
 from memclaw.core.clock import current_time
-from memclaw.core.errors import MemclawError, FileError, InvalidValueError
+from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.model import NOTE_TYPES, Fact, localize
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.library.caller import Caller

@@ -58,7 +58,7 @@ class Answer(NamedTuple):
     warnings: tuple[str, ...] = ()
     # The model that wrote `answer`; without one, `answer` is quoted.
     written_by: str | None = None
-    usage: dict[str, int] | None = None
+    usage: dict[str, float] | None = None
     # The words by which later statements were looked for.
     checked: tuple[str, ...] = ()
 

@@ -165,9 +165,10 @@ def _answer_lines(answer: Answer) -> Iterator[str]:
         opening = f"Changes {numbers} ({changes[0].kind}): "
         yield from _citation_lines(later, answer.answer or "", "    ", opening)
     if usage := answer.usage:
+        cost = f", about ${usage['cost_usd']:.4f}" if "cost_usd" in usage else ""
         yield from wrapped(
             f"{answer.written_by or 'LLM'}: {usage['calls']} call{'s' * (usage['calls'] != 1)}, "
-            f"{usage['prompt_tokens']:,} tokens in, {usage['reply_tokens']:,} out",
+            f"{usage['prompt_tokens']:,} tokens in, {usage['reply_tokens']:,} out{cost}",
             dim=True,
         )
 

@@ -83,7 +83,8 @@ def report_rows(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
     yield from (("failed", failure) for failure in report["failures"])
     if llm := report["llm"]:
         tokens = f"{llm['prompt_tokens']:,} tokens in, {llm['reply_tokens']:,} out"
-        yield "llm", f"{llm['model']}: {llm['calls']} calls, {tokens}"
+        cost = f", about ${llm['cost_usd']:.4f}" if "cost_usd" in llm else ""
+        yield "llm", f"{llm['model']}: {llm['calls']} calls, {tokens}{cost}"
     if report["embedded"]:
         yield "embedded", f"{report['embedded']:,} passages"
     done = ", ".join(f"{kind} {count:,}" for kind, count in report["counts"].items())

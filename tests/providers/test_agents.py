@@ -57,6 +57,8 @@ def test_calls_are_capped_and_each_is_alone_with_its_text(store, folder, tmp_pat
     arguments, stdin, files, off = json.loads((folder / "seen").read_text())
     assert {"--model=a&b", "--tools="} <= set(arguments) and "Billing" not in str(arguments)
     assert "5 €" in stdin and (files, off) == ([], "1")
+    assert "about $0.0200" in store.read(report["log"])
+    assert "about $0.0100" in store.run("ask", "What did we decide for billing?").stdout
 
 
 @pytest.mark.parametrize(
