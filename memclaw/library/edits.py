@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
+from pathlib import Path
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError
 from memclaw.core.model import Header, Source, iso_utc
@@ -15,6 +17,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.library.browse import chunks_with_source
 from memclaw.library.library import Library
 from memclaw.store.archive import (
+    ARCHIVE,
     archive_memory,
     archived_dialogue,
     find_archived,
@@ -53,6 +56,8 @@ def delete(library: Library, view: View, name: str) -> str:
     with locked(library.root):
         if chunks and (lines := _lines_behind(chunks[0].header)):
             hide_facts(library.root, lines, view)
+            for rule in _rules_said_in(library.root, chunks[0].header, view):
+                archive_memory(library.root, rule.id, None)
         return archive_memory(library.root, id, source)
 
 
@@ -74,13 +79,14 @@ def purge(library: Library, view: View, name: str) -> str:
         if lines := _lines_behind(header):
             purge_facts(library.root, lines, view)
         dialogue = archived_dialogue(library.root, archived)
-        gone = purge_archived(library.root, archived)
+        rules = _rules_said_in(library.root / ARCHIVE, header, view)
+        gone = [id for one in (*rules, archived) for id in purge_archived(library.root, one)]
     successors = library.read(View(), lambda reader: _relinked_successors(reader, header))
     with locked(library.root):
         ids = [id for id in (header.id, *gone) if not (library.root / id).exists()]
         forget_uses(library.root, ids)
         logs = [header.source.log_name] if header.source else []
-        clear_traces(library.root, [header.name, *logs])
+        clear_traces(library.root, [header.name, *logs, *(rule.name for rule in rules)])
         forget_marks(library.root, [header.name, *logs], dialogue)
         for id, names in successors.items():
             relink = partial(with_field, key="supersedes", value=names or None, path=id)
@@ -112,6 +118,9 @@ def restore(library: Library, view: View, name: str) -> str:
         restore_memory(library.root, header)
         if lines := _lines_behind(header):
             restore_facts(library.root, lines, view)
+        for rule in _rules_said_in(library.root / ARCHIVE, header, view):
+            if not (library.root / rule.id).exists():
+                restore_memory(library.root, rule)
     return header.id
 
 
@@ -120,6 +129,23 @@ def _lines_behind(header: Header) -> Source | None:
     if header.is_log:
         return Source(header.name)
     return header.source if header.id.startswith("episodes/") else None
+
+
+def _is_rule(id: str) -> bool:
+    return id.startswith(("episodes/feedback_", "episodes/revocation_"))
+
+
+def _rules_said_in(folder: Path, memory: Header, view: View) -> list[Header]:
+    """The standing rules that quote the lines behind a memory, and so go where it goes."""
+    if _is_rule(memory.id) or not (lines := _lines_behind(memory)):
+        return []
+    rules = []
+    for id in filter(_is_rule, (f"episodes/{path.name}" for path in folder.glob("episodes/*.md"))):
+        with suppress(FileError):
+            rule = parse_note(id, read_text(folder / id).text, modified=0).header
+            if (said := rule.source) and said.log_name == lines.log_name and said.last_line:
+                rules += [rule] if lines.covers(said.first_line) and view.sees(rule.scope) else []
+    return rules
 
 
 def _relinked_successors(reader: SqliteReader, purged: Header) -> dict[str, list[str]]:
@@ -145,7 +171,8 @@ def _own_source(library: Library, reader: SqliteReader, view: View, id: str) -> 
         return None
     if not view.sees(chunks[-1].header.scope):
         return None
-    others = (c.header.source for c in reader.episodes_from([source.log_name]) if c.header.id != id)
+    headers = (chunk.header for chunk in reader.episodes_from([source.log_name]))
+    others = (h.source for h in headers if h.id != id and (_is_rule(id) or not _is_rule(h.id)))
     shared = any(o and (o.covers(source.first_line) or source.covers(o.first_line)) for o in others)
     return None if shared else source
 
