@@ -23,6 +23,7 @@ from memclaw.search.tree import Derived, Node, product
 from memclaw.search.verdict import JUDGED
 
 MAX_CHANGES = 8
+_MAX_JOTTING_TERMS = 30
 # A longer question asks for more than one value.
 MAX_KEYWORDS = 8
 # Fewer are a search for something particular.
@@ -69,7 +70,8 @@ def follow(ranked: list[Hit], query: Query, reader: IndexReader) -> tuple[list[H
             and claims[0].statement.follows(one)
         ):
             claim = Claim(one, terms, subject, reader)
-            if found := link_between(claim, claims[0].statement, subject):
+            may_overrule = _may_overrule(claims[0].statement, one, query)
+            if may_overrule and (found := link_between(claim, claims[0].statement, subject)):
                 claims[0].link = found[0]
                 claims.insert(0, claim)
     leading = _holder(claims, query)
@@ -165,7 +167,15 @@ def _may_overrule(later: Statement, earlier: Statement, query: Query) -> bool:
         later.text in sentence or sentence in later.text for sentence in query.request.withdrawn
     ):
         return False
+    if later is not earlier and not later.speaker and not _is_own_news(later):
+        return False
     return later.speaker == earlier.speaker or {later.speaker, earlier.speaker} == {"", USER}
+
+
+def _is_own_news(statement: Statement) -> bool:
+    """In a note, a jotting or a sentence with "we". One saved article does not correct another."""
+    is_jotting = len(statement.chunk.body.split()) <= _MAX_JOTTING_TERMS
+    return is_jotting or language_of(statement.text).statements.speaks_of_self(statement.text)
 
 
 def _later_chunks(

@@ -184,3 +184,11 @@ def test_a_statement_whose_fact_was_corrected_by_hand_is_left_out(store):
 )
 def test_a_change_may_be_told_briefly(store, question, first, later, value):
     assert all(value in one for one in leads(lived(store, first, later), question))
+
+
+def test_one_saved_article_does_not_change_another(store):
+    filler = " ".join(f"Chapter {word} follows the harbour pilots." for word in "ABCDEFGHIJ")
+    store.note("first", f"The lighthouse stands in Oslo. {filler}", timestamp="2025-01-10")
+    store.note("second", f"{filler} A lighthouse moved to Lisbon.", timestamp="2025-06-10")
+    results = store.open().retrieve("Where does the lighthouse stand?", now=NOW).results
+    assert "Oslo" in results[0].quote.text and not any(one.changed_by for one in results)

@@ -103,6 +103,10 @@ def asks_for_state(text: str) -> bool:
     return bool(re.match(r"(?i)\W*(?:where|who|which \w+|what time)(?:['’]s| is| does)\b", text))
 
 
+def speaks_of_self(text: str) -> bool:
+    return bool(re.search(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b", text))
+
+
 def asks_what_holds(text: str) -> bool:
     """Unlike a question about the asker's plans, doubts or past."""
     is_present = re.match(
