@@ -80,7 +80,8 @@ def follow(ranked: list[Hit], query: Query, reader: IndexReader) -> tuple[list[H
     checked += [word.text for word in own if word.term in claims[-1].marks]
     said = tuple(_said(claim, subject) for claim in claims)
     history = History(said, leading, tuple(dict.fromkeys(checked)))
-    if len(claims) == 1 and (best.speaker != USER or not subject.is_asked):
+    asks_for_value = subject.is_asked and not subject.wording.asks_about_events(query.text)
+    if len(claims) == 1 and (best.speaker != USER or not asks_for_value):
         return ranked, history
     return _reordered(ranked, best, claims, leading, subject, reader), history
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from memclaw.core.model import Chunk
+from memclaw.core.model import USER, Chunk
 from memclaw.index.protocol import IndexReader
+from memclaw.language import language_of
 from memclaw.search.analysis import analyse
 from memclaw.search.candidates import find_candidates
 from memclaw.search.facts import match_facts
@@ -57,12 +58,21 @@ def rank_to_the_limit(
 def _by_statements(
     ranked: list[Hit], query: Query, reader: IndexReader
 ) -> tuple[list[Hit], History]:
-    """Agent work and long prompts keep their order, and load none of the rules for statements."""
+    """In agent work only a question that the user's own words answer is followed up.
+
+    Other queries keep their order, and load none of the rules for statements.
+    """
     is_off = query.request.settings.weights.superseded >= 1 or len(query.text) > MAX_QUESTION_CHARS
     if is_off or not ranked or query.is_smalltalk or query.asks_only_when:
         return ranked, History()
-    if ranked[0].body.chunk.outcome is not None:
+    # One word browses a subject, and asks for no value.
+    if len(query.text.split()) == 1 and "?" not in query.text:
         return ranked, History()
+    body = ranked[0].body
+    if body.chunk.outcome is not None:
+        is_users = body.chunk.speakers[body.paragraph] == USER
+        if not (is_users and language_of(query.text).work.enquires(query.text)):
+            return ranked, History()
     from memclaw.search.current import follow
 
     return follow(ranked, query, reader)

@@ -140,8 +140,8 @@ class Turn:
 
 
 def has_statements(chunk: Chunk) -> bool:
-    """Agent work has outcomes instead, and a generated episode only repeats its log."""
-    return bool(chunk.spans) and chunk.outcome is None and not chunk.header.is_generated
+    """A generated episode only repeats its log."""
+    return bool(chunk.spans) and not chunk.header.is_generated
 
 
 class StatementReader:

@@ -229,3 +229,19 @@ def test_what_the_user_stated_counts_though_the_work_was_broken_off(store):
     store.open().log(work("Can you fix the typo in the footer?", "")[:2], "older")
     assert 'user said: "We deploy on Fly.io.' in given(store, "where do we deploy?")
     assert given(store, "is there a typo in the footer?") == ""
+
+
+@pytest.mark.parametrize("is_consolidated", [False, True])
+def test_a_change_of_mind_within_agent_work_leads(store, is_consolidated):
+    said = (
+        ("we'll go with Postgres for orders", "The schema and its migration are in place."),
+        ("actually scrap Postgres for orders, SQLite is plenty", "The driver is swapped."),
+    )
+    for day, turns in enumerate(said, 1):
+        when = {"timestamp": f"2026-12-0{day}T10:00:00Z"}
+        store.open().log([turn | when for turn in work(*turns)], f"c{day}", close=True)
+    if is_consolidated:
+        store.open().consolidate()
+    question = "what do we use for orders?"
+    assert "SQLite" in given(store, question).split("\n")[2]
+    assert "SQLite" in store.open().ask(question).answer.split("\n")[0]

@@ -98,7 +98,8 @@ def test_a_hedged_or_denied_change_outdates_no_answer(store, later, is_outdated)
     store.note("old", "The billing database is MySQL.", timestamp="2026-11-01T10:00:00Z")
     store.note("new", later)
     answer = store.open().ask("Is the billing database MySQL?", now=NOW)
-    assert "MySQL" in answer.answer and answer.outdated == is_outdated
+    assert "MySQL" in answer.answer and bool(answer.later) == is_outdated
+    assert ("Postgres" in answer.answer.split("\n")[0]) == is_outdated
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from functools import cache
 from memclaw.language.base import Mood, Phrase, Value, ValueKind
 from memclaw.language.english.cues import without_lead_in
 from memclaw.language.english.months import MONTH_NAMES
-from memclaw.language.english.wordlists import irregular_bases, one_of, phrases
+from memclaw.language.english.wordlists import any_of, cue_column, irregular_bases, one_of, phrases
 from memclaw.language.english.work import asks
 
 _NUMBERS: frozenset[ValueKind] = frozenset(("number", "money", "duration", "percent"))
@@ -30,7 +30,10 @@ def _any(section: str) -> str:
 
 @cache
 def _pattern(section: str) -> re.Pattern[str]:
-    return re.compile(rf"\b{_any(section)}\b".replace("'", "['’]"), re.IGNORECASE)
+    words = phrases("statements", section)
+    if section == "unreal":  # a condition is a plan here
+        words |= cue_column("doubt", "answer") - {"if", "whether"}
+    return re.compile(rf"\b{any_of(words)}\b".replace("'", "['’]"), re.IGNORECASE)
 
 
 def _holds(section: str, text: str) -> bool:
@@ -87,7 +90,8 @@ def _mood(clause: str, *, is_first: bool) -> Mood:
 
 def _denies_change(clause: str) -> bool:
     denial = r"(?i)(?:n['’]t|\b(?:not|never|nothing|nobody|havent|hasnt|didnt))(?: \w+)? "
-    return bool(re.search(rf"{denial}(?:mov|switch|chang|replac|cancel|dropp|migrat)\w+", clause))
+    verbs = "mov|switch|chang|replac|cancel|dropp|migrat"
+    return bool(re.search(rf"{denial}(?:(?:{verbs})\w+|(?=\w+ed\b){_any('changes')}\b)", clause))
 
 
 def is_question(text: str) -> bool:
@@ -101,6 +105,10 @@ def is_question(text: str) -> bool:
 def asks_for_state(text: str) -> bool:
     """For one value of the present, as "where is ...?" and "who is ...?" do."""
     return bool(re.match(r"(?i)\W*(?:where|who|which \w+|what time)(?:['’]s| is| does)\b", text))
+
+
+def asks_about_events(text: str) -> bool:
+    return bool(re.search(r"(?i)^\W*ha(?:ve|d) (?:i|we)\b|\b(?:when|since|after) (?:i|we)\b", text))
 
 
 def speaks_of_self(text: str) -> bool:
@@ -241,7 +249,9 @@ def kinds_asked(question: str) -> frozenset[ValueKind]:
 def frame_words(question: str) -> list[str]:
     """Those that say what is asked for, and not about what: "breed" in "what breed is Rex?"."""
     sort = re.findall(rf"(?i)\b(?:what|which) (\w+) {_any('auxiliaries')}\b", question)
-    return sort + _pattern("frames").findall(question)
+    # In "is the database MySQL?" the last word is the value that is asked about.
+    guess = re.findall(r"(?i)^\W*(?:is|are) (?:the|my|our) (?:\w+ ){1,4}(\w+)\W*$", question)
+    return sort + guess + _pattern("frames").findall(question)
 
 
 def verb_of(question: str) -> str:
