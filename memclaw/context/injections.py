@@ -17,7 +17,7 @@ from memclaw.core.scopes import View
 from memclaw.search.tree import Node
 from memclaw.store.journal import add_entry, latest_entries, read_entries, was_seen_from
 from memclaw.store.marks import mark_key
-from memclaw.text.secrets import redact
+from memclaw.text.secrets import REDACTED, redact
 
 MAX_PROMPT_CHARS = 200
 # With its tree a record has about 2 KB, so the last 2,000 or more are kept.
@@ -51,6 +51,7 @@ def note_injection(
     entry["items"] = [item | {"key": mark_key(item.get("key", ""))} for item in items]
     if (words := entry.pop("keywords", None)) and items:
         public = (redact(prompt) if len(prompt) > _READ_CHARS else redacted).casefold()
+        public = public.replace(REDACTED, " ")
         entry["keywords"] = [word for word in words if word.casefold() in public]
     add_to_tally(root, entry)
     add_entry(root, "injections", entry, MAX_RECORD_BYTES)

@@ -148,11 +148,13 @@ class Session:
         state = self._state.read("context") | self._snapshot
         given, whole = set(state.get("given", ())), state.get("whole", ())
         snapshot, injected = state.get("snapshot", ""), state.get("injected", "")
-        held = " ".join(f"{snapshot} {injected}".split())
+        held, recap = " ".join(injected.split()), " ".join(snapshot.split())
         cited = set(re.findall(r'outcome: ".*" \(logs/(?:processed/)?([^\s:]+:\d+)', injected))
 
         def is_present(item: Item) -> bool:
-            is_quoted = bool(item.quotes) and all(quote in held for quote in item.quotes)
+            # A statement in the recap of a conversation is easily missed, and short to repeat.
+            text = f"{held} {recap}" if item.is_work or (self._snapshot and host_keeps_it) else held
+            is_quoted = bool(item.quotes) and all(quote in text for quote in item.quotes)
             return is_quoted or item.key in cited or item.id in whole or checksum(item.key) in given
 
         injection = inject(

@@ -38,10 +38,9 @@ def test_nothing_is_injected_twice_until_compaction(store, projects):
     assert event(store, "UserPromptSubmit", **ask) == ""
     assert store.json("injections", cwd=projects[0])["injections"][0]["why"].endswith("already")
     event(store, "UserPromptSubmit", "s1", projects[0], prompt="The walrus cluster is in Oslo.")
-    snapshot = event(store, "SessionStart", "s1", projects[0], source="compact")
+    event(store, "SessionStart", "s1", projects[0], source="compact")
     assert DECISION in event(store, "UserPromptSubmit", **ask)
-    recalled = event(store, "UserPromptSubmit", "s1", projects[0], prompt="walrus cluster")
-    assert (snapshot + recalled).count("Oslo") == 1
+    assert "Oslo" in event(store, "UserPromptSubmit", "s1", projects[0], prompt="walrus cluster")
     assert not (store.path / "usage").exists()
 
 
@@ -104,7 +103,7 @@ def test_other_people_and_groups_never_see_private_memories(store):
     openclaw(store, "agent_end", "agent:main:main", {"messages": said})
     ask = {"currentUserMessage": "Ana plans interviewing", "prompt": "ignored"}
     own = openclaw(store, "before_prompt_build", "agent:main:main", ask, run="2")
-    assert "Quillmoor" in "".join(own.values()) and "elsewhere" in own["prependSystemContext"]
+    assert "Quillmoor" in own["prependContext"] and "elsewhere" in own["prependSystemContext"]
     for key in ("agent:main:telegram:direct:ben", "agent:main:telegram:group:77"):
         assert openclaw(store, "before_prompt_build", key, ask, channel="telegram") == {}
     assert openclaw(store, "before_prompt_build", "agent:main:main", ask, trigger="cron") == {}
