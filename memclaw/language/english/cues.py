@@ -6,14 +6,14 @@ import re
 
 from memclaw.language.english.wordlists import any_of, cue, cue_column, matcher
 
-_LEAD_IN = re.compile(
+_LEAD_IN = (
     rf"(?i)(?:{cue('lead-in', 'bare')}(?:[,:!]+ ?| [—-] | )"
     rf"|{cue('lead-in', 'marked')}(?:[,:!]+| [—-]) )+"
 )
-_DOUBT = re.compile(rf"(?i)\b{cue('doubt', 'fact')}\b")
+_DOUBT = rf"(?i)\b{cue('doubt', 'fact')}\b"
 
 _ANSWER, _AMOUNT = cue_column("change", "answer"), cue_column("change", "amount")
-_CHANGE = re.compile(
+_CHANGE = (
     rf"(?i)\b(?:{any_of(_ANSWER)}|{any_of(_AMOUNT)}(?=.{{0,60}} (?:to|by|until) .{{0,12}}\d))\b"
 )
 _CHANGE_VERB = any_of(cue for cue in _ANSWER | _AMOUNT if cue.split()[0].endswith("ed"))
@@ -40,7 +40,7 @@ _CANCELLATIONS = (
 )
 
 is_negated = matcher(r"(?i)\b(?:not|never|no|cannot|nobody)\b|n['’]t\b")
-states_change = matcher(_CHANGE.pattern)
+states_change = matcher(_CHANGE)
 confirms_change = matcher(rf"(?i)\b{any_of(_ANSWER | _AMOUNT | cue_column('change', 'claim'))}\b")
 states_end = matcher(rf"(?i)\b{cue('change', 'end')}\b")
 is_correction = matcher(
@@ -52,13 +52,13 @@ may_reschedule = matcher(f"(?i){_MOVED}|{_CANCELLED}")
 
 
 def without_lead_in(sentence: str) -> str:
-    lead_in = _LEAD_IN.match(sentence)
+    lead_in = re.match(_LEAD_IN, sentence)
     return sentence[lead_in.end() :].lstrip() if lead_in else sentence
 
 
 def is_doubtful(sentence: str) -> bool:
     """A guess in the reason, as in "because MySQL would deadlock", leaves the rest standing."""
-    return "?" in sentence or bool(_DOUBT.search(sentence.partition(" because ")[0]))
+    return "?" in sentence or bool(re.search(_DOUBT, sentence.partition(" because ")[0]))
 
 
 def is_plain(sentence: str) -> bool:
@@ -66,7 +66,7 @@ def is_plain(sentence: str) -> bool:
 
 
 def after_change(sentence: str) -> str:
-    return _CHANGE.split(sentence, maxsplit=1)[-1]
+    return re.split(_CHANGE, sentence, maxsplit=1)[-1]
 
 
 def is_denial(clause: str) -> bool:
