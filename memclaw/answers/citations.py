@@ -26,7 +26,7 @@ from memclaw.store.tasks import tasks_of
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
-from memclaw.text.private import blank_private
+from memclaw.text.private import blank_private, without_private
 from memclaw.text.sentences import prose_of, sentences_of
 from memclaw.text.voices import (
     IMAGINED,
@@ -196,7 +196,7 @@ class Citer:
         for start, end, speaker in self._spans(path):
             line, offset = line + text.count("\n", offset, start), start
             lines = (line, line + text.count("\n", start, end))
-            quote = Quote(path, lines, text[start:end], speaker)
+            quote = Quote(path, lines, without_private(text[start:end]), speaker)
             yield self._cite(QUOTE, quote, citation.when, citation.id)
 
     def of_fact(self, fact: Fact) -> list[Citation]:
@@ -243,7 +243,8 @@ class Citer:
 
     def still_stands(self, citation: Citation) -> bool:
         first, last = citation.lines
-        return citation.text in "\n".join(self._read(citation.path).split("\n")[first - 1 : last])
+        lines = self._read(citation.path).split("\n")[first - 1 : last]
+        return citation.text in without_private("\n".join(lines))
 
     def _continued(self, cited: Citation) -> Citation:
         """A reply goes on to the end of its turn, and "To deploy, run:" to what it announces."""
@@ -255,9 +256,10 @@ class Citer:
             return cited
         text = self._text(cited.path)
         line_start = sum(len(line) + 1 for line in text.split("\n")[: cited.lines[0] - 1])
-        if (start := text.find(cited.text, line_start)) < 0:
+        if not (place := self._place(cited, line_start)):
             return cited
-        end = own_end = start + len(cited.text)
+        start, end = place
+        own_end = end
         spans = [span for span in self._spans(cited.path) if span.end > start]
         code = code_spans(text)
         for span in (span for span in spans if span.end > own_end):
@@ -269,9 +271,16 @@ class Citer:
                 break
             end = span.end
         words = text[start:end].rstrip()
-        return cited._replace(
-            text=words, lines=(cited.lines[0], cited.lines[0] + words.count("\n"))
-        )
+        lines = (cited.lines[0], cited.lines[0] + words.count("\n"))
+        return cited._replace(text=without_private(words), lines=lines)
+
+    def _place(self, cited: Citation, line_start: int) -> tuple[int, int] | None:
+        """Its offsets in the file, where a private span may stand between its words."""
+        text = self._text(cited.path)
+        if (start := text.find(cited.text, line_start)) >= 0:
+            return start, start + len(cited.text)
+        later = ((start, end) for start, end, _ in self._spans(cited.path) if start >= line_start)
+        return next(((a, b) for a, b in later if without_private(text[a:b]) == cited.text), None)
 
     def _read_spans(self, path: str) -> tuple[Passage, ...]:
         text = self._text(path)

@@ -16,6 +16,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
 from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, find_log, is_markdown
 from memclaw.text.encoding import read_text, well_formed
+from memclaw.text.private import blank_private
 from memclaw.text.tokens import count_tokens
 
 MAX_RELATED = 10
@@ -90,7 +91,8 @@ def show(
                 raise NotFoundError(f"{id} has no raw log: {cause}.")
             path, first, last = source_log, header.source.first_line, header.source.last_line
         text = library.scanner.read(path).text
-    lines = text.removesuffix("\n").split("\n")
+    # Before the cut, since lines from within a private span have no tag to tell it by.
+    lines = blank_private(text, "").removesuffix("\n").split("\n")
     if line is not None:
         if not 1 <= line <= len(lines) or context < 0:
             raise InvalidValueError(

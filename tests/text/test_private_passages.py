@@ -39,7 +39,34 @@ def test_an_answer_never_starts_or_ends_within_a_span(store, gap, question):
     answer = store.open().ask(question)
     assert answer.citations
     for text in (answer.answer, *(cited.text for cited in answer.citations)):
-        assert "broke" not in without_private(text) and "Hush" not in without_private(text)
+        assert "broke" not in text and "Hush" not in text
+
+
+@pytest.mark.parametrize("hidden", ["<private>walrus</private>", "<private>a\nwalrus</private>"])
+@pytest.mark.parametrize(
+    "body",
+    [
+        "The ferry to Osk {0} leaves at noon.",
+        "To book the ferry {0} to Osk, do this:\n\n- Ring {0} before noon.",
+        "user: When does the ferry {0} to Osk leave?\n\nassistant: At {0} noon.\n\nOr {0} later.",
+        "user: My ferry {0} to Osk leaves at 9.\n\nuser: My ferry to Osk {0} now leaves at noon.",
+    ],
+)
+def test_no_quote_holds_a_private_span(store, body, hidden):
+    store.note("a", body.format(hidden))
+    memory, question = store.open(), "When does the ferry to Osk leave?"
+    retrieval, answer = memory.retrieve(question), memory.ask(question)
+    quote = retrieval.results[0].quote
+    assert "ferry" in [quote.text[start:end] for start, end in quote.highlights]
+    assert "noon" in str(answer.to_dict())
+    assert "walrus" not in f"{retrieval.to_dict()} {answer.to_dict()}"
+
+
+def test_lines_shown_from_within_a_span_are_empty_and_keep_their_numbers(store):
+    store.write("episodes/a.md", "Ferry <private>one\ntwo\nthree</private> at\nnoon.\n")
+    memory = store.open()
+    assert memory.show("episodes/a.md").text == "Ferry \n\n at\nnoon."
+    assert memory.show("episodes/a.md", line=2, context=0).text == ""
 
 
 def test_no_sentence_comes_from_within_a_span():
