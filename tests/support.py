@@ -1,10 +1,13 @@
 """Drives memclaw as its users do: through the command line and the public API."""
 
 import json
+import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from unittest import mock
 
 from memclaw import Memory
 
@@ -25,6 +28,26 @@ def memclaw(*arguments, stdin=None, status=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+@contextmanager
+def held(path):
+    """As if an editor had the file open on Windows: it can be read and appended to, but not
+    replaced, moved or removed, by this process or by one that it starts."""
+    with open(path, "rb"):
+        if os.name == "nt":
+            yield
+            return
+        from tests.holding import sitecustomize
+
+        added = {
+            "HELD_FILES": os.path.realpath(path),
+            "PYTHONPATH": os.path.dirname(sitecustomize.__file__),
+        }
+        for name, value in added.items():
+            added[name] = os.pathsep.join(filter(None, (value, os.environ.get(name))))
+        with mock.patch.dict(os.environ, added):
+            yield
 
 
 class Store:

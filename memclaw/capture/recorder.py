@@ -52,7 +52,7 @@ def record(
     timeout: float = LOCK_TIMEOUT_SECONDS,
 ) -> Recorded:
     """Cleans, redacts and appends the new turns, streaming. `close` marks the log as finished."""
-    with locked(root, "logs", timeout):
+    with locked(root, timeout=timeout):
         try:
             with closing(SeenTurns(root)) as seen:
                 return _Recorder(root, conversation, seen).run(_cleaned(turns, wrappers), close)
@@ -74,7 +74,7 @@ def set_title(
         changed = with_field(text, "title", title) if has_line else text
         return changed if changed.count("\n") == text.count("\n") else text
 
-    with locked(root, "logs", timeout), closing(SeenTurns(root)) as seen:
+    with locked(root, timeout=timeout), closing(SeenTurns(root)) as seen:
         for name in seen.logs(conversation_mark(conversation)):
             path = root / "logs" / name
             if path.exists() and titled(text := read_text(path).text) != text:

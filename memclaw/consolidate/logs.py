@@ -138,7 +138,7 @@ class LogProcessor:
         replies = [reply for _, summary in summaries for reply in summary.replies]
         extractors = (ModelExtractor(replies), PatternExtractor())
         found = Findings() if is_done else findings_of(extractors, log.turns)
-        with locked(self._root, "logs"):
+        with locked(self._root):
             if read_text(self._root / header.id, header.id).text != log.note.text:
                 self.waiting[header.id] = "it grew during this run"
                 return

@@ -42,7 +42,7 @@ class WorkTree:
 
     @contextmanager
     def held_still(self) -> Iterator[None]:
-        with locked(self._root, "logs"), locked(self._root), locked(self._root, "projects"):
+        with locked(self._root), locked(self._root, "projects"):
             yield
 
     def scan(self, previous: Tree) -> Tree:

@@ -96,10 +96,10 @@ def test_turns_wait_out_a_held_lock_and_are_logged_once_in_order(store, projects
     alder, birch = projects
     store.write("config.yaml", "injection: {deadline: 2}\n")
     token = "ghp_" + "a1B2" * 9
-    with locked(store.path, "logs"):
+    with locked(store.path):
         event(store, "UserPromptSubmit", "s1", alder, "codex", prompt=f"{DECISION} {token}")
         event(store, "Stop", "s1", alder, "codex", last_assistant_message="Understood.")
-    assert logs(store) == "" and "holds the logs lock" in failure(store)
+    assert logs(store) == "" and "holds the store lock" in failure(store)
     assert not any(token.encode() in data for data in store.files().values())
     store.write("config.yaml", "injection: {deadline: 30}\n")
     store.run("delete", "--purge", store.note("other", "Unrelated"))
@@ -118,7 +118,7 @@ def test_a_turn_that_waited_is_not_logged_again_from_the_transcript(store, proje
     transcript = tmp_path / "s1.jsonl"
     transcript.write_text(record("1", "user", "yes"))
     common = {"session": "s1", "cwd": projects[0], "transcript_path": transcript}
-    with locked(store.path, "logs"):
+    with locked(store.path):
         event(store, "UserPromptSubmit", **common, prompt="yes")
     store.write("config.yaml", "injection: {deadline: 30}\n")
     event(store, "Stop", **common, last_assistant_message="Done.")

@@ -79,17 +79,17 @@ def test_a_locked_index_costs_no_turn_and_catches_up(store, projects):
     assert "Oslo" in before_llm(store, "walrus cluster")
 
 
-def test_a_held_logs_lock_is_named_and_compaction_still_counts(store, projects, tmp_path):
+def test_a_held_store_lock_is_named_and_compaction_still_counts(store, projects, tmp_path):
     store.write("config.yaml", "injection: {deadline: 2}\n")
     store.note("billing", DECISION)
     transcript = tmp_path / "s1.jsonl"
     common = {"session": "s1", "cwd": projects[0], "transcript_path": transcript}
     assert DECISION in event(store, "UserPromptSubmit", **common, prompt=QUESTION)
     transcript.write_text(record("1", "user", QUESTION) + record("2", "assistant", "See above."))
-    with locked(store.path, "logs"):
+    with locked(store.path):
         event(store, "SessionStart", **common, source="compact")
         assert DECISION in event(store, "UserPromptSubmit", **common, prompt=QUESTION)
-    assert "holds the logs lock" in failure(store)
+    assert "holds the store lock" in failure(store)
     event(store, "SessionEnd", **common)
     assert logs(store).count("See above.") == 1
 
