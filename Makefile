@@ -1,9 +1,9 @@
-# Each target sets up .venv first. EXTRAS picks what goes into it.
+# The targets set up .venv first. EXTRAS picks what goes into it.
 PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test lint bench
+.PHONY: demo test test-windows lint bench
 
 demo: .venv/has-core
 	@$(BIN)/memclaw --store fixtures/store-v1 retrieve --explain --no-record --limit 2 \
@@ -11,6 +11,10 @@ demo: .venv/has-core
 
 test: .venv/has-$(EXTRAS)
 	$(BIN)/python -m pytest
+
+# Under Wine, with a Python of its own. ARGS goes to pytest.
+test-windows:
+	.ci/test-windows $(ARGS)
 
 lint: .venv/has-$(EXTRAS)
 	$(BIN)/ruff check .
