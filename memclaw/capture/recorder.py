@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from memclaw.capture.instructions import save_standing_instructions
 from memclaw.capture.seen_turns import Deduplicator, SeenTurns
-from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text
+from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_turns
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER, iso_utc
@@ -28,7 +28,6 @@ from memclaw.text.secrets import redact
 MAX_LOG_CHARS = 16_000
 # After this pause a new log begins, so that a log's date is true of all its turns.
 MAX_PAUSE = timedelta(hours=6)
-MAX_TURN_CHARS = 1_000_000
 MAX_EDITED_FILES = 40
 MAX_NAME_CHARS = 250
 
@@ -40,6 +39,8 @@ class Recorded(NamedTuple):
     memories: tuple[str, ...] = ()
     # The number of the conversation's latest log.
     part: int = 0
+    # How many turns were made while capture was off.
+    off: int = 0
 
 
 def record(
@@ -54,8 +55,8 @@ def record(
     """Cleans, redacts and appends the new turns, streaming. `close` marks the log as finished."""
     with locked(root, timeout=timeout):
         try:
-            with closing(SeenTurns(root)) as seen:
-                return _Recorder(root, conversation, seen).run(_cleaned(turns, wrappers), close)
+            with closing(SeenTurns(root, conversation.id)) as seen:
+                return _Recorder(root, conversation, seen).run(spoken_turns(turns, wrappers), close)
         except sqlite3.Error as error:
             fix = "Check the free disk space, or delete this file; it is rebuilt from the logs."
             raise FileError(
@@ -74,22 +75,11 @@ def set_title(
         changed = with_field(text, "title", title) if has_line else text
         return changed if changed.count("\n") == text.count("\n") else text
 
-    with locked(root, timeout=timeout), closing(SeenTurns(root)) as seen:
-        for name in seen.logs(conversation_mark(conversation)):
+    with locked(root, timeout=timeout), closing(SeenTurns(root, conversation)) as seen:
+        for name in () if seen.held_back.has_gaps() else seen.logs(conversation_mark(conversation)):
             path = root / "logs" / name
             if path.exists() and titled(text := read_text(path).text) != text:
                 edit_text(path, titled)
-
-
-def _cleaned(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[Turn]:
-    for turn in turns:
-        text = spoken_text(turn.text, wrappers)
-        if len(text) > MAX_TURN_CHARS:
-            for start in range(0, len(text), MAX_TURN_CHARS):
-                piece = text[start : start + MAX_TURN_CHARS]
-                yield turn._replace(text=piece, id=turn.id and f"{turn.id}+{start}")
-        elif text or turn.tools:
-            yield turn._replace(text=text)
 
 
 def _name(text: str | None) -> str:
@@ -120,8 +110,10 @@ class _Recorder:
             when = turn.when or when or current_time()
             self._append(turn._replace(when=when), keys, when)
             added += 1
+        self._seen.held_back.save()
         self._save(close)
-        return Recorded(added, self._deduplicator.known, tuple(self._memories), self._part)
+        known, off = self._deduplicator.known, self._deduplicator.off
+        return Recorded(added, known, tuple(self._memories), self._part, off)
 
     def _append(self, turn: Turn, keys: tuple[str, ...], when: datetime) -> None:
         paused = self._last_time is not None and abs(when - self._last_time) > MAX_PAUSE

@@ -6,10 +6,11 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, count, pairwise
+from itertools import count
 from pathlib import Path
 
-from memclaw.capture.turns import Turn, digest
+from memclaw.capture.held_back import SCHEMA, HeldBack, in_context
+from memclaw.capture.turns import SHORT_REPLY_CHARS, Turn, digest
 from memclaw.core.errors import FileError
 from memclaw.store.files import make_folder
 from memclaw.store.logs import mark_and_part, parse_turns
@@ -25,19 +26,17 @@ CREATE TABLE IF NOT EXISTS logs (name TEXT PRIMARY KEY, mark TEXT, part INT, rea
 CREATE INDEX IF NOT EXISTS logs_by_mark ON logs (mark, part);
 CREATE INDEX IF NOT EXISTS unread_logs ON logs (name) WHERE NOT read;
 """
-# A longer text that comes again on its own is a resend; a shorter one may be said twice.
-SHORT_REPLY_CHARS = 24
 
 
 class SeenTurns:
-    """The caller holds the logs lock.
+    """The caller holds the store's lock.
 
     A log is marked unread before it is written and read afterwards, so whatever a kill
     interrupts, the next reader learns from the file itself.
     """
 
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, root: Path, conversation: str = "") -> None:
+        self._root, self._conversation = root, conversation
         path = root / "index" / "turns.db"
         try:
             try:
@@ -50,7 +49,8 @@ class SeenTurns:
             self._open(None)
 
     def has(self, key: str) -> bool:
-        return self._sql("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone() is not None
+        row = self._sql("SELECT 1 FROM keys WHERE key = ?", (key,)).fetchone()
+        return row is not None or self.held_back.is_purged_key(key)
 
     def add(self, keys: Iterable[str]) -> None:
         self._connection.executemany("INSERT OR IGNORE INTO keys VALUES (?)", zip(keys))
@@ -58,6 +58,8 @@ class SeenTurns:
     def last_log(self, mark: str) -> tuple[int, str] | None:
         select = "SELECT part, name FROM logs WHERE mark = ? ORDER BY part DESC LIMIT 1"
         row = self._sql(select, (mark,)).fetchone()
+        if (purged := self.held_back.last_purged_part()) and not (row and row[0] > purged):
+            return purged, ""
         return (row[0], row[1]) if row else None
 
     def logs(self, mark: str) -> list[str]:
@@ -91,7 +93,7 @@ class SeenTurns:
             path.touch(0o600)
         self._connection = sqlite3.connect(path or ":memory:")
         self._sql = self._connection.execute
-        self._connection.executescript(_SCHEMA)
+        self._connection.executescript(_SCHEMA + SCHEMA)
         if not self._sql("PRAGMA user_version").fetchone()[0]:
             folders = (self._root / folder for folder in LOG_FOLDERS)
             self._note(name for folder in folders if folder.is_dir() for name in os.listdir(folder))
@@ -102,6 +104,7 @@ class SeenTurns:
             if text is None:
                 self._sql("DELETE FROM logs WHERE name = ?", (name,))
             self.after_writing(name, (key for turn in parse_turns(text or "") for key in turn.keys))
+        self.held_back = HeldBack(self._root, self._connection, self._conversation)
 
     def _note(self, names: Iterable[str]) -> None:
         rows = [(name, *place) for name in names if (place := mark_and_part(name))]
@@ -114,18 +117,25 @@ class Deduplicator:
     def __init__(self, seen: SeenTurns, conversation: str, last_content: str | None) -> None:
         self._seen, self._conversation, self._last = seen, conversation, last_content
         self._unsaved: set[str] = set()
-        self.known = 0
+        self.known = self.off = 0
 
     def new_turns(self, turns: Iterable[Turn]) -> Iterator[tuple[Turn, tuple[str, ...]]]:
         """Each new turn with the keys to store beside it."""
         previous: str | None = None
         pairs: Counter[tuple[str, str]] = Counter()
-        for turn, following in pairwise(chain(turns, [None])):
-            assert turn is not None
-            content = self._content(turn)
-            if turn.id:
-                key = digest("id", turn.id)
-                keys: tuple[str, ...] = () if self._has(key) else (content, key)
+        held_back = self._seen.held_back
+        for before, turn, following in in_context(turns):
+            content, key = self._content(turn), digest("id", turn.id)
+            is_seen = bool(turn.id) and self._has(key)
+            is_logged = is_seen or (bool(turn.id) and self._unclaimed(content) is not None)
+            if held_back.is_off(before, turn, following, is_logged=is_logged):
+                previous, self.off = content, self.off + 1
+                continue
+            keys: tuple[str, ...] = ()
+            if held_back.is_purged(content, before, turn, following):
+                pass
+            elif turn.id:
+                keys = () if is_seen else (content, key)
                 if turn.is_aside and following and self._has(digest("id", following.id)):
                     # The log has gone past it, and at the end it would be out of its context.
                     keys = ()
@@ -154,10 +164,15 @@ class Deduplicator:
 
     def _claim(self, content: str) -> bool:
         """A hook logs a prompt or reply before the transcript names it. The id claims that turn."""
+        claim = self._unclaimed(content)
+        self._seen.add([claim] if claim else ())
+        return claim is not None
+
+    def _unclaimed(self, content: str) -> str | None:
+        """The key that would claim a turn with this content that is logged without an id."""
         number = next(n for n in count(1) if not self._has(digest("claimed", content, n)))
         is_waiting = self._has(digest("unnamed", content, number))
-        self._seen.add([digest("claimed", content, number)] * is_waiting)
-        return is_waiting
+        return digest("claimed", content, number) if is_waiting else None
 
     def _keys_by_place(self, content: str, previous: str | None) -> tuple[str, ...]:
         before = previous or self._last
@@ -169,7 +184,9 @@ class Deduplicator:
             return True
         if following and self._has(digest(content, self._content(following), 1)):
             return True
-        return len(turn.text) > SHORT_REPLY_CHARS and self._has(content)
+        # A transcript may be ahead of the hook that tells of the same turn.
+        is_named = self._has(content) and not self._has(digest("unnamed", content, 1))
+        return len(turn.text) > SHORT_REPLY_CHARS and is_named
 
     def _first_unused(self, *parts: str) -> str:
         return next(key for number in count(1) if not self._has(key := digest(*parts, number)))

@@ -14,6 +14,10 @@ from memclaw.text.encoding import clean
 from memclaw.text.roles import MACHINE, role_of
 from memclaw.text.secrets import redact
 
+# A text up to this length is often said twice, so its words alone do not tell which turn it is.
+SHORT_REPLY_CHARS = 24
+MAX_TURN_CHARS = 1_000_000
+
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _TOOL_BLOCKS = ("tool_use", "toolCall", "function_call", "server_tool_use")
 
@@ -44,6 +48,8 @@ class Turn(NamedTuple):
     is_aside: bool = False
     # SCRIPT of text/voices.py for the prompt of a headless run.
     voice: str = ""
+    # A hook heard it as it was said, so it is no copy of an earlier turn.
+    is_live: bool = False
 
 
 class Wrappers(NamedTuple):
@@ -139,6 +145,18 @@ def chat_turns(messages: Iterable[Mapping[str, Any]]) -> Iterator[Turn]:
 
 # Injected memory stands in this tag, so that it is never learnt a second time.
 FENCE = "memclaw-memory"
+
+
+def spoken_turns(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[Turn]:
+    """As they are logged. A very long one becomes several."""
+    for turn in turns:
+        text = spoken_text(turn.text, wrappers)
+        if len(text) > MAX_TURN_CHARS:
+            for start in range(0, len(text), MAX_TURN_CHARS):
+                piece = text[start : start + MAX_TURN_CHARS]
+                yield turn._replace(text=piece, id=turn.id and f"{turn.id}+{start}")
+        elif text or turn.tools:
+            yield turn._replace(text=text)
 
 
 def spoken_text(text: str, wrappers: tuple[Wrappers, ...]) -> str:

@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from memclaw.capture.turns import Conversation, Turn, Wrappers, parse_when, spoken_text
+from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text, spoken_turns
+from memclaw.capture.waiting import log_waiting_turns, set_aside
 from memclaw.context.inject import Injection, inject, may_keep_prompts, note, spoken_history
 from memclaw.context.items import Item
 from memclaw.core.clock import current_time
@@ -22,8 +23,8 @@ from memclaw.hosts.history import TranscriptFormat, logged_turns
 from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import as_scripted, json_records
 from memclaw.library.library import Library
-from memclaw.store.files import locked, move, remove, write_atomically
-from memclaw.store.journal import JOURNAL, WAITING_SUFFIX
+from memclaw.store.files import write_atomically
+from memclaw.store.journal import JOURNAL
 from memclaw.store.logs import conversation_mark, mark_and_part
 from memclaw.store.projects import branch_of
 
@@ -31,7 +32,6 @@ from memclaw.store.projects import branch_of
 # moved on.
 TRANSCRIPT_STEP_BYTES = 500_000
 _CHECKED_BYTES = 256
-_WAITING = Path(JOURNAL, "waiting")
 KEPT_SECONDS = 30 * 86400
 # Work of every kind is done on these, so they tell nothing about a prompt.
 _TRUNKS = ("main", "master")
@@ -188,52 +188,15 @@ class Session:
         return self._record(conversation, turns, close) if conversation else 0
 
     def set_aside(self, turns: Iterable[Turn], *, close: bool) -> None:
-        """Needs no lock, since each call has a file of its own."""
-        if not (conversation := self._captured_conversation()):
-            return
-        now, turns = current_time(), as_scripted(turns) if self.is_scripted else turns
-        spoken = (turn._replace(text=spoken_text(turn.text, self._wrappers)) for turn in turns)
-        rows = [
-            (
-                t.role,
-                t.text,
-                (t.when or now).isoformat(),
-                t.tools,
-                t.edited,
-                t.branch,
-                False,
-                t.voice,
-            )
-            for t in spoken
-        ]
-        name = f"{time.time_ns():020}-{os.getpid()}{WAITING_SUFFIX}"
-        batch = {"conversation": conversation, "turns": rows, "close": close}
-        write_atomically(self._root / _WAITING / name, json.dumps(batch), durable=False)
+        if conversation := self._captured_conversation():
+            turns = as_scripted(turns) if self.is_scripted else turns
+            set_aside(self._root, conversation, spoken_turns(turns, self._wrappers), close)
 
     def log_waiting_turns(self) -> None:
-        """Oldest first. Fails if this conversation still has turns waiting, because its newer
-        ones must not overtake them."""
-        folder = self._root / _WAITING
-        if not self._may_capture or not any(folder.glob(f"*{WAITING_SUFFIX}")):
-            return
-        with locked(self._root, "waiting", self._patience()):
-            for path in sorted(folder.glob(f"*{WAITING_SUFFIX}")):
-                try:
-                    owner, turns, close = _read_waiting(path)
-                except (ValueError, KeyError, TypeError):
-                    move(path, damaged := path.with_suffix(".damaged"))
-                    self.warnings.append(
-                        f"{damaged}: these turns are damaged, and were not logged."
-                    )
-                    continue
-                try:
-                    self._record(owner, turns, close)
-                    remove(path)
-                except FileError as error:
-                    if owner.id == self._conversation:
-                        raise
-                    if str(error) not in self.warnings:
-                        self.warnings.append(str(error))
+        if self._may_capture:
+            self.warnings += log_waiting_turns(
+                self._root, only_failing_for=self._conversation or "", timeout=self._patience()
+            )
 
     def catch_up(self, path: str, format: TranscriptFormat) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""
@@ -347,12 +310,3 @@ class ConversationState:
             for entry in entries:
                 if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
                     os.unlink(entry.path)
-
-
-def _read_waiting(path: Path) -> tuple[Conversation, list[Turn], bool]:
-    batch = json.loads(path.read_bytes())
-    turns = [
-        Turn(role, text, parse_when(when), None, tuple(tools), *rest)
-        for role, text, when, tools, *rest in batch["turns"]
-    ]
-    return Conversation(*batch["conversation"]), turns, batch["close"]
