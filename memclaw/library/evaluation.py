@@ -6,6 +6,7 @@ import csv
 import io
 import json
 from datetime import datetime
+from itertools import product, zip_longest
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -23,6 +24,7 @@ DEPTHS = (1, 5, 10)
 
 _QUESTION_KEYS = ("question", "query")
 _ANSWER_KEYS = ("expected", "evidence", "ids", "id")
+_MAX_LINES_ABOVE_HEADER = 100
 _FORMAT = 'Write one to a line, as {"question": "…", "expected": ["episodes/NAME.md"]}.'
 
 
@@ -82,12 +84,7 @@ def _read_questions(file: Path) -> list[tuple[str, tuple[str, ...]]]:
 def _read_entries(file: Path) -> list[Any]:
     text, suffix = read_text(file).text.strip(), file.suffix.lower()
     if suffix in (".csv", ".tsv"):
-        delimiter = max(",;\t", key=text.partition("\n")[0].count)
-        try:
-            rows = list(csv.DictReader(io.StringIO(text), delimiter=delimiter))
-        except csv.Error as error:
-            raise FileError(file, f"not valid CSV ({error})", fix="Check its quotes.") from error
-        return [row for row in rows if any(row.values())]
+        return _table_entries(text, file) if text else []
     if suffix not in (".yaml", ".yml", ".json") and text.startswith("{"):
         lines = enumerate(text.split("\n"), 1)
         return [_json(line, file, number) for number, line in lines if line.strip()]
@@ -95,6 +92,44 @@ def _read_entries(file: Path) -> list[Any]:
     if isinstance(document, dict):
         document = document.get("questions", [document])
     return document if isinstance(document, list) else []
+
+
+def _table_entries(text: str, file: Path) -> list[dict[str, str]]:
+    """What stands above the header, such as a title or Excel's `sep=,`, is passed over."""
+    lines = io.StringIO(text).readlines()
+    line = start = 0
+    try:
+        start, delimiter = _find_header(lines, file)
+        reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+        header, entries = [cell.strip() for cell in next(reader)], []
+        for row in reader:
+            cells, line = [cell.strip() for cell in row], reader.line_num
+            if not any(cells) or cells == header:
+                continue
+            entry = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
+            if any(cells[len(header) :]):
+                problem = "this row has more cells than the header"
+                fix = f"Put quotes around a cell that holds {delimiter!r}."
+                raise FileError(file, problem, fix=fix, line=start + line)
+            if not any(cell for key, cell in entry.items() if plain_key(key) in _QUESTION_KEYS):
+                problem, fix = "this row has no question", "Add one, or remove the row."
+                raise FileError(file, problem, fix=fix, line=start + line)
+            entries.append(entry)
+    except csv.Error as error:
+        problem = f"not valid CSV ({error})"
+        raise FileError(file, problem, fix="Check its quotes.", line=start + line + 1) from error
+    return entries
+
+
+def _find_header(lines: list[str], file: Path) -> tuple[int, str]:
+    """Its place and its delimiter."""
+    for (at, line), delimiter in product(enumerate(lines[:_MAX_LINES_ABOVE_HEADER]), ",;\t|"):
+        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        keys = {plain_key(cell.strip()) for cell in cells}
+        if keys.intersection(_QUESTION_KEYS) and keys.intersection(_ANSWER_KEYS):
+            return at, delimiter
+    fix = "Begin it with the line `question,expected`."
+    raise FileError(file, "has no header that names the questions and the expected ids", fix=fix)
 
 
 def _json(text: str, file: Path, first_line: int) -> Any:

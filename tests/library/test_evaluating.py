@@ -8,6 +8,10 @@ FILES = {
     "q.yaml": "- {question: kiln firing, expected: [kiln]}\n- {question: glaze, expected: tax}\n"
     "- {question: walrus, expected: []}\n",
     "q.csv": "\ufeffQuestion;Expected\r\nkiln firing;kiln\r\nglaze;tax\r\n;\r\nwalrus;\r\n",
+    "sep.csv": "sep=,\nquestion,expected\nkiln firing,kiln\nglaze,tax\nwalrus,\n",
+    "title.csv": "My questions; first, second, third\n\nquestion;expected\nkiln firing;kiln\n"
+    "glaze;tax\nquestion;expected\nwalrus\n",
+    "spaces.csv": 'question, expected\nkiln firing, "kiln"\n   \nglaze, tax\n , \nwalrus, \n',
 }
 
 
@@ -34,6 +38,18 @@ def test_questions_are_scored_in_every_format(store, name):
 )
 def test_a_bad_file_names_its_fault(store, text, cause):
     assert cause in store.run("eval", store.write("q.jsonl", text), status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("kiln,kiln.md\n", "q.csv: has no header"),
+        ("Title\nquestion,expected\nkiln, glaze,kiln.md\n", "q.csv:3: this row has more cells"),
+        ("question,expected\n\n,kiln.md\n", "q.csv:3: this row has no question"),
+    ],
+)
+def test_a_bad_table_names_its_fault(store, text, cause):
+    assert cause in store.run("eval", store.write("q.csv", text), status=1).stderr
 
 
 def test_an_unknown_id_is_a_warning_and_a_miss(store):
