@@ -18,8 +18,9 @@ from itertools import count
 from pathlib import Path
 
 from memclaw.core.errors import FileError
+from memclaw.store.layout import is_markdown
 from memclaw.store.locks import file_lock
-from memclaw.text.encoding import SavedText, read_text
+from memclaw.text.encoding import MAX_FILE_BYTES, SavedText, read_text
 
 LOCK_TIMEOUT_SECONDS = 30.0
 # The lock of the files that a mere search appends to, so that it never waits for a writer of
@@ -116,9 +117,15 @@ def make_folder(folder: Path) -> None:
         folder.mkdir(mode=0o700, exist_ok=True)
 
 
-def write_atomically(path: Path, content: str | bytes, *, durable: bool = True) -> None:
-    """A reader, or a crash, sees the old file or the new one and never a part."""
+def write_atomically(
+    path: Path, content: str | bytes, *, durable: bool = True, any_size: bool = False
+) -> None:
+    """A reader, or a crash, sees the old file or the new one and never a part. Markdown that
+    would be too large to be read again is refused."""
     data = content.encode("utf-8", "replace") if isinstance(content, str) else content
+    if len(data) > MAX_FILE_BYTES and is_markdown(path.name) and not any_size:
+        problem = "would be over the limit of 20 MB, so it was not written"
+        raise FileError(path, problem, fix="Save the text in several parts.")
     file = path.resolve() if path.is_symlink() else path
     draft = _temporary(file, "tmp")
     with _lock_of(path), failing_clearly(file):

@@ -11,12 +11,14 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 from memclaw.core.errors import InvalidValueError, SyncError
+from memclaw.store.files import failing_clearly, make_folder, remove, write_atomically
 from memclaw.store.usage import device_name
 from memclaw.sync.paths import MAX_SYNCED_BYTES, is_synced
 from memclaw.text.encoding import legacy_encoding_at
@@ -24,6 +26,7 @@ from memclaw.text.secrets import redact
 
 TIMEOUT_SECONDS = 900.0
 LISTING_TIMEOUT_SECONDS = 60.0
+STALE_LOCK_SECONDS = 5.0
 NO_REMOTE = "has no remote to sync with. Name one with `memclaw sync --remote URL`."
 
 _HEADS = "refs/heads/"
@@ -136,6 +139,42 @@ class Git:
 
     def resolve(self, name: str) -> str | None:
         return self.answer("rev-parse", "--quiet", "--verify", name)
+
+    @cached_property
+    def folder(self) -> Path:
+        return Path(self.text("rev-parse", "--absolute-git-dir"))
+
+    def prepare(self) -> None:
+        """Creates the repository, or mends what a killed git left. Needs the sync lock."""
+        own = self.root / ".git"
+        remove_stale_locks(self.folder if own.is_file() else own)
+        if not own.is_file() and not all((own / name).exists() for name in ("HEAD", "objects")):
+            with failing_clearly(own):
+                make_folder(own)
+            self.run("init", "--quiet", "--template=")
+
+    def set_index(self, commit: str) -> None:
+        """Never takes index.lock, since one left by a kill could not be told from that of a
+        `git commit` which waits for its editor. Only `git status` needs the index."""
+        with suppress(GitError, OSError):
+            self.run("read-tree", commit, index=(draft := self.folder / "memclaw-index"))
+            if not (self.folder / "index.lock").exists():
+                draft.replace(self.folder / "index")
+
+
+def remove_stale_locks(repository: Path) -> None:
+    """Git holds these for an instant, so one that stays has lost its process."""
+    patterns = ("*.lock", "packed-refs.new", "refs/**/*.lock", "logs/**/*.lock", "reftable/*.lock")
+    locks = [path for one in patterns for path in repository.glob(one) if path.name != "index.lock"]
+    latest = time.time() + STALE_LOCK_SECONDS
+    for lock in locks:
+        with suppress(FileNotFoundError):
+            taken = lock.stat().st_mtime
+            while lock.stat().st_mtime == taken:
+                if time.time() > min(latest, taken + STALE_LOCK_SECONDS):
+                    remove(lock)
+                    break
+                time.sleep(0.05)
 
 
 def _stop(process: subprocess.Popen[bytes]) -> None:
@@ -256,6 +295,11 @@ class Remote:
             git.environment["GIT_SSH_COMMAND"] = "ssh -o BatchMode=yes -o ConnectTimeout=30"
         self._name = "origin" if url == saved else url
         self.branch = ""
+        # The git that receives a push into a folder is our child, and may have died with us.
+        self._unfinished_push = git.folder / "memclaw-pushing"
+        folder = git.root / url.removeprefix("file://")
+        if self._unfinished_push.exists() and os.path.isdir(folder):
+            remove_stale_locks(folder / ".git" if (folder / ".git").is_dir() else folder)
 
     def save(self) -> None:
         if self._name != "origin":
@@ -284,7 +328,9 @@ class Remote:
 
     def push(self, commit: str) -> None:
         options = ("--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no")
+        write_atomically(self._unfinished_push, "", durable=False)
         self._git.run("push", *options, "origin", f"{commit}:{_HEADS}{self.branch}")
+        remove(self._unfinished_push)
 
     def failure(self, problem: str, error: GitError) -> SyncError:
         return SyncError(

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from memclaw.core.errors import MemclawError, SyncError
-from memclaw.store.files import failing_clearly, locked, make_folder, write_atomically
+from memclaw.store.files import locked, write_atomically
 from memclaw.store.layout import MEMORY_FOLDERS, is_markdown
 from memclaw.store.usage import device_name
 from memclaw.sync.git import (
@@ -53,13 +53,9 @@ def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> di
     elif not is_set_up(root):
         raise SyncError(f"{root} {NO_REMOTE}")
     with locked(root, "sync"):
-        if not (root / ".git").is_file() and not (root / ".git" / "HEAD").exists():
-            with failing_clearly(root / ".git"):
-                make_folder(root / ".git")
-            git.run("init", "--quiet", "--template=")
+        git.prepare()
         # A `git pull` by hand may have left conflict markers, which must not reach other devices.
-        folder = Path(git.text("rev-parse", "--absolute-git-dir"))
-        is_under_way = any((folder / name).exists() for name in _OPERATIONS)
+        is_under_way = any((git.folder / name).exists() for name in _OPERATIONS)
         if is_under_way or git.text("ls-files", "--unmerged"):
             raise SyncError(
                 f"{root}: a git merge or rebase is unfinished. Finish or abort it, as "
@@ -219,8 +215,7 @@ class _Sync:
         for name, content in GIT_FILES.items():
             if name in self._objects.files(commit) and not os.path.lexists(self._root / name):
                 write_atomically(self._root / name, content)
-        with suppress(GitError):  # only `git status` needs the index, and an editor may hold it
-            self._git.run("read-tree", commit)
+        self._git.set_index(commit)
 
     def _update_refs(self, *commands: str) -> None:
         self._git.run("update-ref", "--stdin", stdin="".join(f"{c}\n" for c in commands).encode())

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from memclaw.capture.seen_turns import SeenTurns
 from memclaw.core.errors import FileError, describe_problem
-from memclaw.store.files import append, locked, remove, write_atomically
+from memclaw.store.files import RECORDS, locked, remove, write_atomically
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.scan import UNSETTLED, signature
 from memclaw.sync.git import Objects, Tree, differing
@@ -42,7 +42,7 @@ class WorkTree:
 
     @contextmanager
     def held_still(self) -> Iterator[None]:
-        with locked(self._root), locked(self._root, "projects"):
+        with locked(self._root):
             yield
 
     def scan(self, previous: Tree) -> Tree:
@@ -86,20 +86,15 @@ class WorkTree:
 
     def _put(self, path: str, old: str | None, new: str | None) -> bool:
         found: Tree = {}
-        self._visit(path, found)
-        if found.get(path) != old:
-            return False
-        if new is None:
-            remove(self._root / path)
-            return True
-        content = self._objects.read(new)
-        if old and path.startswith("usage/"):
-            # Uses are appended without a lock, and replacing the file could drop one.
-            before = self._objects.read(old)
-            if content.startswith(before) and (added := content[len(before) :]).isascii():
-                append(self._root / path, added.decode())
-                return True
-        write_atomically(self._root / path, content)
+        # Searches append to usage/ without the store's lock.
+        with locked(self._root, RECORDS):
+            self._visit(path, found)
+            if found.get(path) != old:
+                return False
+            if new is None:
+                remove(self._root / path)
+            else:
+                write_atomically(self._root / path, self._objects.read(new), any_size=True)
         return True
 
     @contextmanager

@@ -3,13 +3,14 @@
 import itertools
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from memclaw.core.errors import MemclawError
 from memclaw.store.files import locked
 from memclaw.sync import run as syncing
-from memclaw.sync.git import Remote
+from memclaw.sync.git import Git, Remote
 from tests.sync.devices import MARKERS, level
 
 
@@ -53,8 +54,8 @@ def test_what_is_written_during_a_sync_survives(laptop, desktop, monkeypatch, mo
     def write():
         laptop.say("fourth")
         laptop.note("ferry", "At dawn")
-        with pytest.raises(MemclawError, match="sync lock"), locked(laptop.path, "sync", 0):
-            pass
+        with pytest.raises(MemclawError, match="sync lock"), ThreadPoolExecutor() as rival:
+            rival.submit(locked(laptop.path, "sync", 0).__enter__).result()
 
     once_before(monkeypatch, *moment, write)
     laptop.sync()
@@ -105,3 +106,42 @@ def test_a_sync_that_is_cut_off_at_any_write_is_finished_by_the_next(
         results.append(device.shared())
     assert len(results) > 4
     assert all(result == device.shared() for result in results)
+
+
+@pytest.mark.parametrize(
+    "lock",
+    ["HEAD", "config", "packed-refs", "refs/heads/main", "refs/remotes/origin/main", "index"],
+)
+def test_the_locks_of_a_killed_git_do_not_block_a_sync(laptop, desktop, monkeypatch, lock):
+    monkeypatch.setattr("memclaw.sync.git.STALE_LOCK_SECONDS", 0.1)
+    laptop.note("ferry", "At noon")
+    level(laptop, desktop)
+    ours, theirs = laptop.note("tram", "At two"), desktop.note("bus", "At one")
+    desktop.sync()
+    left = laptop.write(f".git/{lock}.lock", "")
+    outcome = laptop.sync()
+    assert (outcome["sent"], outcome["received"]) == ([ours], [theirs])
+    assert left.exists() == (lock == "index")  # which may be that of the user's own git
+
+
+def test_a_sync_killed_while_git_creates_the_repository_recovers(laptop):
+    laptop.write(".git/HEAD", "ref: refs/heads/main\n")
+    os.utime(laptop.write(".git/config.lock", ""), (0, 0))
+    id = laptop.note("ferry", "At noon")
+    assert laptop.sync()["sent"] == [id]
+
+
+def test_a_sync_killed_while_it_pushes_into_a_folder_recovers(laptop, remote, monkeypatch):
+    id, run = laptop.note("ferry", "At noon"), Git.run
+
+    def die_in_push(git, *arguments, **options):
+        if arguments[0] == "push":
+            (lock := remote / "refs/heads/main.lock").touch()
+            os.utime(lock, (0, 0))
+            raise Killed
+        return run(git, *arguments, **options)
+
+    with monkeypatch.context() as patch, pytest.raises(Killed):
+        patch.setattr(Git, "run", die_in_push)
+        laptop.sync()
+    assert laptop.sync()["sent"] == [id]
