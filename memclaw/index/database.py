@@ -11,7 +11,7 @@ from pathlib import Path
 
 from memclaw.core.model import FACT_MARK
 from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
-from memclaw.store.files import make_folder
+from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
 VERSION = f"schema 4, analyzer {ANALYZER_VERSION}"
@@ -94,12 +94,12 @@ class Database:
         self._connection, self._in_memory, self._is_evading = None, False, False
 
     def discard(self, cause: object) -> None:
+        """Raises FileError where the file cannot go, as on Windows while another has it open."""
         is_same_file = self._inode == self._current_inode()
         self.close()
         # Another process may have replaced the damaged file already.
         for suffix in ("-wal", "-shm", "-journal", "") if is_same_file else ():
-            with suppress(OSError):
-                os.unlink(f"{self.path}{suffix}")
+            remove(Path(f"{self.path}{suffix}"))
         self.notices.append(f"{self.path}: the index was damaged ({cause}) and has been rebuilt.")
 
     def move_to_memory(self, cause: object) -> None:
@@ -113,6 +113,15 @@ class Database:
         self.notices.append(
             f"{self.path}: cannot be written ({cause}), so a slower index in memory is used. "
             "Check the free disk space and the folder's permissions."
+        )
+
+    def evade_damage(self, cause: object, obstacle: Exception) -> None:
+        """Uses an empty index in memory in place of a damaged file that cannot be removed."""
+        self.close()
+        self._connection, self._in_memory = _connect(":memory:", 0), True
+        self.notices.append(
+            f"{self.path}: the index is damaged ({cause}), so a slower index in memory is used "
+            f"until it can be replaced. {obstacle}"
         )
 
     def evade_writer(self) -> None:

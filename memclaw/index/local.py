@@ -213,7 +213,12 @@ class LocalIndex:
                     elif is_unwritable(error) or attempts_left == 1:
                         self._database.move_to_memory(error)
                     else:
-                        self._database.discard(error)
+                        try:
+                            self._database.discard(error)
+                        except FileError as obstacle:
+                            if needs_file:
+                                raise
+                            self._database.evade_damage(error, obstacle)
                     self._is_fresh_file = True
         raise AssertionError("the last attempt returns or raises")
 
