@@ -217,8 +217,10 @@ class Memory:
         `supersedes` takes ids, and PATH:LINE for one passage or fact.
         """
         from memclaw.facts.corrections import end_facts, find_superseded
-        from memclaw.store.memories import checked_body, write_memory
+        from memclaw.store.files import all_or_nothing, locked
+        from memclaw.store.memories import check_size, checked_body, write_memory
 
+        check_size(text, summary, *_listed(tags))
         body = checked_body(text)
         if type is not None and type not in NOTE_TYPES:
             raise InvalidValueError(f"{type!r} is not a type. Use one of: {', '.join(NOTE_TYPES)}.")
@@ -232,11 +234,13 @@ class Memory:
             "supersedes": old.names if old else [],
         }
         when = self._now(timestamp)
-        id = write_memory(self.path, body, when, fields)
+        with locked(self.path), all_or_nothing():
+            id = write_memory(self.path, body, when, fields)
+            if old and old.facts:
+                end_facts(self._library, old.facts, when)
         if old and old.facts:
             from memclaw.consolidate.promote import withdraw_promotions
 
-            end_facts(self._library, old.facts, when)
             # If a consolidation is in the way, it does the same.
             with suppress(MemclawError):
                 withdraw_promotions(self._library, when)

@@ -14,8 +14,8 @@ from memclaw.cli.options import (
     TextCommand,
     open_memory,
     parse_time,
+    query_of,
     query_options,
-    text_of,
     view_and_json_options,
 )
 from memclaw.cli.terminal import dim, printable, report, report_styled, warn, wrapped
@@ -49,7 +49,7 @@ def retrieve(
     """
     asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
     memory = open_memory(**options)
-    retrieval = memory.retrieve(text_of(query), record=not no_record, thorough=True, **asking)
+    retrieval = memory.retrieve(query_of(query), record=not no_record, thorough=True, **asking)
     warn(retrieval.warnings)
     report_styled(as_json, retrieval.to_dict(), retrieval_lines(retrieval, explain=explain))
 
@@ -77,7 +77,7 @@ def why_not(query: str, id: str, as_json: bool, **options: Any) -> None:
 @view_and_json_options
 def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
     """List matching memories briefly, without recording use."""
-    _list_results(open_memory(**view).search(text_of(query), limit), as_json)
+    _list_results(open_memory(**view).search(query_of(query), limit), as_json)
 
 
 @click.command("index-search", cls=TextCommand)
@@ -86,7 +86,7 @@ def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> No
 @view_and_json_options
 def index_search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
     """Like search, but only for the words as typed."""
-    _list_results(open_memory(**view).search(text_of(query), limit, literal=True), as_json)
+    _list_results(open_memory(**view).search(query_of(query), limit, literal=True), as_json)
 
 
 def _list_results(retrieval: Retrieval, as_json: bool) -> None:
@@ -143,7 +143,7 @@ def audit(count: int, as_json: bool, **view: Any) -> None:
 @view_and_json_options
 def ask(question: tuple[str, ...], now: datetime | None, as_json: bool, **view: Any) -> None:
     """Answer a question in the exact words of memory."""
-    answer = open_memory(**view).ask(text_of(question), now=now)
+    answer = open_memory(**view).ask(query_of(question), now=now)
     warn(answer.warnings)
     report_styled(as_json, answer.to_dict(), _answer_lines(answer))
 

@@ -57,7 +57,19 @@ def configuration() -> Configuration:
 
 
 def text_of(words: tuple[str, ...]) -> str:
-    """The arguments joined, or standard input for "-"."""
+    """The arguments joined, or standard input for "-". It is whole, or refused."""
+    if words != ("-",):
+        return " ".join(words)
+    from memclaw.store.memories import MAX_TEXT_BYTES, TOO_LONG
+    from memclaw.text.encoding import decode
+
+    if len(data := sys.stdin.buffer.read(MAX_TEXT_BYTES + 1)) > MAX_TEXT_BYTES:
+        raise InvalidValueError(TOO_LONG)
+    return decode(data, "standard input").text
+
+
+def query_of(words: tuple[str, ...]) -> str:
+    """Like `text_of`, but too long a query is cut."""
     if words != ("-",):
         return " ".join(words)
     from memclaw.text.encoding import MAX_FILE_BYTES, decode

@@ -22,7 +22,7 @@ from memclaw.facts.timeline import (
 from memclaw.store.fact_keys import SEEN_FILE, digest, mark_of, read_marks, record_marks, text_key
 from memclaw.store.files import edit_text, failing_clearly, locked
 from memclaw.store.layout import PENDING_FILE
-from memclaw.store.pending import HEADING, PendingFact, parse_pending, without_pending
+from memclaw.store.pending import PendingFact, parse_pending, with_pending, without_pending
 from memclaw.text.encoding import read_text
 
 
@@ -149,12 +149,8 @@ class FactRecorder:
     def _hold(self, stated: PendingFact, reason: str, rivals: Sequence[Fact] = ()) -> None:
         if stated.id in self._waiting:
             return
-        line = stated._replace(reason=reason).render()
-
-        def with_line(text: str) -> str:
-            return (text.removesuffix("\n") + "\n" if text else HEADING) + line + "\n"
-
-        edit_text(self._root / PENDING_FILE, with_line)
+        held = stated._replace(reason=reason)
+        edit_text(self._root / PENDING_FILE, lambda text: with_pending(text, held))
         self._waiting[stated.id] = stated
         self._note("pending", PENDING_FILE, stated, f" ({reason})", rivals)
 

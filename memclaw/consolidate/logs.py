@@ -142,6 +142,9 @@ class LogProcessor:
             if read_text(self._root / header.id, header.id).text != log.note.text:
                 self.waiting[header.id] = "it grew during this run"
                 return
+            if not all(map(self._is_as_it_was, existing)):
+                self.waiting[header.id] = "one of its episodes was changed during this run"
+                return
             if not is_done:
                 self._replace_episodes(files, summaries, existing, header.scope)
                 self._facts.add(found.claims, header.scope, target)
@@ -160,6 +163,14 @@ class LogProcessor:
             self._summariser.finish_log()
         self.processed += 1
         self._bad_replies = 0
+
+    def _is_as_it_was(self, episode: Header) -> bool:
+        """A generated episode is about to be replaced, which would undo an edit or a deletion."""
+        if not episode.is_generated:
+            return True
+        path = self._root / episode.id
+        text = read_text(path, episode.id).text if path.exists() else ""
+        return parse_note(episode.id, text, modified=0).header.is_generated
 
     def _summaries(self, log: _Log, edited: list[Header]) -> list[tuple[Topic, TopicSummary]]:
         """The lines that a hand-written or edited episode stands on are left to it."""

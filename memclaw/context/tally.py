@@ -12,13 +12,13 @@ from typing import Any
 
 from memclaw.core.clock import current_time
 from memclaw.core.scopes import View
-from memclaw.store.files import append, failing_clearly, make_folder, remove
+from memclaw.store.files import RECORDS, append, locked, remove
 from memclaw.store.journal import JOURNAL, TALLY_SUFFIX, read_entries, was_seen_from
 from memclaw.store.marks import NOISE, USEFUL, read_marks
 
 WEEKS_SHOWN = 8
 COUNTS = ("prompts", "injections", "tokens", "snapshot_tokens", NOISE, USEFUL)
-# A file for each month, and a short line in it for each record. Appending needs no lock.
+# A file for each month, and a short line in it for each record.
 _FOLDER = Path(JOURNAL, "tally")
 _KEPT_FOR = timedelta(weeks=WEEKS_SHOWN + 1)
 
@@ -29,18 +29,16 @@ def is_snapshot(entry: Mapping[str, Any]) -> bool:
 
 def add_to_tally(root: Path, entry: Mapping[str, Any]) -> None:
     folder, entries = root / _FOLDER, [entry]
-    if not folder.is_dir():
-        with failing_clearly(folder), suppress(FileExistsError):
-            make_folder(folder.parent)
-            folder.mkdir(mode=0o700)  # only one process gets past this
-            entries += _from_before_the_tally(root)
     path = folder / f"{entry['at'][:7]}{TALLY_SUFFIX}"
-    if not path.exists():
-        oldest = f"{current_time() - _KEPT_FOR:%Y-%m}"
-        for old in folder.glob(f"*{TALLY_SUFFIX}"):
-            if old.stem < oldest:
-                remove(old)
-    append(path, "".join(f"{_line(one)}\n" for one in entries))
+    with locked(root, RECORDS):
+        if not folder.is_dir():
+            entries += _from_before_the_tally(root)
+        if not path.exists():
+            oldest = f"{current_time() - _KEPT_FOR:%Y-%m}"
+            for old in folder.glob(f"*{TALLY_SUFFIX}"):
+                if old.stem < oldest:
+                    remove(old)
+        append(path, "".join(f"{_line(one)}\n" for one in entries))
 
 
 def weekly_sums(root: Path, view: View, zone: tzinfo | None) -> list[dict[str, Any]]:

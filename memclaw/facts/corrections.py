@@ -16,7 +16,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.library.library import Library
 from memclaw.store.fact_keys import text_key
-from memclaw.store.files import locked
+from memclaw.store.files import all_or_nothing, locked
 from memclaw.store.layout import find_log
 from memclaw.store.notes import parse_source
 from memclaw.text.sentences import split_sentences
@@ -65,7 +65,7 @@ def find_superseded(library: Library, view: View, cited: Sequence[str], text: st
 def end_facts(library: Library, facts: Sequence[Fact], when: datetime) -> None:
     """They stay in their files, as history."""
     day = localize(when, library.zone).date().isoformat()
-    with locked(library.root):
+    with locked(library.root), all_or_nothing():
         files = FactFiles(library.root)
         for fact in facts:
             for held in (one for one in files.same(fact) if not one.until):

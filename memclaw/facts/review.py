@@ -11,7 +11,7 @@ from memclaw.facts.timeline import enter_ending, enter_reviewed, place_of, with_
 from memclaw.library.library import Library
 from memclaw.rules.filing import accept_rule
 from memclaw.store.fact_keys import mark_of, read_marks, record_marks
-from memclaw.store.files import edit_text, locked
+from memclaw.store.files import all_or_nothing, edit_text, locked
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.pending import PendingFact, parse_pending, without_pending
 from memclaw.text.encoding import read_text
@@ -36,7 +36,7 @@ def review(library: Library, view: View, id: str, action: str) -> PendingFact:
         raise InvalidValueError(f"{action!r} is not an action. Use one of: {', '.join(ACTIONS)}.")
     library.require_store()
     root = library.root
-    with locked(root):
+    with locked(root), all_or_nothing():
         waiting = {one.id: one for one in pending_facts(library, view)}
         if (pending := waiting.get(id.strip().lower())) is None:
             raise NotFoundError(

@@ -28,6 +28,7 @@ from memclaw.store.archive import (
 from memclaw.store.fact_edits import hide_facts, purge_facts, restore_facts
 from memclaw.store.files import (
     LOCK_TIMEOUT_SECONDS,
+    all_or_nothing,
     edit_text,
     locked,
     remove_drafts,
@@ -36,7 +37,7 @@ from memclaw.store.files import (
 from memclaw.store.frontmatter import plain_key, read_frontmatter, with_field
 from memclaw.store.journal import clear_traces
 from memclaw.store.marks import forget_marks
-from memclaw.store.memories import checked_body
+from memclaw.store.memories import check_size, checked_body
 from memclaw.store.notes import parse_note
 from memclaw.store.usage import forget_uses
 from memclaw.text.encoding import read_text, well_formed
@@ -190,6 +191,7 @@ def revise(
     None leaves a part as it is; an empty summary or list removes it."""
     if text is None and summary is None and tags is None:
         raise InvalidValueError("There is nothing to change. Give a text, a summary or tags.")
+    check_size(text, summary, *tags or ())
     body = None if text is None else checked_body(text)
     id = library.resolve(id, view)
     # An edit by hand may have moved it out of view since it was indexed.
@@ -204,7 +206,7 @@ def revise(
     if tags is not None:
         fields[_TAG_KEYS] = [tag for tag in dict.fromkeys(map(_clean, tags)) if tag]
     path = library.root / id
-    with locked(library.root):
+    with locked(library.root), all_or_nothing():
         saved = read_text(path, id)
         revised = _revised(id, saved.text, body, fields)
         if revised != saved.text:

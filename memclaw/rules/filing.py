@@ -33,11 +33,11 @@ from memclaw.rules.links import CERTAIN, are_alike, ending_strength, subject_of
 from memclaw.rules.score import explained
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.fact_keys import digest, mark_of, read_marks, record_marks
-from memclaw.store.files import append, edit_text, locked
+from memclaw.store.files import edit_text, locked
 from memclaw.store.frontmatter import with_field
 from memclaw.store.layout import PENDING_FILE, find_log
 from memclaw.store.logs import mark_and_part, parse_turns
-from memclaw.store.pending import HEADING, PendingFact, parse_pending, without_pending
+from memclaw.store.pending import PendingFact, parse_pending, with_pending, without_pending
 from memclaw.text.encoding import read_text
 
 # So many other logs are read for a repeat or a revocation of one rule.
@@ -279,7 +279,7 @@ class _Filer:
         had_file = mark_of_words(pending.value, pending.scope) in self._marks
         if had_file or self._was_refused(said) or pending.id in {p.id for p in self._pending()}:
             return
-        append(path, f"{'' if path.exists() else HEADING}{pending.render()}\n")
+        edit_text(path, partial(with_pending, pending=pending))
         self._note("pending", PENDING_FILE, pending.statement, pending.scope, said.source)
 
     def _drop_pending(self, said: _Said) -> None:

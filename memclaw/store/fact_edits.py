@@ -19,7 +19,7 @@ from memclaw.store.fact_keys import (
     text_key,
 )
 from memclaw.store.facts import FactFile, FactLine, evidence_of, parse_facts, render_fact
-from memclaw.store.files import append, edit_text, locked, remove, write_atomically
+from memclaw.store.files import all_or_nothing, append, edit_text, locked, remove, write_atomically
 from memclaw.store.layout import PENDING_FILE, id_of, is_markdown
 from memclaw.store.notes import parse_note, parse_source
 from memclaw.store.pending import parse_pending
@@ -64,7 +64,7 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
     name = file.replace("\\", "/").removeprefix("semantic/")
     files = fact_files(root)
     id = next((id for id in files if id in (f"semantic/{name}", f"semantic/{name}.md")), None)
-    with locked(root):
+    with locked(root), all_or_nothing():
         note = parse_note(id, read_text(root / id, id).text, modified=0) if id else None
         if note is None or not view.sees(note.header.scope):
             raise NotFoundError(f"semantic/ has no file in view that is called {file!r}.")
@@ -80,7 +80,7 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
             raise FileError(note.header.id, problem, fix=fix, line=shared[0].line)
         lines = note.text.split("\n")
         kept = "".join(f"{lines[number - 1]}\n" for number in sorted(_with_owners(lines, numbers)))
-        append(root / ARCHIVE / f"{note.header.id}.deleted", kept)
+        append(root / ARCHIVE / f"{note.header.id}.deleted", kept, durable=True)
         record_marks(root, sorted(set(map(mark_of, doomed))))
         edit_text(root / note.header.id, lambda text: without_fact_lines(text, numbers))
     return doomed

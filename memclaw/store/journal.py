@@ -10,7 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from memclaw.core.scopes import View
-from memclaw.store.files import append, edit_text, remove, unused_path, write_atomically
+from memclaw.store.files import (
+    RECORDS,
+    append,
+    edit_text,
+    locked,
+    remove,
+    unused_path,
+    write_atomically,
+)
 from memclaw.store.layout import id_of
 from memclaw.text.encoding import read_text
 
@@ -28,10 +36,11 @@ def add_entry(
     root: Path, name: str, entry: Mapping[str, Any], most_bytes: int = MAX_JOURNAL_BYTES
 ) -> None:
     path = root / JOURNAL / f"{name}.jsonl"
-    with suppress(OSError):
-        if path.stat().st_size > most_bytes:
-            path.replace(path.with_suffix(".old"))
-    append(path, json.dumps(entry, ensure_ascii=False) + "\n")
+    with locked(root, RECORDS):
+        with suppress(OSError):
+            if path.stat().st_size > most_bytes:
+                path.replace(path.with_suffix(".old"))
+        append(path, json.dumps(entry, ensure_ascii=False) + "\n")
 
 
 def read_entries(root: Path, name: str) -> list[dict[str, Any]]:

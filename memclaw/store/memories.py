@@ -15,6 +15,10 @@ from memclaw.store.layout import MEMORY_FOLDERS, id_of, shipped_file
 from memclaw.text.encoding import MAX_FILE_BYTES, read_text
 from memclaw.text.secrets import storable
 
+# The rest of a file's limit is left for the frontmatter.
+MAX_TEXT_BYTES = MAX_FILE_BYTES - 2**20
+TOO_LONG = "The text is over the limit of 19 MB. Save it in several parts."
+
 
 def create_store(root: Path) -> list[str]:
     """Adds what is missing and changes nothing else. Returns what it added."""
@@ -28,12 +32,18 @@ def create_store(root: Path) -> list[str]:
     return created
 
 
+def check_size(*texts: str | None) -> None:
+    """Comes before redaction, which takes seconds for a text of this size."""
+    if sum(len(text.encode("utf-8", "replace")) for text in texts if text) > MAX_TEXT_BYTES:
+        raise InvalidValueError(TOO_LONG)
+
+
 def checked_body(text: str) -> str:
+    check_size(text)
     body = storable(text).strip("\n").rstrip()
     if not body:
         raise InvalidValueError("There is nothing to remember: the text is empty.")
-    if len(body.encode()) > MAX_FILE_BYTES - 2**20:
-        raise InvalidValueError("The text is over the limit of 19 MB. Save it in several parts.")
+    check_size(body)
     return body
 
 

@@ -106,6 +106,10 @@ def parse_pending(text: str, names: Container[str] = ()) -> list[PendingFact]:
     return pending
 
 
+def with_pending(text: str, pending: PendingFact) -> str:
+    return (text.removesuffix("\n") + "\n" if text else HEADING) + pending.render() + "\n"
+
+
 def without_pending(text: str, id: str) -> str:
     gone = {one.line for one in parse_pending(text) if one.id == id}
     return "\n".join(line for at, line in enumerate(text.split("\n"), 1) if at not in gone)

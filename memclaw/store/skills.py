@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import Header, Moment, Note, Passage
 from memclaw.core.scopes import GLOBAL, View, normal_scope
-from memclaw.store.files import edit_text, locked, move
+from memclaw.store.files import all_or_nothing, edit_text, locked, move
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.json_editor import member_spans, rewrite_json
 from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
@@ -57,7 +57,7 @@ def set_skill_status(root: Path, view: View, name: str, status: str) -> Skill:
     """`name` may also be the skill's file or folder."""
     if status not in STATUSES:
         raise InvalidValueError(f"{status!r} is not a status. Use one of: {', '.join(STATUSES)}.")
-    with locked(root):
+    with locked(root), all_or_nothing():
         skill = _named(list_skills(root, view), name)
         if skill.problem:
             raise InvalidValueError(skill.problem)

@@ -13,7 +13,7 @@ from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
 from memclaw.core.settings import InjectionSettings
 from memclaw.store.archive import ARCHIVE
-from memclaw.store.files import append, edit_text, locked
+from memclaw.store.files import all_or_nothing, append, edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import parse_note
 from memclaw.text.encoding import read_text
@@ -60,15 +60,15 @@ def edit_entries(
 ) -> list[str]:
     """Returns the entries afterwards. `old` is any part of one entry, which changes as a whole."""
     name = snapshot_file(file)
+    cap = settings.memory_chars if name == "MEMORY.md" else settings.user_chars
     if action not in ACTIONS:
         raise InvalidValueError(f"{action[:80]!r} is not an action. Use {', '.join(ACTIONS)}.")
     if action == "remove":
         new, old = "", old or text
     else:
-        new = _checked_entry(text or "", name)
+        new = _checked_entry(text or "", name, cap)
     if action != "add" and not (old or "").strip():
         raise InvalidValueError(f"Say which entry of {name} to {action}: give a part of it as old.")
-    cap = settings.memory_chars if name == "MEMORY.md" else settings.user_chars
 
     def change(content: str) -> str:
         if not view.sees(parse_note(name, content, modified=0).header.scope):
@@ -90,15 +90,20 @@ def edit_entries(
         if target and target.text != new:
             record = f"<!-- {action}d {iso_utc(current_time())} -->\n"
             kept = "\n".join(_rendered(redact(target.text), "- "))
-            append(root / ARCHIVE / f"{name}.deleted", f"{record}{kept}\n")
+            append(root / ARCHIVE / f"{name}.deleted", f"{record}{kept}\n", durable=True)
         return head + after
 
-    with locked(root):
+    with locked(root), all_or_nothing():
         edit_text(root / name, change)
         return read_entries(root, name)
 
 
-def _checked_entry(text: str, name: str) -> str:
+def _checked_entry(text: str, name: str, cap: int) -> str:
+    # Redaction may shorten a text, but takes seconds for a huge one.
+    if len(text) > cap + 100_000:
+        raise InvalidValueError(
+            f"The text has {len(text):,} characters, and the cap of {name} is {cap:,}. Shorten it."
+        )
     text = storable(text).strip()
     text = text[bullet.end() :] if (bullet := _BULLET.match(text)) else text
     lines = [line.rstrip() for line in text.split("\n") if line.strip() not in ("", _SEPARATOR)]

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from memclaw.core.model import Moment, iso_utc
-from memclaw.store.files import append, rewrite_lines
+from memclaw.store.files import RECORDS, append, locked, rewrite_lines
 
 
 @cache
@@ -24,7 +24,8 @@ def device_name() -> str:
 
 def record_use(root: Path, ids: Iterable[str], when: datetime) -> None:
     line = json.dumps({"at": iso_utc(when), "ids": list(ids)}, ensure_ascii=False)
-    append(root / "usage" / f"{device_name()}.jsonl", line + "\n")
+    with locked(root, RECORDS):
+        append(root / "usage" / f"{device_name()}.jsonl", line + "\n")
 
 
 def usage_files(root: Path) -> dict[str, list[int]]:

@@ -24,7 +24,7 @@ from memclaw.library.why_not import Diagnosis
 from memclaw.memory import Memory, library_of
 from memclaw.search.results import Result, Retrieval
 from memclaw.store.archive import ARCHIVE, keep_version
-from memclaw.store.files import locked, write_atomically
+from memclaw.store.files import all_or_nothing, locked, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
 from memclaw.store.notes import parse_note
@@ -138,7 +138,7 @@ class LocalBackend:
         if not id.startswith(_EDITABLE):
             raise ForbiddenError(f"{id} is neither an episode nor facts. Edit the file yourself.")
         text = unix_newlines(well_formed(markdown)).replace("\0", "")
-        with locked(root):
+        with locked(root), all_or_nothing():
             saved = read_text(root / id, id)
             if _version(saved.raw) != version:
                 raise ConflictError(f"{id} has changed since you opened it.")

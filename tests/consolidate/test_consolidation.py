@@ -4,8 +4,8 @@ import sys
 from datetime import timedelta
 
 import pytest
-from filelock import FileLock
 
+from memclaw.store.files import locked
 from memclaw.store.frontmatter import read_frontmatter
 from tests.killing import runs_after_each_kill
 from tests.support import NOW, Store
@@ -218,7 +218,7 @@ def test_other_tools_logs_are_read_and_a_bad_one_stops_nothing(store):
 
 def test_two_runs_never_overlap(store):
     consolidate(store)
-    with FileLock(store.path / ".locks/consolidation.lock"):
+    with locked(store.path, "consolidation"):
         assert "another memclaw process" in store.run("consolidate", status=1).stderr
 
 

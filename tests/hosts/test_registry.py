@@ -61,7 +61,7 @@ codex = parrot_host:HOST
 """
 SLOW = {"click", "yaml", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it", "frontmatter"}
 # Only a hook that logs a turn takes a lock.
-FOR_LOGGING = {"filelock", "dataclasses"}
+FOR_LOGGING = {"dataclasses"}
 LATE = {
     "importlib.metadata", "ijson", "json5", "tomlkit", "zstandard", "memclaw.hosts.install",
     "memclaw.hosts.importer", "memclaw.hosts.input_files",
