@@ -26,7 +26,6 @@ from memclaw.store.tasks import tasks_of
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.markdown import code_spans
 from memclaw.text.passages import split_passages
-from memclaw.text.private import blank_private, without_private
 from memclaw.text.sentences import prose_of, sentences_of
 from memclaw.text.voices import (
     IMAGINED,
@@ -159,7 +158,7 @@ class Citer:
         text, span = self._text(said.path), said.chunk.spans[said.passage]
         line = span.line + text.count("\n", span.start, said.start)
         lines = (line, line + text.count("\n", said.start, said.end))
-        words = blank_private(text, "\0")[said.start : said.end].partition("\0")[0].rstrip()
+        words = text[said.start : said.end].rstrip()
         quote = Quote(said.path, lines, words, said.chunk.speakers[said.passage])
         id = next((r.id for r in retrieval.results if r.quote.path == said.path), said.path)
         return self._cite(QUOTE, quote, said.chunk.header.moment.in_zone(self._zone), id)
@@ -196,12 +195,12 @@ class Citer:
         for start, end, speaker in self._spans(path):
             line, offset = line + text.count("\n", offset, start), start
             lines = (line, line + text.count("\n", start, end))
-            quote = Quote(path, lines, without_private(text[start:end]), speaker)
+            quote = Quote(path, lines, text[start:end], speaker)
             yield self._cite(QUOTE, quote, citation.when, citation.id)
 
     def of_fact(self, fact: Fact) -> list[Citation]:
         """Its line, and the words that it was learnt from if they are in view."""
-        lines = blank_private(self._text(fact.path), "\0").split("\n")
+        lines = self._text(fact.path).split("\n")
         chunks = self._chunks(fact.path)
         if not chunks or fact.line > len(lines):
             return []
@@ -209,7 +208,7 @@ class Citer:
         when = localize(
             stamp.when if stamp else chunks[0].header.moment.in_zone(self._zone), self._zone
         )
-        text = re.split("<!--|\0", lines[fact.line - 1])[0].strip().removeprefix("- ")
+        text = lines[fact.line - 1].partition("<!--")[0].strip().removeprefix("- ")
         about = " ".join(filter(None, (fact.entity, fact.field)))
         place = (fact.line, fact.line)
         cited = Citation(FACT, fact.path, place, text, "", when, fact.path, about, fact.entity)
@@ -244,7 +243,7 @@ class Citer:
     def still_stands(self, citation: Citation) -> bool:
         first, last = citation.lines
         lines = self._read(citation.path).split("\n")[first - 1 : last]
-        return citation.text in without_private("\n".join(lines))
+        return citation.text in "\n".join(lines)
 
     def _continued(self, cited: Citation) -> Citation:
         """A reply goes on to the end of its turn, and "To deploy, run:" to what it announces."""
@@ -256,14 +255,13 @@ class Citer:
             return cited
         text = self._text(cited.path)
         line_start = sum(len(line) + 1 for line in text.split("\n")[: cited.lines[0] - 1])
-        if not (place := self._place(cited, line_start)):
+        if (start := text.find(cited.text, line_start)) < 0:
             return cited
-        start, end = place
-        own_end = end
+        own_end = end = start + len(cited.text)
         spans = [span for span in self._spans(cited.path) if span.end > start]
         code = code_spans(text)
         for span in (span for span in spans if span.end > own_end):
-            # What stands between passages is the next turn's heading, or private.
+            # What stands between passages is the next turn's heading.
             is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
             is_open = _LIST_ITEM.match(text, span.start) or any(a < end < b for a, b in code)
             belongs = is_reply or is_open or end == own_end
@@ -272,15 +270,7 @@ class Citer:
             end = span.end
         words = text[start:end].rstrip()
         lines = (cited.lines[0], cited.lines[0] + words.count("\n"))
-        return cited._replace(text=without_private(words), lines=lines)
-
-    def _place(self, cited: Citation, line_start: int) -> tuple[int, int] | None:
-        """Its offsets in the file, where a private span may stand between its words."""
-        text = self._text(cited.path)
-        if (start := text.find(cited.text, line_start)) >= 0:
-            return start, start + len(cited.text)
-        later = ((start, end) for start, end, _ in self._spans(cited.path) if start >= line_start)
-        return next(((a, b) for a, b in later if without_private(text[a:b]) == cited.text), None)
+        return cited._replace(text=words, lines=lines)
 
     def _read_spans(self, path: str) -> tuple[Passage, ...]:
         text = self._text(path)
@@ -317,6 +307,6 @@ class Citer:
 
     def _read(self, id: str) -> str:
         try:
-            return self._library.scanner.read(id).text
+            return self._library.scanner.read(id)
         except FileError:
             return ""

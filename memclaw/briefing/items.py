@@ -101,7 +101,7 @@ def one_line(text: str) -> str:
 
 def shortened(text: str, limit: int = MAX_TEXT_CHARS) -> str:
     """Redacts before it cuts, because half a secret is no longer recognised."""
-    text = one_line(redact(text[:20_000]))
+    text = one_line(redact(text))
     if len(text) <= limit:
         return text
     words = text[:limit].rpartition(" ")[0]

@@ -22,7 +22,6 @@ from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
 from memclaw.store.logs import parse_turns
 from memclaw.text.markdown import code_lines
-from memclaw.text.private import blank_private
 from memclaw.text.sentences import sentence_spans
 
 _BATCH = 500
@@ -61,7 +60,7 @@ class Material(NamedTuple):
 
     def text(self, entry: DatedHeader) -> str:
         try:
-            return self.library.scanner.read(entry.header.id).text
+            return self.library.scanner.read(entry.header.id)
         except FileError:  # moved or deleted since it was indexed
             return ""
 
@@ -137,7 +136,7 @@ class DatedSentence(NamedTuple):
 
 
 def sentences_of(material: Material, entry: DatedHeader) -> Iterator[DatedSentence]:
-    text, written = _blank_hidden(material.text(entry)), entry.when.date()
+    text, written = _without_inline_comments(material.text(entry)), entry.when.date()
     if not entry.header.is_log:
         start = frontmatter_of(text).body_start
         yield from _sentences(text[start:], text.count("\n", 0, start) + 1, written)
@@ -148,10 +147,9 @@ def sentences_of(material: Material, entry: DatedHeader) -> Iterator[DatedSenten
             yield from _sentences(turn.text, turn.text_line, when.date())
 
 
-def _blank_hidden(text: str) -> str:
-    """Drops inline comments and private spans. Line ends stay, for the citations."""
-    text = re.sub(r"(?<=[^\n])<!--.{0,2000}?-->", "", text)
-    return blank_private(text, "")
+def _without_inline_comments(text: str) -> str:
+    """Line ends stay, for the citations."""
+    return re.sub(r"(?<=[^\n])<!--.{0,2000}?-->", "", text)
 
 
 def _sentences(text: str, first_line: int, written: date) -> Iterator[DatedSentence]:

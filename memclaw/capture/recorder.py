@@ -18,7 +18,7 @@ from memclaw.core.model import USER, iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field
-from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, parse_turns, render_turn
+from memclaw.store.logs import LoggedTurn, conversation_mark, log_name, render_turn, turns_as_saved
 from memclaw.store.projects import path_in_project
 from memclaw.text.encoding import UTF8, clean, read_text, well_formed
 from memclaw.text.secrets import redact
@@ -92,7 +92,7 @@ class _Recorder:
         self._root, self._conversation, self._seen = root, conversation, seen
         self._part, self._name = seen.last_log(conversation_mark(conversation.id)) or (0, "")
         self._text = (seen.text_of(self._name) or "") if self._name else ""
-        logged = parse_turns(self._text)
+        logged = turns_as_saved(self._text)
         self._count = len(logged)
         self._last_time = logged[-1].when if logged else None
         last_content = logged[-1].keys[0] if logged and logged[-1].keys else None
@@ -142,7 +142,7 @@ class _Recorder:
             return ""
         from memclaw.text.voices import voice_after
 
-        return voice_after(parse_turns(self._text), when)
+        return voice_after(turns_as_saved(self._text), when)
 
     def _is_finished(self) -> bool:
         fields = read_frontmatter(self._text, self._name).fields

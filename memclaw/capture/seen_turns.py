@@ -13,7 +13,7 @@ from memclaw.capture.held_back import SCHEMA, HeldBack, in_context
 from memclaw.capture.turns import SHORT_REPLY_CHARS, Turn, digest
 from memclaw.core.errors import FileError
 from memclaw.store.files import make_folder
-from memclaw.store.logs import mark_and_part, parse_turns
+from memclaw.store.logs import mark_and_part, turns_as_saved
 from memclaw.text.encoding import read_text
 
 LOG_FOLDERS = ("logs", "logs/processed", "archive/logs", "archive/logs/processed")
@@ -103,7 +103,9 @@ class SeenTurns:
             text = self.text_of(name)
             if text is None:
                 self._sql("DELETE FROM logs WHERE name = ?", (name,))
-            self.after_writing(name, (key for turn in parse_turns(text or "") for key in turn.keys))
+            self.after_writing(
+                name, (key for turn in turns_as_saved(text or "") for key in turn.keys)
+            )
         self.held_back = HeldBack(self._root, self._connection, self._conversation)
 
     def _note(self, names: Iterable[str]) -> None:

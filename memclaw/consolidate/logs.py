@@ -13,7 +13,7 @@ from memclaw.consolidate.run import Run
 from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
-from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note
+from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note, checksum
 from memclaw.core.scopes import View
 from memclaw.facts.extract import Findings, ModelExtractor, PatternExtractor, findings_of
 from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError
@@ -32,7 +32,6 @@ from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
 from memclaw.store.tasks import work_in
 from memclaw.text.encoding import read_text
-from memclaw.text.private import blank_private
 from memclaw.text.roles import MACHINE, role_of
 
 # After this many useless replies in a row the model is given up for the run.
@@ -47,6 +46,8 @@ class _Log(NamedTuple):
     modified: datetime
     # What the host calls the conversation.
     title: str
+    # Of the file as it was saved.
+    checksum: int
 
 
 class LogProcessor:
@@ -92,19 +93,18 @@ class LogProcessor:
 
     def _read(self, id: str) -> _Log:
         path = self._root / id
-        text = read_text(path, id).text
+        saved = read_text(path, id).text
         with failing_clearly(path):
             modified = path.stat().st_mtime
-        note, fields = parse_note(id, text, modified=modified), read_frontmatter(text, id).fields
-        turns = [
-            _as_spoken(turn) for turn in parse_turns(blank_private(text)) or _unheaded_turns(note)
-        ]
+        note = parse_note(id, saved, modified=modified)
+        fields = read_frontmatter(note.text, id).fields
+        turns = [_as_spoken(turn) for turn in parse_turns(note.text) or _unheaded_turns(note)]
         is_closed, is_processed = (
             str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
         )
         title = note.header.summary if fields.get("title") else ""
         when = datetime.fromtimestamp(modified, UTC)
-        return _Log(note, turns, is_closed, is_processed, when, title)
+        return _Log(note, turns, is_closed, is_processed, when, title, checksum(saved))
 
     def _still_open(self, log: _Log) -> str | None:
         minutes = self._run.settings.consolidation.quiet_minutes
@@ -139,7 +139,7 @@ class LogProcessor:
         extractors = (ModelExtractor(replies), PatternExtractor())
         found = Findings() if is_done else findings_of(extractors, log.turns)
         with locked(self._root):
-            if read_text(self._root / header.id, header.id).text != log.note.text:
+            if checksum(read_text(self._root / header.id, header.id).text) != log.checksum:
                 self.waiting[header.id] = "it grew during this run"
                 return
             if not all(map(self._is_as_it_was, existing)):
@@ -250,10 +250,10 @@ def _as_spoken(turn: LoggedTurn) -> LoggedTurn:
 
 def _unheaded_turns(note: Note) -> list[LoggedTurn]:
     """A log that was written by hand, as "user: …" paragraphs or plain prose."""
-    turns, line, offset, public = [], 1, 0, blank_private(note.text)
+    turns, line, offset = [], 1, 0
     for start, end, speaker in note.passages:
         line, offset = line + note.text.count("\n", offset, start), start
-        text, last = public[start:end], line + note.text.count("\n", start, end)
+        text, last = note.text[start:end], line + note.text.count("\n", start, end)
         label, _, said = text.partition(": ")
         text = said if label.lower() == speaker and said else text
         turns.append(LoggedTurn(speaker or USER, None, text, (), (), line, line, last))

@@ -86,7 +86,9 @@ class NoteFile(NamedTuple):
 
     @property
     def body(self) -> str:
-        return self.note.text[self.note.body_start :]
+        """As it was saved, to be compared and never shown."""
+        text = self.saved.text
+        return text[read_frontmatter(text, self.note.header.id).body_start :]
 
     def edited(self, edit: Edit) -> str | None:
         """The new text, or None when the file is too unusual to change without harm."""

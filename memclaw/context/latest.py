@@ -14,7 +14,6 @@ from memclaw.language import language_of
 from memclaw.search.corrections import blanked, corrected_spans
 from memclaw.store.logs import LoggedTurn, mark_and_part, parse_turns
 from memclaw.store.tasks import LoggedTask, tasks_of
-from memclaw.text.private import blank_private
 
 MAX_CONVERSATIONS = 6
 # So many logs are listed, and so many conversations are opened, to find those.
@@ -192,7 +191,7 @@ def _without(rules: Sequence[str], turns: Sequence[LoggedTurn]) -> Iterator[Logg
 
 def _turns(header: Header, text: str) -> list[LoggedTurn]:
     if len(text) > MAX_LOG_CHARS:
-        text, half = blank_private(text), MAX_LOG_CHARS // 2
+        half = MAX_LOG_CHARS // 2
         turns = parse_turns(text[:half]) + parse_turns(text[-half:].partition("\n")[2])
     else:
         turns = parse_turns(text)

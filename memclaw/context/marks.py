@@ -15,7 +15,7 @@ from memclaw.search.query import Keyword
 from memclaw.search.tree import Node
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.marks import MARKS_FILE, NOISE, USEFUL, Mark, mark_key, read_marks
-from memclaw.text.encoding import read_text
+from memclaw.store.public import read_public
 
 # As evidence in the decision whether to speak: noise outweighs all else, and useful tips it.
 _EVIDENCE = {NOISE: -12.0, USEFUL: 2.0}
@@ -64,7 +64,7 @@ def fact_at(root: Path, id: str, line: int) -> Fact | None:
     from memclaw.store.notes import parse_note
 
     try:
-        facts = parse_facts(parse_note(id, read_text(root / id).text, modified=0)).facts
+        facts = parse_facts(parse_note(id, read_public(root / id), modified=0)).facts
     except FileError:
         return None
     return next((fact for fact in facts if fact.line == line), None)

@@ -21,7 +21,7 @@ from memclaw.language.english.months import day_in_title
 from memclaw.library.browse import largest_clues
 from memclaw.library.library import Library
 from memclaw.store.logs import LOG_SUFFIX, conversation_mark
-from memclaw.text.encoding import read_text
+from memclaw.store.public import read_public
 from memclaw.text.tokens import cut_to_tokens
 
 # Hosts move anything over 10,000 characters to a file, where the model does not see it.
@@ -131,11 +131,12 @@ def _file(library: Library, view: View, id: str, title: str, oldest: date | None
 
 
 def _body_in_view(id: str, text: str, view: View) -> str:
-    if not text.lstrip().startswith("---"):
+    has_scope = getattr(text, "scope", None) or "scope" in text.lower()
+    if not (has_scope or text.lstrip().startswith(("---", "+++"))):
         return text.strip()
     from memclaw.store.notes import parse_note
 
-    note = parse_note(id, text[:200_000], modified=0, scope="")
+    note = parse_note(id, text if has_scope else text[:200_000], modified=0, scope="")
     is_seen = not note.header.scope or view.sees(note.header.scope)
     return text[note.body_start :].strip() if is_seen else ""
 
@@ -175,7 +176,7 @@ def _void_words(library: Library, reader: SqliteReader, ended: list[str]) -> lis
     texts = [reader.text(id) or "" for id in ended[:MAX_FEEDBACK]]
     for path in islice(library.root.glob("archive/episodes/feedback_*.md"), MAX_RULES_WEIGHED):
         with suppress(FileError):
-            texts.append(read_text(path).text)
+            texts.append(read_public(path))
     return [words for text in texts if (words := text.rpartition("\n---\n")[2].strip())]
 
 

@@ -14,7 +14,7 @@ from memclaw.store.fact_keys import mark_of, read_marks, record_marks
 from memclaw.store.files import all_or_nothing, edit_text, locked
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.pending import PendingFact, parse_pending, without_pending
-from memclaw.text.encoding import read_text
+from memclaw.store.public import read_public
 
 ACTIONS = ("accept", "reject", "supersede")
 
@@ -25,7 +25,7 @@ def pending_facts(library: Library, view: View) -> list[PendingFact]:
     if not path.exists():
         return []
     files = FactFiles(library.root)
-    parsed = parse_pending(read_text(path, PENDING_FILE).text, files.known_names(GLOBAL))
+    parsed = parse_pending(read_public(path, PENDING_FILE), files.known_names(GLOBAL))
     pending = (with_current_reason(files, one) for one in parsed)
     return list({one.id: one for one in pending if view.sees(one.scope)}.values())
 

@@ -27,7 +27,6 @@ from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPE
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.tasks import LoggedTask, work_in
-from memclaw.text.private import blank_private
 
 # Bounds what scoring one candidate can cost, however long its file is.
 MAX_CHUNK_CHARS = 16_000
@@ -42,7 +41,7 @@ class Postings(NamedTuple):
 
 
 def chunk_note(note: Note) -> Iterator[Chunk]:
-    header, text, public = note.header, note.text, blank_private(note.text)
+    header, text = note.header, note.text
     people = [name for name in header.participants if name.lower() not in (USER, ASSISTANT)]
     tags = " ".join(dict.fromkeys((*header.tags, *people, *header.clues)))
     summary = header.summary if header.has_summary else ""
@@ -54,7 +53,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             line += text.count("\n", offset, start)
             offset = start
             spans.append(Span(start, end, line))
-            said = public[start:end]
+            said = text[start:end]
             texts.append(_with_speaker(said, speaker) if header.is_log else said)
         if spans:
             running, summed_to = checksum(text[summed_to : spans[-1].end], running), spans[-1].end

@@ -14,7 +14,7 @@ from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 4, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 5, analyzer {ANALYZER_VERSION}"
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
@@ -22,7 +22,7 @@ _TABLES = {
                   entities INT)""",
     "folders": "(id TEXT PRIMARY KEY, parent TEXT, signature INT, problems TEXT) WITHOUT ROWID",
     "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT, scope TEXT,
-                 encoding TEXT, PRIMARY KEY (folder, id)) WITHOUT ROWID""",
+                 encoding TEXT, harmless INT, PRIMARY KEY (folder, id)) WITHOUT ROWID""",
     "chunks": """(key INTEGER PRIMARY KEY, id TEXT, number INT, scope INT, kind TEXT,
                   seconds REAL, floating INT, source TEXT, type TEXT, clues TEXT)""",
     "clues": "(scope INT, name TEXT, members INT, PRIMARY KEY (scope, name)) WITHOUT ROWID",

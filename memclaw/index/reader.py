@@ -156,12 +156,13 @@ class SqliteReader:
         return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
 
     def text(self, id: str) -> str | None:
-        (encoding,) = self._sql(
-            "SELECT max(encoding) FROM files WHERE folder IN ('', ?) AND id = ? AND signature = ?",
+        encoding, harmless = self._sql(
+            "SELECT max(encoding), max(harmless) FROM files "
+            "WHERE folder IN ('', ?) AND id = ? AND signature = ?",
             (id.rpartition("/")[0], id, self._scanner.signature(id)),
         ).fetchone()
         try:
-            return self._scanner.read(id, encoding).text
+            return self._scanner.read(id, encoding, harmless)
         except FileError:
             return None
 

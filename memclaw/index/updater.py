@@ -25,6 +25,7 @@ from memclaw.index.refresh import Backlog, problems_column
 from memclaw.store.facts import parse_facts
 from memclaw.store.layout import PENDING_FILE, is_skill_file
 from memclaw.store.notes import parse_note, scope_of_skipped
+from memclaw.store.public import public_text
 from memclaw.store.scan import ABSENT, Scanner, signature
 from memclaw.text.encoding import MAX_FILE_BYTES, decode, read_bytes
 
@@ -97,6 +98,7 @@ class Updater:
             self._deferred += 1
             return
         now, digest, encoding = signature(status, time.time_ns()), ABSENT, None
+        harmless = None
         try:
             raw = read_bytes(path, id)
             # The time belongs to the digest, because it dates a file that names no date.
@@ -106,7 +108,12 @@ class Updater:
                 return
             saved = decode(raw, id, self._scanner.legacy_encoding)
             encoding = saved.encoding
-            chunks, problems, scope = self._read(id, saved.text, status.st_mtime)
+            public = public_text(saved.text)
+            if public == saved.text:
+                harmless = zlib.crc32(raw)
+            # Only the text as it was saved tells whether a generated episode was edited.
+            text = saved.text if harmless is None else public
+            chunks, problems, scope = self._read(id, text, status.st_mtime)
         except FileError as error:
             chunks, problems = [], (f"{error} The file is skipped.",)
             scope = scope_of_skipped(path)
@@ -114,7 +121,7 @@ class Updater:
         for chunk in chunks:
             writer.add(chunk)
         row = (*key, now, digest, problems_column(problems), scope if problems else None, encoding)
-        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        sql("INSERT OR REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, harmless))
         self.indexed += 1
 
     def _read(

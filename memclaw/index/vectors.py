@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from memclaw.core.errors import ProviderError
 from memclaw.core.model import Chunk
 from memclaw.index.database import read_meta, transaction, write_meta
-from memclaw.text.private import without_private
 
 if TYPE_CHECKING:
     from memclaw.index.reader import SqliteReader
@@ -32,7 +31,7 @@ _UNPLACED = "FROM chunks WHERE kind != 'facts' AND key NOT IN (SELECT key FROM p
 
 def texts_to_embed(chunk: Chunk, text: str) -> dict[int, str]:
     header = chunk.header
-    texts = {at: without_private(text[a:b]) for at, (a, b, _) in enumerate(chunk.spans)}
+    texts = {at: text[a:b] for at, (a, b, _) in enumerate(chunk.spans)}
     # A heading or a rule has too few words to mean anything, unless it is all there is.
     texts = {at: said for at, said in texts.items() if len(said) >= 24} or texts
     if (header.has_summary and chunk.number == 0) or not texts:

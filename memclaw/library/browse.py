@@ -15,8 +15,8 @@ from memclaw.index.protocol import ClueReader, IndexReader
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
 from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, find_log, is_markdown
-from memclaw.text.encoding import read_text, well_formed
-from memclaw.text.private import blank_private
+from memclaw.store.public import read_public
+from memclaw.text.encoding import well_formed
 from memclaw.text.tokens import count_tokens
 
 MAX_RELATED = 10
@@ -90,9 +90,8 @@ def show(
                 cause = "its `source` names none that is in logs/"
                 raise NotFoundError(f"{id} has no raw log: {cause}.")
             path, first, last = source_log, header.source.first_line, header.source.last_line
-        text = library.scanner.read(path).text
-    # Before the cut, since lines from within a private span have no tag to tell it by.
-    lines = blank_private(text, "").removesuffix("\n").split("\n")
+        text = library.scanner.read(path)
+    lines = text.removesuffix("\n").split("\n")
     if line is not None:
         if not 1 <= line <= len(lines) or context < 0:
             raise InvalidValueError(
@@ -123,7 +122,7 @@ def newest_headers(reader: IndexReader, count: int) -> list[Header]:
 
 def pending_lines(library: Library) -> list[str]:
     try:
-        text = read_text(library.root / PENDING_FILE).text
+        text = read_public(library.root / PENDING_FILE)
     except FileError:
         return []
     return [line[2:] for line in text.split("\n") if line.startswith("- ")]

@@ -16,7 +16,7 @@ from memclaw.search.results import Dispute, Result, Retrieval
 from memclaw.store.fact_keys import field_key, mark_of, read_marks, text_key
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.pending import PendingFact, parse_pending
-from memclaw.text.encoding import read_text
+from memclaw.store.public import read_public
 from memclaw.text.sentences import sentences_of
 
 _REASONS: dict[Dispute, str] = {
@@ -29,7 +29,7 @@ def with_disputes(retrieval: Retrieval, root: Path, view: View, reader: IndexRea
     pending: list[PendingFact] = []
     with suppress(FileError):
         if (root / PENDING_FILE).exists():
-            pending = parse_pending(read_text(root / PENDING_FILE, PENDING_FILE).text)
+            pending = parse_pending(read_public(root / PENDING_FILE, PENDING_FILE))
     pending, marks = [one for one in pending if view.sees(one.scope)], set[str]()
     with suppress(OSError):
         marks = read_marks(root)

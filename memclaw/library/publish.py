@@ -23,7 +23,6 @@ from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import LOGIN_FILE
 from memclaw.store.notes import MAX_SUMMARY_CHARS
 from memclaw.text.encoding import read_text
-from memclaw.text.secrets import redact
 
 # Under the server's limits of 500 memories and 2 MB for a request.
 BATCH_MEMORIES, BATCH_BYTES = 250, 1_900_000
@@ -170,15 +169,15 @@ def _usual_target(header: Header) -> str:
 
 
 def _draft(library: Library, header: Header, supersedes: list[str]) -> dict[str, Any]:
-    text = library.scanner.read(header.id).text
-    body = redact(text[read_frontmatter(text, header.id).body_start :]).strip()
-    summary = redact(header.summary)[:MAX_SUMMARY_CHARS] if header.has_summary else None
+    text = library.scanner.read(header.id)
+    body = text[read_frontmatter(text, header.id).body_start :].strip()
+    summary = header.summary[:MAX_SUMMARY_CHARS] if header.has_summary else None
     draft = {
         "text": body or summary,
         "summary": summary,
-        "tags": list(map(redact, header.tags)),
-        "clues": list(map(redact, header.clues)),
-        "participants": list(map(redact, header.participants)),
+        "tags": list(header.tags),
+        "clues": list(header.clues),
+        "participants": list(header.participants),
         "confidence": header.confidence if header.confidence < 1 else None,
         "timestamp": iso_utc(header.moment.in_zone(library.zone)),
         "type": header.type,

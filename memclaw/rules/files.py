@@ -94,8 +94,8 @@ def read_rules(root: Path, others: Iterable[str] = ()) -> Iterator[RuleFile]:
 @lru_cache(maxsize=1024)
 def _parsed(id: str, text: str) -> RuleFile:
     note = parse_note(id, text, modified=0)
-    repeated = as_items(read_frontmatter(text, id).fields.get("repeated"))
-    return RuleFile(note.header, text[note.body_start :].strip(), repeated)
+    repeated = as_items(read_frontmatter(note.text, id).fields.get("repeated"))
+    return RuleFile(note.header, note.text[note.body_start :].strip(), repeated)
 
 
 def _name_for(quote: str) -> str:

@@ -38,6 +38,7 @@ from memclaw.store.frontmatter import with_field
 from memclaw.store.layout import PENDING_FILE, find_log
 from memclaw.store.logs import mark_and_part, parse_turns
 from memclaw.store.pending import PendingFact, parse_pending, with_pending, without_pending
+from memclaw.store.public import read_public
 from memclaw.text.encoding import read_text
 
 # So many other logs are read for a repeat or a revocation of one rule.
@@ -232,14 +233,14 @@ class _Filer:
             id = find_log(self._root, log.name)
             if id and (not after or id.startswith("logs/processed/")):
                 with suppress(FileError):
-                    statements = _statements_of(read_text(self._root / id, id).text)
+                    statements = _statements_of(read_public(self._root / id, id))
                     yield from (_said(statement, log) for statement in statements)
 
     def _reply_to(self, rule: RuleFile, said: _Said) -> str:
         source = rule.header.source
         if said.statement.takes_back and source and (id := find_log(self._root, source.log_name)):
             with suppress(FileError):
-                return _reply_after(read_text(self._root / id, id).text, source.first_line)
+                return _reply_after(read_public(self._root / id, id), source.first_line)
         return ""
 
     def _was_refused(self, said: _Said) -> bool:

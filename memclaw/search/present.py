@@ -19,7 +19,6 @@ from memclaw.search.verdict import JUDGED, Graded, Verdict
 from memclaw.store.layout import is_skill_file
 from memclaw.text.markdown import FENCES, code_spans
 from memclaw.text.passages import MAX_QUOTE_CHARS
-from memclaw.text.private import private_spans, without_private
 
 _TELLING_TERMS = 8
 MAX_REQUEST_CHARS, MAX_OUTCOME_CHARS = 120, 340
@@ -164,19 +163,17 @@ def _reply(hit: Hit, text: str, at: int, task: Task | None) -> Quote | None:
 def _quote(hit: Hit, text: str, at: int) -> Quote:
     chunk = hit.body.chunk
     if not chunk.spans:
-        return Quote(chunk.header.id, (1, 1), without_private(text).partition("\n")[0])
+        return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
     start, end, line = chunk.spans[at]
     if text[end - 1] == ":":
         end = _end_of_code(text, end)
-    # A short passage may hold a whole private span.
-    shown = without_private(text[start:end])
-    hidden_lines = text.count("\n", start, end) - shown.count("\n")
+    shown = text[start:end]
     terms = {term for found in hit.matches for term in found.clause.form.terms}
     words = list(locate_terms(shown, terms))
     first, last = _excerpt(shown, 0, len(shown), words)
     line += shown.count("\n", 0, first)
     highlights = _merged((a - first, b - first) for a, b, _ in words if first <= a and b <= last)
-    lines = (line, line + shown.count("\n", first, last) + hidden_lines)
+    lines = (line, line + shown.count("\n", first, last))
     return Quote(chunk.header.id, lines, shown[first:last], chunk.speakers[at], highlights)
 
 
@@ -184,7 +181,7 @@ def _end_of_code(text: str, end: int) -> int:
     """ "To restore the ledger:" says nothing without the block of code below it."""
     after = text[end : end + MAX_QUOTE_CHARS]
     blocks = code_spans(after) if after.lstrip().startswith(FENCES) else []
-    return end + blocks[0][1] if blocks and not private_spans(after) else end
+    return end + blocks[0][1] if blocks else end
 
 
 def _excerpt(
@@ -227,7 +224,7 @@ def _match(hit: Hit, found: KeywordMatch, text: str, query: Query) -> Match:
         holder = " ".join((*header.tags, *header.participants, *header.clues))
     elif found.field == "body" and found.passage is not None:
         start, end, _ = hit.body.chunk.spans[found.passage]
-        holder = without_private(text[start:end])
+        holder = text[start:end]
     else:
         holder = header.summary if found.field == "summary" else header.name
     matched = form.text

@@ -24,6 +24,7 @@ from memclaw.store.layout import PENDING_FILE, id_of, is_markdown
 from memclaw.store.notes import parse_note, parse_source
 from memclaw.store.pending import parse_pending
 from memclaw.text.encoding import SavedText, read_text
+from memclaw.text.private import without_lines
 
 
 def fact_files(root: Path) -> list[str]:
@@ -65,7 +66,8 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
     files = fact_files(root)
     id = next((id for id in files if id in (f"semantic/{name}", f"semantic/{name}.md")), None)
     with locked(root), all_or_nothing():
-        note = parse_note(id, read_text(root / id, id).text, modified=0) if id else None
+        saved = read_text(root / id, id).text if id else ""
+        note = parse_note(id, saved, modified=0) if id else None
         if note is None or not view.sees(note.header.scope):
             raise NotFoundError(f"semantic/ has no file in view that is called {file!r}.")
         facts = parse_facts(note).facts
@@ -78,7 +80,7 @@ def delete_facts(root: Path, file: str, key: str, view: View) -> list[Fact]:
             problem = f"{key!r} shares its line with other facts"
             fix = f"Edit the row yourself, or delete all of {shared[0].entity!r}."
             raise FileError(note.header.id, problem, fix=fix, line=shared[0].line)
-        lines = note.text.split("\n")
+        lines = saved.split("\n")
         kept = "".join(f"{lines[number - 1]}\n" for number in sorted(_with_owners(lines, numbers)))
         append(root / ARCHIVE / f"{note.header.id}.deleted", kept, durable=True)
         record_marks(root, sorted(set(map(mark_of, doomed))))
@@ -94,7 +96,7 @@ def without_fact_lines(text: str, numbers: Collection[int]) -> str:
         has_value = ": " in lines[owner - 1].rstrip("* ").replace("*", "")
         if not has_value and gone.issuperset(_fields_of(lines, owner)):
             gone.add(owner)
-    return "\n".join(line for number, line in enumerate(lines, 1) if number not in gone)
+    return without_lines(text, gone)
 
 
 def _with_owners(lines: list[str], numbers: Collection[int]) -> set[int]:

@@ -13,7 +13,6 @@ from memclaw.core.model import Fact, Note
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import as_items
 from memclaw.text.markdown import FENCES
-from memclaw.text.private import blank_private
 
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
 _PAIR = re.compile(r"(?:\*\*)?(.{1,100}?)(?:\*\*)?(?::(?:\*\*)?(?:\s+|$)|：\s*)")
@@ -37,7 +36,7 @@ def parse_facts(note: Note) -> FactFile:
     entity, entity_indent, field = "", 0, ""
     facts = []
     first_line = note.text.count("\n", 0, note.body_start) + 1
-    lines = blank_private(note.text)[note.body_start :].replace("\xa0", " ").split("\n")
+    lines = note.text[note.body_start :].replace("\xa0", " ").split("\n")
     columns: list[str] = []
     for number, (line, following) in enumerate(pairwise([*lines, ""]), first_line):
         content = line.strip()

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, describe_problem
-from memclaw.core.scopes import normal_scope
+from memclaw.store.public import public_text
 from memclaw.store.yaml_text import (
     MAX_NESTING,
     YamlError,
@@ -22,8 +22,6 @@ from memclaw.store.yaml_text import (
 )
 from memclaw.text.encoding import well_formed
 
-SCOPE_SEARCH_CHARS = 16_000
-
 _YAML, _TOML, _JSON = "YAML", "TOML", "JSON"
 _OPENING = re.compile(r"\s*(---|\+\+\+|\{)[ \t]*\n")
 _FORMATS = {"---": _YAML, "+++": _TOML, "{": _JSON}
@@ -33,7 +31,6 @@ _BOUNDARIES = {
     _JSON: r"(?m)^[{}][ \t]*(?:\n|\Z)",
 }
 _ENTRY = r"(?m)^([^\W\d][\w -]{0,40})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
-_SCOPE_LINE = r"(?im)^[ \t]*\"?scope\"?[ \t]*[:=]\s*[\"']?((?:project|agent|client) *:[^\n\"'#]+)"
 
 # Stands for the # of a tag, which to YAML begins a comment.
 TAG_SIGN = "＃"
@@ -87,10 +84,9 @@ def read_frontmatter(text: str, path: str) -> Frontmatter:
         fix = "Put the value in quotes, or indent with spaces"
     except (ValueError, RecursionError) as error:
         problem, fix = f"is not valid {format} ({error})", "Check its quotes and commas"
-    scope = stated_scope(text if not closing else text[: closing.end()])
-    if format == _JSON and not scope:
+    if format == _JSON and not re.search(r'(?i)scope"?\s*:\s*"?\w+ *:', block):
         return Frontmatter({})  # code may begin with a brace, too
-    fields = ({"scope": scope} if scope else {}) | (_salvage(block) if format == _YAML else {})
+    fields = _salvage(block) if format == _YAML else {}
     fix += "; the text is searchable meanwhile."
     warning = describe_problem(path, f"frontmatter {problem}", fix=fix, line=line)
     return Frontmatter(fields, start, warning)
@@ -129,10 +125,19 @@ def _with_plain_keys(fields: dict[str, Any]) -> dict[str, Any]:
     return {plain_key(key): value for key, value in fields.items()}
 
 
-def stated_scope(text: str) -> str:
-    """The scope named near the top of a file whose frontmatter cannot be read."""
-    found = re.search(_SCOPE_LINE, text[:SCOPE_SEARCH_CHARS]) if _OPENING.match(text) else None
-    return normal_scope(found[1]) if found else ""
+def with_sound_frontmatter(public: str, text: str) -> str:
+    """The public text of `text`, with frontmatter that still closes and can still be parsed."""
+    if not (place := _block(text)) or not public.startswith(text[: place.start]):
+        return public
+    closing, lines = text.count("\n", 0, place.end), public.split("\n")
+    if place.format == _YAML:
+        # To YAML, a square bracket opens a list.
+        written = text.split("\n", closing)[:closing]
+        for at, line in enumerate(written):
+            if lines[at] != line:
+                lines[at] = lines[at].replace("[redacted]", "(redacted)")
+    lines[closing] = text[place.end :].partition("\n")[0]
+    return "\n".join(lines)
 
 
 def _with_tag_signs(block: str) -> str:
@@ -146,7 +151,7 @@ def _with_tag_signs(block: str) -> str:
 
 
 def _salvage(block: str) -> dict[str, Any]:
-    """Reads entry by entry, so that one typo cannot turn a scoped memory into a global one."""
+    """Reads entry by entry, so that one typo costs only its own field."""
     fields = {}
     entries = re.findall(_ENTRY, _with_tag_signs(block).expandtabs(2))
     for key, value in entries[:200]:
@@ -182,8 +187,12 @@ def with_field(text: str, key: str, value: object, path: str = "the memory") -> 
     place = _block(text) if before.fields or before.body_start else None
     is_whole = place and before.body_start > place.end
     if not place or not (is_whole or (before.warning and place.format == _YAML)):
+        from memclaw.store.stated_scope import scope_of
+
         # A new block goes above one that cannot be edited, and repeats what was read from that.
         fields = {own: old for own, old in before.fields.items() if own != plain_key(key)}
+        if plain_key(key) != "scope" and (scope := scope_of(text)):
+            fields["scope"] = scope
         fields |= {} if value is None else {key: value}
         lines = (f"{yaml_value(own)}: {yaml_value(item)}\n" for own, item in fields.items())
         return f"---\n{''.join(lines)}---\n{text}"
@@ -216,6 +225,8 @@ def with_items(
     if not (listed := fields.get(key)) or not isinstance(listed, list):
         if listed and not str(listed).replace("\n", "").isprintable():
             raise _refusal(path, f"{key} holds characters that a list would not keep")
+        if _holds_hidden(text, key):
+            raise _refusal(path, f"{key} holds private text or a secret")
         return with_field(text, key, [*present, *new], path)
     place = _block(text)
     if not place or place.format != _YAML or body_start <= place.end:
@@ -226,6 +237,11 @@ def with_items(
     except YamlError as error:
         raise _refusal(path, error) from error
     return text[:start] + block + text[end:]
+
+
+def _holds_hidden(text: str, key: str) -> bool:
+    before, after = (read_frontmatter(side, "").fields for side in (text, public_text(text)))
+    return before.get(key) != after.get(key)
 
 
 def _block(text: str) -> _Block | None:

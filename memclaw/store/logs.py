@@ -7,8 +7,8 @@ import zlib
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from memclaw.store.public import public_text
 from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
-from memclaw.text.private import blank_private
 from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
@@ -92,7 +92,13 @@ def _unescaped(name: str) -> str:
 
 
 def parse_turns(text: str) -> list[LoggedTurn]:
-    lines, public = text.split("\n"), blank_private(text).split("\n")
+    """The turns of the log's public text."""
+    return turns_as_saved(public_text(text))
+
+
+def turns_as_saved(text: str) -> list[LoggedTurn]:
+    """With private spans and secrets, and so only for code that writes the log."""
+    lines = text.split("\n")
     headings = [(at, found) for at, line in enumerate(lines) if (found := TURN_HEADING.match(line))]
     ends = [at for at, _ in headings[1:]] + [len(lines)]
     turns = []
@@ -105,7 +111,7 @@ def parse_turns(text: str) -> list[LoggedTurn]:
             LoggedTurn(
                 role=speaker_of(heading[1]),
                 when=_heading_time(heading[2]),
-                text="\n".join(public[filled[0] : filled[-1] + 1]) if filled else "",
+                text="\n".join(lines[filled[0] : filled[-1] + 1]) if filled else "",
                 keys=tuple(comment[1].split()) if comment else (),
                 tools=tuple(comment[2].split(", ")) if comment and comment[2] else (),
                 line=start + 1,

@@ -19,20 +19,19 @@ from memclaw.core.model import (
     Source,
     checksum,
 )
-from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope, normal_scope
+from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
 from memclaw.store.frontmatter import (
-    SCOPE_SEARCH_CHARS,
     TAG_SIGN,
     line_of_key,
     plain_key,
     read_frontmatter,
-    stated_scope,
 )
+from memclaw.store.public import public_text
+from memclaw.store.stated_scope import SCOPE_SEARCH_CHARS, UNREADABLE, scope_in, scope_of
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 from memclaw.text.encoding import decode
 from memclaw.text.markdown import without_code
 from memclaw.text.passages import split_passages
-from memclaw.text.private import blank_private, without_private
 
 MAX_SUMMARY_CHARS = 1000
 MAX_LIST_ITEMS = 200
@@ -44,21 +43,24 @@ _SNAPSHOT_TYPES = {"USER.md": "user", "MEMORY.md": "reference"}
 
 
 def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> Note:
-    """`modified` and `scope` stand in when the file names no date or scope of its own."""
-    frontmatter = read_frontmatter(text, id)
-    fields = _Fields(id, text, frontmatter.fields)
-    passages = split_passages(text, frontmatter.body_start)
-    public = blank_private(text)
+    """The note holds only the public text, and its offsets count in that.
+
+    `modified` and `scope` stand in when the file names no date or scope of its own.
+    """
+    public = public_text(text)
+    frontmatter = read_frontmatter(public, id)
+    fields = _Fields(id, public, frontmatter.fields)
+    passages = split_passages(public, frontmatter.body_start)
     summary = fields.summary() or _title(public, passages)
     header = Header(
         id=id,
         moment=fields.moment() or Moment(float(int(modified))),
         summary=(summary or _opening_words(public, passages))[:MAX_SUMMARY_CHARS],
-        tags=_unique(*fields.tags(), *_hashtags(text, frontmatter.body_start, id)),
+        tags=_unique(*fields.tags(), *_hashtags(public, frontmatter.body_start, id)),
         participants=fields.items("participants", "people", "attendees"),
         clues=fields.items("clues", "clue"),
         type=fields.type(),
-        scope=fields.scope() or scope,
+        scope=fields.scope(public.scope or scope_in(public, frontmatter)) or scope,
         confidence=fields.confidence(),
         supersedes=fields.items("supersedes"),
         source=parse_source(fields.text("source")),
@@ -66,15 +68,16 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         half_life_days=fields.positive_number("halflifedays", "halflife"),
         has_summary=bool(summary),
     )
-    if mark := frontmatter.fields.get("generated"):
-        as_now = generated_mark(
-            summary, as_items(frontmatter.fields.get("tags")), text[frontmatter.body_start :]
-        )
-        header = header._replace(is_generated=mark == as_now)
+    if frontmatter.fields.get("generated"):
+        # A private span that was added is a hand edit too.
+        saved = frontmatter if public == text else read_frontmatter(text, id)
+        titled = _Fields(id, text, saved.fields).summary() or summary
+        mark = generated_mark(titled, as_items(saved.fields.get("tags")), text[saved.body_start :])
+        header = header._replace(is_generated=mark == saved.fields.get("generated"))
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
-    return Note(header, text, frontmatter.body_start, passages, tuple(warnings))
+    return Note(header, public, frontmatter.body_start, passages, tuple(warnings))
 
 
 def scope_of_skipped(path: str | os.PathLike[str]) -> str:
@@ -83,9 +86,10 @@ def scope_of_skipped(path: str | os.PathLike[str]) -> str:
         if not os.path.isfile(path):
             return ""
         with open(path, "rb") as file:
-            return stated_scope(decode(file.read(SCOPE_SEARCH_CHARS), "").text)
+            scope = scope_of(decode(file.read(SCOPE_SEARCH_CHARS), "").text)
     except (OSError, FileError):
         return ""
+    return scope if is_valid_scope(scope) else ""
 
 
 def generated_mark(summary: str, tags: Sequence[str], body: str) -> str:
@@ -110,10 +114,10 @@ def parse_source(text: str) -> Source | None:
 def as_items(value: Any) -> tuple[str, ...]:
     """A YAML list, or a string with commas or semicolons."""
     if isinstance(value, str):
-        items = without_private(value).replace(";", ",").split(",")
+        items = value.replace(";", ",").split(",")
     elif isinstance(value, list):
         # An unquoted [[wiki link]] arrives as a list in a list.
-        items = without_private("\0".join(_strings(value))).split("\0")
+        items = _strings(value)
     else:
         return ()
     return _unique(*(" ".join(item.strip("[]\"' ").split()) for item in items))
@@ -143,7 +147,7 @@ class _Fields:
 
     def text(self, key: str) -> str:
         value = self._fields.get(key)
-        return " ".join(without_private(" ".join(_strings(value))).split()) if value else ""
+        return " ".join(" ".join(_strings(value)).split()) if value else ""
 
     def items(self, *keys: str) -> tuple[str, ...]:
         return next((as_items(self._fields[key]) for key in keys if self._fields.get(key)), ())
@@ -166,7 +170,7 @@ class _Fields:
             return []
         value = self._fields[key]
         if isinstance(value, str) and "," not in value and ";" not in value:
-            value = without_private(value).split()
+            value = value.split()
         signed = (f" {item}".replace(TAG_SIGN, "#") for item in as_items(value))
         return [tag.strip() for item in signed for tag in item.split(" #")]
 
@@ -193,16 +197,14 @@ class _Fields:
         prefix = name.replace("-", "_").partition("_")[0]
         return prefix if prefix in NOTE_TYPES else _SNAPSHOT_TYPES.get(self._id, "episode")
 
-    def scope(self) -> str:
-        value = self._fields.get("scope")
-        if isinstance(value, dict) and len(value) == 1:
-            scope = normal_scope(f"{next(iter(value))}:{self.text('scope')}")
-        else:
-            scope = normal_scope(self.text("scope"))
-        if scope and not is_valid_scope(scope):
-            problem = f"{scope[:60]!r} is not a scope, so only --all-scopes finds this memory"
+    def scope(self, stated: str) -> str:
+        if stated and not is_valid_scope(stated):
+            cause = f"{stated[:60]!r} is not a scope"
+            if stated == UNREADABLE:
+                cause = "its scope cannot be read, or it names several"
+            problem = f"{cause}, so only --all-scopes finds this memory"
             self._warn("scope", problem, f"Use {SCOPE_FORMS}.")
-        return scope
+        return stated
 
     def confidence(self) -> float:
         value = self.text("confidence").lower()
@@ -253,6 +255,6 @@ def _hashtags(text: str, start: int, id: str) -> list[str]:
     """Inline #tags outside code. In a verbatim log they are only words."""
     if id.startswith("logs/") or text.find("#", start) < 0:
         return []
-    prose = without_code(without_private(text[start:]), inline=True)
+    prose = without_code(text[start:], inline=True)
     tags = re.findall(r"(?<!\S)#([^\W\d][\w/-]*)", prose)
     return [tag for tag in tags if not re.fullmatch(r"[0-9a-fA-F]{6}|[0-9a-fA-F]{3}", tag)]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import time
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from stat import S_ISDIR
@@ -21,7 +22,8 @@ from memclaw.store.layout import (
     is_markdown,
     is_skill_file,
 )
-from memclaw.text.encoding import SavedText, decode, legacy_encoding_at, read_bytes
+from memclaw.store.public import PublicText, public_text
+from memclaw.text.encoding import decode, legacy_encoding_at, read_bytes
 
 MAX_FOLDER_DEPTH = 40
 # The signature of a file that is absent, and of one too new for its clock to be trusted.
@@ -59,9 +61,14 @@ class Scanner:
             return os.path.normpath(os.path.join(self._prefix, id))
         return self._prefix + id
 
-    def read(self, id: str, known_encoding: str | None = None) -> SavedText:
-        """A source's file is read in this store's legacy encoding, too."""
-        return decode(read_bytes(self.path(id), id), id, self.legacy_encoding, known_encoding)
+    def read(self, id: str, encoding: str | None = None, harmless: int | None = None) -> PublicText:
+        """A source's file is read in this store's legacy encoding, too.
+
+        `harmless` is the checksum of bytes that are known to hold nothing to hide.
+        """
+        raw = read_bytes(self.path(id), id)
+        text = decode(raw, id, self.legacy_encoding, encoding).text
+        return PublicText(text) if harmless == zlib.crc32(raw) else public_text(text)
 
     def default_scope(self, id: str) -> str:
         """The scope of the innermost source that holds this file."""

@@ -15,10 +15,10 @@ from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.json_editor import member_spans, rewrite_json
 from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
 from memclaw.store.notes import MAX_LIST_ITEMS, MAX_SUMMARY_CHARS, parse_note, scope_of_skipped
+from memclaw.store.public import public_text
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import read_text, well_formed
 from memclaw.text.passages import MAX_PASSAGE_CHARS, split_passages
-from memclaw.text.private import private_spans, without_private
 
 STATUSES = DRAFT, APPROVED, REJECTED = "draft", "approved", "rejected"
 UNREADABLE = "unreadable"
@@ -75,13 +75,14 @@ def set_skill_status(root: Path, view: View, name: str, status: str) -> Skill:
 
 def parse_skill(id: str, text: str) -> Skill:
     """A skill that states no status is a draft."""
+    text = public_text(text)
     if id.endswith(".json"):
         fields, problem = _json_fields(id, text), None
         scope, steps = normal_scope(_text(fields.get("scope"))), _texts(fields.get("steps"))
     else:
         fields, _, problem = read_frontmatter(text, id)
         scope = parse_note(id, text, modified=0).header.scope
-        section = re.search(r"(?ims)^#+ Steps\b(.*?)(?=^#|\Z)", without_private(text))
+        section = re.search(r"(?ims)^#+ Steps\b(.*?)(?=^#|\Z)", text)
         steps = tuple(re.findall(r"(?m)^(?:\d+[.)]|[-*]) +(.+)", section[1])) if section else ()
     return Skill(
         name=_text(fields.get("name")) or _file_name(id),
@@ -102,7 +103,7 @@ def searchable_skill(id: str, text: str, modified: float) -> Note | None:
     if skill.status != APPROVED:
         return None
     if id.endswith(".json"):
-        note = _json_note(skill, text, modified)
+        note = _json_note(skill, public_text(text), modified)
     else:
         note = parse_note(id, text, modified=modified)
         note = note._replace(passages=_instructions(note))
@@ -126,7 +127,7 @@ def _instructions(note: Note) -> tuple[Passage, ...]:
         start, end = steps.span(1)
         passages = [p for p in passages if not steps.start() <= p.start < end]
         own = split_passages(text[:end], start)
-        is_whole = end - start <= MAX_PASSAGE_CHARS and not private_spans(text)
+        is_whole = end - start <= MAX_PASSAGE_CHARS
         passages += [own[0]._replace(end=own[-1].end)] if own and is_whole else own
     return tuple(sorted(p for p in passages if not re.fullmatch("#.*", text[p.start : p.end])))
 
@@ -193,7 +194,7 @@ def _json_fields(id: str, text: str) -> dict[str, Any]:
 def _text(value: Any) -> str:
     if isinstance(value, dict | list):
         value = json.dumps(value, ensure_ascii=False)
-    words = without_private(well_formed(value)).split() if isinstance(value, str) else []
+    words = public_text(well_formed(value)).split() if isinstance(value, str) else []
     return " ".join(words)[:MAX_SUMMARY_CHARS]
 
 

@@ -16,9 +16,9 @@ from memclaw.store.archive import ARCHIVE
 from memclaw.store.files import all_or_nothing, append, edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import parse_note
-from memclaw.text.encoding import read_text
+from memclaw.store.public import public_text, read_public
 from memclaw.text.markdown import code_lines
-from memclaw.text.secrets import redact, storable
+from memclaw.text.secrets import storable
 
 ACTIONS = ("add", "replace", "remove")
 MAX_LISTED = 100
@@ -45,7 +45,7 @@ def snapshot_file(file: str) -> str:
 
 def read_entries(root: Path, file: str) -> list[str]:
     name = snapshot_file(file)
-    text = read_text(root / name, name).text if (root / name).exists() else ""
+    text = read_public(root / name, name) if (root / name).exists() else ""
     return [entry.text for entry in _entries(_split(text, name)[1].split("\n"))]
 
 
@@ -75,8 +75,13 @@ def edit_entries(
             raise InvalidValueError(f"{name} belongs to a scope that is not in view.")
         head, before = _split(content, name)
         lines = before.removesuffix("\n").split("\n") if before else []
-        entries = _entries(lines)
+        shown = public_text(content).split("\n")[head.count("\n") :][: len(lines)]
+        entries = _entries(shown)
         target = None if action == "add" else _chosen(entries, old or "", name)
+        if target and lines[target.start : target.end] != shown[target.start : target.end]:
+            raise InvalidValueError(
+                f"That entry holds private text or a secret, so edit {name} yourself."
+            )
         twin = next((e for e in entries if e != target and _gist(e.text) == _gist(new)), None)
         if new and twin:
             raise InvalidValueError(f"{name} has that entry already: {twin.text}")
@@ -89,7 +94,7 @@ def edit_entries(
             )
         if target and target.text != new:
             record = f"<!-- {action}d {iso_utc(current_time())} -->\n"
-            kept = "\n".join(_rendered(redact(target.text), "- "))
+            kept = "\n".join(_rendered(target.text, "- "))
             append(root / ARCHIVE / f"{name}.deleted", f"{record}{kept}\n", durable=True)
         return head + after
 

@@ -12,7 +12,7 @@ from memclaw.capture.seen_turns import LOG_FOLDERS
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
 from memclaw.store.frontmatter import read_frontmatter
-from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, mark_and_part, parse_turns
+from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, mark_and_part, turns_as_saved
 from memclaw.sync.git import Objects, Tree, differing
 from memclaw.sync.paths import conflict_path, folded
 from memclaw.sync.texts import encode_merged, is_only_upkeep, merge_file
@@ -219,8 +219,8 @@ def _identity(turn: LoggedTurn) -> Hashable:
 
 
 def _branch(name: str, base: Log, ours: Log, theirs: Log) -> Branch | None:
-    known = {_identity(turn) for log in (base, theirs) for turn in parse_turns(log.text)}
-    body, turns = list(ours.body), parse_turns("\n".join(ours.body))
+    known = {_identity(turn) for log in (base, theirs) for turn in turns_as_saved(log.text)}
+    body, turns = list(ours.body), turns_as_saved("\n".join(ours.body))
     known_lines = {*base.body, *theirs.body}
     for at in range(turns[0].line - 1 if turns else len(body)):
         body[at] = "" if body[at] in known_lines else body[at]

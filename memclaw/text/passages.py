@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import re
-from bisect import bisect
 from collections.abc import Iterator
 
 from memclaw.core.model import ASSISTANT, USER, Passage
-from memclaw.text.private import blank_private, private_spans
 from memclaw.text.roles import speaker_of
 
 MAX_PASSAGE_CHARS = 900
@@ -24,7 +22,6 @@ _BREAKS = ("\n- ", "\n", ". ", "? ", "! ", "。", "; ", ", ", " ")
 
 def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     """A role (user, assistant) lasts until the next one; a name labels only its paragraph."""
-    text = _with_private_breaks(text, start)
     passages: list[Passage] = []
     role = ""
     # For each role under a heading, the name before each of its turns.
@@ -52,21 +49,6 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
         else:
             passages.extend(Passage(*span, speaker) for span in _cut(text, begin, end))
     return _with_relayed_names(passages, labels) if labels else tuple(passages)
-
-
-def _with_private_breaks(text: str, start: int) -> str:
-    """A private span becomes a break, because a quote from its middle would hold no tag to redact
-    it by. One inside a paragraph that is quoted whole becomes spaces."""
-    if not (spans := private_spans(text)):
-        return text
-    chars = list(blank_private(text, "\n"))
-    for paragraph in _PARAGRAPH.finditer(text, start):
-        if len(paragraph[0]) <= MAX_QUOTE_CHARS:
-            begin, end = paragraph.start(), paragraph.start() + len(paragraph[0].rstrip())
-            for first, last in spans[bisect(spans, (begin + 1,)) : bisect(spans, (end,))]:
-                if last < end:
-                    chars[first:last] = " " * (last - first)
-    return "".join(chars)
 
 
 def _with_relayed_names(

@@ -3,31 +3,38 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 # Attributes have a "=", which a placeholder such as <private key> has not.
-_TAG = r"(?i)<(/?)private(?:\s*>|\s+[\w:-]+\s*=[^<>]*>?)"
+_TAG = r"<(?P<closes>/?)private(?:\s*>|\s+[\w:-]+\s*=[^<>]*>?)"
+# As editors, JSON and other keyboards write the tags. These count only in pairs.
+_ESCAPED_TAG = (
+    r"(?:\\?<|&lt;|\\u003c|\\x3c|＜)[ \xa0]?(?P<ends>(?:\\?/|／)?)[ \xa0]?private[ \xa0]?"
+    r"(?:\\?>|&gt;|\\u003e|\\x3e|＞)"
+)
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
     """Their offsets, with the tags. Spans may nest, and one that is never closed hides the rest
     of the text, unless its tag stands alone in backticks and so is only being talked about."""
-    if "<" not in text or "private" not in text.lower():
+    if "private" not in text.lower():
         return []
     spans: list[tuple[int, int]] = []
-    unclosed: list[tuple[int, int]] = []
+    unclosed: list[re.Match[str]] = []
 
     def hide(start: int, end: int) -> None:
         while spans and spans[-1][0] >= start:
             spans.pop()
         spans.append((start, end))
 
-    for tag in re.finditer(_TAG, text):
-        if tag[1]:
-            hide(unclosed.pop()[0] if unclosed else tag.start(), tag.end())
-        else:
-            unclosed.append(tag.span())
-    for start, end in unclosed:
-        if not text[start - 1 : start] == text[end : end + 1] == "`":
+    for tag in re.finditer(f"(?i){_TAG}|{_ESCAPED_TAG}", text):
+        if not (tag["closes"] or tag["ends"]):
+            unclosed.append(tag)
+        elif unclosed or tag["closes"]:
+            hide(unclosed.pop().start() if unclosed else tag.start(), tag.end())
+    for tag in unclosed:
+        start, end = tag.span()
+        if tag["ends"] is None and not text[start - 1 : start] == text[end : end + 1] == "`":
             hide(start, len(text))
             break
     return spans
@@ -46,3 +53,17 @@ def blank_private(text: str, fill: str = " ") -> str:
         pieces += [text[at:start], "\n".join(fill * len(line) for line in lines)]
         at = end
     return "".join(pieces) + text[at:]
+
+
+def without_lines(text: str, numbers: Collection[int]) -> str:
+    """Removes these lines, counted from 1. What they hold of a private span that reaches other
+    lines stays, since without its tags the rest of it would be public."""
+    lines, left = text.split("\n"), dict.fromkeys(numbers, "")
+    line, at = 1, 0
+    for start, end in private_spans(text):
+        line, at = line + text.count("\n", at, start), start
+        parts = dict(enumerate(text[start:end].split("\n"), line))
+        if not parts.keys() <= left.keys():
+            left |= {number: left[number] + parts[number] for number in parts if number in left}
+    kept = (left.get(n, own) for n, own in enumerate(lines, 1) if left.get(n) != "")
+    return "\n".join(kept)

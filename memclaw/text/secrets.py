@@ -10,16 +10,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memclaw.text.encoding import clean
-from memclaw.text.private import without_private
+from memclaw.text.escapes import COLOUR_CODE, Unescaped
+from memclaw.text.private import private_spans
 
 REDACTED = "[redacted]"
+_MAX_ROUNDS = 8
 
 _AFTER_PREFIX = r"(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w=-]{20,}"
+_KEY_END = r"-{4,5} ?END [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,10}-{4,5}"
 _PRIVATE_KEY = (
-    r"-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----"
-    r"(?:(?s:(?!-----BEGIN).){0,20000}?-----END [A-Z ]{0,50}-----"
-    r"|(?:(?:\s|\\[rn])*+(?:(?:Proc-Type|DEK-Info): \S+|[\w+/=]{12,}))*+)"
+    r"-{4,5} ?BEGIN [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,10}-{4,5}"
+    r"(?:(?s:(?!-----BEGIN).){0,20000}?-{4,5} ?END [A-Z\d ]{0,50}-{4,5}"
+    r"|(?:(?:[\s>]|\\[rn])*+(?:(?:Proc-Type|DEK-Info): \S+|[\w+/=]{12,}|[\w+/]+=+))*+)"
 )
+# The lines above the end of a key whose beginning is missing, read backwards.
+_KEY_TAIL = r"(?:[\s>\"']|[rn]\\)*+[\w+/=]*+(?:(?:[\s>\"']|\\r?\\?)++[\w+/=]{20,}+)*+"
 _URL_SECRET = (
     r"(://(?:[^\s:/@]{0,100}:|(?=[A-Za-z0-9]{32,200}@)))(?![$<{*]|\[redacted|\d{1,5}[/?#])"
     r"(?:[^\s/]{1,200}|[\w+/=]{1,200})(?=@)"
@@ -50,23 +55,60 @@ _PLACES = (
 )
 
 
-def redact(text: str) -> str:
-    text = without_private(text)
+def redact(text: str, *, keep_lines: bool = False) -> str:
+    """Private spans are dropped and secrets replaced. `keep_lines` keeps their line ends."""
+    # What is left on both sides of a span may join to another tag.
+    for _ in range(_MAX_ROUNDS):
+        if not (spans := private_spans(text)):
+            break
+        text = _replaced(text, spans, "", keep_lines)
+    spans = list(_secrets(text))
+    if (unescaped := Unescaped(text)).text != text:
+        spans += (unescaped.original(*span) for span in _secrets(unescaped.text))
+    return _replaced(text, spans, REDACTED, keep_lines) if spans else text
+
+
+def _replaced(text: str, spans: list[tuple[int, int]], mark: str, keep_lines: bool) -> str:
+    pieces, at = [], 0
+    for start, end in sorted(spans):
+        if start >= at:
+            pieces += [text[at:start], mark]
+        if keep_lines:
+            pieces.append("\n" * text.count("\n", max(at, start), end))
+        at = max(at, end)
+    return "".join(pieces) + text[at:]
+
+
+def _secrets(text: str) -> Iterator[tuple[int, int]]:
+    """They may overlap."""
+    known = dict(sorted(_known_secrets(text)))
+    yield from known.items()
+    # A name's value may run on past a token, whose own end is more exact.
+    yield from (span for span in named_secrets(text) if span[0] not in known)
+
+
+def _known_secrets(text: str) -> Iterator[tuple[int, int]]:
+    """Those that their form or their place tells."""
     if "PRIVATE KEY" in text:
-        text = re.sub(_PRIVATE_KEY, REDACTED, text)
-    for hints, pattern in _token_patterns():
-        if any(hint in text for hint in hints):
-            text = re.sub(pattern or re.escape(hints[0]) + _AFTER_PREFIX, _unless_in_a_word, text)
-    if "://" in text and "@" in text:
-        text = re.sub(_URL_SECRET, rf"\1{REDACTED}", text)
-    for hints, pattern in _PLACES:
-        if any(hint in text for hint in hints):
-            text = re.sub(pattern, rf"\1{REDACTED}", text)
-    kept, kept_from = [], 0
-    for start, end in named_secrets(text):
-        kept.append(text[kept_from:start])
-        kept_from = end
-    return REDACTED.join((*kept, text[kept_from:]))
+        yield from _private_keys(text)
+    for hint, pattern in _token_patterns():
+        if hint in text:
+            tokens = re.finditer(pattern or re.escape(hint) + _AFTER_PREFIX, text)
+            yield from (token.span() for token in tokens if not _is_in_a_word(token))
+    places = [pattern for hints, pattern in _PLACES if any(map(text.__contains__, hints))]
+    for pattern in places + [_URL_SECRET] * ("@" in text and "://" in text):
+        yield from ((found.end(1), found.end()) for found in re.finditer(pattern, text))
+
+
+def _private_keys(text: str) -> Iterator[tuple[int, int]]:
+    keys = {key.end(): key.start() for key in re.finditer(_PRIVATE_KEY, text)}
+    yield from ((start, end) for end, start in keys.items())
+    at = 0
+    for end in re.finditer(_KEY_END, text):
+        tail = None if end.end() in keys else re.match(_KEY_TAIL, text[at : end.start()][::-1])
+        if tail and len(lines := tail[0].rstrip()) >= 20:
+            yield end.start() - len(lines), end.end()
+        at = end.end()
 
 
 def storable(text: str) -> str:
@@ -75,20 +117,20 @@ def storable(text: str) -> str:
 
 
 @cache
-def _token_patterns() -> list[tuple[tuple[str, ...], str]]:
+def _token_patterns() -> list[tuple[str, str]]:
     """Each runs only when one of its hints is in the text, so most text compiles none."""
     lines = Path(__file__).with_name("secret_prefixes.txt").read_text("ascii").splitlines()
     rows = (line.partition("  ") for line in lines if line[:1] not in ("", "#"))
-    return [(tuple(hints.split(",")), pattern) for hints, _, pattern in rows]
+    return [(hint, pattern) for hints, _, pattern in rows for hint in hints.split(",")]
 
 
-def _unless_in_a_word(token: re.Match[str]) -> str:
-    """A diff's minus or an escaped line end may come before a token. In the pattern, this test
-    would run at every character."""
-    before = token.string[max(0, token.start() - 2) : token.start()]
+def _is_in_a_word(token: re.Match[str]) -> bool:
+    """A diff's minus, an escape or a colour code may come before a token. In the pattern, this
+    test would run at every character."""
+    before = token.string[max(0, token.start() - 50) : token.start()]
     last = before.removesuffix("-")[-1:]
-    is_inside = last.isascii() and last.isalnum() and before not in ("\\n", "\\t")
-    return token[0] if is_inside else REDACTED
+    escape = rf"(?:{COLOUR_CODE}|\\[nrtbf]|\\u\w{{4}}|(?:\\x|%|=)[\dA-Fa-f]{{2}})\Z"
+    return last.isascii() and last.isalnum() and not re.search(escape, before)
 
 
 # A key must look random, but people make up their passwords.
@@ -125,11 +167,15 @@ _IS = (
     r"| ist| lautet| es| est| é| è| är| er| jest| ?(?:->|[—–→])| -):? "
     r"| ?[是为為は는은][:： ]?"
 )
+_ON_ITS_OWN_LINE = (
+    rf"(?:{_WHOSE}?(?: is)?{_SIGN}|{_WHOSE}? is ?)\n(?:[ \t]{{0,8}}(?:```\w{{0,9}})?\n){{0,3}}"
+    r"[ \t>]{0,8}(?=\S{1,200}[ \t]{0,8}$)(?![^\n]*:$)"
+)
 # The ways from a name to its value, the plainest first.
 _LINKS = (
     ("assigned", _SIGN),
     ("told", rf"{_WHOSE}?(?:{_IS})"),
-    ("listed", rf"{_WHOSE} ?[:=] |{_SIGN}\n(?=\S{{1,200}}$)| {{1,40}}\| (?=\S{{1,40}} +\|$)"),
+    ("listed", rf"{_WHOSE} ?[:=] |{_ON_ITS_OWN_LINE}| {{1,40}}\| (?=\S{{1,40}} +\|$)"),
     ("beside", r" to | (?:от|для) \w{1,30} | |(?<![!-~À-ӿ])"),
 )
 _VALUE = (
@@ -197,7 +243,7 @@ def named_secrets(text: str) -> Iterator[tuple[int, int]]:
 def _names_in(lowered: str) -> list[str]:
     """Spares prose about keys, authors and passing tests the cost of compiling any pattern."""
     names = [name for name in _PASSWORDS if name in lowered]
-    for name in (*_KEYS, *_SHORT_PASSWORDS):
+    for name in filter(lowered.__contains__, (*_KEYS, *_SHORT_PASSWORDS)):
         rests = lowered.split(name)[1:]
         if any(_may_hold_a_value(rest[:120], name) for rest in rests):
             names.append(name)

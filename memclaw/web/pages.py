@@ -246,7 +246,7 @@ def _header(document: Document) -> tuple[Header | None, int]:
         note = parse_note(document.id, document.markdown, modified=0)
     except FileError:
         return None, 1
-    return note.header, document.markdown.count("\n", 0, note.body_start) + 1
+    return note.header, note.text.count("\n", 0, note.body_start) + 1
 
 
 def _log_address(backend: Backend, header: Header) -> str | None:

@@ -4,7 +4,6 @@ from memclaw.index.chunks import chunk_note
 from memclaw.index.vectors import texts_to_embed
 from memclaw.store.notes import parse_note
 from memclaw.text.passages import MAX_QUOTE_CHARS
-from memclaw.text.private import without_private
 from memclaw.text.sentences import sentences_of
 
 FILLER = "x" * (MAX_QUOTE_CHARS - len("Ferry  <private>broke</private> noon"))
@@ -18,17 +17,17 @@ FILLER = "x" * (MAX_QUOTE_CHARS - len("Ferry  <private>broke</private> noon"))
         ("Ferry <private>so\nMira: broke</private> noon", 1),
         ("Ferry <private>so <private>very</private> broke</private> noon", 1),
         (f"Ferry {FILLER} <private>broke</private> noon", 1),
-        (f"Ferry {FILLER}x <private>broke</private> noon", 2),
+        (f"Ferry {FILLER}x <private>broke</private> noon", 1),
         ("Ferry <private>so\n\nbroke</private> noon", 2),
         ("Ferry noon <private>broke", 1),
     ],
 )
-def test_only_a_paragraph_that_is_quoted_whole_stays_one_passage_around_a_span(text, count):
+def test_a_paragraph_stays_one_passage_around_a_span(text, count):
     note = parse_note("episodes/a.md", text, modified=0)
-    quotes = [without_private(text[start:end]) for start, end, _ in note.passages]
+    quotes = [note.text[start:end] for start, end, _ in note.passages]
     assert len(quotes) == count and "noon" in quotes[-1]
     (chunk,) = chunk_note(note)
-    assert "broke" not in f"{quotes} {chunk.to_json()} {texts_to_embed(chunk, text)}"
+    assert "broke" not in f"{quotes} {chunk.to_json()} {texts_to_embed(chunk, note.text)}"
 
 
 @pytest.mark.parametrize("gap", [" ", "\n"])
