@@ -261,8 +261,9 @@ class Citer:
         spans = [span for span in self._spans(cited.path) if span.end > start]
         code = code_spans(text)
         for span in (span for span in spans if span.end > own_end):
-            # What stands between passages is the next turn's heading.
-            is_apart = span.speaker != spans[0].speaker or text[end : span.start].strip()
+            # Between passages stands the next turn's heading, or the empty lines of private text.
+            gap = text[end : span.start]
+            is_apart = span.speaker != spans[0].speaker or gap.strip() or gap.count("\n") > 3
             is_open = _LIST_ITEM.match(text, span.start) or any(a < end < b for a, b in code)
             belongs = is_reply or is_open or end == own_end
             if is_apart or end - start > ENOUGH_CHARS or not belongs:

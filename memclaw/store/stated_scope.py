@@ -32,9 +32,11 @@ def scope_in(text: str, frontmatter: Frontmatter) -> str:
     # The parser's word is enough for a key that stands once, and that it has read.
     if not (is_sound and stated and head.lower().count("scope") == 1):
         stated |= _written_in(head, is_read=is_sound or bool(stated))
-    if not stated and is_sound and re.match(_RULE + "\n", rest := text[len(head) :][:200].lstrip()):
-        # A tool put its own frontmatter above the user's.
-        stated = _written_in(_head(text[text.index(rest, len(head)) :]), is_read=True)
+    # A tool may put its own frontmatter above the user's. Below memclaw's own, it is only text.
+    if not stated and is_sound and "timestamp" not in frontmatter.fields:
+        below = text[len(head) : len(head) + SCOPE_SEARCH_CHARS].lstrip()
+        if below.startswith(("---\n", "+++\n")):
+            stated = _written_in(_head(below), is_read=True)
     if len(stated) > 1:
         stated.discard(GLOBAL)
     return UNREADABLE if len(stated) > 1 else "".join(stated)
