@@ -78,12 +78,16 @@ def logout(as_json: bool) -> None:
 @click.option("--scope", help="Publish every episode of this local scope.")
 @click.option("--to", metavar="SCOPE", help="Default: the memory's project or client, else team.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent, and send nothing.")
+@click.option(
+    "--force", is_flag=True, help="Replace what the team has edited, archived or removed."
+)
 @view_and_json_options
 def publish(
     ids: tuple[str, ...],
     scope: str | None,
     to: str | None,
     dry_run: bool,
+    force: bool,
     as_json: bool,
     **view: Any,
 ) -> None:
@@ -98,8 +102,10 @@ def publish(
         chosen = publication.episodes_of(library, scope)
     else:
         chosen = publication.named_memories(library, library.view(), ids)
-    outcome = publication.publish(library, chosen, to, dry_run=dry_run)
-    warn(outcome["skipped"])
+    outcome = publication.publish(
+        library, chosen, to, dry_run=dry_run, force=force, are_named=not scope
+    )
+    warn(outcome["skipped"] + outcome["kept"])
     lines = [f"{one['id']} → {one['team_id'] or one['scope']}" for one in outcome["published"]]
     total = f"{'Would publish' if dry_run else 'Published'} {len(lines):,}."
     report(as_json, outcome, *(lines if dry_run else lines[:20]), total)

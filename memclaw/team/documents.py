@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,14 +11,16 @@ from typing import NamedTuple
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import Chunk, Moment, Note, iso_utc
-from memclaw.core.scopes import is_valid_scope
+from memclaw.core.scopes import is_valid_scope, normal_scope
 from memclaw.index.chunks import chunk_note
-from memclaw.store.frontmatter import compose, with_field
+from memclaw.store.frontmatter import compose, read_frontmatter, with_field
 from memclaw.store.memories import checked_body, slug
 from memclaw.store.notes import parse_note
 from memclaw.team.accounts import shown_scope
 from memclaw.text.encoding import well_formed
 from memclaw.text.secrets import redact
+
+_SCOPE_KEYS = ("scope", "shared_with")
 
 
 class Draft(NamedTuple):
@@ -34,6 +37,12 @@ class Draft(NamedTuple):
     origin: str | None = None
     # The origins of the author's memories in this scope that this one replaces.
     supersedes: Sequence[str] = ()
+    # The scope of the author's own copy. Once it changes, the team's copy moves.
+    local_scope: str | None = None
+    # The keys of the copies that were made while the author's file had another name.
+    renamed_from: Sequence[str] = ()
+    # The versions that this device published itself, and the keys of the copies that it removed.
+    seen: Sequence[str] | None = None
 
 
 class Stored(NamedTuple):
@@ -49,12 +58,24 @@ class Stored(NamedTuple):
     def version(self) -> str:
         return _digest(self.markdown)
 
+    @property
+    def is_edited(self) -> bool:
+        return self.published not in draft_digests(self.markdown)
+
     def edited(self, markdown: str, editor: str) -> Stored:
         """The editor becomes the author, so that nobody's name stands under another's words."""
         markdown = checked_body(markdown) + "\n"
-        for key, value in _labels(self.scope, editor).items():
-            markdown = with_field(markdown, key, value)
-        return self._replace(markdown=markdown, author=editor)
+        fields, scope = read_frontmatter(markdown, self.id).fields, shown_scope(self.scope)
+        if any(normal_scope(str(fields.get(key) or scope)) != scope for key in _SCOPE_KEYS):
+            raise InvalidValueError(
+                f"This memory belongs to {scope}, and an edit cannot change that. To move it, its "
+                "publisher changes the scope in their own file and publishes it again."
+            )
+        return self._replace(markdown=_labelled(markdown, self.scope, editor), author=editor)
+
+    def moved(self, id: str, scope: str) -> Stored:
+        markdown = _labelled(self.markdown, scope, self.author)
+        return self._replace(id=id, scope=scope, markdown=markdown)
 
     def note(self) -> Note:
         """Scope and author come from their columns, which no edit of the markdown can change."""
@@ -100,6 +121,20 @@ def team_id(scope: str, author: str, origin: str) -> str:
     folder = "/".join(map(slug, shown_scope(scope).split(":", 1)))
     name = slug(origin.rpartition("/")[2].removesuffix(".md"))
     return f"team/{folder}/{name}-{_digest(scope, author, origin)}.md"
+
+
+def draft_digests(markdown: str) -> list[str]:
+    """What `published` is if `markdown` is a draft as it was stored, with a timestamp or not."""
+    head, end, body = markdown.partition("\n---\n")
+    head = re.sub(r"\n(?:scope|shared_with|author):.*", "", head)
+    undated = re.sub(r"\ntimestamp:.*", "", head)
+    return [_digest(head + end + body), _digest(undated + end + body)]
+
+
+def _labelled(markdown: str, scope: str, author: str) -> str:
+    for key, value in _labels(scope, author).items():
+        markdown = with_field(markdown, key, value)
+    return markdown
 
 
 def _labels(scope: str, author: str) -> dict[str, str | None]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, tzinfo
@@ -9,9 +10,7 @@ from typing import Any, NamedTuple
 
 from memclaw.core.errors import (
     ConflictError,
-    FileError,
     ForbiddenError,
-    InvalidValueError,
     NotFoundError,
 )
 from memclaw.core.model import Chunk
@@ -29,16 +28,20 @@ from memclaw.search.pipeline import search
 from memclaw.search.request import make_request
 from memclaw.search.results import Retrieval
 from memclaw.store.config import zone_of
-from memclaw.team import accounts
+from memclaw.store.receipts import key_of
+from memclaw.team import accounts, rows
 from memclaw.team.database import Connection, act_as
-from memclaw.team.documents import Draft, Stored, stored_draft, team_id
+from memclaw.team.documents import Draft, Stored, team_id
 from memclaw.team.index import PostgresReader, PostgresWriter
+from memclaw.team.publication import OnConflict, Outcome, Publication, ids_with_keys, lock_author
 from memclaw.team.service import STORED_COLUMNS, Team
 from memclaw.text.encoding import well_formed
 from memclaw.web.api import Document
 
 EXPORT_PAGE = 200
 MAX_LISTED = 1000
+
+_IS_ARCHIVED = "SELECT is_archived FROM memories WHERE id = %s"
 
 
 class _Access(NamedTuple):
@@ -102,19 +105,20 @@ class Member:
         tags: Sequence[str] = (),
         timestamp: datetime | None = None,
     ) -> str:
-        return self.publish([Draft(text, summary, tags, timestamp)], scope or accounts.PRIVATE)[0]
+        draft = Draft(text, summary, tags, timestamp)
+        return self.publish([draft], scope or accounts.PRIVATE)[0].id
 
-    def publish(self, drafts: Sequence[Draft], scope: str) -> list[str]:
-        """All or none are stored. One that is sent again unchanged keeps the team's edits."""
+    def publish(
+        self, drafts: Sequence[Draft], scope: str, on_conflict: OnConflict = "refuse"
+    ) -> list[Outcome]:
+        """All or none are stored, unless conflicts are skipped."""
         scope = accounts.stored_scope(scope, self.name)
-        memories = [stored_draft(draft, scope, self.name) for draft in drafts]
-        with self._writing(scope) as (connection, writer):
-            select = "SELECT id, published FROM memories WHERE id = ANY (%s) AND NOT is_archived"
-            known = dict(connection.execute(select, ([m.id for m in memories],)).fetchall())
-            changed = {m.id: m for m in memories if known.get(m.id) != m.published}
-            added = _store(connection, writer, list(changed.values()))
-        self._embed(scope, added, changed.values())
-        return [memory.id for memory in memories]
+        with self._access(writes=True) as access:
+            access.require(scope, accounts.WRITE)
+            publication = Publication(access.connection, access.levels, self.name, scope)
+            outcomes = publication.run(drafts, on_conflict)
+        self._embed(scope, publication.chunks, publication.stored.values())
+        return outcomes
 
     def timeline(self, count: int, skip: int = 0) -> list[Entry]:
         with self._reader() as reader:
@@ -137,43 +141,51 @@ class Member:
         return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
 
     def save(self, id: str, markdown: str, version: str) -> None:
-        with self._changing(id, is_archived=False) as (connection, writer, memory):
+        with self._changing(id, is_archived=None) as (connection, writer, memory):
+            if connection.execute(_IS_ARCHIVED, (memory.id,)).fetchone() == (True,):
+                raise ConflictError("Someone has archived this memory meanwhile. Restore it first.")
             if memory.version != version:
                 raise ConflictError("Someone else has changed this memory meanwhile. Look again.")
             memory = memory.edited(markdown, self.name)
-            added = _store(connection, writer, [memory])
+            added = rows.store(connection, writer, [memory])
         self._embed(memory.scope, added, [memory])
 
     def archive(self, id: str) -> None:
         with self._changing(id, is_archived=False) as (connection, writer, _):
-            writer.remove([id])
-            connection.execute("UPDATE memories SET is_archived = true WHERE id = %s", (id,))
+            rows.archive(connection, writer, id, self.name)
 
     def purge(self, id: str) -> list[str]:
-        """`id` may also be an origin of this user's, which stands for its copies in all scopes."""
-        with self._access() as (connection, levels):
+        """`id` may also be team/KEY, or an origin of this user's, for its copies in all scopes."""
+        with self._access(writes=True) as access:
+            connection, levels = access
+            lock_author(connection, self.name)
             meant = [_plain(id), *(team_id(scope, self.name, id) for scope in levels)]
-            select = "SELECT id FROM memories WHERE id = ANY (%s) ORDER BY id"
-            copies = [copy for (copy,) in connection.execute(select, (meant,))]
-        if not copies:
-            raise _not_found()
-        for copy in copies:
-            with self._changing(copy, is_archived=None) as (connection, writer, _):
-                writer.remove([copy])
-                connection.execute("DELETE FROM memories WHERE id = %s", (copy,))
-        return copies
+            if re.fullmatch(r"team/[0-9a-f]{16}", id):
+                meant += ids_with_keys(connection, [key_of(id)])
+            select = "SELECT id, scope FROM memories WHERE id = ANY (%s) ORDER BY scope, id"
+            if not (copies := dict(connection.execute(select, (meant,)).fetchall())):
+                raise _not_found()
+            purged = [copy for copy, scope in copies.items() if levels[scope] >= accounts.WRITE]
+            for copy in purged:
+                rows.withdraw(connection, PostgresWriter(connection, copies[copy]), copy)
+        if left := [copy for copy in copies if copy not in purged]:
+            raise ForbiddenError(
+                f"You may not write to {accounts.shown_scope(copies[left[0]])}, so "
+                f"{', '.join(left)} stays. Ask its owner."
+            )
+        return sorted(purged)
 
     def archived(self) -> list[Entry]:
         with self._access() as access:
             select = (
                 f"SELECT {STORED_COLUMNS} FROM memories WHERE is_archived ORDER BY created DESC, id"
             )
-            rows = access.connection.execute(f"{select} LIMIT {MAX_LISTED}").fetchall()
-        return [Entry.of(Stored(*row).note().header, self._zone) for row in rows]
+            found = access.connection.execute(f"{select} LIMIT {MAX_LISTED}").fetchall()
+        return [Entry.of(Stored(*row).note().header, self._zone) for row in found]
 
     def restore(self, id: str) -> None:
         with self._changing(id, is_archived=True) as (connection, writer, memory):
-            added = _store(connection, writer, [memory])
+            added = rows.store(connection, writer, [memory])
         self._embed(memory.scope, added, [memory])
 
     def export(self, after: str) -> list[dict[str, Any]]:
@@ -182,10 +194,10 @@ class Member:
             select = (
                 "SELECT id, author, markdown, is_archived FROM memories WHERE id > %s ORDER BY id"
             )
-            rows = access.connection.execute(f"{select} LIMIT {EXPORT_PAGE}", (_plain(after),))
+            page = access.connection.execute(f"{select} LIMIT {EXPORT_PAGE}", (_plain(after),))
             return [
                 dict(zip(("id", "author", "markdown", "archived"), row, strict=True))
-                for row in rows
+                for row in page
             ]
 
     def grant(self, name: str, scope: str, level: str | None) -> None:
@@ -232,30 +244,6 @@ class Member:
         if vectors := self._team.vectors_for(chunks, {m.id: m.markdown for m in memories}):
             with self._writing(scope) as (_, writer):
                 writer.set_vectors(embedder.identity, vectors)
-
-
-def _store(
-    connection: Connection, writer: PostgresWriter, memories: list[Stored]
-) -> dict[int, Chunk]:
-    if not memories:
-        return {}
-    try:
-        chunks = [chunk for memory in memories for chunk in memory.chunks()]
-    except FileError as error:
-        raise InvalidValueError(str(error)) from error
-    connection.cursor().executemany(
-        f"""WITH earlier AS (
-                INSERT INTO revisions SELECT id, scope, author, markdown FROM memories
-                WHERE id = %(id)s AND markdown != %(markdown)s
-            )
-            INSERT INTO memories ({STORED_COLUMNS})
-            VALUES (%(id)s, %(scope)s, %(author)s, %(markdown)s, %(created)s, %(published)s)
-            ON CONFLICT (id) DO UPDATE SET markdown = excluded.markdown, author = excluded.author,
-                published = excluded.published, is_archived = false""",
-        [memory._asdict() for memory in memories],
-    )
-    writer.remove([memory.id for memory in memories])
-    return writer.add(chunks)
 
 
 def _stored(connection: Connection, id: str, *, is_archived: bool | None) -> Stored:

@@ -12,9 +12,11 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 
 from memclaw.core.errors import LimitError, UnauthorizedError
+from memclaw.core.scopes import MAX_SCOPE_LENGTH
 from memclaw.team.accounts import read_token
 from memclaw.team.documents import Draft
 from memclaw.team.member import Member
+from memclaw.team.publication import OnConflict
 from memclaw.team.service import Team
 from memclaw.web.api import bearer_token, create_api
 from memclaw.web.guards import is_api
@@ -23,6 +25,7 @@ from memclaw.web.pages import TOKEN_COOKIE, add_pages
 MAX_BATCH = 500
 
 _Names = Annotated[list[Annotated[str, Field(max_length=1000)]], Field(max_length=200)]
+_Digests = Annotated[list[Annotated[str, Field(pattern="^[0-9a-f]{16}$")]], Field(max_length=200)]
 _MAX_CALLERS = 100_000
 
 
@@ -48,11 +51,17 @@ class _Published(BaseModel):
     confidence: Annotated[float, Field(ge=0, le=1)] | None = None
     origin: Annotated[str, Field(max_length=1000)] | None = None
     supersedes: _Names = []
+    local_scope: (
+        Annotated[str, Field(max_length=MAX_SCOPE_LENGTH, pattern=r"^[^\x00]*$")] | None
+    ) = None
+    renamed_from: _Digests = []
+    seen: _Digests | None = None
 
 
 class _Batch(BaseModel):
     scope: str
     memories: Annotated[list[_Published], Field(max_length=MAX_BATCH)]
+    on_conflict: OnConflict = "refuse"
 
 
 class _Grant(BaseModel):
@@ -99,7 +108,11 @@ def create_server(team: Team, requests_per_minute: int) -> FastAPI:
     @app.post("/api/v1/publish")
     def publish(request: Request, batch: _Batch) -> dict[str, Any]:
         drafts = [Draft(**memory.model_dump()) for memory in batch.memories]
-        return {"ids": member_for(request).publish(drafts, batch.scope)}
+        outcomes = member_for(request).publish(drafts, batch.scope, batch.on_conflict)
+        return {
+            "ids": [one.id for one in outcomes],
+            "outcomes": [one._asdict() for one in outcomes],
+        }
 
     @app.post("/api/v1/purge")
     def purge(request: Request, memory: _Purge) -> dict[str, Any]:

@@ -51,7 +51,7 @@ def test_only_what_is_published_reaches_colleagues_marked_with_its_author(team, 
     assert ben.ids("dusk") == []
 
 
-def test_publishing_again_keeps_the_teams_edit_until_the_memory_changes(team, store):
+def test_publishing_again_keeps_the_teams_edit_until_it_is_forced(team, store):
     sign_in(store, team, "ana")
     ben = team.add_user("ben")
     store.note("ferry", "The ferry leaves at noon.", participants=["Orla"])
@@ -63,7 +63,9 @@ def test_publishing_again_keeps_the_teams_edit_until_the_memory_changes(team, st
     store.run("team", "publish", "ferry")
     assert "at one" in ben.get(f"/memories/{id}").json()["markdown"]
     store.note("ferry", "The ferry leaves at dusk.")
-    store.run("team", "publish", "ferry")
+    store.run("team", "publish", "ferry", status=1)
+    assert "at one" in ben.get(f"/memories/{id}").json()["markdown"]
+    store.run("team", "publish", "ferry", "--force")
     assert "at dusk" in ben.get(f"/memories/{id}").json()["markdown"]
 
 
@@ -289,6 +291,9 @@ def test_a_memorys_page_shows_its_real_author_and_scope(team):
         "markdown": "---\nauthor: ben\nscope: client:acme\n---\nThe ferry stays.",
         "version": ana.get(f"/memories/{id}").json()["version"],
     }
+    refused = ana.post(f"{team.url}/edit", data=form, headers={"Origin": team.url})
+    assert refused.status_code == 400 and "belongs to team" in refused.text
+    form["markdown"] = form["markdown"].replace("scope: client:acme\n", "")
     ana.post(f"{team.url}/edit", data=form, headers={"Origin": team.url})
     page = ana.get(f"{team.url}/memory", params={"id": id}).text
     heading = page.partition("<h1")[2].partition("</p>")[0]
