@@ -52,11 +52,12 @@ def record(
     close: bool = False,
     timeout: float = LOCK_TIMEOUT_SECONDS,
 ) -> Recorded:
-    """Cleans, redacts and appends the new turns, streaming. `close` marks the log as finished."""
+    """Cleans, redacts and appends the new turns. `close` marks the log as finished."""
+    spoken = list(spoken_turns(turns, wrappers))  # slow, so no other writer waits for it
     with locked(root, timeout=timeout):
         try:
             with closing(SeenTurns(root, conversation.id)) as seen:
-                return _Recorder(root, conversation, seen).run(spoken_turns(turns, wrappers), close)
+                return _Recorder(root, conversation, seen).run(spoken, close)
         except sqlite3.Error as error:
             fix = "Check the free disk space, or delete this file; it is rebuilt from the logs."
             raise FileError(

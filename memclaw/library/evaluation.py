@@ -104,7 +104,7 @@ def _table_entries(text: str, file: Path) -> list[dict[str, str]]:
         header, entries = [cell.strip() for cell in next(reader)], []
         for row in reader:
             cells, line = [cell.strip() for cell in row], reader.line_num
-            if not any(cells) or cells == header:
+            if cells == header or not any(cell.strip("`-") for cell in cells):
                 continue
             entry = dict(zip_longest(header, cells[: len(header)], fillvalue=""))
             if any(cells[len(header) :]):

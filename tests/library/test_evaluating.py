@@ -11,6 +11,7 @@ FILES = {
     "sep.csv": "sep=,\nquestion,expected\nkiln firing,kiln\nglaze,tax\nwalrus,\n",
     "title.csv": "My questions; first, second, third\n\nquestion;expected\nkiln firing;kiln\n"
     "glaze;tax\nquestion;expected\nwalrus\n",
+    "fenced.csv": "```csv\nquestion,expected\nkiln firing,kiln\nglaze,tax\nwalrus,\n```\n",
     "spaces.csv": 'question, expected\nkiln firing, "kiln"\n   \nglaze, tax\n , \nwalrus, \n',
 }
 
