@@ -309,8 +309,14 @@ def _usual_target(header: Header) -> str:
 
 def _draft(library: Library, header: Header, supersedes: list[str]) -> dict[str, Any]:
     text = library.scanner.read(header.id)
-    body = text[read_frontmatter(text, header.id).body_start :].strip()
-    summary = header.summary[:MAX_SUMMARY_CHARS] if header.has_summary else None
+    frontmatter = read_frontmatter(text, header.id)
+    body = text[frontmatter.body_start :].strip()
+    summary = header.summary if header.has_summary else None
+    if summary and len(summary) == MAX_SUMMARY_CHARS:
+        # The header holds only the start of a longer summary, so the text carries all of it.
+        values = (" ".join(str(value).split()) for value in frontmatter.fields.values())
+        whole = next((value for value in values if value.startswith(summary.rstrip())), summary)
+        body = body if whole == summary else f"{whole}\n\n{body}".strip()
     draft = {
         "text": body or summary,
         "summary": summary,

@@ -246,3 +246,9 @@ def test_a_database_of_each_schema_opens_whole(deploy, schema, status):
     body = {"scope": "team", "memories": [{"text": "Hot.", "origin": "episodes/kiln.md"}]}
     assert ana.post("/publish", json=body).status_code == status
     assert ana.post("/purge", json={"id": "team/0123456789abcdef"}).json()["purged"]
+
+
+def test_a_long_summary_is_published_whole(office):
+    office.write(summary="The ferry is late. " * 60 + "Blame the quokka.")
+    id = office.publish()
+    assert "Blame the quokka." in office.ben.get(f"/memories/{id}").json()["markdown"]
