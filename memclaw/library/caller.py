@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope, normal_scope
-from memclaw.store.projects import claim_project, project_of
+from memclaw.store.projects import claim_project, kindred_projects, project_of
 
 
 class Caller(NamedTuple):
@@ -40,6 +40,16 @@ class Caller(NamedTuple):
         if self.all_scopes:
             return View()
         return View.of(project=self.project_name(store), agent=self.agent, client=self.client)
+
+    def project_doubts(self, store: Path) -> list[str]:
+        """Names the projects whose memories are hidden here, though this folder may be theirs."""
+        if self.project or self.room or self.all_scopes or not self.cwd:
+            return []
+        return [
+            f"This folder is not taken for project:{name}, whose memories are hidden here. "
+            f"`--project {name}` shows them, and docs/store.md says how to join the two."
+            for name in kindred_projects(store, self.cwd)
+        ]
 
     def capture_scope(self, store: Path) -> str:
         """Where turns go: to the room, else the client, the project, the agent, or global."""

@@ -82,6 +82,8 @@ class Library:
                 break
             retrieval = self.index.read(view, lambda reader: self._search(reader, request, view))
         about_files = self.file_warnings(view)
+        if retrieval.verdict != FOUND and view.scopes is not None:
+            about_files += self.caller.project_doubts(self.root)
         failures = (*self.index_warnings(refreshed), *retrieval.warnings)
         return retrieval._replace(warnings=(*about_files, *failures), failures=failures)
 
