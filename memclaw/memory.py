@@ -235,7 +235,7 @@ class Memory:
         }
         when = self._now(timestamp)
         with locked(self.path), all_or_nothing():
-            id = write_memory(self.path, body, when, fields)
+            id = write_memory(self.path, body, when, fields, is_now=timestamp is None)
             if old and old.facts:
                 end_facts(self._library, old.facts, when)
         if old and old.facts:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 
@@ -18,6 +19,9 @@ from memclaw.text.secrets import storable
 # The rest of a file's limit is left for the frontmatter.
 MAX_TEXT_BYTES = MAX_FILE_BYTES - 2**20
 TOO_LONG = "The text is over the limit of 19 MB. Save it in several parts."
+
+# The second in which a memory was last saved, and how many were saved in it.
+LAST_SAVED_FILE = ".locks/last-saved"
 
 
 def create_store(root: Path) -> list[str]:
@@ -47,8 +51,13 @@ def checked_body(text: str) -> str:
     return body
 
 
-def write_memory(root: Path, body: str, when: datetime, fields: Mapping[str, object]) -> str:
-    """Returns the id. Saving the same memory twice on one day gives the same id."""
+def write_memory(
+    root: Path, body: str, when: datetime, fields: Mapping[str, object], *, is_now: bool = False
+) -> str:
+    """Returns the id. Saving the same memory twice on one day gives the same id.
+
+    `is_now` says that `when` is the clock's, so that the order within its second is ours to keep.
+    """
     markdown = compose({"timestamp": iso_utc(when), **fields}, body)
     stem = f"{when:%Y-%m-%d}_{slug(str(fields.get('summary') or body))}"
     with locked(root):
@@ -58,8 +67,20 @@ def write_memory(root: Path, body: str, when: datetime, fields: Mapping[str, obj
                 return id_of(path, root)
             number += 1
             path = path.with_name(f"{stem}-{number}.md")
+        if is_now:
+            markdown = compose({"timestamp": _next_timestamp(root, when), **fields}, body)
         write_atomically(path, markdown)
     return id_of(path, root)
+
+
+def _next_timestamp(root: Path, when: datetime) -> str:
+    """Each further memory of one second is a microsecond later, so the files hold the order."""
+    second, path, earlier = iso_utc(when), root / LAST_SAVED_FILE, 0
+    with suppress(FileError, ValueError):
+        last, count = read_text(path).text.split()
+        earlier = int(count) if last == second else 0
+    write_atomically(path, f"{second} {earlier + 1}\n", durable=False)
+    return f"{second[:-1]}.{earlier:06}Z" if earlier else second
 
 
 def slug(text: str) -> str:

@@ -243,7 +243,7 @@ def _is_vacated(claim: Claim) -> bool:
     if not os.path.isdir(claim.root):
         return True
     git_folders = (os.path.join(claim.root, ".git"), claim.root)
-    return bool(claim.stamp) and claim.stamp not in map(stamp_of, git_folders)
+    return bool(claim.stamp) and all(stamp_of(folder) != claim.stamp for folder in git_folders)
 
 
 def _claims(store: Path) -> list[Claim]:
