@@ -37,7 +37,7 @@
 #   userChars: 1375         ## the cap of USER.md
 #   ownerSessions: []       ## OpenClaw session keys, besides the main one, that only you are in
 
-## What is written to logs/. `memclaw import` heeds only the second key.
+## What is written to logs/. A turn made while capture is off is never stored, not later either.
 # capture:
 #   enabled: true
 #   excludedProjects: []

@@ -25,6 +25,7 @@ from memclaw.library.misses import note_keyword_miss
 from memclaw.search.results import Retrieval
 from memclaw.store.config import PathLike, load_configuration
 from memclaw.store.projects import working_directory
+from memclaw.store.switches import is_excluded
 from memclaw.store.usage import record_use
 from memclaw.text.secrets import redact
 
@@ -140,13 +141,16 @@ class Memory:
         The scope is by default the client, project or agent that this Memory was given, and
         else global. `close` lets consolidation take the log at once.
         """
+        from memclaw.capture.held_back import note_off_turns
         from memclaw.capture.recorder import record
-        from memclaw.capture.turns import Conversation, chat_turns
+        from memclaw.capture.turns import Conversation, chat_turns, spoken_turns
         from memclaw.context.inject import may_keep_prompts
         from memclaw.hosts.registry import all_wrappers
 
         turns = list(chat_turns(messages))
-        if not may_keep_prompts(self._library):
+        capture = self._library.settings.capture
+        if not may_keep_prompts(self._library) or (scope and is_excluded(capture, [scope], None)):
+            note_off_turns(self.path, str(conversation), list(spoken_turns(turns, all_wrappers())))
             return 0
         scope = self._library.capture_scope() if scope is None else self._scope(scope)
         logged = Conversation(str(conversation), "api", scope, self._library.caller.cwd or "")

@@ -238,6 +238,9 @@ def _keys(
         yield _conversation_key(mark)
     if turn.id:
         yield digest("id", turn.id)
+    # A history without ids may come again from the host's own records, with ids and other times.
+    if turn.text and not turn.is_live and bool(turn.id) == are_sought:
+        yield digest("unnamed", mark, words)
     if turn.when and turn.text:
         yield digest(words, turn.when.timestamp())
     if turn.role == SUMMARY:
@@ -247,10 +250,10 @@ def _keys(
         if not (turn.id or previous) and (following or _is_long(turn) or not are_sought):
             yield digest(mark, words)
     elif following:
-        if _is_long(turn):
+        if _is_long(turn) or _is_long(following):
             yield digest(words, _words(following))
         elif not (turn.id or turn.when):
-            yield digest("" if _is_long(following) else mark, words, _words(following))
+            yield digest(mark, words, _words(following))
 
 
 def _words(turn: Turn | LoggedTurn) -> str:

@@ -62,6 +62,8 @@ class Wrappers(NamedTuple):
     remove: Callable[[str], str] | None = None
     # What is left is no speech if it begins with one of these.
     signals: tuple[str, ...] = ()
+    # Like `remove`, for what could be a person's own words in another host's turn.
+    remove_own: Callable[[str], str] | None = None
 
 
 def digest(*parts: object) -> str:
@@ -72,12 +74,13 @@ def digest(*parts: object) -> str:
 
 
 def content_text(content: object) -> str:
-    """The text of a message's content, which is a string or a list of blocks."""
+    """The text of a message's content, which is a string, a block or a list of blocks."""
+    content = [content] if isinstance(content, Mapping) else content
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     texts = (
         block.get("text")
-        if isinstance(block, Mapping) and block.get("type") in _TEXT_BLOCKS
+        if isinstance(block, Mapping) and block.get("type", "text") in _TEXT_BLOCKS
         else block
         for block in content
     )
@@ -170,9 +173,11 @@ def spoken_text(text: str, wrappers: tuple[Wrappers, ...]) -> str:
     for host in wrappers:
         text = host.remove(text) if host.remove else text
     signals = (signal for host in wrappers for signal in host.signals)
-    # NO_REPLY is a signal, but NO_REPLY_ADDRESS is someone's variable.
+    # If DONE is a signal, DONE_AT is still someone's variable.
     if any(text.startswith(signal) and not text.startswith(f"{signal}_") for signal in signals):
         return ""
+    for host in wrappers:
+        text = host.remove_own(text) if host.remove_own else text
     return redact(text).strip()
 
 

@@ -24,6 +24,7 @@ from memclaw.cli.terminal import one_line, report, warn
 from memclaw.core.errors import MemclawError, missing_extra
 from memclaw.hosts.registry import BUILT_IN, Feature, find_host, host_names, load_host
 from memclaw.memory import Memory
+from memclaw.store.switches import CAPTURE, host_saves_nothing
 from memclaw.text.tokens import count_tokens
 
 if TYPE_CHECKING:
@@ -252,5 +253,7 @@ def mcp(ctx: click.Context, /, **view: Any) -> None:
         raise MemclawError(missing_extra("The MCP server", "mcp"))
     from memclaw.mcp.server import build_server
 
+    if host_saves_nothing():  # so that no query of this run is noted either
+        os.environ[CAPTURE] = "0"
     cwd = os.environ.get("CLAUDE_PROJECT_DIR") or None
     build_server(partial(Memory, ctx.obj.store, config=ctx.obj.config, cwd=cwd, **view)).run()

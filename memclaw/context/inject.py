@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from memclaw.capture.switch import is_switched_off, may_capture
 from memclaw.capture.turns import Turn, Wrappers, chat_turns, content_text, spoken_text
 from memclaw.context.fence import fenced, one_line
 from memclaw.context.gate import Decision, decide
@@ -20,6 +19,7 @@ from memclaw.library.library import Library
 from memclaw.library.misses import note_keyword_miss
 from memclaw.search.request import Context
 from memclaw.search.tree import Node
+from memclaw.store.switches import is_switched_off
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
 # Hosts cut injected text at 10,000 characters.
@@ -84,8 +84,7 @@ def inject(
 
 
 def may_keep_prompts(library: Library) -> bool:
-    caller = library.caller
-    return may_capture(library.settings.capture, caller.project_name(library.root), caller.cwd)
+    return library.caller.may_be_captured(library.root, library.settings.capture)
 
 
 def note(

@@ -9,7 +9,7 @@ from functools import partial
 from memclaw.capture.turns import Turn, content_text, digest, parse_when
 from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.input_files import InputFile, branch_to, export_records, is_export, seconds_of
-from memclaw.hosts.registry import Host, ImportSource
+from memclaw.hosts.registry import INCOGNITO, Host, ImportSource
 from memclaw.hosts.transcripts import Record, Transcript, as_record, as_text, with_tools_carried
 
 # An entity mark stands for a name in the sentence; every other mark is a citation or a widget.
@@ -21,6 +21,9 @@ def _read(file: InputFile) -> Iterator[Transcript]:
     for chat, _ in export_records(file, lambda record: isinstance(record.get("mapping"), dict)):
         id = as_text(chat.get("conversation_id") or chat.get("id"))
         id = id or digest(as_text(chat.get("title")), seconds_of(chat.get("create_time")))
+        if chat.get("is_do_not_remember") or chat.get("is_temporary_chat"):
+            file.skip(INCOGNITO, id)
+            continue
         yield Transcript(
             id, with_tools_carried(_steps(chat)), title=partial(as_text, chat.get("title"))
         )

@@ -21,11 +21,14 @@ from memclaw.hosts.transcripts import (
 )
 from memclaw.text.roles import role_of
 
-_KEYS = ("chat_messages", "conversations_memory", "project_memories")
+_KEYS = ("chat_messages", "conversations_memory", "project_memories", "memory_files")
 _PARENT = "parent_message_uuid"
 
 
 def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
+    if file.path.match("manifest*.json"):
+        file.skip("a list of download links; download the ZIPs that it names, and import those")
+        return
     for entry, saved in export_records(file, lambda record: any(key in record for key in _KEYS)):
         if "chat_messages" in entry:
             id = as_text(entry.get("uuid")) or digest(as_text(entry.get("created_at")))
@@ -33,7 +36,7 @@ def _read(file: InputFile) -> Iterator[Transcript | MemoryFile]:
                 id, with_tools_carried(_steps(entry)), title=partial(as_text, entry.get("name"))
             )
         else:
-            yield from _memories(entry, seconds_of(entry.get("updated_at")) or saved)
+            yield from _memories(file, entry, seconds_of(entry.get("updated_at")) or saved)
 
 
 def _steps(chat: Record) -> Iterator[Turn]:
@@ -61,13 +64,21 @@ def _live_branch(messages: list[Record]) -> list[Record]:
     return branch_to(newest, nodes, _PARENT)
 
 
-def _memories(entry: Record, saved: float) -> Iterator[MemoryFile]:
+def _memories(file: InputFile, entry: Record, saved: float) -> Iterator[MemoryFile]:
     account = as_text(entry.get("account_uuid"))
     if text := as_text(entry.get("conversations_memory")):
         yield MemoryFile(account, "conversations-memory.md", text, saved, type="user")
     for project, memory in as_record(entry.get("project_memories")).items():
         origin = f"{account}/{project}"
         yield MemoryFile(origin, "project-memory.md", as_text(memory), saved, type="project")
+    for memory in as_records(entry.get("memory_files")):
+        path = as_text(memory.get("path"))
+        if text := as_text(memory.get("content")):
+            name = f"{(path or 'memory').removesuffix('.md')}.md"
+            modified = seconds_of(memory.get("updated_at")) or saved
+            yield MemoryFile(f"{account}/files/{path or digest(text)}", name, text, modified)
+        else:
+            file.skip("a memory file without text", path)
 
 
 HOST = Host(

@@ -44,6 +44,7 @@ from memclaw.hosts.transcripts import (
     without_failed_edits,
 )
 from memclaw.store.layout import is_markdown
+from memclaw.store.switches import host_saves_nothing
 from memclaw.text.roles import SCRIPT
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ _HOSTS_ADVICE = (
     r"\n+(?:Note: The user's next message|If you need specific details from before compaction"
     r"|Please continue the conversation from where|Continue the conversation from where)"
 )
+_INTERRUPTION = r"\A\[Request interrupted by [\w ]*\]\s*"
 _SERVER = "mcpServers.memclaw"
 
 
@@ -74,7 +76,8 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
     if payload.get("agent_id"):  # a subagent's prompts are not the user's
         return None
     cwd = text_in(payload, "cwd") or os.environ.get("CLAUDE_PROJECT_DIR")
-    session = call.open_session(text_in(payload, "session_id"), cwd=cwd)
+    is_ephemeral = format.is_ephemeral(payload)
+    session = call.open_session(text_in(payload, "session_id"), cwd=cwd, is_incognito=is_ephemeral)
     transcript = text_in(payload, "transcript_path")
     session.is_scripted = format.is_scripted(transcript)
     # The transcript may lag or be missing, so the event's own text is logged too.
@@ -105,10 +108,11 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
 
         run("recall", RECALLED_BY, recall)
         # A transcript holds a slash command in another form, and only if it has arguments.
-        if not _is_slash_command(prompt) or (not transcript and len(prompt.split()) > 1):
-            turns.append(Turn(USER, prompt, branch=branch))
+        has_arguments = len(prompt.split()) > 1
+        if not _is_slash_command(prompt) or (has_arguments and (session.is_off or not transcript)):
+            turns.append(Turn(USER, prompt, branch=branch, is_live=True))
     elif event == "Stop" and (reply := text_in(payload, "last_assistant_message")):
-        turns.append(Turn(ASSISTANT, reply))
+        turns.append(Turn(ASSISTANT, reply, is_live=True))
     close = event in ("PreCompact", "SessionEnd")
     call.capture(
         session,
@@ -116,9 +120,12 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
         close=close,
         transcript=(transcript, format) if transcript else None,
     )
-    if not any(context):
-        return None
-    return {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context[0]}}
+    output: Record = {}
+    if any(context):
+        output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context[0]}
+    if call.switch_warnings and event in ("SessionStart", "UserPromptSubmit"):
+        output["systemMessage"] = "\n".join(f"memclaw: {text}" for text in call.switch_warnings)
+    return output or None
 
 
 def _is_slash_command(prompt: str) -> bool:
@@ -219,12 +226,17 @@ def _is_machine_made(record: Record) -> bool:
 def _as_typed(text: str) -> str:
     """A slash command is stored in tags, but hooks see it as it was typed."""
     if not text.lstrip().startswith(("<command-name>", "<command-message>")):
-        return "" if text.startswith("[Request interrupted") else text
+        return "" if re.fullmatch(_INTERRUPTION, text) else text
     name, arguments = (
         text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
         for tag in ("command-name", "command-args")
     )
     return f"{name} {arguments}".strip() if arguments else ""
+
+
+def _without_marks(text: str) -> str:
+    text = re.sub(_INTERRUPTION, "", text) if text.startswith("[Request") else text
+    return text.replace("<command-args>", "").replace("</command-args>", "")
 
 
 def _wants(name: str) -> bool:
@@ -348,12 +360,14 @@ _WRAPPERS = Wrappers(
         "bash-stdout", "bash-stderr", "task-notification", "teammate-message", "ide_opened_file",
         "ide_selection", "ide_diagnostics", "user-prompt-submit-hook",
     ),
-    remove=lambda text: text.replace("<command-args>", "").replace("</command-args>", ""),
-    signals=("[Request interrupted",),
+    remove=_without_marks,
 )  # fmt: skip
+_FORMAT = TranscriptFormat(
+    read_turns, _is_silent, _is_scripted, is_ephemeral=lambda _: host_saves_nothing()
+)
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, TranscriptFormat(read_turns, _is_silent, _is_scripted)),
+    hook=partial(handle_event, _FORMAT),
     install=_installation,
     history=ImportSource(
         _wants, _read, "~/.claude, a transcript or a memory folder", ".claude", ("projects",)

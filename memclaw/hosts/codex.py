@@ -22,6 +22,7 @@ from memclaw.capture.turns import Turn, Wrappers, digest, parse_when
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.hosts.claude_code import handle_event
 from memclaw.hosts.history import TranscriptFormat
+from memclaw.hosts.hook import Payload
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import (
@@ -35,6 +36,7 @@ from memclaw.hosts.transcripts import (
     with_tools_carried,
     without_failed_edits,
 )
+from memclaw.store.switches import CAPTURE, OFF
 from memclaw.text.roles import SCRIPT
 
 if TYPE_CHECKING:
@@ -54,6 +56,8 @@ _ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 _UUID_CHARS = 36
 _MAX_HEADER_BYTES = 2**20
 _SERVER = "mcp_servers.memclaw"
+# Codex gives a server only the variables that its entry lists.
+_VARIABLES = (OFF, CAPTURE, "MEMCLAW_CLIENT", "MEMCLAW_PROJECT", "MEMCLAW_AGENT")
 
 
 def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:
@@ -101,6 +105,11 @@ def _is_scripted(rollout: str | None) -> bool:
         first = next(json_records([file.readline(_MAX_HEADER_BYTES)]), {})
         return _is_headless(as_record(first.get("payload")))
     return False
+
+
+def _is_ephemeral(payload: Payload) -> bool:
+    """`codex exec --ephemeral` keeps no rollout."""
+    return payload.get("transcript_path", "") is None
 
 
 def _thread_name(rollout: str, id: str) -> str:
@@ -205,6 +214,9 @@ def _installation() -> Installation:
 
     def add_server(settings: Table, setup: Setup) -> list[str]:
         entries.set_mcp_server(settings, _SERVER, setup)
+        if setup.with_mcp:
+            passed = entries.ensure(settings, f"{_SERVER}.env_vars", list)
+            passed += [name for name in _VARIABLES if name not in passed]
         return [
             f"{key} is false, so no hook runs. Remove that key."
             for key in ("features.hooks", "features.codex_hooks")
@@ -235,12 +247,13 @@ def _installation() -> Installation:
 _WRAPPERS = Wrappers(
     tags=("environment_context", "user_instructions", "turn_aborted", "subagent_notification"),
     # Within a line, someone is quoting the marker.
-    remove=lambda text: f"\n{text}".split("\n## My request for Codex:", 1)[-1],
+    remove_own=lambda text: f"\n{text}".split("\n## My request for Codex:", 1)[-1],
 )
 HOST = Host(
     wrappers=_WRAPPERS,
     hook=partial(
-        handle_event, TranscriptFormat(read_turns, _is_silent, _is_scripted, _thread_name)
+        handle_event,
+        TranscriptFormat(read_turns, _is_silent, _is_scripted, _thread_name, _is_ephemeral),
     ),
     install=_installation,
     history=ImportSource(

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import os
 import re
 import time
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from contextlib import contextmanager
+from itertools import filterfalse
 from typing import Any
 
 from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text, spoken_turns
@@ -20,19 +18,13 @@ from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import SUMMARY, USER, Header, checksum
 from memclaw.hosts.history import TranscriptFormat, logged_turns
+from memclaw.hosts.state import TRANSCRIPT_STEP_BYTES, ConversationState, offset_of, steps_from
 from memclaw.hosts.titles import Titles
-from memclaw.hosts.transcripts import as_scripted, json_records
+from memclaw.hosts.transcripts import as_scripted
 from memclaw.library.library import Library
-from memclaw.store.files import write_atomically
-from memclaw.store.journal import JOURNAL
 from memclaw.store.logs import conversation_mark, mark_and_part
 from memclaw.store.projects import branch_of
 
-# A transcript is taken in steps of this size, so that a hook that runs out of time has still
-# moved on.
-TRANSCRIPT_STEP_BYTES = 500_000
-_CHECKED_BYTES = 256
-KEPT_SECONDS = 30 * 86400
 # Work of every kind is done on these, so they tell nothing about a prompt.
 _TRUNKS = ("main", "master")
 
@@ -51,7 +43,9 @@ class Session:
         self._library, self._root = library, library.root
         self._host, self._conversation, self._wrappers = host, conversation, wrappers
         self._state = ConversationState(self._root, conversation)
-        self._may_capture = may_keep_prompts(library)
+        self.is_off = not may_keep_prompts(library)
+        # It neither injects nor logs: under MEMCLAW_OFF, and while the config cannot be read.
+        self.is_idle = False
         self._wait_until = wait_until
         self._unanswered: str | None = None
         # Also for a conversation without a name, which has no state.
@@ -63,7 +57,7 @@ class Session:
     def snapshot(self) -> str:
         """Built once, and then frozen until `forget`."""
         state = self._state.read("context")
-        if "snapshot" not in state and self._root.is_dir():
+        if "snapshot" not in state and self._is_active():
             from memclaw.context.snapshot import build_snapshot
 
             refreshed = self._library.index.refresh(sweep=True)
@@ -84,7 +78,7 @@ class Session:
                 self._state.write("context", state)
                 note(self._library, self._host, "", given, self.warnings)
             self._state.forget_old_conversations()
-        return str(state.get("snapshot", ""))
+        return "" if self.is_idle else str(state.get("snapshot", ""))
 
     def has_snapshot(self) -> bool:
         return "snapshot" in self._state.read("context")
@@ -92,7 +86,7 @@ class Session:
     def inherit(self, path: str | None, format: TranscriptFormat, *, is_fork: bool = False) -> None:
         """Notes, once, what the transcript shows that the conversation has already."""
         state = self._state.read("context")
-        if "injected" in state or not self._root.is_dir():
+        if "injected" in state or not self._is_active():
             return
         learnt: dict[str, Any] = {}
         if path and os.path.isfile(path := os.path.expanduser(path)):
@@ -111,7 +105,7 @@ class Session:
 
     def forget(self) -> None:
         """After compaction the conversation no longer has what it was given, or what it said."""
-        if self._root.is_dir():
+        if self._is_active():
             # First, because closing the log waits for a lock and may be abandoned.
             since = self._state.read("context").get("since", 0)
             self._state.write("context", {"since": since, "injected": ""})
@@ -139,7 +133,7 @@ class Session:
 
         `history` may end with the prompt itself, which a host may have noted already.
         """
-        if not self._root.is_dir():
+        if not self._is_active():
             return ""
         self._unanswered = prompt = spoken_text(prompt, self._wrappers)
         said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
@@ -193,52 +187,71 @@ class Session:
             set_aside(self._root, conversation, spoken_turns(turns, self._wrappers), close)
 
     def log_waiting_turns(self) -> None:
-        if self._may_capture:
+        if not self.is_off:
             self.warnings += log_waiting_turns(
                 self._root, only_failing_for=self._conversation or "", timeout=self._patience()
             )
 
     def catch_up(self, path: str, format: TranscriptFormat) -> None:
         """Captures what the host's transcript has gained, and leaves a half-written line."""
-        path = os.path.expanduser(path)
-        if not os.path.isfile(path) or not (self._root.is_dir() or self._may_capture):
+        if not os.path.isfile(path := os.path.expanduser(path)):
             return
-        cursor = self._state.read("transcript")
-        titles = Titles(cursor.get("titles"))
+        state, titles = self._state.read("transcript"), Titles()
         with open(path, "rb") as file:
-
-            def check_before(offset: int) -> int:
-                file.seek(max(0, offset - _CHECKED_BYTES))
-                return zlib.crc32(file.read(min(offset, _CHECKED_BYTES)))
-
-            offset = cursor.get("offset", 0)
-            # A transcript can shrink or be replaced; then all of it is read again.
-            file.seek(offset if check_before(offset) == cursor.get("check") else 0)
-            while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
-                offset = file.tell() - (0 if lines[-1].endswith(b"\n") else len(lines[-1]))
-                # While capture is off the cursor still moves, so those turns are never stored.
-                part = self.capture(format.read_turns(lines))
-                cursor = {
-                    "offset": offset,
-                    "check": check_before(offset),
-                    "titled": cursor.get("titled"),
-                }
-                if part:
-                    list(titles.watch(json_records(lines)))
+            if start := offset_of(file, state):
+                for group, offsets in state.get("title_lines", {}).items():
+                    for offset in offsets:
+                        file.seek(offset)
+                        titles.read([file.readline()], offset, are_found=group == "found")
+            titled = state.get("title")
+            for offset, lines, cursor in steps_from(file, start):
+                if part := self.capture(format.read_turns(lines)):
+                    titles.read(lines, offset)
                     title = format.title_beside(path, self._conversation or "") or titles.best()
-                    if title and cursor["titled"] != [title, part]:
+                    if title and titled != [checksum(title), part]:
                         self._set_title(title)
-                        cursor["titled"] = [title, part]
-                self._state.write("transcript", cursor | {"titles": titles.state})
-                if not lines[-1].endswith(b"\n"):
-                    break
+                        titled = [checksum(title), part]
+                cursor |= {"title": titled, "title_lines": titles.offsets()}
+                self._state.write("transcript", cursor)
+
+    def note_off(
+        self, turns: Sequence[Turn], transcript: tuple[str, TranscriptFormat] | None = None
+    ) -> None:
+        """Records that these turns, and all that the transcript has gained, are never stored."""
+        path = os.path.expanduser(transcript[0]) if transcript else ""
+        has_transcript = os.path.isfile(path)
+        # What the host does not keep cannot come back, and so needs no record.
+        if not self._conversation or (self._library.caller.is_incognito and not has_transcript):
+            return
+        from memclaw.capture.held_back import note_off_turns
+
+        def note(turns: Iterable[Turn], latest: Turn | None = None) -> Turn | None:
+            spoken = list(spoken_turns(turns, self._wrappers))
+            note_off_turns(self._root, self._conversation or "", spoken, latest)
+            return spoken[-1] if spoken else latest
+
+        if not (transcript and has_transcript):
+            note(turns)
+            return
+        format, latest = transcript[1], None
+        with open(path, "rb") as file:
+            start = max(offset_of(file, self._state.read(topic)) for topic in ("transcript", "off"))
+            if os.path.getsize(path) - start > TRANSCRIPT_STEP_BYTES:
+                note(turns)  # the time may not be enough for the rest
+            for _, lines, cursor in steps_from(file, start):
+                latest = note(format.read_turns(filterfalse(format.is_silent, lines)), latest)
+                self._state.write("off", cursor)
+        note(turns, latest)
 
     def copy_instructions(self) -> None:
         caller, cwd = self._library.caller, self._library.caller.cwd
-        if self._may_capture and cwd and os.path.isdir(cwd) and caller.project_name(self._root):
+        if not self.is_off and cwd and os.path.isdir(cwd) and caller.project_name(self._root):
             from memclaw.capture.instructions import copy_instruction_files
 
             copy_instruction_files(self._root, cwd, self._library.capture_scope())
+
+    def _is_active(self) -> bool:
+        return not self.is_idle and self._root.is_dir()
 
     def _record(self, conversation: Conversation, turns: Iterable[Turn], close: bool) -> int:
         from memclaw.capture.recorder import record
@@ -257,7 +270,7 @@ class Session:
         return max(0.0, self._wait_until - time.monotonic())
 
     def _captured_conversation(self) -> Conversation | None:
-        if not self._may_capture or not self._conversation:
+        if self.is_off or self.is_idle or not self._conversation:
             return None
         scope, folder = self._library.capture_scope(), self._library.caller.cwd or ""
         return Conversation(self._conversation, self._host, scope, folder)
@@ -282,31 +295,3 @@ class Session:
             yield
         except FileError as error:
             self.warnings.append(str(error))
-
-
-class ConversationState:
-    """What hooks remember from one call to the next, in journal/.
-
-    Losing it costs a repeated injection and a second reading of the transcript, no more.
-    """
-
-    def __init__(self, root: Path, conversation: str | None) -> None:
-        self._folder = root / JOURNAL / "conversations"
-        self._name = conversation and conversation_mark(conversation).strip("_-")
-
-    def read(self, topic: str) -> dict[str, Any]:
-        if self._name:
-            with suppress(OSError, ValueError, TypeError):
-                return dict(json.loads((self._folder / f"{self._name}.{topic}").read_bytes()))
-        return {}
-
-    def write(self, topic: str, value: dict[str, Any]) -> None:
-        if self._name:
-            text = json.dumps(value, ensure_ascii=False)
-            write_atomically(self._folder / f"{self._name}.{topic}", text, durable=False)
-
-    def forget_old_conversations(self) -> None:
-        with suppress(OSError), os.scandir(self._folder) as entries:
-            for entry in entries:
-                if entry.stat().st_mtime < time.time() - KEPT_SECONDS:
-                    os.unlink(entry.path)

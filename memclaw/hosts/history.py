@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from memclaw.capture.turns import Turn
 from memclaw.context.inject import MAX_EXCHANGES
@@ -29,6 +29,8 @@ class TranscriptFormat(NamedTuple):
     is_scripted: Callable[[str | None], bool] = lambda _: False
     # Takes its path and its conversation, for a host that keeps titles in another file.
     title_beside: Callable[[str, str], str] = lambda *_: ""
+    # Takes a hook's input, and tells whether the host itself keeps nothing of the run.
+    is_ephemeral: Callable[[Mapping[str, Any]], bool] = lambda _: False
 
 
 def latest_turns(path: str | None, format: TranscriptFormat) -> list[Turn] | None:

@@ -13,7 +13,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from memclaw.capture.switch import is_switched_off
 from memclaw.capture.turns import Turn
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
@@ -23,7 +22,13 @@ from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
 from memclaw.library.caller import Caller
 from memclaw.library.library import Library
-from memclaw.store.config import Configuration, find_store, load_configuration
+from memclaw.store.config import (
+    Configuration,
+    find_store,
+    load_configuration,
+    salvaged_configuration,
+)
+from memclaw.store.switches import IN_DOUBT, UNTIL_MENDED, is_switched_off, off_file_warnings
 from memclaw.text.encoding import decode
 
 Payload = Mapping[str, Any]
@@ -108,12 +113,21 @@ class HookCall:
     """What a host's handler works with. It passes each slow step to `run`."""
 
     def __init__(
-        self, name: str, host: Host, configuration: Configuration, deadline: Deadline
+        self,
+        name: str,
+        host: Host,
+        configuration: Configuration,
+        deadline: Deadline,
+        *,
+        is_salvaged: bool = False,
     ) -> None:
         self._name, self._configuration, self._deadline = name, configuration, deadline
         self._wrappers = all_wrappers(host)
         self.settings, self.run = configuration.settings, deadline.run
+        self.root, self._is_salvaged = configuration.root, is_salvaged
         self.session: Session | None = None
+        # For the user's own eyes, where the host has a way.
+        self.switch_warnings = [text for text in configuration.warnings if UNTIL_MENDED in text]
 
     def open_session(
         self,
@@ -122,12 +136,16 @@ class HookCall:
         cwd: str | None = None,
         agent: str | None = None,
         room: str | None = None,
+        is_incognito: bool = False,
     ) -> Session:
         """`room` names a chat with other people, which sees and keeps only its own memories."""
-        library = Library(self._configuration, Caller(cwd, agent=agent, room=room))
+        caller = Caller(cwd, agent=agent, room=room, is_incognito=is_incognito)
+        library = Library(self._configuration, caller)
         library.index.deadline = self._deadline.at(INDEXED_BY)
         wait_until = self._deadline.at(LOCKED_BY)
         self.session = Session(library, self._name, conversation, self._wrappers, wait_until)
+        self.session.is_idle = self._is_salvaged or is_switched_off()
+        self.switch_warnings += off_file_warnings(cwd) if self.session.is_off else ()
         return self.session
 
     def capture(
@@ -139,6 +157,14 @@ class HookCall:
         transcript: tuple[str, TranscriptFormat] | None = None,
     ) -> None:
         """Turns that cannot be logged in time are set aside for the next hook."""
+        if session.is_off:
+            self.run(
+                "noting that capture is off",
+                FINISHED_BY,
+                lambda: session.note_off(turns, transcript),
+            )
+        if session.is_off or session.is_idle:
+            return
         is_saved = not (turns or close)
 
         def capture() -> None:
@@ -173,7 +199,15 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         nonlocal root
         root = find_store(store)  # where a bad name or config is reported
         found = find_host(name, "hook")
-        configuration = load_configuration(store, config)
+        try:
+            configuration = load_configuration(store, config)
+        except FileError as error:
+            # The turn may still be one that must never be stored.
+            deadline.failures.append(f"start-up failed: {error}")
+            salvaged = salvaged_configuration(store, config)
+            if salvaged.settings.capture == IN_DOUBT:
+                salvaged = salvaged._replace(warnings=(f"{error} {UNTIL_MENDED}",))
+            return HookCall(name, found, salvaged, deadline, is_salvaged=True)
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
         return HookCall(name, found, configuration, deadline)
 
@@ -185,13 +219,15 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         load = partial(load_host, name)
         host = (load() if name in BUILT_IN else start_up(load)) or host
         reply = None
-        call = None if is_switched_off() else start_up(prepare)
+        call = start_up(prepare)
         if call and (handle := host.hook):
             reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(call, _read_payload()))
         if (reply := reply or host.empty_reply) is not None:
             _write(1, json.dumps(reply) + "\n")
         session = call.session if call else None
-        if causes := [*dict.fromkeys(deadline.failures), *(session.warnings if session else ())]:
+        causes = [*dict.fromkeys(deadline.failures), *(session.warnings if session else ())]
+        causes += call.switch_warnings if call else ()
+        if causes:
             grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
             deadline.run("reporting", grace, lambda: _report(root, name, session, causes))
     finally:

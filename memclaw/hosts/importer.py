@@ -13,14 +13,13 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from memclaw.capture.recorder import record, set_title
-from memclaw.capture.switch import OFF_FILE
 from memclaw.capture.turns import Conversation, Turn, Wrappers
 from memclaw.core.errors import FileError
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.core.settings import Capture, Settings
 from memclaw.hosts.imported_notes import ImportedNotes
 from memclaw.hosts.input_files import InputFile, reason_of
-from memclaw.hosts.registry import ImportSource, all_wrappers, find_host
+from memclaw.hosts.registry import INCOGNITO, ImportSource, all_wrappers, find_host
 from memclaw.hosts.transcripts import (
     MemoryFile,
     Transcript,
@@ -29,16 +28,19 @@ from memclaw.hosts.transcripts import (
     scope_of_agent,
 )
 from memclaw.store.files import locked
-from memclaw.store.projects import claim_project, project_of, repository_root
+from memclaw.store.projects import claim_project, project_of
 from memclaw.store.scan import MAX_FOLDER_DEPTH
+from memclaw.store.switches import IN_DOUBT, OFF_FILE, excluded_entries, is_excluded
 from memclaw.text.encoding import clean, well_formed
 
 MAX_SKIPS_PER_REASON = 20
 
-# The logs lock is given up between batches, so that hooks can write during an import.
+# The store's lock is given up between batches, so that hooks can write during an import.
 _BATCH_TURNS = 200
 _BATCH_CHARS = 200_000
 _PASSED_OVER = ("node_modules", "__pycache__", "__MACOSX")
+_EXCLUDED = f"its project is in capture.excludedProjects, or has a {OFF_FILE} file"
+_IN_DOUBT = "config.yaml may be meant to exclude its project; mend what `memclaw status` names"
 _ANOTHER_HOME = r"(?i)(?:[a-z]:)?[/\\](?:home|users)[/\\][^/\\]+[/\\]?"
 
 
@@ -124,6 +126,8 @@ class _ImportRun:
         self._wrappers, self._legacy_encoding = wrappers, settings.legacy_encoding
         self._root, self._kind, self._resources = root, kind, resources
         self._scope_of = lru_cache(256)(partial(scope_of_folder, root, settings.capture))
+        self._capture = settings.capture
+        self._why_excluded = _IN_DOUBT if settings.capture == IN_DOUBT else _EXCLUDED
         self._own_rooms = ("", *settings.injection.owner_sessions)
         self._notes: ImportedNotes | None = None
         self._counts: Counter[str] = Counter()
@@ -134,6 +138,7 @@ class _ImportRun:
     def skip(self, place: str, reason: str) -> None:
         _, total, places = self._skips.get(reason) or (reason, 0, ())
         places = (*places, well_formed(place)[:500])[:MAX_SKIPS_PER_REASON]
+        self.found = self.found or reason == INCOGNITO
         self._skips[reason] = Skipped(well_formed(reason), total + 1, places)
 
     def take(
@@ -162,26 +167,34 @@ class _ImportRun:
         scope = self._scope_of(folder) if folder else default
         if scope is None:
             self.found = True
-            file.skip(f"its project is in capture.excludedProjects, or has a {OFF_FILE} file")
+            file.skip(self._why_excluded)
         return scope
 
     def _take_transcript(self, transcript: Transcript, file: InputFile) -> None:
-        added, scope = 0, None
+        added, off, scope = 0, 0, None
         if transcript.room not in self._own_rooms:
             transcript = transcript._replace(scope=scope_of_agent(transcript.room))
+        if is_excluded(self._capture, [transcript.scope], None) and transcript.scope != GLOBAL:
+            self.found = True
+            file.skip(self._why_excluded)
+            return
         for batch, is_last in _batches(transcript.turns, file):
             if not (scope := self._scope(transcript.folder, transcript.scope, file)):
                 return
             conversation = Conversation(transcript.id, self._kind, scope, transcript.folder)
             recorded = record(self._root, conversation, batch, self._wrappers, close=is_last)
-            added += recorded.added
+            added, off = added + recorded.added, off + recorded.off
             self._counts.update(known=recorded.known, instructions=len(recorded.memories))
             self.found = True
         if scope and (title := transcript.title()):
             set_title(self._root, transcript.id, title)
+        place = "" if transcript.id in file.path.name else transcript.id
+        if off:
+            file.skip(
+                "turns that were made while capture was off, or that sum up such turns", place
+            )
         if scope is None:
-            is_one_of_many = transcript.id not in file.path.name
-            file.skip("no messages of this tool", transcript.id if is_one_of_many else "")
+            file.skip("no messages of this tool", place)
         elif added:
             self._counts.update(conversations=1, turns=added)
             self._scopes.add(scope)
@@ -262,18 +275,17 @@ def find_inputs(
 def scope_of_folder(store: Path, capture: Capture, folder: str) -> str | None:
     """None for a project that is not to be captured, whose name is then not noted either."""
     folder = clean(folder)
-    top = (repository_root(os.path.realpath(folder)) if os.path.isdir(folder) else None) or folder
-    if any(os.path.exists(os.path.join(place, OFF_FILE)) for place in (folder, top)):
-        return None
     is_home = re.fullmatch(_ANOTHER_HOME, folder) and not os.path.isdir(folder)
-    if is_home or not (name := project_of(store, folder)):
+    name = None if is_home else project_of(store, folder)
+    if is_excluded(capture, [f"project:{name}"] if name else (), folder):
+        return None
+    if not name:
         return GLOBAL
-    # A namesake's suffix must not lift the exclusion.
-    names = {name, re.sub(r"-[0-9a-f]{8}$", "", name)}
-    for entry in capture.excluded_projects:
-        excluded = normal_scope(entry).removeprefix("project:")
-        # A folder that is gone may be known only by its whole path, with hyphens for slashes.
-        is_tail = folder.count("/") == 1 and name.endswith(f"-{excluded}")
-        if excluded in names or is_tail:
-            return None
+    # A folder that is gone may be known only by its whole path, with hyphens for slashes.
+    tails = (
+        re.split(r"[:/\\]", normal_scope(entry).rstrip("/\\"))[-1]
+        for entry in excluded_entries(capture)
+    )
+    if folder.count("/") == 1 and any(name.endswith(f"-{tail}") for tail in tails):
+        return None
     return f"project:{claim_project(store, folder)}"

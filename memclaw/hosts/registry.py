@@ -34,6 +34,9 @@ BUILT_IN = {
 # Every prompt loads these, so they keep their imports light.
 _WITH_WRAPPERS = ("claude-code", "codex", "openclaw")
 
+# The reason for which a reader skips a conversation. An import of only such is no failure.
+INCOGNITO = "a conversation that its owner asked not to be remembered"
+
 Feature = Literal["hook", "install", "history"]
 
 
@@ -82,9 +85,16 @@ def host_names(feature: Feature) -> list[str]:
 
 
 def all_wrappers(host: Host | None = None) -> tuple[Wrappers, ...]:
-    """Those of every built-in host apply to all text, because one host may run inside another."""
-    hosts = (*map(load_host, _WITH_WRAPPERS), host or Host())
-    return tuple(dict.fromkeys(host.wrappers for host in hosts if host.wrappers))
+    """A built-in host's turns have its own wrappers. Others may come from any of those hosts."""
+    built_in = [load_host(name) for name in _WITH_WRAPPERS]
+    if host in built_in:
+        # OpenClaw may run the others as its back end.
+        built_in = built_in[-1:]
+    elif host and host.history and not (host.hook or host.wrappers):  # a chat's export
+        built_in = []
+    others = (other.wrappers for other in built_in if other.wrappers and other != host)
+    own = (host.wrappers,) if host and host.wrappers else ()
+    return (*(wrappers._replace(remove_own=None) for wrappers in others), *own)
 
 
 def load_host(name: str) -> Host:

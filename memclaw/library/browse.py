@@ -16,6 +16,7 @@ from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
 from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, find_log, is_markdown
 from memclaw.store.public import read_public
+from memclaw.store.switches import off_file_warnings
 from memclaw.text.encoding import well_formed
 from memclaw.text.tokens import count_tokens
 
@@ -164,7 +165,12 @@ def status(library: Library) -> dict[str, Any]:
             {"path": id, "problem": text}
             for id, text in (*library.index.problems(View()), *library.index.legacy_files())
         ],
-        "warnings": [*config.warnings, *library.aliases.load()[1], *library.index.take_notices()],
+        "warnings": [
+            *config.warnings,
+            *library.aliases.load()[1],
+            *library.index.take_notices(),
+            *off_file_warnings(library.caller.cwd),
+        ],
     }
 
 

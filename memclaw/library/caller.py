@@ -8,7 +8,9 @@ from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope, normal_scope
+from memclaw.core.settings import Capture
 from memclaw.store.projects import claim_project, kindred_projects, project_of
+from memclaw.store.switches import is_capture_on, is_excluded
 
 
 class Caller(NamedTuple):
@@ -23,6 +25,8 @@ class Caller(NamedTuple):
     all_scopes: bool = False
     # False when `cwd` is only where the process happens to run; turns are not filed under it then.
     is_placed: bool = True
+    # The host keeps nothing of this conversation, and so neither does memclaw.
+    is_incognito: bool = False
 
     def with_environment(self) -> Caller:
         return self._replace(
@@ -33,6 +37,16 @@ class Caller(NamedTuple):
 
     def project_name(self, store: Path) -> str | None:
         return self.project or (project_of(store, self.cwd) if self.cwd else None)
+
+    def is_excluded(self, store: Path, settings: Capture) -> bool:
+        """By a switch for this project, client or agent."""
+        project = self.project_name(store) if settings.excluded_projects else None
+        names = {"project": project, "client": self.client, "agent": self.room or self.agent}
+        return is_excluded(settings, (f"{k}:{name}" for k, name in names.items() if name), self.cwd)
+
+    def may_be_captured(self, store: Path, settings: Capture) -> bool:
+        is_on = is_capture_on(settings) and not self.is_incognito
+        return is_on and not self.is_excluded(store, settings)
 
     def view(self, store: Path) -> View:
         if self.room:

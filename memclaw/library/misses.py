@@ -22,6 +22,8 @@ def note_keyword_miss(library: Library, view: View, retrieval: Retrieval) -> Non
     query = retrieval.analysis
     if query.is_smalltalk or not retrieval.missing or len(query.text) > MAX_NOTED_CHARS:
         return
+    if not library.caller.may_be_captured(library.root, library.settings.capture):
+        return
     if redact(query.text) != query.text:
         return
     entry = {"query": query.text, "scopes": view.scopes and sorted(view.scopes)}

@@ -19,6 +19,7 @@ from memclaw.core.errors import InvalidValueError, MemclawError
 from memclaw.facts.corrections import find_superseded
 from memclaw.mcp import replies
 from memclaw.memory import Memory, library_of
+from memclaw.store.switches import host_saves_nothing, is_switched_off
 from memclaw.text.tokens import cut_to_tokens
 
 _INSTRUCTIONS = (
@@ -116,6 +117,7 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         a quote, fact or rule from memory is wrong or outdated, write what holds and give its
         PATH:LINE in supersedes."""
         with open_memory() as memory:
+            _require_memory_on(memory)
             library = library_of(memory)
             corrected = find_superseded(library, library.view(), supersedes or (), text).corrected
             if corrected:
@@ -144,6 +146,7 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         """Correct a memory. What is not given stays, and the earlier version is archived. When
         something has changed since, or for a log or a fact, use memory_write with supersedes."""
         with open_memory() as memory:
+            _require_memory_on(memory)
             # An argument that a model filled with nothing must not erase anything.
             id = memory.update(id, text or None, summary=summary or None, tags=tags or None)
         return f"Updated {id}."
@@ -176,6 +179,8 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         with open_memory() as memory:
             if action == "show":
                 return memory.snapshot() or "The snapshot is empty."
+            if action != "remove":
+                _require_memory_on(memory)
             return replies.entries(file, memory.edit_snapshot(file, action, text, old=old))
 
     @tool(_ADDS)
@@ -195,6 +200,17 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         return defused(f"{done} {items}.")
 
     return server
+
+
+def _require_memory_on(memory: Memory) -> None:
+    """An agent saves of its own accord, so what it saves is as much a turn as what it says."""
+    library = library_of(memory)
+    is_excluded = library.caller.is_excluded(library.root, library.settings.capture)
+    if is_excluded or is_switched_off() or host_saves_nothing():
+        raise MemclawError(
+            "Nothing was saved: memory is off for this conversation or project. "
+            "The user can still save it with `memclaw remember`."
+        )
 
 
 def _telling_errors(tool: Callable[..., str]) -> Callable[..., str]:

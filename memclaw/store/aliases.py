@@ -10,7 +10,7 @@ from memclaw.store.config import load_yaml_file
 from memclaw.store.files import edit_text, locked
 from memclaw.store.layout import ALIASES_FILE
 from memclaw.store.notes import as_items
-from memclaw.store.yaml_text import YamlError, with_value
+from memclaw.store.yaml_text import YamlError, entries_of, with_value
 
 MAX_ALIAS_CHARS = 200
 
@@ -21,7 +21,20 @@ def parse_aliases(text: str, shown_as: str) -> dict[str, tuple[str, ...]]:
     document = load_yaml_file(text, shown_as) or {}
     if not isinstance(document, dict):
         raise FileError(shown_as, "is not a mapping", fix="Write `budget: [finance, spending]`.")
-    return {word: as_items(aliases) for word, aliases in document.items()}
+    groups = {word: as_items(aliases) for word, aliases in document.items()}
+    # Of a repeated key, YAML keeps only the last.
+    if text.count(":") > len(groups) and any(text.count(word) > 1 for word in groups):
+        for word, lists in _entries(text, shown_as).items():
+            groups[word] = tuple(dict.fromkeys(one for items in lists for one in as_items(items)))
+    return groups
+
+
+def _entries(text: str, shown_as: str) -> dict[str, list[object]]:
+    entries: dict[str, list[object]] = {}
+    for path, value, _ in load_yaml_file(text, shown_as, entries_of):
+        if len(path) == 1 and path != ("<<",):
+            entries.setdefault(path[0], []).append(value)
+    return entries
 
 
 def add_aliases(root: Path, word: str, aliases: Sequence[str]) -> tuple[str, ...]:
@@ -72,6 +85,10 @@ def remove_aliases(root: Path, word: str, aliases: Sequence[str]) -> None:
 def with_alias_entry(text: str, key: str, members: Sequence[str]) -> str:
     """Without members, the entry goes."""
     try:
+        if not {
+            a for one in _entries(text, ALIASES_FILE).get(key, [])[:-1] for a in as_items(one)
+        } <= set(members):
+            raise YamlError("it is given twice")
         return with_value(text, [key], members or None)
     except YamlError as error:
         fix = "Edit it by hand, or write each entry as `word: [alias, alias]` on a line of its own."

@@ -5,8 +5,9 @@ from __future__ import annotations
 import codecs
 import json
 import os
+import re
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from pathlib import Path
@@ -24,6 +25,7 @@ from memclaw.core.settings import (
     camel_case,
 )
 from memclaw.store.files import edit_text, write_atomically
+from memclaw.store.switches import IN_DOUBT, UNTIL_MENDED, variable_warnings
 from memclaw.text.encoding import decode, read_bytes, set_legacy_encoding
 
 WRAPPERS = ("memoryclaw", "memclaw")
@@ -49,8 +51,7 @@ def zone_of(settings: Settings) -> tzinfo | None:
 
 def load_configuration(store: PathLike | None, config: PathLike | None = None) -> Configuration:
     """The working directory is never consulted: a cloned repository must not set the LLM."""
-    named = config or os.environ.get("MEMCLAW_CONFIG") or os.environ.get("MEMORYCLAW_CONFIG")
-    if named:
+    if named := _named_config(config):
         file = absolute(named)
         settings, warnings = _read_settings(file, None)
         root = find_store(store, _configured_store(settings.path, file) if settings.path else None)
@@ -59,7 +60,23 @@ def load_configuration(store: PathLike | None, config: PathLike | None = None) -
         file = root / "config.yaml"
         settings, warnings = _read_settings(file, root) if file.exists() else (Settings(), ())
     set_legacy_encoding(root, settings.legacy_encoding)
-    return Configuration(root, settings, file, warnings)
+    return Configuration(root, settings, file, (*warnings, *variable_warnings()))
+
+
+def salvaged_configuration(store: PathLike | None, config: PathLike | None) -> Configuration:
+    """For a config that cannot be loaded: the defaults, and whatever it says about capture."""
+    from memclaw.store.capture_config import capture_section
+
+    root, capture = find_store(store), IN_DOUBT
+    file = absolute(_named_config(config) or root / "config.yaml")
+    with suppress(FileError):
+        if (section := capture_section(_text_of(file))) is not None:
+            capture = _settings_in(section, file, None)[0].capture
+    return Configuration(root, Settings(capture=capture), file)
+
+
+def _named_config(config: PathLike | None) -> PathLike | None:
+    return config or os.environ.get("MEMCLAW_CONFIG") or os.environ.get("MEMORYCLAW_CONFIG")
 
 
 def find_store(store: PathLike | None, configured: Path | None = None) -> Path:
@@ -81,20 +98,41 @@ def _configured_store(path: str, file: Path) -> Path:
     return next((place for place in places if place.is_dir()), places[0])
 
 
-def load_yaml_file(text: str, shown_as: object) -> Any:
+def load_yaml_file(text: str, shown_as: object, load: Callable[[str], Any] | None = None) -> Any:
     from memclaw.store.yaml_text import YamlError, load_yaml
 
     try:
-        return load_yaml(text)
+        return (load or load_yaml)(text)
     except YamlError as error:
         fix = "Check the quotes, indent with plain spaces, and remove any ``` lines."
         raise FileError(shown_as, f"not valid YAML ({error})", fix=fix, line=error.line) from error
 
 
-def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, ...]]:
+def _text_of(file: Path) -> str:
     # Not in the store's legacy encoding, which this file has yet to name.
-    text = decode(read_bytes(file, str(file)), str(file)).text
-    document = cached(root, "config", text, lambda: load_yaml_file(text, file))
+    return decode(read_bytes(file, str(file)), str(file)).text
+
+
+def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, ...]]:
+    return _settings_in(_text_of(file), file, root)
+
+
+def _parsed(text: str, file: Path) -> tuple[Any, list[tuple[tuple[str, ...], int]]]:
+    """The document, and the path and line of each entry that is repeated or has no effect."""
+    from memclaw.store.yaml_text import entries_of
+
+    document, seen, repeated = load_yaml_file(text, file), set(), []
+    tops = document if isinstance(document, dict) else {}
+    for keys, _, line in load_yaml_file(text, file, entries_of):
+        path = keys[1:] if keys[0] in WRAPPERS and keys[1:] else keys
+        if path in seen or (keys[0] not in tops and "<<" not in keys):
+            repeated.append((path, line))
+        seen.add(path)
+    return document, repeated
+
+
+def _settings_in(text: str, file: Path, root: Path | None) -> tuple[Settings, tuple[str, ...]]:
+    document, repeated = cached(root, "settings", text, lambda: _parsed(text, file))
     if isinstance(document, dict):
         for wrapper in WRAPPERS:
             if isinstance(document.get(wrapper, ""), dict | None):
@@ -102,6 +140,11 @@ def _read_settings(file: Path, root: Path | None) -> tuple[Settings, tuple[str, 
                 document = document | inner
     reader = _SettingsReader(file, text)
     settings: Settings = reader.read("", document, Settings())
+    for path, line in repeated:
+        problem = f"{'.'.join(path)} is given twice, or in a second document"
+        reader.warn(path, None, problem, "Join them into one.", line)
+    if reader.doubts_capture:
+        settings = settings._replace(capture=IN_DOUBT)
     if (model := settings.embedding.model).startswith((".", "~")) or (
         model and (file.parent / model).is_dir()
     ):
@@ -116,10 +159,29 @@ class _SettingsReader:
     def __init__(self, file: Path, text: str) -> None:
         self._file, self._text = file, text
         self.warnings: list[str] = []
+        self.doubts_capture = False
+
+    def warn(
+        self, path: Sequence[str], value: Any, problem: str, fix: str, line: int | None
+    ) -> None:
+        from memclaw.store.capture_config import may_be_switch
+
+        if may_be_switch(path, value):
+            self.doubts_capture = True
+            fix = f"{fix.replace('It is ignored.', 'Correct or remove it.')} {UNTIL_MENDED}"
+        self.warnings.append(describe_problem(self._file, problem, fix=fix, line=line))
 
     def read(self, key: str, value: Any, default: Any) -> Any:
         if value is None:
+            if key == "capture.enabled":
+                self.warn([key], None, f"{key} is empty", "Use true or false.", self._line(key))
             return default
+        if key == "capture.excludedProjects" and re.fullmatch(r"[\w.-]+( +[\w.-]+)+", str(value)):
+            problem = f"{key} is taken both as one name and as several"
+            fix = "Write it as a list, such as [alder, birch]."
+            line = self._line(key)
+            self.warnings.append(describe_problem(self._file, problem, fix=fix, line=line))
+            return (value, *value.split())
         if hasattr(default, "_fields"):
             return self._section(key, value, default)
         if isinstance(default, tuple):
@@ -146,9 +208,7 @@ class _SettingsReader:
                 changes[names[name]] = self.read(path, item, getattr(default, names[name]))
             else:
                 fix = f"{did_you_mean(name, names) or _elsewhere(name)}It is ignored."
-                problem = f"unknown key {path}"
-                line = self._line(path)
-                self.warnings.append(describe_problem(self._file, problem, fix=fix, line=line))
+                self.warn(path.split("."), item, f"unknown key {path}", fix, self._line(path))
         return default._replace(**changes)
 
     def _item(self, key: str, item: Any) -> Any:

@@ -5,7 +5,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cache
 from typing import Any
@@ -55,6 +55,29 @@ def root_node(text: str) -> Any:
     return _text_loader()(text).root
 
 
+def entries_of(text: str) -> list[tuple[tuple[str, ...], Any, int]]:
+    """Every entry of every mapping, with its path of keys, its value and its line. Unlike in
+    `load_yaml`, a repeated key and a second document hide nothing."""
+    if load_flat(text) is not None and "{" not in text:
+        lines = enumerate(text.removesuffix("\n").split("\n"), 1)
+        return [((k,), v, at) for at, line in lines for k, v in (load_flat(line) or {}).items()]
+    import yaml
+
+    load_yaml(text)  # for its errors and limits
+    loader = _text_loader()(text)
+
+    def walk(node: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any, int]]:
+        for key, inner in node.value if node.id == "mapping" else ():
+            if key.id == "scalar":
+                yield (*path, key.value), loader.value_of(inner), key.start_mark.line + 1
+                yield from walk(inner, (*path, key.value))
+
+    try:
+        return [entry for document in loader.documents for entry in walk(document, ())]
+    except yaml.YAMLError as error:  # in a later document
+        raise YamlError(str(error)) from error
+
+
 def load_flat(text: str) -> dict[str, Any] | None:
     """Plain `key: value` lines, as most frontmatter is. PyYAML would double the cost of indexing
     such a file, and its import that of a hook. None leaves anything else to PyYAML."""
@@ -87,11 +110,19 @@ def _text_loader() -> Any:
                 _check_limits(event, depth, events // 2)
             super().__init__(text)
             nodes = (self.get_node() for _ in iter(self.check_node, False))
-            self.root = next((node for node in nodes if not _is_null(node)), None)
+            self._later = (node for node in nodes if not _is_null(node))
+            self.root = next(self._later, None)
             self._values = 0
 
         def get_single_data(self) -> Any:
             return self.root and self._value(self.root, 1)
+
+        @property
+        def documents(self) -> list[Any]:
+            return [self.root, *self._later] if self.root else []
+
+        def value_of(self, node: Any) -> Any:
+            return self._value(node, 1)
 
         def _value(self, node: Any, depth: int) -> Any:
             is_scalar = node.id == "scalar"

@@ -76,7 +76,7 @@ def test_a_changed_instruction_file_is_indexed_under_its_project(store, projects
 
 
 def test_codex_turns_are_kept_without_a_transcript_and_stop_prints_nothing(store, projects):
-    common = {"session": "s1", "cwd": projects[0], "host": "codex", "transcript_path": None}
+    common = {"session": "s1", "cwd": projects[0], "host": "codex"}
     event(store, "UserPromptSubmit", **common, prompt=DECISION)
     for reply in (None, "Next: update docs", "Next: update docs"):
         stop = {"last_assistant_message": reply, "stop_hook_active": True}

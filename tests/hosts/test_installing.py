@@ -67,7 +67,7 @@ def fire(path, event, cwd, **fields):
         command = [handler["command"], *handler["args"]]
     else:
         command = [shutil.which(shell[0]), *shell[1:], handler["command"]]
-    payload = {"hook_event_name": event, "cwd": str(cwd), "transcript_path": None, **fields}
+    payload = {"hook_event_name": event, "cwd": str(cwd), **fields}
     done = subprocess.run(
         command,
         input=json.dumps(payload).encode(),
@@ -255,10 +255,11 @@ def test_the_mcp_server_is_registered_only_with_the_extra(user, existing):
         ]
 
     entry = {"command": SETUP.command[0], "args": [*SETUP.command[1:], "mcp"]}
+    passed = [f"MEMCLAW_{name}" for name in ("OFF", "CAPTURE", "CLIENT", "PROJECT", "AGENT")]
     for with_mcp in (True, False):
         for host in HOOK_FILES:
             install(host, with_mcp=with_mcp)
-        assert servers() == [entry if with_mcp else None] * 2
+        assert servers() == ([entry, entry | {"env_vars": passed}] if with_mcp else [None, None])
 
 
 def test_the_hosts_own_memory_is_off_only_on_request(user, existing):

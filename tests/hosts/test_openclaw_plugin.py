@@ -98,6 +98,19 @@ def test_only_the_latest_words_and_tool_names_are_sent(home):
     assert asked == {"hook": "before_prompt_build", "event": event, "ctx": {}}
 
 
+def test_the_prompt_of_a_long_run_is_sent_and_a_warning_is_logged(home):
+    steps = [{"role": "assistant", "content": f"Step {number}"} for number in range(250)]
+    messages = [{"role": "user", "content": DECISION}, *steps]
+    code = "import sys; open('sent', 'ab').write(sys.stdin.buffer.readline() + b'\\n'); "
+    seen = drive(
+        {"command": script(code + """print('{"warning": "in doubt"}')"""), "timeoutMs": 60_000},
+        ("agent_end", {"messages": messages}, {}),
+        ("before_prompt_build", {"prompt": "hi"}, {}),
+    )
+    assert json.loads((home / "sent").read_bytes().splitlines()[0])["event"]["messages"] == messages
+    assert seen["warnings"] == ["memclaw: in doubt"]
+
+
 @pytest.mark.parametrize(
     "config",
     [

@@ -124,8 +124,9 @@ def test_a_plug_in_cannot_replace_a_built_in_host(store, plug_in):
     assert "Codex" in " ".join(store.json("install", "codex", "--dry-run")["next_steps"])
 
 
-def test_the_wrappers_of_every_built_in_host_apply_to_all_text():
-    assert set(all_wrappers()) == {load_host(name).wrappers for name in BUILT_IN} - {None}
+def test_text_of_no_known_host_loses_the_unmistakable_wrappers_of_every_built_in_one():
+    every = {load_host(name).wrappers for name in BUILT_IN} - {None}
+    assert set(all_wrappers()) == {wrappers._replace(remove_own=None) for wrappers in every}
 
 
 def installed_command(home, host):

@@ -21,7 +21,7 @@ export default {
         try {
           const request = { hook, event: slimEvent(hook, event), ctx: serializable(ctx) };
           const reply = await run(command, JSON.stringify(request), timeoutMs);
-          return hook === PROMPT_HOOK ? contextOf(reply) : undefined;
+          return hook === PROMPT_HOOK ? contextOf(reply, api.logger) : undefined;
         } catch (error) {
           api.logger?.warn?.(`memclaw: ${hook} was skipped: ${error?.message}`);
           return undefined;
@@ -63,8 +63,9 @@ function run([program, ...options], input, timeoutMs) {
   });
 }
 
-function contextOf(output) {
+function contextOf(output, logger) {
   const reply = JSON.parse(output.trim() || "{}");
+  if (typeof reply.warning === "string") logger?.warn?.(`memclaw: ${reply.warning}`);
   const keys = CONTEXT_KEYS.filter((key) => typeof reply[key] === "string" && reply[key]);
   return keys.length ? Object.fromEntries(keys.map((key) => [key, reply[key]])) : undefined;
 }
@@ -74,7 +75,10 @@ function slimEvent(hook, event) {
   if (!Array.isArray(messages)) return serializable(rest);
   const spoken = messages.filter((message) => ["user", "assistant"].includes(message?.role));
   const most = hook === PROMPT_HOOK ? MAX_PROMPT_MESSAGES : MAX_MESSAGES;
-  return { ...serializable(rest), messages: spoken.slice(-most).map(slimMessage) };
+  // A long run has more steps than that, and its prompt must not fall away.
+  const prompt = hook === PROMPT_HOOK ? -1 : spoken.findLastIndex(({ role }) => role === "user");
+  const start = Math.min(Math.max(0, spoken.length - most), prompt < 0 ? Infinity : prompt);
+  return { ...serializable(rest), messages: spoken.slice(start).map(slimMessage) };
 }
 
 function slimMessage({ content, ...rest }) {
