@@ -20,7 +20,6 @@ from memclaw.language.analyzer import is_common, terms_in, words_in
 from memclaw.store.frontmatter import line_of_key
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.logs import parse_turns
-from memclaw.text.secrets import redact
 
 MAX_OPEN_LOGS = 300
 MAX_TOPICS_EACH = 3
@@ -232,7 +231,7 @@ def _profile(material: Material, entry: DatedHeader, ignored: frozenset[str]) ->
     subject = " ".join((header.summary, *header.tags))
     body = text[frontmatter_of(text).body_start :][:MAX_COMPARED_CHARS]
     words: dict[str, str] = {}
-    for word in words_in(redact(f"{subject}\n{body}").replace("[redacted]", " ")):
+    for word in words_in(f"{subject}\n{body}".replace("[redacted]", " ")):
         if word.term[:1].isalpha() and not (word.term in ignored or is_common(word.term)):
             words.setdefault(word.term, word.text)
     return _Profile(entry, words, frozenset(terms_in(subject)))

@@ -23,7 +23,7 @@ from memclaw.store.fact_keys import SEEN_FILE, digest, mark_of, read_marks, reco
 from memclaw.store.files import edit_text, failing_clearly, locked
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.pending import PendingFact, parse_pending, with_pending, without_pending
-from memclaw.text.encoding import read_text
+from memclaw.store.public import read_public
 
 
 class FactRecorder:
@@ -55,7 +55,7 @@ class FactRecorder:
 
     def _load(self) -> None:
         pending = self._root / PENDING_FILE
-        text = read_text(pending, PENDING_FILE).text if pending.exists() else ""
+        text = read_public(pending, PENDING_FILE) if pending.exists() else ""
         self._waiting = {one.id: one for one in parse_pending(text)}
         with failing_clearly(self._root / SEEN_FILE):
             self._files, self._marks = FactFiles(self._root), read_marks(self._root)

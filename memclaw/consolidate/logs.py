@@ -14,7 +14,7 @@ from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note, checksum
-from memclaw.core.scopes import View
+from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.extract import Findings, ModelExtractor, PatternExtractor, findings_of
 from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError
 from memclaw.rules.filing import file_rules
@@ -30,6 +30,7 @@ from memclaw.store.files import (
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, parse_turns
 from memclaw.store.notes import parse_note
+from memclaw.store.stated_scope import UNREADABLE
 from memclaw.store.tasks import work_in
 from memclaw.text.encoding import read_text
 from memclaw.text.roles import MACHINE, role_of
@@ -126,18 +127,25 @@ class LogProcessor:
         target = f"logs/processed/{header.name}"
         if header.id != target and (self._root / target).exists():
             raise FileError(header.id, f"{target} exists too", fix="Rename or remove one of them.")
+        if header.scope == UNREADABLE:
+            raise FileError(header.id, "its scope cannot be read", fix="Correct its `scope:` line.")
         is_done = log.is_processed and not reprocess
         if self._summariser:
             self._summariser.start_log()
         summaries = (
-            [] if is_done else self._summaries(log, [h for h in existing if not h.is_generated])
+            []
+            if is_done
+            else self._summaries(log, [h for h in existing if _is_the_users(h, header)])
         )
         files = dict(
             episode_file(header, topic, self._time_of(log, topic), d) for topic, d in summaries
         )
         replies = [reply for _, summary in summaries for reply in summary.replies]
         extractors = (ModelExtractor(replies), PatternExtractor())
-        found = Findings() if is_done else findings_of(extractors, log.turns)
+        # Lines whose episode was given another scope teach the log's scope nothing.
+        apart = [h.source for h in existing if h.source and h.scope not in (header.scope, GLOBAL)]
+        turns = [turn for turn in log.turns if not any(s.covers(turn.line) for s in apart)]
+        found = Findings() if is_done else findings_of(extractors, turns)
         with locked(self._root):
             if checksum(read_text(self._root / header.id, header.id).text) != log.checksum:
                 self.waiting[header.id] = "it grew during this run"
@@ -203,7 +211,7 @@ class LogProcessor:
         existing: list[Header],
         scope: str,
     ) -> None:
-        unchanged = {header.id: header for header in existing if header.is_generated}
+        unchanged = {h.id: h for h in existing if h.is_generated and h.scope in (scope, GLOBAL)}
         by_source = {header.source: header.id for header in unchanged.values()}
         for (id, markdown), (_, summary) in zip(files.items(), summaries, strict=True):
             new = parse_note(id, markdown, modified=0).header
@@ -236,9 +244,14 @@ class LogProcessor:
             self._halt = str(error)
 
 
+def _is_the_users(episode: Header, log: Header) -> bool:
+    """Written or edited by hand, if only by giving it a scope of its own."""
+    return not episode.is_generated or episode.scope not in (log.scope, GLOBAL)
+
+
 def _refreshed(text: str, *, id: str, markdown: str) -> str:
     new = read_frontmatter(markdown, id)
-    for key in ("summary", "tags", "confidence", "decisions", "generated"):
+    for key in ("summary", "tags", "confidence", "decisions", "generated", "scope"):
         text = with_field(text, key, new.fields.get(key), id)
     return text[: read_frontmatter(text, id).body_start] + markdown[new.body_start :]
 

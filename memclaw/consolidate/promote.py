@@ -24,9 +24,10 @@ from memclaw.rules.links import are_alike
 from memclaw.store.files import edit_text, locked
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.logs import mark_and_part, parse_turns
+from memclaw.store.public import public_text, read_public
 from memclaw.store.snapshot import edit_entries, read_entries
 from memclaw.text.encoding import read_text
-from memclaw.text.secrets import REDACTED, redact
+from memclaw.text.secrets import REDACTED
 
 # The rest of a cap is left for what the user and the agent add.
 SHARE_OF_CAP = 0.8
@@ -100,7 +101,7 @@ def _entry(fact: Fact) -> str:
 
 def _is_safe(entry: str) -> bool:
     is_plain = entry[:1].isalnum() and len(entry) <= MAX_ENTRY_CHARS
-    return is_plain and REDACTED not in entry and redact(entry) == entry
+    return is_plain and REDACTED not in entry and public_text(entry) == entry
 
 
 def _is_editable(run: Run, name: str) -> bool:
@@ -166,7 +167,7 @@ def _repeated_preferences(run: Run) -> list[Preference]:
 def _stated_preferences(run: Run) -> Iterator[tuple[float, str, Preference]]:
     for log in run.library.index.read(View.of(), _logs_with_cues):
         conversation = (mark_and_part(log.name) or (log.name,))[0]
-        turns = parse_turns(read_text(run.root / log.id, log.id).text)
+        turns = parse_turns(read_public(run.root / log.id, log.id))
         for text, _, turn in (s for t in turns if t.role == USER for s in own_sentences(t)):
             if preference := language_of(text).choices.preference_in(text):
                 yield turn.when.timestamp() if turn.when else 0.0, conversation, preference

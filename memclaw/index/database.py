@@ -15,6 +15,8 @@ from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
 VERSION = f"schema 5, analyzer {ANALYZER_VERSION}"
+_UNWIPED = f"{VERSION}, with old bytes"
+_EMBEDDED_PRIVATE_TEXT = ("schema 1,", "schema 2,", "schema 3,", "schema 4,")
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
@@ -83,9 +85,7 @@ class Database:
             self._connection = self._open(patience)
         self._connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
         if _version(self._connection) != VERSION:
-            with transaction(self._connection, "IMMEDIATE"):
-                if _version(self._connection) != VERSION:
-                    create_tables(self._connection)
+            _upgrade(self._connection, patience)
         return self._connection
 
     def close(self) -> None:
@@ -205,6 +205,8 @@ def transaction(connection: sqlite3.Connection, mode: str = "DEFERRED") -> Itera
 
 
 def create_tables(connection: sqlite3.Connection) -> None:
+    """The next connection wipes what the dropped tables leave in the file."""
+    version = _UNWIPED if _version(connection) else VERSION
     connection.execute("DROP TABLE IF EXISTS postings")
     names = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
     # Vectors are costly, and depend on nothing but their text and model.
@@ -215,7 +217,25 @@ def create_tables(connection: sqlite3.Connection) -> None:
     for statement in _INDEXES:
         connection.execute(statement)
     connection.execute("INSERT INTO postings (postings, rank) VALUES ('hashsize', 8000000)")
-    write_meta(connection, "version", VERSION)
+    write_meta(connection, "version", version)
+
+
+def _upgrade(connection: sqlite3.Connection, patience: float) -> None:
+    """No byte of the outdated index stays, since it may hold what this version hides."""
+    if _version(connection) not in (VERSION, _UNWIPED):
+        with transaction(connection, "IMMEDIATE"):
+            if (old := _version(connection)) not in (VERSION, _UNWIPED):
+                if (old or "").startswith(_EMBEDDED_PRIVATE_TEXT):
+                    connection.execute("DROP TABLE IF EXISTS vectors")
+                create_tables(connection)
+    if _version(connection) == _UNWIPED and not connection.in_transaction:
+        # The index works meanwhile, so this waits for nobody and is tried again.
+        connection.execute("PRAGMA busy_timeout = 20")
+        with suppress(sqlite3.OperationalError):
+            connection.execute("VACUUM")
+            if not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                write_meta(connection, "version", VERSION)
+        connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
 
 
 def read_meta(connection: sqlite3.Connection, key: str) -> str | None:

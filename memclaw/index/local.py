@@ -78,7 +78,9 @@ class LocalIndex:
                 create_tables(connection)
                 return self._refresh(connection, sweep=True)
 
-        return self._guarded(start_anew, patience, needs_file=True)
+        refreshed = self._guarded(start_anew, patience, needs_file=True)
+        # Connecting wipes what the old tables have left.
+        return self._guarded(lambda _: refreshed, patience)
 
     def read(self, view: View, work: Callable[[SqliteReader], _Result]) -> _Result:
         def reading(connection: sqlite3.Connection) -> _Result:

@@ -108,10 +108,7 @@ class VectorWriter:
             if error.status not in _REFUSALS:
                 raise
             if len(text) >= 2 * _SHORTEST_CUT:
-                from memclaw.text.secrets import redact
-
-                # Before the cut, which could leave a secret unknown.
-                return self._vector_of(redact(text)[: len(text) // 2], embed)
+                return self._vector_of(text[: len(text) // 2], embed)
             self._refusals.append(error)
             return None
 

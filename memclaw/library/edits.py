@@ -41,6 +41,7 @@ from memclaw.store.memories import check_size, checked_body
 from memclaw.store.notes import parse_note
 from memclaw.store.usage import forget_uses
 from memclaw.text.encoding import read_text, well_formed
+from memclaw.text.private import private_spans
 from memclaw.text.secrets import redact
 
 # The key that the file uses already is the one to change.
@@ -227,14 +228,21 @@ def _revised(id: str, text: str, body: str | None, fields: dict[tuple[str, ...],
         raise InvalidValueError(f"{before.warning} Then update it again.")
     if head and len(re.findall(r"(?m)^\s*(?:---|\.\.\.|\+\+\+|[{}])", head)) < 2:
         raise _too_unusual(id)
+    # Whoever sends the new text has never seen the private parts of the old, so these stay.
+    hidden = [(start, text[start:end]) for start, end in private_spans(text)]
+    if any(start < len(head) and "\n" in span for start, span in hidden):
+        raise _holds_private(id)
     if body is not None:
-        rest = re.sub(r"(?s)[^\n].*", "", rest) + body + "\n"
+        spans = (span.removesuffix("\n") for start, span in hidden if start >= len(head))
+        rest = re.sub(r"(?s)[^\n].*", "", rest) + "\n\n".join((body, *spans)) + "\n"
         # Without frontmatter before it, a text that opens with --- would be read as one.
         head = head or "---\n---\n" * body.lstrip().startswith("---")
     head += "\n" * (bool(head and rest) and not head.endswith("\n"))
     expected, edited = dict(before.fields), head + rest
     for keys, value in fields.items():
         key = next((key for key in keys if key in expected), keys[0])
+        if private_spans(str(expected.get(key))):
+            raise _holds_private(id)
         edited = with_field(edited, key, value or None, id)
         expected.pop(plain_key(key), None)
         expected |= {key: value} if value else {}
@@ -242,6 +250,11 @@ def _revised(id: str, text: str, body: str | None, fields: dict[tuple[str, ...],
     if after.warning or after.fields != expected:
         raise _too_unusual(id)
     return edited
+
+
+def _holds_private(id: str) -> FileError:
+    problem = "its frontmatter holds private text, which this change would lose or uncover"
+    return FileError(id, problem, fix="Edit the file yourself.")
 
 
 def _too_unusual(id: str) -> FileError:

@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from memclaw.context.fence import defused, fenced, harmless_line
+from memclaw.context.fence import defused, fenced, harmless, harmless_line
 from memclaw.library import browse
 from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
 from memclaw.search.expansion import TYPED
 from memclaw.search.results import FOUND, Result, Retrieval, Task
-from memclaw.text.secrets import redact
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
 if TYPE_CHECKING:
@@ -82,7 +81,7 @@ def excerpt(shown: Excerpt, warnings: Sequence[str] = ()) -> str:
     if shown.source and not is_raw:
         advice.append("memory_expand(id, raw=true) shows the dialogue behind it.")
     place = f"{when:%Y-%m-%d} {shown.path}:{first}-{last}"
-    return reply(f"{place}\n{redact(kept)}", " ".join(advice), warnings)
+    return reply(f"{place}\n{kept}", " ".join(advice), warnings)
 
 
 def entries(file: str, texts: Sequence[str]) -> str:
@@ -166,7 +165,7 @@ def render_answer(answer: Answer) -> str:
         return reply("", f"{answer.note} memory_recall lists weak matches too.", answer.warnings)
     # The changes come before the citations, so that a cut never takes them.
     lines = [
-        redact(answer.answer),
+        harmless(answer.answer),
         *(f"Changes {c.earlier.place} ({c.kind}): {_cited(c.later)}" for c in answer.later),
         *(f"- {_cited(citation)}" for citation in answer.citations),
     ]
@@ -175,4 +174,4 @@ def render_answer(answer: Answer) -> str:
 
 
 def _cited(citation: Citation) -> str:
-    return f'{redact(citation.label)} at {citation.place}: "{_line(citation.text, 400)}"'
+    return f'{citation.label} at {citation.place}: "{_line(citation.text, 400)}"'

@@ -39,7 +39,6 @@ from memclaw.store.layout import PENDING_FILE, find_log
 from memclaw.store.logs import mark_and_part, parse_turns
 from memclaw.store.pending import PendingFact, parse_pending, with_pending, without_pending
 from memclaw.store.public import read_public
-from memclaw.text.encoding import read_text
 
 # So many other logs are read for a repeat or a revocation of one rule.
 MAX_LOGS_READ = 30
@@ -295,7 +294,7 @@ class _Filer:
 
     def _pending(self) -> list[PendingFact]:
         path = self._root / PENDING_FILE
-        text = read_text(path, PENDING_FILE).text if path.exists() else ""
+        text = read_public(path, PENDING_FILE) if path.exists() else ""
         return [pending for pending in parse_pending(text) if pending.is_rule]
 
     def _set(self, id: str, key: str, value: object) -> None:

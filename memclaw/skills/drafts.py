@@ -19,7 +19,6 @@ from memclaw.store.files import locked, write_atomically
 from memclaw.store.frontmatter import compose
 from memclaw.store.layout import SKILL_FILE, SKILLS_FOLDER
 from memclaw.store.skills import DRAFT, REJECTED, SOURCES_HEADING, Skill, list_skills, parse_skill
-from memclaw.text.secrets import redact
 from memclaw.text.sentences import split_sentences
 
 # With a suffix it stays within the 64 that hosts allow a skill's name.
@@ -85,9 +84,7 @@ def _name(pattern: Pattern, known: list[Skill]) -> str:
 
 def _draft(name: str, pattern: Pattern) -> str:
     tasks = pattern.tasks
-    triggers, examples = _templates_of(
-        [redact(task.request) for task in tasks[-_COMPARED_REQUESTS:]]
-    )
+    triggers, examples = _templates_of([task.request for task in tasks[-_COMPARED_REQUESTS:]])
     steps = [_step(action) for action in pattern.actions]
     description = ", then ".join(steps).replace("`", "")
     occasion = f' Use when asked: "{triggers[0]}".' if triggers else ""

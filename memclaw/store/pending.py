@@ -11,6 +11,9 @@ from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.store.fact_keys import FIELD_NAMES, digest, field_key, text_key
 from memclaw.store.facts import FactLine, escaped, unescaped
 from memclaw.store.layout import PENDING_FILE
+from memclaw.store.public import public_text
+from memclaw.store.stated_scope import UNREADABLE
+from memclaw.text.private import without_lines
 
 HEADING = "# Facts that await `memclaw review`\n\n"
 
@@ -79,7 +82,7 @@ class PendingFact(NamedTuple):
 def parse_pending(text: str, names: Container[str] = ()) -> list[PendingFact]:
     """`names` are the keys of known entities, which tell where the name in a line ends."""
     pending = []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(public_text(text).split("\n"), 1):
         if not line.startswith("- "):
             continue
         said, _, _, notes = FactLine.parse(line[2:])
@@ -92,7 +95,7 @@ def parse_pending(text: str, names: Container[str] = ()) -> list[PendingFact]:
                 PendingFact(
                     *_entity_and_field(head, notes.get("field"), names),
                     value=value.strip(),
-                    scope=normal_scope(notes.get("scope", GLOBAL)),
+                    scope=normal_scope(notes.get("scope") or _scope_without_notes(line, notes)),
                     confidence=confidence,
                     reason=notes.get("reason", f"{confidence} confidence"),
                     added=added,
@@ -106,13 +109,19 @@ def parse_pending(text: str, names: Container[str] = ()) -> list[PendingFact]:
     return pending
 
 
+def _scope_without_notes(line: str, notes: Container[str]) -> str:
+    """A comment that an edit has broken must not make its claim global."""
+    comment = "" if "reason" in notes else line.partition("<!--")[2]
+    return UNREADABLE if re.search(r"scope\W*+(?!global\b)", comment) else GLOBAL
+
+
 def with_pending(text: str, pending: PendingFact) -> str:
     return (text.removesuffix("\n") + "\n" if text else HEADING) + pending.render() + "\n"
 
 
 def without_pending(text: str, id: str) -> str:
     gone = {one.line for one in parse_pending(text) if one.id == id}
-    return "\n".join(line for at, line in enumerate(text.split("\n"), 1) if at not in gone)
+    return without_lines(text, gone)
 
 
 def _entity_and_field(head: str, field: str | None, names: Container[str]) -> tuple[str, str]:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import Header, Moment, Note, Passage
-from memclaw.core.scopes import GLOBAL, View, normal_scope
+from memclaw.core.scopes import GLOBAL, View
 from memclaw.store.files import all_or_nothing, edit_text, locked, move
-from memclaw.store.frontmatter import read_frontmatter, with_field
+from memclaw.store.frontmatter import Frontmatter, read_frontmatter, with_field
 from memclaw.store.json_editor import member_spans, rewrite_json
 from memclaw.store.layout import SKILLS_FOLDER, id_of, is_skill_file
 from memclaw.store.notes import MAX_LIST_ITEMS, MAX_SUMMARY_CHARS, parse_note, scope_of_skipped
 from memclaw.store.public import public_text
+from memclaw.store.stated_scope import scope_in
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import read_text, well_formed
 from memclaw.text.passages import MAX_PASSAGE_CHARS, split_passages
@@ -78,7 +79,7 @@ def parse_skill(id: str, text: str) -> Skill:
     text = public_text(text)
     if id.endswith(".json"):
         fields, problem = _json_fields(id, text), None
-        scope, steps = normal_scope(_text(fields.get("scope"))), _texts(fields.get("steps"))
+        scope, steps = scope_in("", Frontmatter(fields)), _texts(fields.get("steps"))
     else:
         fields, _, problem = read_frontmatter(text, id)
         scope = parse_note(id, text, modified=0).header.scope
@@ -88,7 +89,7 @@ def parse_skill(id: str, text: str) -> Skill:
         name=_text(fields.get("name")) or _file_name(id),
         status=_text(fields.get("status")).lower() or DRAFT,
         path=id,
-        scope=scope or GLOBAL,
+        scope=text.scope or scope or GLOBAL,
         description=_text(fields.get("description")),
         triggers=_texts(fields.get("triggers")),
         steps=steps,

@@ -73,7 +73,7 @@ def _scopes_of(value: Any) -> Iterator[str]:
     elif isinstance(value, dict):
         for kind, name in value.items():
             yield normal_scope(f"{kind}:{name}") if isinstance(name, str) else UNREADABLE
-    elif scope := normal_scope(value or ""):
+    elif scope := normal_scope(str(value or "")):
         yield scope
 
 

@@ -12,6 +12,7 @@ import psycopg
 from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
 from memclaw.index.chunks import clues_of, postings_of, short_name, stands_for
 from memclaw.index.protocol import Neighbour, VectorState
+from memclaw.store.public import public_text
 from memclaw.team.database import Connection
 
 _IN_VIEW = "scope = ANY (%(scopes)s)"
@@ -126,7 +127,7 @@ class PostgresReader:
 
     def text(self, id: str) -> str | None:
         rows = self._rows("SELECT markdown FROM memories WHERE id = %(id)s", id=id)
-        return str(rows[0][0]) if rows else None
+        return public_text(str(rows[0][0])) if rows else None
 
     def clue_sizes(self) -> dict[str, int]:
         return self._clues("true")

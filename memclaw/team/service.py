@@ -13,6 +13,7 @@ from memclaw.index.database import VERSION as INDEX_VERSION
 from memclaw.index.vectors import texts_to_embed
 from memclaw.library.aliases import shipped_aliases
 from memclaw.providers.embeddings import Embedder, Vector
+from memclaw.store.public import public_text
 from memclaw.team import accounts
 from memclaw.team.database import (
     Connection,
@@ -79,10 +80,11 @@ class Team:
     def _embed(
         self, embedder: Embedder, chunks: Mapping[int, Chunk], texts: Mapping[str, str]
     ) -> dict[tuple[int, int], Vector]:
+        public = {id: public_text(text) for id, text in texts.items()}
         passages = {
             (key, at): text
             for key, chunk in chunks.items()
-            for at, text in texts_to_embed(chunk, texts[chunk.header.id]).items()
+            for at, text in texts_to_embed(chunk, public[chunk.header.id]).items()
         }
         said, size = list(passages.values()), self.settings.embedding.batch_size
         batches = (

@@ -17,6 +17,7 @@ from memclaw.core.settings import MAX_RESULTS
 from memclaw.library.browse import Clue, ClueDetail, Entry
 from memclaw.library.why_not import Diagnosis
 from memclaw.search.results import Retrieval
+from memclaw.store.public import public_text
 from memclaw.text.encoding import well_formed
 
 MAX_BODY_BYTES = 2 * 2**20
@@ -41,6 +42,10 @@ class Document(NamedTuple):
     # A team's memory has these apart from its markdown, in which anyone could claim others.
     author: str | None = None
     scope: str | None = None
+
+    def public(self) -> "Document":
+        """For everything but the editor."""
+        return self._replace(markdown=public_text(self.markdown))
 
 
 class Backend(Protocol):
@@ -164,7 +169,7 @@ def create_api(backend_for: BackendFor) -> FastAPI:
 
     @app.get("/api/v1/memories/{id:path}")
     def read(request: Request, id: str) -> dict[str, Any]:
-        return backend_for(request).read(id)._asdict()
+        return backend_for(request).read(id).public()._asdict()
 
     @app.delete("/api/v1/memories/{id:path}")
     def archive(request: Request, id: str) -> dict[str, Any]:

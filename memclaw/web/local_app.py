@@ -37,8 +37,8 @@ from memclaw.store.layout import (
 )
 from memclaw.store.marks import MARKS_FILE
 from memclaw.store.notes import parse_note
+from memclaw.store.public import read_public
 from memclaw.store.skills import DRAFT, UNREADABLE, Skill
-from memclaw.text.encoding import read_text
 from memclaw.web.api import Document, bearer_token, create_api, error_reply, status_of
 from memclaw.web.guards import Form, SecurityHeaders, check_origin, is_api, own_address
 from memclaw.web.local_backend import LocalBackend
@@ -158,7 +158,7 @@ def _add_records(app: FastAPI, backend: LocalBackend) -> None:
         if name and name not in logs:
             raise NotFoundError(f"No consolidation log is called {name[:100]!r}.")
         name = name or next(iter(logs), "")
-        lines = read_text(logs[name], name).text.splitlines() if name else []
+        lines = read_public(logs[name], name).splitlines() if name else []
         return render(
             request,
             "runs",
@@ -202,7 +202,7 @@ def _add_review(app: FastAPI, backend: LocalBackend) -> None:
 
     def drafts() -> list[tuple[Skill, Document | None]]:
         return [
-            (skill, None if skill.problem else backend.document(skill.path))
+            (skill, None if skill.problem else backend.document(skill.path).public())
             for skill in memory.skills()
             if skill.status in (DRAFT, UNREADABLE) and backend.may_show(skill.path)
         ]
@@ -306,6 +306,6 @@ def _facts(backend: LocalBackend) -> Iterator[Fact]:
     root = backend.library.root
     for id in filter(backend.may_show, fact_files(root)):
         with suppress(FileError):  # every search warns of a broken file
-            note = parse_note(id, read_text(root / id, id).text, modified=0)
+            note = parse_note(id, read_public(root / id, id), modified=0)
             if backend.view.sees(note.header.scope):
                 yield from parse_facts(note).facts

@@ -172,7 +172,7 @@ def _add_memory_pages(app: FastAPI, backend_for: BackendFor) -> None:
         request: Request, id: str, line: _Line = None, to: _Line = None, start: _Line = None
     ) -> Response:
         backend = backend_for(request)
-        document = backend.read(id)
+        document = backend.read(id).public()
         lines = document.markdown.removesuffix("\n").split("\n")
         header, body_line = _header(document)
         if header and document.author and document.scope:
