@@ -131,7 +131,9 @@ def test_on_the_web_only_the_editor_shows_the_file_as_it_is(store):
 
     id = store.note("a", f"The ferry leaves. {HIDDEN['short']} {TOKEN}")
     with serve(store) as web:
-        for page in (web.get("/memory", id=id), web.get(f"/api/v1/memories/{id}")):
+        bearer = {"Authorization": f"Bearer {web.token}"}
+        read = web.client.get(f"/api/v1/memories/{id}", headers=bearer)
+        for page in (web.get("/memory", id=id), read.text):
             assert "The ferry leaves." in page and MARKER not in page
         assert TOKEN in web.get("/edit", id=id)
 
