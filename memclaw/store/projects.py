@@ -14,7 +14,8 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import count
+from functools import lru_cache
+from itertools import combinations, count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,11 +41,13 @@ class Claim(NamedTuple):
     remote: str | None = ""
     stamp: str | None = None
     birth: str = ""
+    # A checksum of the name, if this repository took it while no other had it.
+    founded: str = ""
 
     def line(self) -> str:
         fields = self._asdict()
         if self.stamp is None:
-            del fields["stamp"], fields["birth"]
+            del fields["stamp"], fields["birth"], fields["founded"]
         return json.dumps(fields, ensure_ascii=False) + "\n"
 
 
@@ -145,6 +148,8 @@ def _missing_lines(store: Path, place: _Place) -> tuple[str, str]:
     claims = _claims(store)
     claim = place.claim(_name(place, claims))
     named = [one for one in claims if one.name == claim.name]
+    own = (one.founded for one in reversed(named) if one.stamp == claim.stamp)
+    claim = claim._replace(founded=next(own, "") if named else _checksum(claim.name))
     missing = []
     if not any(_same_path(one.root, claim.root) for one in named):
         missing.append(claim._replace(stamp=None))
@@ -154,16 +159,38 @@ def _missing_lines(store: Path, place: _Place) -> tuple[str, str]:
 
 
 def _name(place: _Place, claims: list[Claim]) -> str:
-    owner = next(_owners(place, claims), None)
-    return owner.name if owner else _unused_name(place, {claim.name for claim in claims})
+    for owner in _owners(place, claims):
+        was_joined_by_hand = owner.founded not in ("", _checksum(owner.name))
+        if was_joined_by_hand or not _is_contested(owner.name, claims):
+            return owner.name
+    return _unused_name(place, {claim.name for claim in claims})
+
+
+def _is_contested(name: str, claims: list[Claim]) -> bool:
+    """Whether two devices gave it to different repositories before they synced."""
+    founders: dict[str | None, list[Claim]] = {}
+    for claim in claims:
+        if claim.name == name and claim.founded == _checksum(name):
+            founders.setdefault(claim.stamp, []).append(claim)
+    for pair in combinations(founders.values(), 2):
+        ours, theirs = ({one.remote for one in lines if one.remote} for lines in pair)
+        if not (ours or theirs):
+            ours, theirs = ({one.birth for one in lines if one.birth} for lines in pair)
+        if ours and theirs and ours.isdisjoint(theirs):
+            return True
+    return False
+
+
+def _checksum(text: str, start: int = 0) -> str:
+    return f"{zlib.crc32(text.encode(errors='replace'), start):08x}"
 
 
 def _unused_name(place: _Place, taken: set[str]) -> str:
     if place.name not in taken:
         return place.name
     own = place.claim("")
-    seed = (own.remote or own.stamp or own.root).encode()
-    names = (f"{place.name}-{zlib.crc32(seed, start):08x}" for start in count())
+    seed = own.remote or own.stamp or own.root
+    names = (f"{place.name}-{_checksum(seed, start)}" for start in count())
     return next(name for name in names if name not in taken)
 
 
@@ -248,10 +275,13 @@ def _is_vacated(claim: Claim) -> bool:
 
 def _claims(store: Path) -> list[Claim]:
     path = store / PROJECTS_FILE
-    if not os.path.exists(path):
-        return []
+    return _claims_in(read_text(path).text) if os.path.exists(path) else []
+
+
+@lru_cache(maxsize=1)
+def _claims_in(text: str) -> list[Claim]:
     # An entry that lost its line end has the next one on its line.
-    lines = read_text(path).text.replace('{"name"', '\n{"name"').split("\n")
+    lines = text.replace('{"name"', '\n{"name"').split("\n")
     return [claim for line in lines if line and (claim := _parsed(line))]
 
 

@@ -120,7 +120,7 @@ def test_worktrees_belong_and_forks_copies_submodules_and_twins_do_not(store, tm
     folder, twin = repository(tmp_path / "api"), repository(tmp_path / "twin/api")
     save(store, folder)
     git(folder, "worktree", "add", tmp_path / "fix")
-    git(folder, "submodule", "add", repository(tmp_path / "lib"), "lib")
+    git(folder, "submodule", "add", repository(tmp_path / "lib", message="Lib"), "lib")
     assert look(store, tmp_path / "fix") == "seen"
     assert look(store, clone(folder, tmp_path / "fork", BIRCH)) == "named"
     assert look(store, shutil.copytree(folder, tmp_path / "copy")) == "named"
@@ -151,6 +151,22 @@ def test_a_second_device_knows_a_clone_and_a_restored_backup_but_no_namesake(sto
     delete(folder)
     assert look(device, backup) == "seen"
     assert look(device, repository(tmp_path / "b/api", message="Another")) == "named"
+
+
+@needs_git
+@pytest.mark.parametrize(("origin", "sight"), [(ALDER, "seen"), (BIRCH, "named")])
+def test_a_name_that_two_devices_gave_to_two_repositories_is_neithers(
+    store, tmp_path, origin, sight
+):
+    device = Store(tmp_path / "device")
+    here, there = repository(tmp_path / "a/api", ALDER), repository(tmp_path / "b/api", origin)
+    save(store, here), save(device, there)
+    store.write("projects.jsonl", store.read("projects.jsonl") + device.read("projects.jsonl"))
+    assert (look(store, here), look(store, there)) == (sight, sight)
+    name = claim_project(store.path, str(here))
+    store.write("projects.jsonl", store.read("projects.jsonl").replace(name, "api"))
+    save(store, here)
+    assert (look(store, here), look(store, there)) == ("seen", sight)
 
 
 @needs_git
