@@ -13,7 +13,7 @@ import Stemmer
 from memclaw.language import language_of
 
 # Raise the number whenever this module or a word list changes what a text's terms are.
-ANALYZER_VERSION = f"1/{Stemmer.version()}"
+ANALYZER_VERSION = f"2/{Stemmer.version()}"
 MAX_TERM_LENGTH = 80
 # Besides letters and digits, these can stand inside a term.
 TERM_PUNCTUATION = ".-+#@:"
@@ -32,6 +32,10 @@ _LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
 _OUTER_PUNCTUATION = ".,;:!?()[]{}*`\"'"
 _SEPARATOR = re.compile(r"[-_./\\@:']+")
+# The hyphen of a range, as in 1.2-1.4, is none. A run of hyphens is tried once, from its start.
+_BEFORE_A_VERSION = r"(?:(?<!-)(?<!\d\.\d)|(?<=\d\.\d-))-++(?=v?\d+\.\d)"
+# Each clitic costs a pass over the word, and a word with more apostrophes is no speech.
+_MAX_CLITICS = 20
 
 
 class Word(NamedTuple):
@@ -133,7 +137,7 @@ def _analyse(text: str) -> Word:
     folded, language = fold(text), language_of(text)
     if language.is_stop_word(folded, text):
         return Word(text, "")
-    if (bare := language.without_clitic(text, folded)) != text:
+    if (bare := language.without_clitic(text, folded)) != text and bare.count("'") < _MAX_CLITICS:
         return _analyse(bare)
     if text.endswith(("++", "#")):
         return _analyse_language_name(text)
@@ -175,7 +179,7 @@ def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...
     if _is_number(number) and "." in number and number.count(".") < 8 and "-" not in number:
         # 3.11.7 is also found by 3.11.
         return (_analyse(number.rpartition(".")[0]),) if number.count(".") > 1 else ()
-    for separators in (r"(?<!\d\.\d)-+(?=v?\d+\.\d)", r"(?<!\d)\.+|\.+(?!\d)"):
+    for separators in (_BEFORE_A_VERSION, r"(?<!\d)\.+|\.+(?!\d)"):
         if len(larger := re.split(separators, text)) > 1:
             return tuple(_analyse(part) for part in larger if part)
     return tuple(map(_analyse, segments))

@@ -13,9 +13,9 @@ Parser = Callable[[str], Any]
 
 _COMMENT = r"//[^\n]*|/\*.*?\*/"
 _STRING = r""""(?:[^"\\]++|\\.)*+"|'(?:[^'\\]++|\\.)*+'"""
-_BLANK = re.compile(rf"(?:\s+|{_COMMENT})*+", re.DOTALL)
+_BLANK = re.compile(rf"(?:[\s\ufeff]+|{_COMMENT})*+", re.DOTALL)
 _REST_OF_LINE = re.compile(rf"(?:[ \t]+|{_COMMENT})*+(?=\n)", re.DOTALL)
-_SCALAR = re.compile(rf"{_STRING}|[^\s,:\]}}/]+", re.DOTALL)
+_SCALAR = re.compile(rf"{_STRING}|[^\s\ufeff,:\]}}/]+", re.DOTALL)
 _BRACKET_OR_OPAQUE = re.compile(rf"{_STRING}|{_COMMENT}|[\[\]{{}}]", re.DOTALL)
 
 
@@ -153,7 +153,7 @@ def _after_comments(comments: str, blank: str) -> str:
 
 
 def _margin(lead: str) -> str | None:
-    found = re.search(r"\n([ \t]*)[^\n]*\Z", lead)
+    found = re.search(r"\n([ \t]*+)[^\n]*\Z", lead)
     return found[1] if found else None
 
 

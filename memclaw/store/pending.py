@@ -19,7 +19,7 @@ HEADING = "# Facts that await `memclaw review`\n\n"
 
 # The entity and the field of what may be a standing rule.
 _RULE = ("user", "rule")
-_DETAILS = re.compile(r" \(confidence: ([\w.%]+)(?:, source: (.*?))?(?:, added: ([^()]*))?\)$")
+_DETAILS = re.compile(r" \(confidence: ([\w.%]+)(?:, source: (.*?))?(?:, added: ([^()]{0,80}))?\)$")
 
 
 class PendingFact(NamedTuple):

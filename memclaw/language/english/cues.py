@@ -26,7 +26,7 @@ _GIVES_UP = (
     rf"(?i)\b{_WE} (?:replaced|sold|dropped|quit|cancell?ed"
     rf"|no longer \w+|stopped \w+ing|{cue('change', 'switch')} (?:away )?(?:from|off))"
     r" (?:the |my |our )?(\w+)"
-    r"|(\w+) (?:was|has been|got) (?:replaced|sold|dropped|cancell?ed|retired)\b"
+    r"|\b(\w++) (?:was|has been|got) (?:replaced|sold|dropped|cancell?ed|retired)\b"
 )
 
 _MOVED, _CANCELLED = cue("change", "move"), cue("change", "cancel")

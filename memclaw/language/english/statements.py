@@ -205,7 +205,7 @@ def doubt_opens(clause: str, word: str) -> bool:
 
 
 def possessors(text: str) -> list[str]:
-    return re.findall(r"(\w+)['’]s \w", text)
+    return re.findall(r"\b(\w++)['’]s \w", text)
 
 
 def equates(clause: str, word: str) -> bool:

@@ -50,7 +50,7 @@ _POINTS_UP = (
 _GREETING = rf"(?i)\W{{0,3}}{_any('greetings')}\b(?P<whom>(?: [\w.'’/-]+){{0,4}}?) ?(?:[,!:]|\.?$)"
 _FAREWELL = (
     rf"(?:^|(?<=[.!?] ))(?i:{_any('farewells')})"
-    r"(?:[,.!]?\s*$|(?:,| [-–—]) ?(?P<name>(?:[A-Z][\w.'’&-]* ?){1,5})$)"
+    r"(?:[,.!]?\s*$|(?:,| [-–—]) ?(?P<name>(?:[A-Z][\w.'’&-]*+ ?){1,5})$)"
 )
 _GAME = (
     rf"(?i)\b{_LETS} (?:(?:do|try|start|have|run) (?:an? |some )?(?:\w+ )?)?"
