@@ -37,6 +37,7 @@ CREATE TABLE IF NOT EXISTS off_replies (mark TEXT PRIMARY KEY, since REAL);
 CREATE TABLE IF NOT EXISTS purged (key TEXT PRIMARY KEY, at REAL) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS purged_logs (mark TEXT, part INT, PRIMARY KEY (mark, part));
 """
+_STEP_BYTES = 200_000
 
 
 def note_off_turns(
@@ -185,7 +186,7 @@ class HeldBack:
         return row[0] if row else None
 
     def _copy_off_record(self) -> None:
-        for entry in off_entries(self._gained(OFF_RECORD).splitlines()):
+        for entry in off_entries(self._gained(OFF_RECORD)):
             mark, each = entry.conversation, self._connection.executemany
             each("INSERT OR IGNORE INTO off VALUES (?)", zip(entry.keys))
             closed, opened = ([(one, mark) for one in e] for e in (entry.closed, entry.opened))
@@ -195,7 +196,9 @@ class HeldBack:
                 self._sql("INSERT OR REPLACE INTO off_replies VALUES (?, ?)", (mark, entry.at))
 
     def _copy_tombstones(self) -> None:
-        for tombstone in read_tombstones(self._root) if self._gained(TOMBSTONES_FILE) else ():
+        if not self._has_changed(TOMBSTONES_FILE):
+            return
+        for tombstone in read_tombstones(self._root):
             at = (parse_when(tombstone.at) or current_time()).timestamp()
             places = list(filter(None, map(mark_and_part, tombstone.logs)))
             keys = (*tombstone.turns, *(_conversation_key(mark) for mark, _ in places))
@@ -206,22 +209,46 @@ class HeldBack:
                 ((key, at) for key in keys),
             )
 
-    def _gained(self, name: str) -> bytes:
-        """The record's new lines, or all of them if a sync has changed earlier ones."""
+    def _stamp(self, name: str) -> str:
         try:
-            status = os.stat(path := self._root / name)
+            status = os.stat(self._root / name)
         except (FileNotFoundError, NotADirectoryError):
-            return b""
-        stamp = f"{status.st_size} {status.st_mtime_ns}"
+            return ""
+        return f"{status.st_size} {status.st_mtime_ns}"
+
+    def _has_changed(self, name: str) -> bool:
+        """Since the last call that was committed."""
+        if (stamp := self._stamp(name)) == self._place(name)[0]:
+            return False
+        self._set_place(name, stamp, 0, 0)
+        return True
+
+    def _gained(self, name: str) -> Iterator[bytes]:
+        """The record's new lines, or all of them if a sync has changed earlier ones."""
+        known_stamp, size, crc = self._place(name)
+        if (stamp := self._stamp(name)) == known_stamp:
+            return
+        data = read_record(self._root / name)
+        if zlib.crc32(data[:size]) != crc:
+            size = crc = 0
+        while size < len(data):
+            step = data[size : data.find(b"\n", size + _STEP_BYTES) + 1 or len(data)]
+            yield from step.splitlines()
+            whole = step[: step.rfind(b"\n") + 1]
+            size, crc = size + len(whole), zlib.crc32(whole, crc)
+            # So that a hook that runs out of time has still moved on.
+            self._set_place(name, "unfinished", size, crc)
+            self._connection.commit()
+            if whole != step:
+                break
+        self._set_place(name, stamp, size, crc)
+
+    def _place(self, name: str) -> tuple[str, int, int]:
         row = self._sql("SELECT stamp, size, crc FROM records WHERE name = ?", (name,)).fetchone()
-        known_stamp, size, crc = row or ("", 0, 0)
-        if stamp == known_stamp:
-            return b""
-        data = read_record(path)
-        whole = data[: data.rfind(b"\n") + 1]
-        place = (name, stamp, len(whole), zlib.crc32(whole))
-        self._sql("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", place)
-        return data[size:] if zlib.crc32(data[:size]) == crc else data
+        return row or ("", 0, 0)
+
+    def _set_place(self, name: str, stamp: str, size: int, crc: int) -> None:
+        self._sql("INSERT OR REPLACE INTO records VALUES (?, ?, ?, ?)", (name, stamp, size, crc))
 
 
 def _keys(

@@ -191,6 +191,18 @@ def test_a_resent_history_keeps_its_off_turns_out(store, seed):
     assert [text for text in kept if f"\n{text}\n" not in logs(store)] == []
 
 
+def test_a_long_record_holds_after_a_sync_has_put_lines_before_it(store):
+    with switched_off(store, "MEMCLAW_CAPTURE=0"):
+        store.open().log(chat("Something else", "Fine."), "other")
+    store.open().log(chat("Hello"), "other")
+    with switched_off(store, "MEMCLAW_CAPTURE=0"):
+        store.open().log(chat(SECRET, ECHO), "c")
+    first, second = store.read("usage/off.jsonl").splitlines()
+    store.write("usage/off.jsonl", "\n".join(["{damaged", second, *[first] * 4000, "{torn"]))
+    assert store.open().log(chat(SECRET, ECHO, "After the switch"), "c") == 1
+    assert leaks(store) == []
+
+
 def test_off_prompts_reach_no_record_of_searches(store, monkeypatch):
     store.note("ferry", "The ferry leaves at noon, so do not hide.")
     monkeypatch.setenv("MEMCLAW_CAPTURE", "0")
