@@ -1,6 +1,7 @@
 import io
 import json
 import re
+import sys
 import unicodedata
 
 import pytest
@@ -83,7 +84,9 @@ def test_warnings_stay_out_of_the_results(store):
 
 
 def test_stored_text_cannot_steer_the_terminal(store):
-    id = store.note(f"a{ESCAPES}", f"kiln {ESCAPES}", summary=ESCAPES, tags=[ESCAPES], weight="x")
+    # Windows allows no ASCII control character in a file's name.
+    name = "a\x9b1m\u202e" if sys.platform == "win32" else f"a{ESCAPES}"
+    id = store.note(name, f"kiln {ESCAPES}", summary=ESCAPES, tags=[ESCAPES], weight="x")
     store.write("semantic/a.md", f"- kiln: {ESCAPES}")
     for arguments in (
         ["retrieve", f"kiln {ESCAPES}", "--explain"],

@@ -60,6 +60,7 @@ def test_damage_met_while_updating_is_repaired(store, database):
     assert store.ids("kiln") == [id]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows does not delete an open file")
 def test_an_open_memory_survives_the_deletion_of_its_index(store, database):
     memory = store.open()
     assert memory.retrieve("ferry").verdict == "found"

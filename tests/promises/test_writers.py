@@ -1,5 +1,8 @@
 """Nothing is lost: the lock that all writers share, and changes that are undone together."""
 
+import os
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -15,7 +18,7 @@ from memclaw.store.files import (
     remove_drafts,
     write_atomically,
 )
-from tests.support import held
+from tests.support import REPOSITORY, held
 
 
 def change_everything(root):
@@ -85,3 +88,34 @@ def test_a_write_waits_for_the_lock_without_being_asked_to(filled):
         write_atomically(filled.path / "one.md", "first")
     writer.join()
     assert filled.read("one.md") == "FIRST"
+
+
+ON_A_FULL_DISK = """
+import pathlib, resource, sys
+from memclaw.store.files import all_or_nothing, append, locked
+from tests.promises.test_writers import change_everything
+root = pathlib.Path(sys.argv[1])
+with locked(root), all_or_nothing():
+    change_everything(root)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2, 2))
+    append(root / "usage/other.jsonl", "only a part of this fits")
+"""
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows cannot limit the size of a process's files")
+def test_undoing_needs_no_room_on_the_disk(filled):
+    before = filled.files()
+    command = [sys.executable, "-B", "-c", ON_A_FULL_DISK, filled.path]
+    done = subprocess.run(command, cwd=REPOSITORY, capture_output=True, text=True)
+    assert "other.jsonl: cannot be written" in done.stderr.splitlines()[-1]
+    assert filled.files() == before
+
+
+def test_what_a_kill_leaves_is_cleared_away(filled):
+    program = ON_A_FULL_DISK.replace("resource, ", "os, ").partition("    resource.")[0]
+    command = [sys.executable, "-c", f"{program}    os._exit(9)", filled.path]
+    assert subprocess.run(command, cwd=REPOSITORY).returncode == 9
+    assert b"was one.md" in filled.files().values()
+    remove_drafts(filled.path)
+    assert [name for name in filled.files() if ".undo" in name] == []
+    assert filled.read("one.md") == "again"

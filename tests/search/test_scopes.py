@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -69,6 +70,8 @@ def test_a_named_scope_is_seen_only_by_its_owner(store, kind):
 
 
 def git(folder, *arguments):
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
     folder.mkdir(parents=True, exist_ok=True)
     identity = ("-c", "user.name=Orla", "-c", "user.email=orla@example.com")
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
