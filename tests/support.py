@@ -2,12 +2,15 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from unittest import mock
+
+import pytest
 
 from memclaw import Memory
 
@@ -28,6 +31,11 @@ def memclaw(*arguments, stdin=None, status=0, **options):
     assert "Traceback" not in done.stderr, done.stderr
     assert done.returncode == status, done.stdout + done.stderr
     return done
+
+
+def require_git():
+    if not shutil.which("git"):
+        pytest.skip("git is not installed")
 
 
 @contextmanager

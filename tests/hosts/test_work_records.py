@@ -10,6 +10,7 @@ from memclaw.store.logs import parse_turns
 from tests.hosts import hooking
 from tests.hosts.histories import WHEN, chatgpt_chat, claude, claude_ai_chat, jsonl
 from tests.hosts.hooking import DECISION, QUESTION, event, logs
+from tests.support import require_git
 
 patient, projects = hooking.patient, hooking.projects
 
@@ -114,6 +115,8 @@ def test_the_api_logs_the_files_that_tool_calls_edit(store, projects, monkeypatc
 
 
 def test_a_worktree_has_its_own_branch(store, home):
+    require_git()
+
     def git(*arguments):
         identity = ["-c", "user.name=Tam", "-c", "user.email=tam@example.com"]
         subprocess.run(["git", *identity, *arguments], cwd=home, check=True, capture_output=True)

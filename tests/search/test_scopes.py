@@ -1,10 +1,9 @@
-import shutil
 import subprocess
 
 import pytest
 
 from memclaw import MemclawError
-from tests.support import NOW
+from tests.support import NOW, require_git
 
 SCOPE = "project:alder"
 HIDDEN = {
@@ -70,8 +69,7 @@ def test_a_named_scope_is_seen_only_by_its_owner(store, kind):
 
 
 def git(folder, *arguments):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
+    require_git()
     folder.mkdir(parents=True, exist_ok=True)
     identity = ("-c", "user.name=Orla", "-c", "user.email=orla@example.com")
     subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)

@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Mapping
 from functools import partial
 
+from tests.support import require_git
 from tests.surface.entries import Entries, inside, kind_of
 from tests.surface.sample import (
     MISSES,
@@ -105,6 +106,7 @@ def _field_names(value):
 
 
 def _remote(folder):
+    require_git()
     subprocess.run(["git", "init", "--quiet", "--bare", folder / "remote.git"], check=True)
     return str(folder / "remote.git")
 

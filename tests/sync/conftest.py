@@ -1,14 +1,12 @@
-import shutil
-
 import pytest
 
+from tests.support import require_git
 from tests.sync.devices import Device, bare_repository
 
 
 @pytest.fixture
 def remote(tmp_path, monkeypatch):
-    if not shutil.which("git"):
-        pytest.skip("git is not installed")
+    require_git()
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     return bare_repository(tmp_path / "remote.git")
 
