@@ -167,7 +167,7 @@ def _title(part: Any) -> str:
         return "Private event"
     title = shortened(str(part.get("SUMMARY", "")), 120) or "Untitled event"
     # The query of a meeting link often holds its passcode.
-    place = shortened(re.sub(r"(://[^\s?]*)\?\S*", r"\1", str(part.get("LOCATION", ""))), 60)
+    place = shortened(re.sub(r"(://[^\s?]*)\S*", r"\1", str(part.get("LOCATION", ""))), 60)
     return ("Due: " if part.name == "VTODO" else "") + title + (f", at {place}" if place else "")
 
 

@@ -91,7 +91,7 @@ def _words(text: str) -> list[str]:
     text, skipped = language.discourse.spelled_out(text), {*language.discourse.fillers, "", "—"}
     keeps_pauses = language.cues.is_negated(text)
     words: list[str] = []
-    for written in re.sub(r"(?m)^\s*[-*+] ", "", text).split():
+    for written in re.sub(r"(?m)^[^\S\n]*[-*+] ", "", text).split():
         word = written.lstrip("\"'“(`").rstrip(".,;:!\"'”)`。")
         words += [word] * (word not in skipped)
         is_pause = written.rstrip("\"'”)`").endswith(tuple(".,;:!。—"))

@@ -153,7 +153,7 @@ def _fitness_as_summary(sentence: str) -> float:
 
 def as_summary(sentence: str) -> str:
     # A sentence has one stop, or an ellipsis.
-    sentence = re.sub(r"([.?!])\.+$", _one_stop, sentence.replace("**", ""))
+    sentence = re.sub(r"((?<!\.)\.|[?!])\.++$", _one_stop, sentence.replace("**", ""))
     rest = language_of(sentence).cues.without_lead_in(sentence) or sentence
     # A name such as iOS keeps its case.
     rest = rest[0].upper() + rest[1:] if re.match(r"[a-z']+(?:[ ,]|$)", rest) else rest

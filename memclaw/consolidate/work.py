@@ -42,7 +42,7 @@ _SHARE_OF_TITLE = 0.5
 _SUBJECT_WORDS, _LEAST_SUBJECT_WORDS = 10, 2
 _OPENING_CHARS = 20
 _MAX_TYPED_LINES = 4
-_LIST_ITEM = r"\s*(?:[-*+•]|\d{1,3}[.)]) "
+_LIST_ITEM = r"[^\S\n]*(?:[-*+•]|\d{1,3}[.)]) "
 
 
 class Report(NamedTuple):

@@ -32,7 +32,7 @@ _MAX_IN_VAIN = 3
 _MIN_WORDS_LEFT = 4
 _CLOCK_SKEW = timedelta(days=1)
 _MARK = r"_[0-9a-f]{12}-"
-_DATE_OR_TIME = r"\d+(?:[-:/T]\d+)+"
+_DATE_OR_TIME = r"(?<!\d)\d+(?:[-:/T]\d+)+"
 
 
 class Asker(NamedTuple):

@@ -15,8 +15,8 @@ LOG_SUFFIX = "_raw.md"
 
 _MARK_AND_PART = re.compile(rf"(_[0-9a-f]{{12}}-)([0-9]{{1,8}}){re.escape(LOG_SUFFIX)}\Z")
 _COMMENT = re.compile(
-    rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: (.*?))?(?:; edited: (.*?))?(?:; branch: (.*?))?"
-    r"(?:; voice: ([\w-]+))? -->"
+    rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: ([^;]*?))?(?:; edited: ([^;]*?))?"
+    r"(?:; branch: ([^;]*?))?(?:; voice: ([\w-]+))? -->"
 )
 
 

@@ -17,7 +17,7 @@ UNREADABLE = "unreadable"
 
 _KEYS = ("scope", "scopes")
 _KINDS = "|".join(NAMED_KINDS)
-_RULE = r"[ \t]*(?:[-‐-―−_=*+~;]{2,}|[—–]|\.\.\.|[{}]|`{3,})[ \t]*(?:ya?ml|toml|json)?[ \t]*"
+_RULE = r"[ \t]*+(?:[-‐-―−_=*+~;]{2,}+|[—–]|\.\.\.|[{}]|`{3,}+)[ \t]*+(?:ya?ml|toml|json)?[ \t]*+"
 # What tools and people put above frontmatter.
 _PREAMBLE = r"(?s)(?:\s+|<!--.*?-->|%%.*?%%|(?:#|//|%YAML)[^\n]*)*+"
 _NAMED = rf"[\"'\[{{(*`\s-]{{0,40}}+((?:{_KINDS})[\"']?[ \t]*[:=/][^\n\"'#,\]}}]+)"
@@ -84,7 +84,7 @@ def _head(text: str) -> str:
         return text if len(text) > len(top) and _is_fenced(top) else ""
     top = _plain(top)
     start = _after_preamble(top)
-    if opening := re.compile(rf"(?i)(?:.*\n\s*)??{_RULE}(?:#.*)?\n").match(top, start):
+    if opening := re.compile(rf"(?i)(?:.*\n\s*+)??{_RULE}(?:#.*)?\n").match(top, start):
         closing = re.compile(rf"(?m)^{_RULE}$").search(top, opening.end())
         return top[: closing.end()] if closing else top
     return top[:start] + top[start:].partition("\n\n")[0]

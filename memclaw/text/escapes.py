@@ -14,6 +14,7 @@ _ESCAPE = (
     r"|(?P<wide>[！-～])"
     r"|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff])"
 )
+_PLAIN = bytes((*b"\n\t", *range(0x20, 0x7F)))
 
 
 class Unescaped:
@@ -36,11 +37,13 @@ class Unescaped:
 
 
 def _may_hold_escapes(text: str) -> bool:
-    if "%" in text or "\\" in text or "=3D" in text or ("&" in text and ";" in text):
+    """Looking for one character is far quicker than looking for several."""
+    signs = ("%", "\\", "=3D", "[0m", "[m", "＝", "－", "＿")
+    if any(sign[0] in text and sign in text for sign in signs) or ("&" in text and ";" in text):
         return True
-    if "[0m" in text or "[m" in text or "\x1b" in text:
-        return True
-    return not text.replace("\n", "").isprintable() or "＝" in text or "－" in text or "＿" in text
+    if text.isascii():
+        return bool(text.encode().translate(None, _PLAIN))
+    return not text.replace("\n", "").isprintable()
 
 
 def _meaning(escape: re.Match[str]) -> str:

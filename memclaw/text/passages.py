@@ -29,7 +29,7 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     under_heading = opens_turn = False
     for begin, end in _paragraphs(text, start):
         speaker = role
-        if text.startswith(TURN_COMMENT, begin):
+        if text.startswith(TURN_COMMENT, begin) and not (begin := text.find("\n", begin, end) + 1):
             continue
         if heading := TURN_HEADING.match(text, begin, end):
             speaker = role = speaker_of(heading[1]).lower()

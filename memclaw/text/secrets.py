@@ -14,7 +14,9 @@ from memclaw.text.escapes import COLOUR_CODE, Unescaped
 from memclaw.text.private import private_spans
 
 REDACTED = "[redacted]"
-_MAX_ROUNDS = 8
+
+_WORD_SHAPE = bytes(ord(" " if chr(code).isspace() else "x") for code in range(256))
+_SHORTEST_TOKEN = b"x" * 15
 
 _AFTER_PREFIX = r"(?=[\w-]{0,60}[\dA-Z])(?=[\w-]{0,60}[^\W_]{12})[\w=-]{20,}"
 _KEY_END = r"-{4,5} ?END [A-Z\d ]{0,30}PRIVATE KEY[A-Z ]{0,10}-{4,5}"
@@ -36,32 +38,36 @@ _PLACES = (
         r"\b((?:[Bb]earer|Basic) +)(?![a-z/-]{15})(?=[\w.+/=~-]{0,200}[\d=])[\w.+/~-]{15,}[\w=]=*",
     ),
     (("sig=", "ignature="), r"([?&](?:sig|(?:X-\w{1,9}-)?[Ss]ignature)=)[\w%+/=-]{32,}"),
-    (
-        ("curl ",),
-        r"(curl [^\n]{0,200}?(?<= )(?:-u|--user) ['\"]?[\w.@-]{1,60}:)(?![$<{\[])[^\s'\"]+",
-    ),
-    (("mysql",), r"(mysql(?:dump)? [^\n|;&]{0,200}?(?<= )-p['\"]?)(?![$<{\[])[^\s'\"]{6,}"),
-    (
-        ("sshpass ", "docker login ", "redis-cli "),
-        r"((?:sshpass -p ?|docker login [^\n|;&]{0,200}?(?<= )-p "
-        r"|redis-cli [^\n|;&]{0,200}?(?<= )-a )"
-        r"['\"]?)(?![$<{\[])[^\s'\"]{4,}",
-    ),
+    (("sshpass ",), r"(sshpass -p ?['\"]?)(?![$<{\[])[^\s'\"]{4,}"),
     (
         ("IDENTIFIED BY", "identified by", "PASSWORD '", "with password '"),
         r"((?:IDENTIFIED BY|identified by|PASSWORD|with password) ')(?![$<{%\[])[^\s']{4,200}(?=')",
     ),
     (("</password>",), r"(<password>)(?![$\[])[^\s<]{4,200}(?=</password>)"),
 )
+# A command, with as much of its line as may hold arguments, and an argument that is a password.
+_COMMANDS = (
+    (
+        ("curl ",),
+        r"curl(?=( [^\n]{0,200}))",
+        r" (?:-u|--user) ['\"]?[\w.@-]{1,60}:(?![$<{\[])([^\s'\"]+)",
+    ),
+    (("mysql",), r"mysql(?:dump)?(?=( [^\n|;&]{0,200}))", r" -p['\"]?(?![$<{\[])([^\s'\"]{6,})"),
+    (
+        ("docker login ",),
+        r"docker login(?=( [^\n|;&]{0,200}))",
+        r" -p ['\"]?(?![$<{\[])([^\s'\"]{4,})",
+    ),
+    (("redis-cli ",), r"redis-cli(?=( [^\n|;&]{0,200}))", r" -a ['\"]?(?![$<{\[])([^\s'\"]{4,})"),
+)
 
 
 def redact(text: str, *, keep_lines: bool = False) -> str:
     """Private spans are dropped and secrets replaced. `keep_lines` keeps their line ends."""
-    # What is left on both sides of a span may join to another tag.
-    for _ in range(_MAX_ROUNDS):
-        if not (spans := private_spans(text)):
-            break
-        text = _replaced(text, spans, "", keep_lines)
+    if spans := private_spans(text):
+        joined = _replaced(text, spans, "", keep_lines)
+        # What is left on both sides of a span must not join to another tag.
+        text = _replaced(text, spans, "…", keep_lines) if private_spans(joined) else joined
     spans = list(_secrets(text))
     if (unescaped := Unescaped(text)).text != text:
         spans += (unescaped.original(*span) for span in _secrets(unescaped.text))
@@ -91,13 +97,28 @@ def _known_secrets(text: str) -> Iterator[tuple[int, int]]:
     """Those that their form or their place tells."""
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
-    for hint, pattern in _token_patterns():
-        if hint in text:
+    long_words = _long_words(text)
+    for hint, pattern in _token_patterns() if long_words else ():
+        if hint in long_words:
             tokens = re.finditer(pattern or re.escape(hint) + _AFTER_PREFIX, text)
             yield from (token.span() for token in tokens if not _is_in_a_word(token))
     places = [pattern for hints, pattern in _PLACES if any(map(text.__contains__, hints))]
     for pattern in places + [_URL_SECRET] * ("@" in text and "://" in text):
         yield from ((found.end(1), found.end()) for found in re.finditer(pattern, text))
+    for hints, command, argument in _COMMANDS:
+        for call in re.finditer(command, text) if any(map(text.__contains__, hints)) else ():
+            for given in re.compile(argument).finditer(text, call.end(), call.end(1) + 1000):
+                if given.start() >= call.end(1):
+                    break
+                yield given.span(1)
+
+
+def _long_words(text: str) -> str:
+    """Those that could hold a token. Looking for each prefix in all of a file takes longer."""
+    shape, words, end = text.encode("ascii", "replace").translate(_WORD_SHAPE) + b" ", [], 0
+    while (start := shape.find(_SHORTEST_TOKEN, end)) >= 0:
+        words.append(text[start : (end := shape.find(b" ", start))])
+    return " ".join(words)
 
 
 def _private_keys(text: str) -> Iterator[tuple[int, int]]:
@@ -242,12 +263,25 @@ def named_secrets(text: str) -> Iterator[tuple[int, int]]:
 
 def _names_in(lowered: str) -> list[str]:
     """Spares prose about keys, authors and passing tests the cost of compiling any pattern."""
-    names = [name for name in _PASSWORDS if name in lowered]
-    for name in filter(lowered.__contains__, (*_KEYS, *_SHORT_PASSWORDS)):
-        rests = lowered.split(name)[1:]
-        if any(_may_hold_a_value(rest[:120], name) for rest in rests):
-            names.append(name)
-    return names
+    families = _names_by_stem(lowered.isascii())
+    return [
+        name
+        for stem in filter(lowered.__contains__, families)
+        for name in families[stem]
+        if name in lowered
+        if name in _PASSWORDS
+        or any(_may_hold_a_value(rest[:120], name) for rest in lowered.split(name)[1:])
+    ]
+
+
+@cache
+def _names_by_stem(is_ascii: bool) -> dict[str, list[str]]:
+    """One search for "pass" rules out "password" too. A name precedes those that begin it."""
+    names = [n for n in (*_PASSWORDS, *_KEYS, *_SHORT_PASSWORDS) if n.isascii() or not is_ascii]
+    families: dict[str, list[str]] = {}
+    for name in names:
+        families.setdefault(min(filter(name.startswith, names), key=len), []).append(name)
+    return families
 
 
 def _may_hold_a_value(rest: str, name: str) -> bool:
@@ -304,7 +338,7 @@ def _is_password(named: _Named) -> bool:
     value = named.value
     if re.match(_NO_PASSWORD, value):
         return False
-    if re.fullmatch(r"[^\W\d]+(?:[ ._/'’-][^\W\d]+)*[.:!]?", value):
+    if re.fullmatch(r"[^\W\d]++(?:[ ./'’-][^\W\d]++)*+[.:!]?", value):
         return _is_password_of_words(named)
     if " " in value and (named.kind == "beside" or re.search(r"(?i)pass|[{%]", value)):
         return False

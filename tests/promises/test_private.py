@@ -180,6 +180,7 @@ SECRET = "Hq7Lm2Xp9Vt4Rz8Kc1Nb5Wy3"
         "pass\xadword＝{}",
         "ghp_\u200b{}",
         "ghp_A1b2C3d4E5f6G7h8I9j0K1\u2060{}",
+        "curl -u noor:s3cr3t99 -u tom:{}",
         "postgres%3A%2F%2Fme%3A{}%40db",
         f"{KEY_LINE}\n{{}}\nab==\n{END}",
         f"{BEGIN}\n> {KEY_LINE}\n> {{}}",
@@ -205,6 +206,19 @@ def test_a_secret_is_found_behind_any_escape(store, said):
 )
 def test_other_text_stays_as_it_is(text):
     assert redact(text) == text
+
+
+def test_what_is_left_around_a_span_makes_no_tag():
+    assert redact(redact("<pri</private>vate> noon")).endswith("noon")
+
+
+def test_a_value_with_many_underscores_is_judged():
+    assert redact(f"password = {'my_' * 40}1") == "password = [redacted]"
+
+
+def test_words_right_below_the_comment_of_a_turn_are_found(store):
+    store.write("logs/a_raw.md", "### user (2026-12-24 10:00)\n\n<!-- turn 0a -->\nThe ferry.\n")
+    assert store.ids("ferry") == ["logs/a_raw.md"]
 
 
 def test_public_text_keeps_every_line_in_its_place():
