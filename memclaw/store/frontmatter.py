@@ -34,6 +34,8 @@ _ENTRY = r"(?m)^([^\W\d][\w -]{0,40})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
 
 # Stands for the # of a tag, which to YAML begins a comment.
 TAG_SIGN = "＃"
+# Stands for [redacted], which to YAML is a list.
+REDACTED_IN_YAML = "(redacted)"
 
 
 class Frontmatter(NamedTuple):
@@ -131,11 +133,10 @@ def with_sound_frontmatter(public: str, text: str) -> str:
         return public
     closing, lines = text.count("\n", 0, place.end), public.split("\n")
     if place.format == _YAML:
-        # To YAML, a square bracket opens a list.
         written = text.split("\n", closing)[:closing]
         for at, line in enumerate(written):
             if lines[at] != line:
-                lines[at] = lines[at].replace("[redacted]", "(redacted)")
+                lines[at] = lines[at].replace("[redacted]", REDACTED_IN_YAML)
     lines[closing] = text[place.end :].partition("\n")[0]
     return "\n".join(lines)
 

@@ -21,6 +21,7 @@ from memclaw.core.model import (
 )
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
 from memclaw.store.frontmatter import (
+    REDACTED_IN_YAML,
     TAG_SIGN,
     line_of_key,
     plain_key,
@@ -128,7 +129,7 @@ def _strings(value: Any) -> list[str]:
         return [text for item in value for text in _strings(item)]
     if isinstance(value, dict):
         return _strings(list(value.values()))
-    return [value] if value else []
+    return [value.replace(REDACTED_IN_YAML, "[redacted]")] if value else []
 
 
 def _unique(*items: str) -> tuple[str, ...]:

@@ -8,10 +8,10 @@ from bisect import bisect_left, bisect_right
 _ESC = r"(?:\x1b|\\(?:x1[bB]|0?33|u001[bB]|e)|\^\[|␛)"
 COLOUR_CODE = rf"(?:{_ESC}\[|\x9b)[\d;:?]{{0,40}}[A-Za-z]|{_ESC}\(B|\[[\d;]{{1,20}}m"
 _ESCAPE = (
-    rf"(?=[%\\&=\[^␛]|[^ -~\n\t])(?:(?P<colour>{COLOUR_CODE})"
+    rf"(?=[<%\\&=\[^␛]|[^ -~\n\t])(?:(?P<colour>{COLOUR_CODE})"
     r"|(?:%(?:25)?|\\x|\\u00)(?P<hex>[2-7][\dA-Fa-f]|0[9AaDd])|=(?P<mail>3D)"
     r"|(?P<space>%C2%A0|\\xa0|\\u00[aA]0|[^\S \n\t])|(?P<entity>&#?\w{2,8};)|\\(?P<mark>[_*./=:-])"
-    r"|(?P<wide>[！-～])"
+    r"|(?P<wide>[！-～])|(?P<line><br ?/?>)|</?(?:b|i|em|strong|code)>"
     r"|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff])"
 )
 _PLAIN = bytes((*b"\n\t", *range(0x20, 0x7F)))
@@ -38,7 +38,7 @@ class Unescaped:
 
 def _may_hold_escapes(text: str) -> bool:
     """Looking for one character is far quicker than looking for several."""
-    signs = ("%", "\\", "=3D", "[0m", "[m", "＝", "－", "＿")
+    signs = ("%", "\\", "=3D", "[0m", "[m", "</", "<br", "＝", "－", "＿")
     if any(sign[0] in text and sign in text for sign in signs) or ("&" in text and ";" in text):
         return True
     if text.isascii():
@@ -52,6 +52,8 @@ def _meaning(escape: re.Match[str]) -> str:
             return chr(int(escape[escape.lastgroup], 16))
         case "space":
             return " "
+        case "line":
+            return "\n"
         case "mark":
             return escape["mark"]
         case "wide":

@@ -12,6 +12,8 @@ _ESCAPED_TAG = (
     r"(?:\\?<|&lt;|\\u003c|\\x3c|＜)[ \xa0]?(?P<ends>(?:\\?/|／)?)[ \xa0]?private[ \xa0]?"
     r"(?:\\?>|&gt;|\\u003e|\\x3e|＞)"
 )
+# What a closing tag belongs to, if no proper tag is open.
+_MISSPELT = r"(?i)<[^\w/]{0,2}p(?:\W?[rivat]){4}"
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
@@ -30,8 +32,12 @@ def private_spans(text: str) -> list[tuple[int, int]]:
     for tag in re.finditer(f"(?i){_TAG}|{_ESCAPED_TAG}", text):
         if not (tag["closes"] or tag["ends"]):
             unclosed.append(tag)
-        elif unclosed or tag["closes"]:
-            hide(unclosed.pop().start() if unclosed else tag.start(), tag.end())
+        elif unclosed and (tag[0][0] == "<" or unclosed[-1]["ends"] is not None):
+            hide(unclosed.pop().start(), tag.end())
+        elif tag["closes"]:
+            after_last = spans[-1][1] if spans else 0
+            opening = re.compile(_MISSPELT).search(text, after_last, tag.start())
+            hide((opening or tag).start(), tag.end())
     for tag in unclosed:
         start, end = tag.span()
         if tag["ends"] is None and not text[start - 1 : start] == text[end : end + 1] == "`":

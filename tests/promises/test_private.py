@@ -181,6 +181,16 @@ SECRET = "Hq7Lm2Xp9Vt4Rz8Kc1Nb5Wy3"
         "ghp_\u200b{}",
         "ghp_A1b2C3d4E5f6G7h8I9j0K1\u2060{}",
         "curl -u noor:s3cr3t99 -u tom:{}",
+        "Here is my API key\n\nd41f.{} and keep it safe",
+        "\n{}\n\nThat was the token.",
+        "password:          {}",
+        "password: |\n  {}",
+        "<b>password:</b><br>{}",
+        "Bearer+{}",
+        f"{BEGIN}\nVersion: GnuPG v2\n\n{KEY_LINE}\n{{:.11}}",
+        "<privat>{}</private>",
+        "<private to me>{}</private>",
+        "<private>Close it with &lt;/private&gt; {}</private>",
         "postgres%3A%2F%2Fme%3A{}%40db",
         f"{KEY_LINE}\n{{}}\nab==\n{END}",
         f"{BEGIN}\n> {KEY_LINE}\n> {{}}",
@@ -190,7 +200,7 @@ def test_a_secret_is_found_behind_any_escape(store, said):
     text = f"Look at this. {said.format(SECRET)}\nThat is all."
     store.open().log([{"role": "user", "content": text}], "c", close=True)
     (log,) = store.path.glob("logs/*.md")
-    assert SECRET[4:14] not in (stored := log.read_text(encoding="utf-8"))
+    assert SECRET[2:10] not in (stored := log.read_text(encoding="utf-8"))
     assert "Look at this." in stored and "That is all." in stored
 
 
@@ -200,6 +210,8 @@ def test_a_secret_is_found_behind_any_escape(store, said):
         "The key:\n\nRestart the server first.",
         "Enter the password:\n\nUsername:",
         "See a%20b%3Dc and 100% of \x1b[32mgreen\x1b[0m&nbsp;tests.",
+        "The key commit:\n\n3f786850e387550fdab836ed7e6dc881de23001b",
+        "The token is read in\nsrc/auth/OAuth2TokenRefreshHandler.java",
         "Write &lt;private&gt; before it.",
         f"The file ends with {END}.",
     ],
