@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from memclaw.consolidate.episodes import ModelSummariser, TopicSummary, episode_file, extract
 from memclaw.consolidate.facts import FactRecorder
-from memclaw.consolidate.run import Run
+from memclaw.consolidate.leaks import clear_traces_of, quoting_hidden_text
+from memclaw.consolidate.run import Run, reporting_failure
 from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
@@ -24,6 +25,7 @@ from memclaw.store.files import (
     failing_clearly,
     locked,
     move,
+    remove,
     unused_path,
     write_atomically,
 )
@@ -60,6 +62,8 @@ class LogProcessor:
         )
         self._bad_replies = 0
         self._halt: str | None = None
+        # The episodes that quote hidden text, and whether each has been removed.
+        self._leaks: dict[str, bool] = {}
         self.processed = 0
         # Each log that is left, and why.
         self.waiting: dict[str, str] = {}
@@ -67,7 +71,8 @@ class LogProcessor:
     def process_all(self, *, reprocess: bool, include_open: bool) -> None:
         folders = ("logs", "logs/processed") if reprocess else ("logs",)
         found = (log for folder in folders for log in (self._root / folder).glob(f"*{LOG_SUFFIX}"))
-        paths = sorted(found, key=lambda path: path.name)
+        redone = self._find_leaks()
+        paths = sorted({*found, *map(self._root.joinpath, redone)}, key=lambda path: path.name)
         ids = [path.relative_to(self._root).as_posix() for path in paths]
         existing = self._episodes_of([path.name for path in paths])
         for done, id in enumerate(ids, 1):
@@ -76,11 +81,27 @@ class LogProcessor:
                 if why := self._halt or (None if include_open else self._still_open(log)):
                     self.waiting[id] = why
                 else:
-                    self._process(log, existing.get(log.note.header.name, []), reprocess)
+                    episodes = existing.get(log.note.header.name, [])
+                    self._process(log, episodes, reprocess or id in redone)
             except MemclawError as error:
                 self._give_up(id, error)
             if progress := self._run.library.index.progress:
                 progress(done, len(ids))
+        if gone := [id for id, is_removed in self._leaks.items() if is_removed]:
+            with reporting_failure(self._run):
+                clear_traces_of(self._run, gone)
+
+    def _find_leaks(self) -> list[str]:
+        """Returns the processed logs that have an episode which quotes their hidden text."""
+        index = self._run.library.index
+        ids = index.read(View(), lambda reader: reader.with_hidden_text("logs/processed"))
+        by_name = {id.rpartition("/")[2]: id for id in ids}
+        leaks = {
+            by_name[name]: quoting_hidden_text(self._root, by_name[name], episodes)
+            for name, episodes in self._episodes_of(list(by_name)).items()
+        }
+        self._leaks = {id: False for own in leaks.values() for id in own}
+        return [log for log, own in leaks.items() if own]
 
     def _episodes_of(self, names: list[str]) -> dict[str, list[Header]]:
         episodes: dict[str, list[Header]] = {}
@@ -212,6 +233,10 @@ class LogProcessor:
         scope: str,
     ) -> None:
         unchanged = {h.id: h for h in existing if h.is_generated and h.scope in (scope, GLOBAL)}
+        # Not even its name is kept, which is made from its words.
+        for id in self._leaks.keys() & unchanged.keys():
+            remove(self._root / unchanged.pop(id).id)
+            self._leaks[id] = True
         by_source = {header.source: header.id for header in unchanged.values()}
         for (id, markdown), (_, summary) in zip(files.items(), summaries, strict=True):
             new = parse_note(id, markdown, modified=0).header

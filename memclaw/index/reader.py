@@ -166,6 +166,11 @@ class SqliteReader:
         except FileError:
             return None
 
+    def with_hidden_text(self, folder: str) -> list[str]:
+        """The files of this folder that hold a private span or a secret, in any scope."""
+        rows = self._sql("SELECT id FROM files WHERE folder = ? AND harmless IS NULL", (folder,))
+        return [id for (id,) in rows]
+
     def ids(self, kind: str | None = None) -> list[str]:
         rows = self._sql(
             f"SELECT DISTINCT id FROM chunks WHERE kind = coalesce(?, kind) AND {self._in_view} "

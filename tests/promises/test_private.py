@@ -283,6 +283,26 @@ def test_consolidation_leaves_what_is_hidden_in_its_file(store):
         assert f"<private>{name}</private> {TOKEN}" in store.read(id)
 
 
+def test_an_episode_that_quotes_what_is_hidden_in_its_log_is_made_anew(store):
+    said = "user: The nightly export of {} fails when the disk is full.\n"
+    store.write("logs/a_raw.md", said.format("the walrus billing database"))
+    memory = store.open()
+    memory.consolidate(now=NOW, include_open=True)
+    memory.briefing(now=NOW)
+    assert any(MARKER in path.read_text("utf-8") for path in store.path.glob("episodes/*"))
+    log = store.write(
+        "logs/processed/a_raw.md", said.format("the <private>walrus</private> billing database")
+    )
+    assert memory.consolidate(now=NOW)["processed"] == 1
+    assert any("billing" in path.read_text("utf-8") for path in store.path.glob("episodes/*"))
+    others = [
+        p for name in ("episodes", "index", "archive") for p in store.path.glob(f"{name}/**/*")
+    ]
+    for path in filter(lambda path: path.is_file() and path != log, others):
+        assert MARKER.encode() not in path.name.encode() + path.read_bytes(), path
+    assert memory.consolidate(now=NOW)["processed"] == 0
+
+
 def index_holds_marker(store):
     return any(MARKER.encode() in path.read_bytes() for path in store.path.glob("index/*"))
 
@@ -333,6 +353,7 @@ def test_what_finds_quotes_or_sends_memories_cannot_read_a_file_as_it_was_saved(
         # These edit the file, or compare it with what they would write.
         "briefing/write",
         "consolidate/duplicates",
+        "consolidate/leaks",
         "consolidate/logs",
         "consolidate/notes",
         "consolidate/promote",
