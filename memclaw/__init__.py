@@ -26,6 +26,8 @@ if TYPE_CHECKING:
         UnauthorizedError,
     )
     from memclaw.core.model import Fact
+    from memclaw.forget.commands import Forgetting
+    from memclaw.forget.plan import Removed
     from memclaw.hosts.importer import ImportReport, Skipped
     from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
     from memclaw.library.suggestions import Suggestion
@@ -61,6 +63,8 @@ _HOMES = {
         "MemclawError NotFoundError ProviderError SyncError UnauthorizedError "
     ),
     "memclaw.core.model": "Fact",
+    "memclaw.forget.commands": "Forgetting",
+    "memclaw.forget.plan": "Removed",
     "memclaw.hosts.importer": "ImportReport Skipped",
     "memclaw.library.browse": "Clue ClueDetail Entry Excerpt",
     "memclaw.library.suggestions": "Suggestion",
@@ -77,9 +81,9 @@ _HOMES = {
 __all__ = [
     "Answer", "Briefing", "BriefingItem", "BriefingSection", "Change", "Citation", "Clue",
     "ClueDetail", "ConflictError", "ConsolidationReport", "DateRange", "Diagnosis", "Dropped",
-    "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "ImportReport",
-    "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node", "NotFoundError",
-    "Pattern", "PendingFact", "ProviderError", "Quote", "Result", "Retrieval", "Skill", "Skipped",
-    "SourceLine", "Suggestion", "SyncError", "Task", "UnauthorizedError", "WorkingMemory",
-    "__version__",
+    "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "Forgetting",
+    "ImportReport", "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node",
+    "NotFoundError", "Pattern", "PendingFact", "ProviderError", "Quote", "Removed", "Result",
+    "Retrieval", "Skill", "Skipped", "SourceLine", "Suggestion", "SyncError", "Task",
+    "UnauthorizedError", "WorkingMemory", "__version__",
 ]  # fmt: skip

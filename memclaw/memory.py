@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import date, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from memclaw.library.misses import note_keyword_miss
 from memclaw.search.results import Retrieval
 from memclaw.store.config import PathLike, load_configuration
 from memclaw.store.projects import working_directory
+from memclaw.store.purge_watch import PurgeWatch
 from memclaw.store.switches import is_excluded
 from memclaw.store.usage import record_use
 from memclaw.text.secrets import redact
@@ -102,12 +104,14 @@ class Memory:
         request = library.request(
             query, limit=limit, now=now, since=since, until=until, weights=weights
         )
-        view = View() if all_scopes else self._view()
+        view, watch = View() if all_scopes else self._view(), PurgeWatch(self.path)
         retrieval = library.retrieve_with_team(request, view, sweep_on_miss=thorough)
         if record:
             try:
-                if used := [result.id for result in retrieval.results if result.confident]:
-                    record_use(self.path, used, request.now)
+                used = [result.id for result in retrieval.results if result.confident]
+                with watch.recording() if used else nullcontext(False) as may_record:
+                    if may_record:
+                        record_use(self.path, used, request.now)
                 note_keyword_miss(library, view, retrieval)
             except FileError as error:
                 return retrieval._replace(warnings=(*retrieval.warnings, str(error)))
@@ -247,7 +251,7 @@ class Memory:
 
             # If a consolidation is in the way, it does the same.
             with suppress(MemclawError):
-                withdraw_promotions(self._library, when)
+                withdraw_promotions(self._library, when, patience=0)
         return id
 
     def show(
@@ -266,28 +270,32 @@ class Memory:
 
     def delete(self, id: str, *, purge: bool = False) -> str:
         """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
-        from memclaw.library import edits
+        from memclaw.forget import commands
 
-        if not purge:
-            return edits.delete(self._library, self._view(), id)
-        from memclaw.consolidate.promote import withdraw_promotions
+        if purge:
+            return commands.purge(self._library, self._view(), id)[0]
+        return commands.delete(self._library, self._view(), id)
 
-        id = edits.purge(self._library, self._view(), id)
-        withdraw_promotions(self._library, self._now(None))
-        return id
+    def forget(
+        self, query: str, *, purge: bool = False, dry_run: bool = False
+    ) -> memclaw.Forgetting:
+        """Removes the lines about a subject, and all that was made from them. They go to archive/
+        unless `purge`; `dry_run` only says which they are."""
+        from memclaw.forget.commands import forget
+
+        return forget(self._library, self._view(), query, purges=purge, dry_run=dry_run)
 
     def restore(self, id: str) -> str:
-        """Brings a memory back from archive/ and returns its id."""
-        from memclaw.library.edits import restore
+        """Brings a memory, or what a forget archived, back from archive/ and returns its id."""
+        from memclaw.forget.restore import restore
 
         return restore(self._library, self._view(), id)
 
     def delete_fact(self, file: str, key: str) -> list[Fact]:
         """Removes an entity ("John") or one field ("projectX deadline") from a file of facts."""
-        from memclaw.store.fact_edits import delete_facts
+        from memclaw.forget.commands import delete_facts
 
-        self._library.require_store()
-        return delete_facts(self.path, file, key, self._view())
+        return delete_facts(self._library, self._view(), file, key)
 
     def update(
         self,
@@ -348,7 +356,10 @@ class Memory:
     ) -> memclaw.ConsolidationReport:
         """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
         from memclaw.consolidate.steps import Options, consolidate
+        from memclaw.forget.commands import finish_purges
 
+        if not dry_run:
+            finish_purges(self._library)
         return consolidate(self._library, self._now(now), Options(dry_run, reprocess, include_open))
 
     def pending_facts(self) -> list[memclaw.PendingFact]:
@@ -456,10 +467,10 @@ class Memory:
 
     def sync(self, remote: str | None = None) -> dict[str, Any]:
         """Levels the store with its git remote `origin`, which `remote` sets."""
-        from memclaw.library.edits import forget_purged
+        from memclaw.forget.commands import replay_purges
         from memclaw.sync.run import sync
 
-        return sync(self.path, remote, lambda ids: forget_purged(self._library, ids))
+        return sync(self.path, remote, partial(replay_purges, self._library))
 
     def close(self) -> None:
         """Releases the index file. A later call opens it again."""

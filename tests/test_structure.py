@@ -20,6 +20,7 @@ LAYERS = (
     {"capture"},
     {"context", "facts"},
     {"answers", "briefing", "consolidate", "hosts", "skills", "sync"},
+    {"forget"},
     {"memory"},
     {"mcp", "web"},
     {"team"},

@@ -29,6 +29,7 @@ from memclaw.library.library import Library
 from memclaw.store.config import absolute
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, locked, remove, write_atomically
 from memclaw.store.frontmatter import compose
+from memclaw.store.purge_watch import PurgeWatch
 from memclaw.text.encoding import read_text
 
 MAX_WARNINGS = 20
@@ -59,12 +60,15 @@ def write_briefing(
     """A failed delivery raises nothing: it stands in `failures`, and the files are written."""
     period = BriefingPeriod.of(kind, now, library.settings.briefing.days_ahead)
     library.require_store()
+    watch = PurgeWatch(library.root)
     refreshed = library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
     warnings = [*library.configuration.warnings, *library.index_warnings(refreshed)]
     by_scope = {
         scope: _sections(library, scope, period, warnings) for scope in _scopes(library, view)
     }
     with locked(library.root):
+        if watch.has_seen_one():
+            return write_briefing(library, view, kind, now, send=send)
         files = _save(library.root, period, by_scope, warnings)
     sections = joined(period.kind, [section for own in by_scope.values() for section in own])
     if len(warnings) > MAX_WARNINGS:

@@ -16,6 +16,7 @@ from pathlib import Path
 from memclaw.capture.turns import SHORT_REPLY_CHARS, Turn, digest, parse_when
 from memclaw.core.clock import current_time
 from memclaw.core.model import ASSISTANT, SUMMARY
+from memclaw.store.layout import TOMBSTONES_FILE
 from memclaw.store.logs import LoggedTurn, conversation_mark, mark_and_part
 from memclaw.store.off_record import (
     OFF_RECORD,
@@ -26,7 +27,7 @@ from memclaw.store.off_record import (
     read_record,
     recorded_keys,
 )
-from memclaw.store.tombstones import TOMBSTONES_FILE, read_tombstones
+from memclaw.store.tombstones import read_tombstones
 
 # Copies of the two records, so that a hook reads only what they have gained.
 SCHEMA = """
@@ -200,7 +201,8 @@ class HeldBack:
             return
         for tombstone in read_tombstones(self._root):
             at = (parse_when(tombstone.at) or current_time()).timestamp()
-            places = list(filter(None, map(mark_and_part, tombstone.logs)))
+            names = (log.partition("#")[0] for log in tombstone.logs)
+            places = list(filter(None, map(mark_and_part, names)))
             keys = (*tombstone.turns, *(_conversation_key(mark) for mark, _ in places))
             self._connection.executemany("INSERT OR IGNORE INTO purged_logs VALUES (?, ?)", places)
             self._connection.executemany(

@@ -17,11 +17,13 @@ from memclaw.store.frontmatter import compose
 from memclaw.store.logs import parse_turns
 from memclaw.store.memories import slug
 from memclaw.store.projects import repository_root
+from memclaw.store.tombstones import copy_digest, withheld_copies
 from memclaw.text.encoding import read_text
 from memclaw.text.secrets import redact
 
 # A longer list waits for consolidation, which sees the whole conversation.
 MAX_PER_MESSAGE = 3
+COPIES_FOLDER = "episodes/instructions"
 INSTRUCTION_FILES = ("CLAUDE.md", "AGENTS.md", ".claude/CLAUDE.md")
 
 
@@ -74,15 +76,23 @@ def copy_instruction_files(root: Path, folder: str, scope: str) -> None:
     for original in {Path(place, name) for place in (top, folder) for name in INSTRUCTION_FILES}:
         name = original.relative_to(top).as_posix()
         flat_name = name.replace(".claude/", "claude-").replace("/", "-")
-        id = f"episodes/instructions/{project}/{flat_name}"
+        id = f"{COPIES_FOLDER}/{project}/{flat_name}"
         copy = root / id
         # A link in a cloned repository could point at any of the user's files.
         if original.is_file() and original.resolve().is_relative_to(top):
-            text = redact(read_text(original).text).rstrip()
-            if copy.exists() and read_text(copy).text.partition("\n---\n")[2].rstrip() == text:
+            text = _without_forgotten(root, id, redact(read_text(original).text).rstrip())
+            kept = read_text(copy).text.partition("\n---\n")[2] if copy.exists() else ""
+            if kept.split() == text.split():
                 continue
             changed = datetime.fromtimestamp(original.stat().st_mtime, UTC)
             fields = {"timestamp": iso_utc(changed), "type": "reference", "scope": scope}
             write_atomically(copy, compose(fields | {"summary": name}, text))
         elif copy.exists():
             move(copy, unused_path(root / "archive" / id))
+
+
+def _without_forgotten(root: Path, id: str, text: str) -> str:
+    withheld, lines = withheld_copies(root), text.split("\n")
+    return "\n".join(
+        line for line in lines if not withheld or copy_digest(id, line) not in withheld
+    )

@@ -16,8 +16,8 @@ from memclaw.core.errors import MemclawError, did_you_mean
 GROUPS = (
     ("Find", ("memclaw.cli.find",),
         ("retrieve", "why-not", "search", "index-search", "ask", "show", "audit", "clues")),
-    ("Edit", ("memclaw.cli.edit",),
-        ("remember", "update", "delete", "restore", "delete-fact")),
+    ("Edit", ("memclaw.cli.edit", "memclaw.cli.forget"),
+        ("remember", "update", "delete", "forget", "restore", "delete-fact")),
     ("Agents", ("memclaw.cli.agents", "memclaw.cli.injections"),
         ("install", "uninstall", "import", "hook", "injections", "mark", "snapshot", "mcp")),
     ("Learn", ("memclaw.cli.learn",),

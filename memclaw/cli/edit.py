@@ -1,4 +1,4 @@
-"""The commands that save, change and remove memories."""
+"""The commands that save and change memories."""
 
 from __future__ import annotations
 
@@ -14,10 +14,9 @@ from memclaw.cli.options import (
     text_of,
     view_and_json_options,
 )
-from memclaw.cli.terminal import report, warn
+from memclaw.cli.terminal import report
 from memclaw.core.model import NOTE_TYPES
 from memclaw.core.scopes import NAMED_KINDS, normal_scope
-from memclaw.sync.paths import is_set_up
 
 
 @click.command(cls=TextCommand)
@@ -42,45 +41,6 @@ def remember(text: tuple[str, ...], tags: tuple[str, ...], as_json: bool, **fiel
     view = {kind: name} if name and kind in NAMED_KINDS else {}
     id = open_memory(**view).remember(text_of(text), tags=each_tag, **fields)
     report(as_json, {"id": id}, f"Saved {id}")
-
-
-@click.command()
-@click.argument("id")
-@click.option("--purge", is_flag=True, help="Remove every trace, for good.")
-@view_and_json_options
-def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
-    """Move a memory to archive/."""
-    memory = open_memory(**view)
-    path = memory.delete(id, purge=purge)
-    if purge:
-        if is_set_up(memory.path):
-            warn(["A purge does not reach git history: what was synced or committed stays there."])
-        report(as_json, {"purged": path}, f"Purged {path}")
-    else:
-        report(as_json, {"archived": path}, f"Moved to {path}; `memclaw restore` brings it back.")
-
-
-@click.command()
-@click.argument("id")
-@view_and_json_options
-def restore(id: str, as_json: bool, **view: Any) -> None:
-    """Bring a memory back from archive/."""
-    restored = open_memory(**view).restore(id)
-    report(as_json, {"id": restored}, f"Restored {restored}")
-
-
-@click.command("delete-fact")
-@click.argument("file")
-@click.argument("key")
-@view_and_json_options
-def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
-    """Remove a fact from a file in semantic/.
-
-    KEY is an entity ("John") or one of its fields ("projectX deadline").
-    """
-    facts = open_memory(**view).delete_fact(file, key)
-    lines = (f"Deleted {f'{fact.entity} {fact.field}'.strip()}: {fact.value}" for fact in facts)
-    report(as_json, {"deleted": [fact._asdict() for fact in facts]}, *lines)
 
 
 @click.command(cls=TextCommand)

@@ -7,19 +7,22 @@ lets a dictionary find the duplicates, with no comparison of pairs.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from memclaw.consolidate.clues import users_clues
 from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
-from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
+from memclaw.consolidate.run import Action, Run, UpkeepState, done_keys, key_of
 from memclaw.core.errors import FileError
+from memclaw.core.model import Header
 from memclaw.core.scopes import View
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
-from memclaw.store.archive import archive_memory
-from memclaw.store.files import locked
+from memclaw.store.archive import header_of, id_before_archiving, move_memory, place_in_archive
+from memclaw.store.files import all_or_nothing, locked
 from memclaw.store.frontmatter import with_items
 from memclaw.store.layout import find_log
 from memclaw.store.notes import parse_note
@@ -58,6 +61,32 @@ def merge_duplicates(run: Run, state: UpkeepState, memories: list[IndexedNote]) 
         for duplicates in _groups(copies, partial(_fingerprint, run)):
             actions += _merges(run, state, duplicates)
     state.carry_out(STEP, actions)
+
+
+def merged_copies(root: Path, versions: Sequence[str], archived: Mapping[str, Header]) -> list[str]:
+    """The archived memories that were merged into the first of `versions`, or that repeat one."""
+    header = header_of(id_before_archiving(versions[0]), root / versions[0])
+    said, links = [_words_of(root / path) for path in versions], done_keys(root, STEP)
+    copies = [
+        path
+        for path, other in archived.items()
+        if other.scope == header.scope
+        and (_link(header, other) in links or (_words_of(root / path) or None) in said)
+    ]
+    rest = {path: other for path, other in archived.items() if path not in copies}
+    return [*copies, *(deeper for copy in copies for deeper in merged_copies(root, [copy], rest))]
+
+
+def _words_of(path: Path) -> list[str]:
+    with suppress(FileError):
+        note = parse_note("", read_text(path).text, modified=0)
+        return _words(note.text[note.body_start :])
+    return []
+
+
+def _link(survivor: Header, other: Header) -> str:
+    """It outlasts an edit of the survivor, after which the words no longer show it."""
+    return key_of(survivor.id, survivor.moment.seconds, other.id)
 
 
 def _key(memory: IndexedNote) -> str:
@@ -120,7 +149,8 @@ def _merges(run: Run, state: UpkeepState, duplicates: list[_Copy]) -> Iterator[A
             tags = []
         inherit = partial(_inherit, tags, users_clues(state, header))
         if not header.supersedes and survivor.file.accepts(inherit) and not _hides_log(run, other):
-            yield Action(partial(_merge, run, survivor, other, inherit), [_key(other.memory)])
+            keys = [_key(other.memory), _link(survivor.file.note.header, other.file.note.header)]
+            yield Action(partial(_merge, run, survivor, other, inherit), keys)
 
 
 def _claim_to_survive(copy: _Copy) -> tuple[bool, float, str]:
@@ -147,11 +177,11 @@ def _inherit(tags: list[str], clues: list[str], text: str) -> str:
 
 def _merge(run: Run, survivor: _Copy, other: _Copy, inherit: Callable[[str], str]) -> None:
     id = other.memory.id
-    edit_note(run, survivor.memory.id, inherit)
-    with locked(run.root):
+    with locked(run.root), all_or_nothing():
+        edit_note(run, survivor.memory.id, inherit)
         if read_text(run.root / id, id).text != other.file.saved.text:
             raise FileError(id, "changed while it was being merged", fix="Consolidate again.")
         # Without its source, so that the log stays searchable.
-        archived = archive_memory(run.root, id, None)
+        move_memory(run.root, id, archived := place_in_archive(run.root, id))
     detail = f"repeats {survivor.memory.id}; moved to {archived}"
     run.note("merged", id, detail, other.memory.header.scope)

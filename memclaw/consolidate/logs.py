@@ -120,7 +120,7 @@ class LogProcessor:
             modified = path.stat().st_mtime
         note = parse_note(id, saved, modified=modified)
         fields = read_frontmatter(note.text, id).fields
-        turns = [_as_spoken(turn) for turn in parse_turns(note.text) or _unheaded_turns(note)]
+        turns = spoken_turns(note)
         is_closed, is_processed = (
             str(fields.get(key)).lower() == "true" for key in ("closed", "processed")
         )
@@ -243,9 +243,7 @@ class LogProcessor:
             # An episode on the same lines keeps its id, its links and its keys from upkeep.
             if kept := by_source.get(new.source):
                 del unchanged[kept]
-                if not edit_text(
-                    self._root / kept, partial(_refreshed, id=kept, markdown=markdown)
-                ):
+                if not edit_text(self._root / kept, partial(refreshed, id=kept, markdown=markdown)):
                     continue
             elif (self._root / ARCHIVE / id).exists() or (self._root / id).exists():
                 continue
@@ -274,11 +272,15 @@ def _is_the_users(episode: Header, log: Header) -> bool:
     return not episode.is_generated or episode.scope not in (log.scope, GLOBAL)
 
 
-def _refreshed(text: str, *, id: str, markdown: str) -> str:
+def refreshed(text: str, *, id: str, markdown: str) -> str:
     new = read_frontmatter(markdown, id)
     for key in ("summary", "tags", "confidence", "decisions", "generated", "scope"):
         text = with_field(text, key, new.fields.get(key), id)
     return text[: read_frontmatter(text, id).body_start] + markdown[new.body_start :]
+
+
+def spoken_turns(log: Note) -> list[LoggedTurn]:
+    return [_as_spoken(turn) for turn in parse_turns(log.text) or _unheaded_turns(log)]
 
 
 def _as_spoken(turn: LoggedTurn) -> LoggedTurn:

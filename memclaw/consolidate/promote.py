@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
+from pathlib import Path
 
-from memclaw.consolidate.run import STATE_FILE, Action, Run, UpkeepState, key_of, reporting_failure
+from memclaw.consolidate.run import Action, Run, UpkeepState, done_keys, key_of, reporting_failure
 from memclaw.core.errors import MemclawError
 from memclaw.core.model import USER, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
@@ -17,7 +18,6 @@ from memclaw.index.reader import SqliteReader
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import Preference
-from memclaw.library.edits import forget_traces
 from memclaw.library.library import Library
 from memclaw.rules.files import read_rules
 from memclaw.rules.links import are_alike
@@ -33,6 +33,7 @@ from memclaw.text.secrets import REDACTED
 SHARE_OF_CAP = 0.8
 MAX_ENTRY_CHARS = 200
 MIN_CONVERSATIONS = 3
+PROMOTED_TO = ("USER.md", "MEMORY.md")
 
 
 def promote(run: Run, state: UpkeepState) -> None:
@@ -44,23 +45,28 @@ def promote(run: Run, state: UpkeepState) -> None:
                     _add_missing(run, state, name, cap, due)
 
 
-def withdraw_promotions(library: Library, now: datetime) -> None:
-    """After a purge, takes out at once the entries that nothing supports any more."""
-    if not (library.root / STATE_FILE).exists():
+def withdraw_promotions(library: Library, now: datetime, patience: float) -> None:
+    """Takes out at once the entries that nothing supports any more."""
+    if not any(done_keys(library.root, name) for name in PROMOTED_TO):
         return
     run = Run(library, now)
-    with reporting_failure(run), locked(run.root, "consolidation"):
+    with reporting_failure(run), locked(run.root, "consolidation", patience):
         state = UpkeepState(run)
         for name, _, due in _due_entries(run):
             if _is_editable(run, name):
                 _retire_outdated(run, state, name, due)
-    if run.changes:
-        forget_traces(library, [change["detail"] for change in run.changes])
     if run.failures:
         raise MemclawError(
-            "The memory is purged, but USER.md or MEMORY.md may repeat it until the next "
+            "USER.md or MEMORY.md may repeat what was removed, until the next "
             f"`memclaw consolidate`. {run.failures[0]}"
         )
+
+
+def promoted_from(root: Path, facts: Iterable[Fact]) -> set[str]:
+    """The entries that upkeep has made of these facts."""
+    known = done_keys(root, "USER.md")
+    entries = (_entry(fact) for fact in facts if fact.scope == GLOBAL)
+    return {entry for entry in entries if key_of(entry) in known}
 
 
 def _due_entries(run: Run) -> list[tuple[str, int, list[str]]]:

@@ -7,6 +7,7 @@ import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
+from pathlib import Path
 from typing import Literal, NamedTuple, TypedDict
 
 from memclaw.core.errors import FileError, MemclawError
@@ -76,6 +77,20 @@ def reporting_failure(run: Run) -> Iterator[None]:
             run.failures.append(str(error))
 
 
+def done_keys(root: Path, step: str) -> Collection[str]:
+    """What upkeep has done in a step, or has begun."""
+    return _read_steps(root / STATE_FILE).get(step, {})
+
+
+def _read_steps(path: Path) -> dict[str, dict[str, str]]:
+    try:
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        return {step: dict(states) for step, states in stored.items()}
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        fix = "Repair or remove it; without it, upkeep repeats changes that you undid."
+        raise FileError(STATE_FILE, f"cannot be read ({error})", fix=fix) from error
+
+
 class UpkeepState:
     """Records what upkeep has done, so that what the user undoes stays undone.
 
@@ -85,14 +100,7 @@ class UpkeepState:
 
     def __init__(self, run: Run) -> None:
         self._run, self._path = run, run.root / STATE_FILE
-        self._steps: dict[str, dict[str, str]] = {}
-        try:
-            if self._path.exists():
-                stored = json.loads(self._path.read_bytes())
-                self._steps = {step: dict(states) for step, states in stored.items()}
-        except (OSError, ValueError, TypeError, AttributeError) as error:
-            fix = "Repair or remove it; without it, upkeep repeats changes that you undid."
-            raise FileError(STATE_FILE, f"cannot be read ({error})", fix=fix) from error
+        self._steps = _read_steps(self._path)
 
     def is_done(self, step: str, key: str) -> bool:
         return self._steps.get(step, {}).get(key) == _DONE

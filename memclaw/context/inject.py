@@ -19,6 +19,7 @@ from memclaw.library.library import Library
 from memclaw.library.misses import note_keyword_miss
 from memclaw.search.request import Context
 from memclaw.search.tree import Node
+from memclaw.store.purge_watch import PurgeWatch
 from memclaw.store.switches import is_switched_off
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
@@ -68,6 +69,7 @@ def inject(
     retrieve = library.retrieve_with_team if is_kept else library.retrieve
     context = _context(history, library.settings.weights.history)
     request = library.request(prompt)._replace(skips=skips, context=context, branch=branch)
+    watch = PurgeWatch(library.root)
     retrieval = retrieve(request, view)
     decision = decide(library, retrieval, history, is_present)
     budget = library.settings.injection.max_tokens if budget is None else budget
@@ -75,9 +77,12 @@ def inject(
     injection = injection._replace(keywords=tuple(weighty_words(retrieval.analysis.keywords)))
     failures = retrieval.failures
     try:
-        note(library, host, prompt, injection, dict.fromkeys((*failures, *retrieval.warnings)))
-        if is_kept and retrieval.fallback.ran:
-            note_keyword_miss(library, view, retrieval)
+        with watch.recording() as may_record:
+            if may_record:
+                warnings = dict.fromkeys((*failures, *retrieval.warnings))
+                note(library, host, prompt, injection, warnings)
+                if is_kept and retrieval.fallback.ran:
+                    note_keyword_miss(library, view, retrieval)
     except FileError as error:  # a read-only store still answers
         failures += (str(error),)
     return injection._replace(failures=failures)

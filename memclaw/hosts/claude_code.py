@@ -370,6 +370,11 @@ HOST = Host(
     hook=partial(handle_event, _FORMAT),
     install=_installation,
     history=ImportSource(
-        _wants, _read, "~/.claude, a transcript or a memory folder", ".claude", ("projects",)
+        _wants,
+        _read,
+        "~/.claude, a transcript or a memory folder",
+        ".claude",
+        ("projects",),
+        "~/.claude/projects/*/{id}.jsonl",
     ),
 )

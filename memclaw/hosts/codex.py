@@ -262,5 +262,6 @@ HOST = Host(
         "~/.codex, or a rollout ending in .jsonl or .jsonl.zst",
         ".codex",
         _ROLLOUT_FOLDERS,
+        "~/.codex/sessions/*/*/*/rollout-*{id}.jsonl*",
     ),
 )

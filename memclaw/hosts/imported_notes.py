@@ -20,10 +20,11 @@ from memclaw.core.model import iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.hosts.transcripts import MemoryFile, UnreadableError
 from memclaw.store.files import locked, unused_path, write_atomically
-from memclaw.store.frontmatter import with_field
+from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import is_markdown
 from memclaw.store.notes import parse_note
 from memclaw.store.timestamps import timestamp_in_name
+from memclaw.store.tombstones import copy_digest, withheld_copies
 from memclaw.text.encoding import MAX_FILE_BYTES, read_text
 from memclaw.text.secrets import storable
 
@@ -42,7 +43,7 @@ class ImportedNotes:
     """The caller holds the import lock."""
 
     def __init__(self, root: Path, kind: str) -> None:
-        self._root, self._kind = root, kind
+        self._root, self._kind, self._purged = root, kind, withheld_copies(root)
         # A temporary database spills to disk, where a set would grow with the store.
         self._copies = sqlite3.connect("")
         self._copies.executescript(_SCHEMA)
@@ -60,6 +61,10 @@ class ImportedNotes:
         origin, content = digest(self._kind, memory.origin), digest(scope, stem, text.rstrip())
         if self._find("content", content):
             return "known"
+        if self._was_purged(text):
+            return "known"
+        if copy_digest(origin) in self._purged:
+            raise UnreadableError("changed, but its copy was purged; rename it to import it anew")
         try:
             copy = _with_fields(_MARK.sub("", text.rstrip() + "\n"), memory, scope)
         except FileError as error:
@@ -78,6 +83,13 @@ class ImportedNotes:
 
     def close(self) -> None:
         self._copies.close()
+
+    def _was_purged(self, text: str) -> bool:
+        """By most of its lines, so that it is known under another name or scope too."""
+        if not self._purged:
+            return False
+        known = [copy_digest("", line) in self._purged for line in _said_in(text)]
+        return 2 * sum(known) > len(known)
 
     def _check_replaceable(self, path: Path) -> None:
         if path.is_relative_to(self._root / "archive") or not path.exists():
@@ -102,6 +114,19 @@ class ImportedNotes:
         select = f"SELECT path FROM copies WHERE {column} = ?"
         row = self._copies.execute(select, (value,)).fetchone()
         return Path(os.fsdecode(row[0])) if row else None
+
+
+def purged_copy_digests(text: str) -> list[str]:
+    """By which a purged copy's original is known. None for a file that was not imported."""
+    if not (mark := _MARK.search(text)):
+        return []
+    return [copy_digest(mark[1]), *(copy_digest("", line) for line in _said_in(text))]
+
+
+def _said_in(text: str) -> list[str]:
+    with suppress(FileError):
+        text = text[read_frontmatter(text, "").body_start :] or text
+    return [line for line in text.split("\n") if any(map(str.isalnum, line))]
 
 
 def _seal(text: str) -> str:

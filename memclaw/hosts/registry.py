@@ -41,13 +41,15 @@ Feature = Literal["hook", "install", "history"]
 
 
 class ImportSource(NamedTuple):
-    """`home` is the tool's folder in the user's, and `places` match what matters inside it."""
+    """`home` is the tool's folder in the user's, and `places` match what matters inside it.
+    `transcript` matches the file of the conversation {id}, for a purge to point to."""
 
     wants: Callable[[str], bool]
     read: Callable[[InputFile], Iterator[Transcript | MemoryFile]]
     expected: str
     home: str = ""
     places: tuple[str, ...] = ()
+    transcript: str = ""
 
 
 class Host(NamedTuple):

@@ -74,12 +74,12 @@ class Database:
         self.notices: list[str] = []
         self._connection: sqlite3.Connection | None = None
         self._inode: int | None = None
-        self._in_memory = False
+        self.is_in_memory = False
         self._is_evading = False
 
     def connect(self, patience: float) -> sqlite3.Connection:
         """The open connection, unless the file was deleted or outdated behind its back."""
-        if self._connection and not self._in_memory and self._inode != self._current_inode():
+        if self._connection and not self.is_in_memory and self._inode != self._current_inode():
             self.close()
         if self._connection is None:
             self._connection = self._open(patience)
@@ -91,21 +91,26 @@ class Database:
     def close(self) -> None:
         if self._connection:
             self._connection.close()
-        self._connection, self._in_memory, self._is_evading = None, False, False
+        self._connection, self.is_in_memory, self._is_evading = None, False, False
 
     def discard(self, cause: object) -> None:
         """Raises FileError where the file cannot go, as on Windows while another has it open."""
         is_same_file = self._inode == self._current_inode()
         self.close()
         # Another process may have replaced the damaged file already.
-        for suffix in ("-wal", "-shm", "-journal", "") if is_same_file else ():
-            remove(Path(f"{self.path}{suffix}"))
+        if is_same_file:
+            self.erase()
         self.notices.append(f"{self.path}: the index was damaged ({cause}) and has been rebuilt.")
+
+    def erase(self) -> None:
+        self.close()
+        for suffix in ("-wal", "-shm", "-journal", ""):
+            remove(Path(f"{self.path}{suffix}"))
 
     def move_to_memory(self, cause: object) -> None:
         """Starts from a copy of the file where one can be read."""
         self.close()
-        self._connection, self._in_memory = _connect(":memory:", 0), True
+        self._connection, self.is_in_memory = _connect(":memory:", 0), True
         if self.path.is_file():
             address = f"{self.path.as_uri()}?immutable=1"
             with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as stored:
@@ -118,7 +123,7 @@ class Database:
     def evade_damage(self, cause: object, obstacle: Exception) -> None:
         """Uses an empty index in memory in place of a damaged file that cannot be removed."""
         self.close()
-        self._connection, self._in_memory = _connect(":memory:", 0), True
+        self._connection, self.is_in_memory = _connect(":memory:", 0), True
         self.notices.append(
             f"{self.path}: the index is damaged ({cause}), so a slower index in memory is used "
             f"until it can be replaced. {obstacle}"
@@ -127,7 +132,7 @@ class Database:
     def evade_writer(self) -> None:
         """Uses an empty index in memory while another process keeps readers out of the file."""
         self.close()
-        self._connection, self._in_memory, self._is_evading = _connect(":memory:", 0), True, True
+        self._connection, self.is_in_memory, self._is_evading = _connect(":memory:", 0), True, True
         self.notices.append(
             f"{self.path}: another process keeps it locked, so a slower index in memory is used."
         )

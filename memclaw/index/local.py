@@ -129,6 +129,8 @@ class LocalIndex:
         """Leaves no byte of removed memories in the file, its free pages or its journal."""
 
         def compact(connection: sqlite3.Connection) -> None:
+            if self._database.is_in_memory:
+                return
             if self._refresh(connection, sweep=True).behind:
                 raise self._busy_error()
             connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
@@ -142,7 +144,11 @@ class LocalIndex:
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise self._busy_error()
 
-        self._guarded(compact, patience, needs_file=True)
+        with self._lock:
+            self._guarded(compact, patience, needs_file=True)
+            if self._database.is_in_memory:
+                # Compacting needs room, which removing the file does not.
+                self._database.erase()
 
     def take_notices(self) -> list[str]:
         notices, self._database.notices = self._database.notices, []

@@ -14,13 +14,18 @@ from memclaw.index.chunks import normal_clue
 from memclaw.index.protocol import ClueReader, IndexReader
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
-from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, find_log, is_markdown
+from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, UNFINISHED_PURGE, find_log, is_markdown
 from memclaw.store.public import read_public
 from memclaw.store.switches import off_file_warnings
 from memclaw.text.encoding import well_formed
 from memclaw.text.tokens import count_tokens
 
 MAX_RELATED = 10
+
+_UNFINISHED = (
+    "A purge is unfinished, so its words may remain in index/ and journal/. Run it again, or run "
+    "`memclaw consolidate`."
+)
 
 
 class Excerpt(NamedTuple):
@@ -169,6 +174,7 @@ def status(library: Library) -> dict[str, Any]:
             *config.warnings,
             *library.aliases.load()[1],
             *library.index.take_notices(),
+            *[_UNFINISHED] * (root / UNFINISHED_PURGE).exists(),
             *off_file_warnings(library.caller.cwd),
         ],
     }

@@ -15,6 +15,7 @@ from memclaw.text.tokens import count_tokens, cut_to_tokens
 if TYPE_CHECKING:
     from memclaw.answers.answer import Answer
     from memclaw.answers.citations import Citation
+    from memclaw.forget.commands import Forgetting
 
 MAX_TOKENS = 5000
 MAX_WARNINGS = 5
@@ -87,6 +88,26 @@ def excerpt(shown: Excerpt, warnings: Sequence[str] = ()) -> str:
 def entries(file: str, texts: Sequence[str]) -> str:
     body = _within_budget([_line(f"- {text}", 600) for text in texts])
     return reply(body, f"{file.upper()}.md is saved. Conversations start with it from now on.")
+
+
+def archived(path: str) -> str:
+    return (
+        f"Moved to {defused(path)}. The user can bring it back with `memclaw restore`, "
+        "or erase it with `memclaw delete --purge`."
+    )
+
+
+def forgetting(outcome: Forgetting) -> str:
+    if outcome.archived:
+        return reply("", archived(outcome.archived), outcome.beyond_reach)
+    blocks = [
+        _line(f"- {one.path}{f':{one.line}' if one.line else ''} ({one.kind}): {one.text}", 200)
+        for one in (*outcome.passages, *outcome.derived)
+    ]
+    advice = "Nothing has changed yet. If the user agrees, repeat the query with confirm."
+    if not blocks:
+        advice = "No line has all of these words, so nothing has changed. Try fewer."
+    return reply(_within_budget(blocks), advice, outcome.beyond_reach)
 
 
 def reply(stored: str, advice: str, warnings: Sequence[str] = ()) -> str:

@@ -152,14 +152,26 @@ def build_server(open_memory: Callable[[], Memory]) -> MCPServer:
         return f"Updated {id}."
 
     @tool(_CHANGES)
-    def memory_forget(id: _Id) -> str:
-        """Move a memory, with its raw dialogue, to the archive, where it is no longer recalled."""
+    def memory_forget(
+        id: Annotated[str | None, Field(description="One memory, to archive at once.")] = None,
+        query: Annotated[
+            str | None, Field(description="A subject. Each line with all of its words goes.")
+        ] = None,
+        confirm: Annotated[bool, Field(description="Remove what the query showed.")] = False,
+    ) -> str:
+        """Move a memory, or the lines about a subject, to the archive, with all that was made from
+        them. A query alone only shows those lines: ask the user, then repeat it with confirm."""
+        if bool(id) == bool(query):
+            raise InvalidValueError("Give either an id or a query.")
         with open_memory() as memory:
-            path = memory.delete(id)
-        return (
-            f"Moved to {path}. The user can bring it back with `memclaw restore`, "
-            "or erase it with `memclaw delete --purge`."
-        )
+            if id:
+                return replies.archived(memory.delete(id))
+            from memclaw.forget.commands import forget
+
+            library = library_of(memory)
+            return replies.forgetting(
+                forget(library, library.view(), query or "", dry_run=not confirm, for_agent=True)
+            )
 
     @tool(_CHANGES)
     def memory_snapshot(

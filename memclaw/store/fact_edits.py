@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from memclaw.core.errors import FileError, NotFoundError, did_you_mean
@@ -11,7 +12,6 @@ from memclaw.core.model import Fact, Source
 from memclaw.core.scopes import View
 from memclaw.store.archive import ARCHIVE
 from memclaw.store.fact_keys import (
-    erase_marks,
     mark_of,
     read_marks,
     record_marks,
@@ -19,11 +19,11 @@ from memclaw.store.fact_keys import (
     text_key,
 )
 from memclaw.store.facts import FactFile, FactLine, evidence_of, parse_facts, render_fact
-from memclaw.store.files import all_or_nothing, append, edit_text, locked, remove, write_atomically
+from memclaw.store.files import all_or_nothing, append, edit_text, locked
 from memclaw.store.layout import PENDING_FILE, id_of, is_markdown
 from memclaw.store.notes import parse_note, parse_source
 from memclaw.store.pending import parse_pending
-from memclaw.text.encoding import SavedText, read_text
+from memclaw.text.encoding import read_text
 from memclaw.text.private import without_lines
 
 
@@ -126,139 +126,87 @@ def _plain(key: str) -> str:
     return " ".join(key.casefold().replace(".", " ").replace(":", " ").split())
 
 
-# It turns the whole line into a comment, which the line's own trailing comment closes.
-_HIDDEN = "<!-- deleted with its memory: "
+def withdrawn_lines(
+    facts: Sequence[Fact],
+    line_of: Callable[[Fact], str],
+    gone: Collection[Fact],
+    is_cut: Callable[[str | None], bool],
+    learnt: Container[str],
+) -> Iterator[tuple[Fact, str | None]]:
+    """What the lines of facts become when the words behind `gone` go; None where a line goes too.
 
-
-def hide_facts(root: Path, source: Source, view: View) -> None:
-    """A value that one of them had replaced holds again. One corrected by hand stays."""
-    _release_corrected(root, source, view)
-    files = list(_files_naming(root, source))
-    quoting = {id: _quoting(id, saved.text, source, view) for id, saved in files}
+    A value that one of them had replaced holds again. One that was corrected by hand stays.
+    """
+    corrected = [fact for fact in gone if _is_corrected(fact, learnt)]
+    replacing = {(slot_of(fact), fact.source) for fact in corrected}
+    sources = {fact.source for fact in gone} - {None}
     # Were a link in the middle of a chain to give way, two values would be current.
-    outdated = {f.source for facts in quoting.values() for f in facts if f.until and f.since}
-    for id, saved in files:
-        lines = saved.text.split("\n")
-        for fact in _facts_in(id, saved.text, view):
-            line = lines[fact.line - 1]
-            if fact in quoting[id]:
-                margin = line[: len(line) - len(line.lstrip())]
-                closing = "" if line.rstrip().endswith("-->") else " -->"
-                lines[fact.line - 1] = f"{margin}{_HIDDEN}{line.lstrip()}{closing}"
-            elif _cites(fact.ended_by, source) and fact.ended_by not in outdated:
-                parts = FactLine.parse(line)._replace(until=None)
-                lines[fact.line - 1] = parts.noting(
-                    {"was-until": fact.until} if fact.until else {}
-                ).render()
-        erase_marks(root, set(map(mark_of, quoting[id])))
-        _save(root / id, saved, "\n".join(lines))
+    outdated = {fact.source for fact in gone if fact.until and fact.since}
+    for fact in facts:
+        line = FactLine.parse(line_of(fact))
+        if fact in corrected:
+            yield fact, line.noting({"source": None, "quote": None}).render()
+        elif fact in gone:
+            yield fact, None
+        elif fact.ended_by in sources or is_cut(fact.ended_by):
+            stays_ended = fact.ended_by in outdated or (slot_of(fact), fact.ended_by) in replacing
+            line = line if stays_ended else line._replace(until=None)
+            yield fact, line.noting({"ended-by": None, "was-until": None}).render()
 
 
-def _release_corrected(root: Path, source: Source, view: View) -> None:
-    """A value that was neither learnt nor quoted is the user's own, and stops citing the log."""
-    learnt = read_marks(root)
-    for id, saved in _files_naming(root, source):
-        corrected = [
-            fact
-            for fact in (_quoting(id, saved.text, source, view) if id != PENDING_FILE else ())
-            if fact.quote
-            and mark_of(fact) not in learnt
-            and not set(text_key(fact.value).split()) <= set(text_key(fact.quote).split())
-        ]
-        replacing = {(slot_of(fact), fact.source) for fact in corrected}
-        lines = saved.text.split("\n")
-        for fact in _facts_in(id, saved.text, view) if corrected else ():
-            dropped = ["source", "quote"] * (fact in corrected)
-            dropped += ["ended-by"] * ((slot_of(fact), fact.ended_by) in replacing)
-            if dropped:
-                line = FactLine.parse(lines[fact.line - 1])
-                lines[fact.line - 1] = line.noting(dict.fromkeys(dropped)).render()
-        _save(root / id, saved, "\n".join(lines))
+def _is_corrected(fact: Fact, learnt: Container[str]) -> bool:
+    """A value that was neither learnt nor quoted is the user's own."""
+    is_quoted = set(text_key(fact.value).split()) <= set(text_key(fact.quote or "").split())
+    is_settled = fact.path != PENDING_FILE and bool(fact.quote)
+    return is_settled and mark_of(fact) not in learnt and not is_quoted
 
 
-def restore_facts(root: Path, source: Source, view: View) -> None:
-    for id, saved in _files_naming(root, source):
-        lines, shown = saved.text.split("\n"), _all_shown(saved.text)
-        quoting = _quoting(id, shown, source, view)
-        for fact in quoting:
-            lines[fact.line - 1] = _all_shown(lines[fact.line - 1])
-        for at, line in enumerate(lines):
-            parts = FactLine.parse(line)
-            if _cites(parts.notes.get("ended-by"), source) and "was-until" in parts.notes:
-                parts = parts._replace(until=parts.notes["was-until"])
-                lines[at] = parts.noting({"was-until": None}).render()
-        _save(root / id, saved, "\n".join(lines))
-        record_marks(root, sorted(set(map(mark_of, quoting)) - read_marks(root)))
-
-
-def purge_facts(root: Path, source: Source, view: View) -> None:
-    hide_facts(root, source, view)
-    for id, saved in _files_naming(root, source):
-        numbers = {fact.line for fact in _quoting(id, _all_shown(saved.text), source, view)}
-        kept = without_fact_lines(saved.text, numbers).split("\n")
-        text = "\n".join(_without_ending(line, source) for line in kept)
-        # The name of an emptied page would still tell what it was about.
-        if numbers and re.fullmatch(r"---\nentity: .*\n(?:scope: .*\n)?---\s*", text):
-            remove(root / id)
-        else:
-            _save(root / id, saved, text)
-    for path in (root / ARCHIVE / "semantic").rglob("*.deleted"):
-        saved = read_text(path)
-        kept = [
-            _without_ending(line, source)
-            for line in saved.text.split("\n")
-            if not _cites(FactLine.parse(line).notes.get("source"), source)
-        ]
-        if any(kept):
-            _save(path, saved, "\n".join(kept))
-        else:
-            remove(path)
-
-
-def _files_naming(root: Path, source: Source) -> Iterator[tuple[str, SavedText]]:
-    # In a comment, a double hyphen is escaped.
-    name = max(source.log_name.split("--"), key=len)
-    for id in (*fact_files(root), PENDING_FILE):
-        try:
-            saved = read_text(root / id, id)
-            if name in saved.text:
-                _facts_in(id, saved.text, View())
-                yield id, saved
-        except FileError:
-            continue  # nothing is recalled from it either, and `status` names it
-
-
-def _facts_in(id: str, text: str, view: View) -> list[Fact]:
+def facts_in(id: str, text: str) -> list[Fact]:
+    """Of a file of facts, or of the pending ones. One that cannot be read has none."""
     if id == PENDING_FILE:
-        facts = [one.as_fact()._replace(line=one.line) for one in parse_pending(text)]
-    else:
-        facts = list(parse_facts(parse_note(id, text, modified=0)).facts)
-    return [fact for fact in facts if view.sees(fact.scope)]
+        return [one.as_fact()._replace(path=id, line=one.line) for one in parse_pending(text)]
+    with suppress(FileError):
+        return list(parse_facts(parse_note(id, text, modified=0)).facts)
+    return []
 
 
-def _quoting(id: str, text: str, source: Source, view: View) -> list[Fact]:
-    return [fact for fact in _facts_in(id, text, view) if _cites(fact.source, source)]
+# Format 1 left a deleted memory's facts in place, in a comment that opens like this.
+HIDDEN = "<!-- deleted with its memory: "
 
 
-def _cites(citation: str | None, source: Source) -> bool:
-    cited = parse_source(citation or "")
-    return bool(cited and cited.log_name == source.log_name and source.covers(cited.first_line))
+def show_hidden_facts(root: Path, source: Source) -> None:
+    """Brings back the facts that format 1 hid with these lines of a log."""
 
-
-def _all_shown(text: str) -> str:
-    def shown(found: re.Match[str]) -> str:
-        return found[1] if "<!--" in found[1] else found[1].removesuffix(" -->")
-
-    return re.sub(f"{_HIDDEN}(.*)", shown, text)
-
-
-def _without_ending(line: str, source: Source) -> str:
-    parts = FactLine.parse(line)
-    if not _cites(parts.notes.get("ended-by"), source):
+    def shown(line: str) -> str:
+        parts = FactLine.parse(line)
+        if HIDDEN in line and _cites(parts.notes.get("source") or line, source):
+            line = line.replace(HIDDEN, "", 1)
+            line = line if "<!--" in line else line.removesuffix(" -->")
+            parts = FactLine.parse(line)
+        if "was-until" in parts.notes and _cites(parts.notes.get("ended-by"), source):
+            parts = parts._replace(until=parts.notes["was-until"])
+            return parts.noting({"was-until": None}).render()
         return line
-    return parts.noting({"ended-by": None, "was-until": None}).render()
+
+    for id in (*fact_files(root), PENDING_FILE):
+        with suppress(FileError):
+            if HIDDEN not in (text := read_text(root / id, id).text):
+                continue
+            before = facts_in(id, text)
+            edit_text(root / id, lambda text: "\n".join(map(shown, text.split("\n"))))
+            back = (f for f in facts_in(id, read_text(root / id, id).text) if f not in before)
+            record_marks(root, sorted(set(map(mark_of, back)) - read_marks(root)))
 
 
-def _save(path: Path, saved: SavedText, text: str) -> None:
-    if text != saved.text:
-        write_atomically(path, saved.encode(text))
+def _cites(text: str | None, source: Source) -> bool:
+    return any(
+        cited.log_name == source.log_name and source.covers(cited.first_line)
+        for cited in sources_in(text or "")
+    )
+
+
+def sources_in(line: str) -> list[Source]:
+    """The lines of logs that a line of facts, pending facts or a skill cites."""
+    notes = FactLine.parse(line).notes
+    cited = [notes["source"]] if "source" in notes else re.findall(r"\S+_raw\.md[#:L\d-]*", line)
+    return list(filter(None, map(parse_source, cited)))

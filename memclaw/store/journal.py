@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -13,14 +13,12 @@ from memclaw.core.scopes import View
 from memclaw.store.files import (
     RECORDS,
     append,
-    edit_text,
     locked,
     remove,
     unused_path,
     write_atomically,
 )
 from memclaw.store.layout import id_of
-from memclaw.text.encoding import read_text
 
 JOURNAL = "journal"
 MAX_JOURNAL_BYTES = 1_000_000
@@ -98,26 +96,3 @@ def report_rows(report: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
         yield "embedded", f"{report['embedded']:,} passages"
     done = ", ".join(f"{kind} {count:,}" for kind, count in report["counts"].items())
     yield "would do" if report["dry_run"] else "done", done or "nothing to change"
-
-
-def clear_traces(root: Path, names: Collection[str]) -> None:
-    """`names` are the file names of the memory and of its log."""
-
-    def cites(text: str) -> bool:
-        return any(name in text for name in names)
-
-    def uncited(text: str) -> str:
-        return "\n".join(line for line in text.split("\n") if not cites(line))
-
-    # The journal's prompts and snapshots can quote any memory. The places in transcripts stay, or
-    # hooks would read those again; so do turns that are not logged yet.
-    for path in (root / JOURNAL).rglob("*"):
-        if path.is_file() and path.suffix not in (".transcript", TALLY_SUFFIX, WAITING_SUFFIX):
-            remove(path)
-    for path in (root / "briefing.md", *root.glob("briefings/*.md")):
-        edit_text(path, uncited)
-    for path in (*root.glob("archive/redone/**/*.md"), *run_log_paths(root)):
-        if cites(read_text(path).text):
-            remove(path)
-    for path in root.glob("index/replies/*"):
-        remove(path)

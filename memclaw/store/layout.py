@@ -11,6 +11,9 @@ SEARCHED_SNAPSHOT_FILES = ("USER.md", "MEMORY.md")
 SKILLS_FOLDER, SKILL_FILE = "skills", "SKILL.md"
 ALIASES_FILE = "semantic/aliases.yaml"
 PENDING_FILE = "semantic/_pending.md"
+TOMBSTONES_FILE = "purged.jsonl"
+# While it exists, the files are purged but the index and the journal may not be.
+UNFINISHED_PURGE = ".locks/unfinished-purge.json"
 # The team server that the store is signed in to. It holds a token, and is never synced.
 LOGIN_FILE = "team.json"
 

@@ -10,11 +10,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memclaw.core.model import ASSISTANT, iso_utc
+from memclaw.core.model import iso_utc
 from memclaw.core.scopes import View
 from memclaw.store.files import failing_clearly, write_atomically
 from memclaw.store.journal import was_seen_from
-from memclaw.store.logs import parse_turns
 
 # In usage/, which every release syncs and merges by lines.
 MARKS_FILE = "usage/marks.jsonl"
@@ -60,10 +59,10 @@ def replace_marks(root: Path, old: Collection[Mark], new: Iterable[Mark]) -> Non
     _rewrite(root, lambda line: _parsed(line) in old, new)
 
 
-def forget_marks(root: Path, names: Collection[str], dialogue: str = "") -> None:
+def forget_marks(root: Path, names: Collection[str], said: Iterable[str]) -> None:
     """Removes the lines, even damaged ones, that name these files, and the marks whose prompt was
-    said in `dialogue`. The caller holds the store's lock."""
-    turns = [turn.text.casefold() for turn in parse_turns(dialogue) if turn.role != ASSISTANT]
+    in one of the texts `said`. The caller holds the store's lock."""
+    turns = [text.casefold() for text in said]
     spellings = [
         f"{before}{json.dumps(name, ensure_ascii=escaped)[1:-1]}".encode("utf-8", "replace")
         for name in names

@@ -3,44 +3,89 @@
 from __future__ import annotations
 
 import json
+import re
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from memclaw.core.errors import FileError
-from memclaw.store.files import append
-
-# In usage/, which every release syncs and merges by lines.
-TOMBSTONES_FILE = "usage/purged.jsonl"
+from memclaw.store.fact_keys import digest
+from memclaw.store.files import append, remove, rewrite_lines
+from memclaw.store.layout import TOMBSTONES_FILE
+from memclaw.store.logs import LOG_SUFFIX, mark_and_part
 
 
 class Tombstone(NamedTuple):
-    """One purge. No field holds a word of what it removed."""
+    """No field holds a word of what was removed. A delete has only `turns` and `copies`."""
 
     at: str
-    # The keys of turns, and the names that memclaw gave to logs.
+    # The keys of turns, which are not captured again.
     turns: tuple[str, ...] = ()
+    # Digests of what is not copied again from a file outside the store.
+    copies: tuple[str, ...] = ()
+    # What another device removes: NAME#L3-L9 of logs, and the digests of files and of lines.
     logs: tuple[str, ...] = ()
-    # The digests of whole files, and of a file's lines as FILE:LINE.
     files: tuple[str, ...] = ()
     lines: tuple[str, ...] = ()
 
 
+def file_digest(name: str, seconds: float) -> str:
+    """Its own date tells it from a later namesake."""
+    return digest(_lineage(name), f"{seconds:.0f}")
+
+
+def line_digest(name: str, number: int, line: str) -> str:
+    """A log's lines keep their numbers, which tells a purged "yes" from a later one."""
+    place = str(number) if name.endswith(LOG_SUFFIX) else ""
+    return digest(_lineage(name), place, " ".join(line.split()))
+
+
+def copy_digest(origin: str, line: str = "") -> str:
+    return digest(origin, " ".join(line.split()))
+
+
+def _lineage(name: str) -> str:
+    """The same for the second version that a sync keeps of a file."""
+    return str(mark_and_part(name) or re.sub(r"\.conflict-[0-9a-f]{8}", "", name))
+
+
 def add_tombstone(root: Path, tombstone: Tombstone) -> None:
-    append(root / TOMBSTONES_FILE, json.dumps(tombstone._asdict()) + "\n")
+    if any(tombstone[1:]):
+        fields = {name: value for name, value in tombstone._asdict().items() if value}
+        append(root / TOMBSTONES_FILE, json.dumps(fields) + "\n", durable=True)
+
+
+def lift_tombstone(root: Path, turns: Collection[str], copies: Collection[str]) -> None:
+    """That of a delete, when it is restored."""
+
+    def unless_lifted(line: str) -> str:
+        its_own = (
+            {*one.turns, *one.copies} <= {*turns, *copies} and not (one.files or one.lines)
+            for one in parse_tombstones(line.encode())
+        )
+        return "" if any(its_own) else line
+
+    if (path := root / TOMBSTONES_FILE).exists():
+        rewrite_lines(path, unless_lifted)
+        if not path.stat().st_size:
+            remove(path)
 
 
 def read_tombstones(root: Path) -> list[Tombstone]:
-    """A damaged line costs only itself."""
     try:
-        lines = (root / TOMBSTONES_FILE).read_bytes().splitlines()
+        return parse_tombstones((root / TOMBSTONES_FILE).read_bytes())
     except FileNotFoundError:
         return []
     except OSError as error:
         problem = f"cannot be read ({error.strerror}), so purged words could come back"
         raise FileError(TOMBSTONES_FILE, problem, fix="Check its permissions.") from error
+
+
+def parse_tombstones(content: bytes) -> list[Tombstone]:
+    """A damaged line costs only itself."""
     tombstones = []
-    for line in lines:
+    for line in content.splitlines():
         with suppress(ValueError, KeyError, TypeError, RecursionError):
             given = json.loads(line)
             at = str(given["at"])
@@ -49,9 +94,5 @@ def read_tombstones(root: Path) -> list[Tombstone]:
     return tombstones
 
 
-def forgotten_turn_keys(root: Path) -> set[str]:
-    return {key for tombstone in read_tombstones(root) for key in tombstone.turns}
-
-
-def purged_log_names(root: Path) -> set[str]:
-    return {name for tombstone in read_tombstones(root) for name in tombstone.logs}
+def withheld_copies(root: Path) -> set[str]:
+    return {copy for tombstone in read_tombstones(root) for copy in tombstone.copies}

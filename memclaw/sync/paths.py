@@ -7,13 +7,13 @@ import re
 import unicodedata
 from pathlib import Path
 
-from memclaw.store.layout import id_of, is_markdown
+from memclaw.store.layout import TOMBSTONES_FILE, id_of, is_markdown
 
 MAX_SYNCED_BYTES = 50 * 2**20
 FOLDERS = ("episodes", "logs", "semantic", "skills", "briefings", "usage", "archive")
 SNAPSHOT_FILES = ("SOUL.md", "USER.md", "MEMORY.md")
 UPKEEP_FILE = "upkeep.json"
-TOP_FILES = (*SNAPSHOT_FILES, "briefing.md", "projects.jsonl", UPKEEP_FILE)
+TOP_FILES = (*SNAPSHOT_FILES, "briefing.md", "projects.jsonl", TOMBSTONES_FILE, UPKEEP_FILE)
 
 # These guard against git commands run by hand. memclaw itself goes by is_synced alone.
 GIT_FILES = {
@@ -32,6 +32,7 @@ _SYNCED = re.compile(
     r"|skills/(?!team\.json)[^/]+\.json"
     r"|usage/[^/]+\.jsonl"
     rf"|archive/{_MARKDOWN}(?:\.deleted|\.source(?:{_MARK})?\.json|\.versions/[^/]+\.txt)"
+    rf"|archive/.+\.taken(?:{_MARK})?\.json"
 )
 # Hidden names, what a file system reads as a separator or as .git, and folders named like files.
 _UNSAFE = re.compile(

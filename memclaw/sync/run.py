@@ -5,14 +5,15 @@ from __future__ import annotations
 import os
 import random
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from memclaw.core.errors import MemclawError, SyncError
+from memclaw.core.errors import SyncError
 from memclaw.store.files import locked, write_atomically
-from memclaw.store.layout import MEMORY_FOLDERS, is_markdown
+from memclaw.store.layout import MEMORY_FOLDERS, TOMBSTONES_FILE, is_markdown
+from memclaw.store.tombstones import Tombstone, parse_tombstones
 from memclaw.store.usage import device_name
 from memclaw.sync.git import (
     NO_REMOTE,
@@ -38,12 +39,15 @@ from memclaw.sync.work_tree import WorkTree
 
 MAX_ATTEMPTS = 8
 
-# While a merge is being written: the store as it was, and the commit that it is to become.
+# While a merge is being written: the store as it was, the remote's files, and the commit that the
+# store is to become.
+_THEIRS = "refs/memclaw/theirs"
 _BEFORE, _AFTER = "refs/memclaw/before", "refs/memclaw/after"
 _OPERATIONS = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 
-# Clears what only this device holds of the memories with these ids, which another one removed.
-Forget = Callable[[list[str]], None]
+# Takes the ids that another device removed for good, and purges, each with the files that were
+# written without knowing of them. It clears what those files and this device still hold.
+Forget = Callable[[list[str], list[tuple[list[Tombstone], set[str]]]], None]
 
 
 def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> dict[str, Any]:
@@ -64,6 +68,14 @@ def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> di
         return _Sync(git, Remote(git, url), forget).run()
 
 
+def untrack(root: Path, paths: Iterable[str]) -> None:
+    """Takes removed files out of git's index, which holds their names as plain text."""
+    with suppress(SyncError):
+        if is_set_up(root):
+            names = "".join(f"{path}\0" for path in paths if not (root / path).exists())
+            Git(root).run("update-index", "--force-remove", "-z", "--stdin", stdin=names.encode())
+
+
 class _Sync:
     def __init__(self, git: Git, remote: Remote, forget: Forget | None) -> None:
         self._git, self._remote, self._root = git, remote, git.root
@@ -71,14 +83,18 @@ class _Sync:
         self._objects = Objects(git)
         self._store = WorkTree(git.root, self._objects)
         self._received: set[str] = set()
+        self._has_replayed = False
         self._warnings: list[str] = []
 
     def run(self) -> dict[str, Any]:
         if (after := self._git.resolve(_AFTER)) and (before := self._git.resolve(_BEFORE)):
-            self._land(self._objects.files(before), after)
+            theirs = self._objects.files(self._git.resolve(_THEIRS))
+            self._land(self._objects.files(before), after, theirs)
         tip = self._remote.fetch()
         for attempt in range(1, MAX_ATTEMPTS + 1):
             commit, sent = self._merge(tip)
+            if self._has_replayed:
+                commit, sent = self._merge(tip)
             try:
                 if commit != tip:
                     self._remote.push(commit)
@@ -121,8 +137,9 @@ class _Sync:
             git.run("symbolic-ref", "HEAD", f"refs/heads/{self._remote.branch}")
         if merged != ours:
             self._update_refs(f"update {_BEFORE} {objects.write_tree(ours)}")
+            self._update_refs(f"update {_THEIRS} {objects.write_tree(theirs)}")
             self._update_refs(f"update {_AFTER} {commit}")
-            self._land(ours, commit)
+            self._land(ours, commit, theirs)
         elif commit != head:
             self._finish(commit)
         self._store.save_cache(merged)
@@ -191,7 +208,7 @@ class _Sync:
             return {name: self._objects.add(content) for name, content in GIT_FILES.items()} | files
         return files
 
-    def _land(self, before: Tree, commit: str) -> None:
+    def _land(self, before: Tree, commit: str, theirs: Tree) -> None:
         """Merges once more, with what was written since `before`. So it can also be resumed."""
         after = synced_part(self._objects.files(commit))
         self._objects.load(after[path] for path in differing(before, after) if path in after)
@@ -203,15 +220,27 @@ class _Sync:
         else:
             raise SyncError(f"{self._root}: files keep changing. Sync again in a moment.")
         self._received.update(differing(before, after))
-        if self._forget and (gone := _gone_for_good(before, after)):
-            try:
-                self._forget(gone)
-            except MemclawError as error:
-                self._warnings.append(f"Words of {_named(gone)} may stay in index/. {error}")
+        ours, others = self._purges_in(before), self._purges_in(theirs)
+        unheard = [
+            (sorted(known - unknown), set(differing(tree, after)))
+            for tree, known, unknown in ((before, ours, others), (theirs, others, ours))
+            if known - unknown
+        ]
+        gone = _gone_for_good(before, after)
+        if self._forget and (gone or unheard):
+            # A failure stops the sync, which then neither spreads the words nor counts as done.
+            self._forget(gone, unheard)
+            self._has_replayed = True
         self._finish(commit)
 
+    def _purges_in(self, tree: Tree) -> set[Tombstone]:
+        content = self._objects.read(blob) if (blob := tree.get(TOMBSTONES_FILE)) else b""
+        return {one for one in parse_tombstones(content) if one.files or one.lines or one.logs}
+
     def _finish(self, commit: str) -> None:
-        self._update_refs(f"update HEAD {commit}", f"delete {_AFTER}", f"delete {_BEFORE}")
+        self._update_refs(
+            f"update HEAD {commit}", *(f"delete {ref}" for ref in (_AFTER, _BEFORE, _THEIRS))
+        )
         for name, content in GIT_FILES.items():
             if name in self._objects.files(commit) and not os.path.lexists(self._root / name):
                 write_atomically(self._root / name, content)

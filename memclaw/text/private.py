@@ -14,6 +14,7 @@ _ESCAPED_TAG = (
 )
 # What a closing tag belongs to, if no proper tag is open.
 _MISSPELT = r"(?i)<[^\w/]{0,2}p(?:\W?[rivat]){4}"
+_ANY_TAG = f"(?i){_TAG}|{_ESCAPED_TAG}"
 
 
 def private_spans(text: str) -> list[tuple[int, int]]:
@@ -29,7 +30,7 @@ def private_spans(text: str) -> list[tuple[int, int]]:
             spans.pop()
         spans.append((start, end))
 
-    for tag in re.finditer(f"(?i){_TAG}|{_ESCAPED_TAG}", text):
+    for tag in re.finditer(_ANY_TAG, text):
         if not (tag["closes"] or tag["ends"]):
             unclosed.append(tag)
         elif unclosed and (tag[0][0] == "<" or unclosed[-1]["ends"] is not None):
@@ -61,15 +62,23 @@ def blank_private(text: str, fill: str = " ") -> str:
     return "".join(pieces) + text[at:]
 
 
-def without_lines(text: str, numbers: Collection[int]) -> str:
-    """Removes these lines, counted from 1. What they hold of a private span that reaches other
-    lines stays, since without its tags the rest of it would be public."""
-    lines, left = text.split("\n"), dict.fromkeys(numbers, "")
-    line, at = 1, 0
+def tags_to_keep(text: str, numbers: Collection[int]) -> dict[int, str]:
+    """What must stay of these lines, counted from 1, when they are removed: the tags of a span
+    that reaches other lines, since without them the rest of it would be public."""
+    kept: dict[int, str] = {}
+    line, at, removed = 1, 0, set(numbers)
     for start, end in private_spans(text):
         line, at = line + text.count("\n", at, start), start
         parts = dict(enumerate(text[start:end].split("\n"), line))
-        if not parts.keys() <= left.keys():
-            left |= {number: left[number] + parts[number] for number in parts if number in left}
-    kept = (left.get(n, own) for n, own in enumerate(lines, 1) if left.get(n) != "")
-    return "\n".join(kept)
+        for number in () if parts.keys() <= removed else parts.keys() & removed:
+            tags = re.finditer(_ANY_TAG, parts[number])
+            plain = (
+                tag[0] if tag["closes"] is None else f"<{tag['closes']}private>" for tag in tags
+            )
+            kept[number] = kept.get(number, "") + "".join(plain)
+    return {number: tags for number, tags in kept.items() if tags}
+
+
+def without_lines(text: str, numbers: Collection[int]) -> str:
+    tags, lines = tags_to_keep(text, numbers), enumerate(text.split("\n"), 1)
+    return "\n".join(tags.get(n, line) for n, line in lines if n in tags or n not in numbers)

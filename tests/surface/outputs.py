@@ -54,6 +54,7 @@ def returned(store):
         call("clue", clue.name)
     call("update", call("remember", "The kiln is blue"), "The kiln is red")
     call("restore", call("delete", TRIP))
+    call("restore", call("forget", "Lisbon").archived)
     call("delete_fact", "projects", "billing owner")
     call("edit_snapshot", "memory", "add", "The kiln is red")
     call("import_history", "markdown", beside / "notes")
@@ -138,6 +139,7 @@ def printed(store):
     for clue in run("clues")["clues"][:5]:
         run("clues", clue["name"])
     run("update", run("remember", "The kiln is blue")["id"], "The kiln is red")
+    run("forget", "Lisbon", "--dry-run")
     run("delete", TRIP)
     run("restore", TRIP)
     run("delete-fact", "projects", "billing owner")

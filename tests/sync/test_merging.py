@@ -126,7 +126,7 @@ def test_a_purge_elsewhere_is_told_from_a_move(laptop, desktop):
         laptop.memory.delete(id, purge=True)
     laptop.sync()
     gone = []
-    sync(desktop.path, forget=gone.extend)
+    sync(desktop.path, forget=lambda ids, _: gone.extend(ids))
     assert gone == [ferry, tram]
 
 

@@ -1,0 +1,117 @@
+"""What the assistant and the host made of removed words, within their conversation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Set
+from itertools import pairwise
+
+from memclaw.core.model import ASSISTANT, SUMMARY
+from memclaw.forget.catalogue import kind_of, name_of
+from memclaw.forget.plan import ASKED, Plan
+from memclaw.forget.subject import blocks_of
+from memclaw.language.analyzer import is_common, terms_in
+from memclaw.store.logs import LoggedTurn, mark_and_part, turns_as_saved
+from memclaw.text.passages import MAX_QUOTE_CHARS, TURN_COMMENT
+from memclaw.text.sentences import split_sentences
+
+ECHO = "echo"
+
+
+def take_echoes(plan: Plan) -> None:
+    removed: dict[str, set[str]] = {}
+    for path, lines in plan.words.items():
+        if kind_of(path) == "logs":
+            removed.setdefault(_conversation(path), set()).update(terms_in("\n".join(lines)))
+    conversations: dict[str, list[str]] = {}
+    for path in plan.in_reach() if removed else ():
+        if kind_of(path) == "logs" and _conversation(path) in removed:
+            conversations.setdefault(_conversation(path), []).append(path)
+    for conversation, logs in conversations.items():
+        for log in filter(plan.drafts.__contains__, logs):
+            _take_replies(plan, log)
+        _take_summaries(plan, logs, removed[conversation])
+        for log in filter(plan.drafts.__contains__, logs):
+            _take_empty_turns(plan, log)
+
+
+def _conversation(log: str) -> str:
+    return (mark_and_part(name_of(log)) or (name_of(log),))[0]
+
+
+def _take_summaries(plan: Plan, logs: list[str], removed: Set[str]) -> None:
+    """A host's summary or title has no words but the conversation's, so one rare one tells."""
+    turns = [(log, turn) for log in logs for turn in turns_as_saved(plan.text(log))]
+    lost = removed - {t for _, turn in turns if turn.role != SUMMARY for t in terms_in(turn.text)}
+
+    def tells(terms: Set[str]) -> bool:
+        return not all(map(is_common, terms & lost)) or _is_mostly(terms, lost)
+
+    for log, turn in turns:
+        if turn.role == SUMMARY:
+            _take_blocks(plan, log, turn, tells)
+    for log in logs:
+        if tells(set(terms_in(title := str(plan.fields(log).get("title") or "")))):
+            plan.change_field(log, "title", None, "title", title)
+
+
+def _take_replies(plan: Plan, log: str) -> None:
+    turns = turns_as_saved(plan.catalogue.text(log))
+    prompts = [turn for turn in turns if turn.role not in (ASSISTANT, SUMMARY)]
+    kept = {term for turn in prompts for term in terms_in(_left_of(plan, log, turn))}
+    for prompt, following in pairwise([*prompts, None]):
+        assert prompt
+        if (left := _left_of(plan, log, prompt)) == prompt.text:
+            continue
+        was_asked = prompt.text.endswith(("?", "？")) and not left.strip()
+        sentences = (s for line in prompt.text.split("\n") for s in split_sentences(line))
+        lost = [terms for sentence in sentences if (terms := set(terms_in(sentence)) - kept)]
+        end = following.line if following else turns[-1].last_line + 1
+        replies = [t for t in turns if t.role == ASSISTANT and prompt.line < t.line < end]
+        # A forget names the words that matter, and long work is more than an echo of its prompt.
+        is_strict = any(one.path == log and one.kind == ASKED for one in plan.removed)
+        is_brief = sum(len(reply.text) for reply in replies) <= MAX_QUOTE_CHARS
+        for reply in replies if is_brief or not is_strict else ():
+            if was_asked and is_brief:
+                plan.take_lines(log, _text_lines(reply), ECHO)
+            else:
+                _take_blocks(plan, log, reply, _repeating(lost, is_strict))
+
+
+def _repeating(sentences: list[set[str]], is_strict: bool) -> Callable[[Set[str]], bool]:
+    def repeats(terms: Set[str], said: Set[str]) -> bool:
+        shared = terms & said
+        if not all(map(is_common, shared)) and (not is_strict or _is_mostly(terms, said)):
+            return True
+        return len(shared) > 1 and _is_mostly(said, terms)
+
+    return lambda terms: any(repeats(terms, said) for said in sentences)
+
+
+def _is_mostly(terms: Set[str], others: Set[str]) -> bool:
+    return 0 < len(terms) <= 2 * len(terms & others)
+
+
+def _take_blocks(plan: Plan, log: str, turn: LoggedTurn, tells: Callable[[Set[str]], bool]) -> None:
+    taken = (block for block in blocks_of(_left_of(plan, log, turn)) if tells(block.terms))
+    plan.take_lines(log, [n + turn.text_line - 1 for block in taken for n in block.numbers], ECHO)
+
+
+def _take_empty_turns(plan: Plan, log: str) -> None:
+    for turn in turns_as_saved(plan.catalogue.text(log)):
+        if turn.text and not _left_of(plan, log, turn).strip():
+            plan.take_lines(log, range(turn.line, turn.last_line + 1), ECHO)
+        elif turn.keys and plan.line(log, turn.line) and not plan.line(log, turn.last_line):
+            # Its files or its branch were about the subject. The keys stay, as the turn does.
+            voice = f"; voice: {turn.voice}" if turn.voice else ""
+            bare = f"{TURN_COMMENT}{' '.join(turn.keys)}{voice} -->"
+            plan.change_line(log, turn.last_line, bare, ECHO, "")
+
+
+def _text_lines(turn: LoggedTurn) -> range:
+    return range(turn.text_line, turn.text_line + turn.text.count("\n") + bool(turn.text))
+
+
+def _left_of(plan: Plan, log: str, turn: LoggedTurn) -> str:
+    if log not in plan.drafts:
+        return turn.text
+    return "\n".join(map(plan.drafts[log].line, _text_lines(turn)))

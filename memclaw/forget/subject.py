@@ -1,0 +1,158 @@
+"""Which lines of a text are about a subject."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Set
+from itertools import groupby, takewhile
+from typing import NamedTuple
+
+from memclaw.core.errors import InvalidValueError
+from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.language.analyzer import terms_in, words_in
+from memclaw.store.fact_keys import digest
+from memclaw.store.facts import FactLine
+from memclaw.text.markdown import code_lines
+from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
+from memclaw.text.roles import speaker_of
+
+MAX_QUERY_CHARS = 2000
+
+# A line as long as this that ends no sentence was wrapped by an editor.
+_WRAPPED_CHARS = 60
+_ITEM = re.compile(r"\s*(?:[-*+•>] |\d{1,3}[.)] |\||\w{2,20}: )")
+_HEADING = re.compile(r"(#{1,6}) ")
+# Depths: a turn, then headings from 1 to 6, then prose, then items by their indent.
+_TURN, _PROSE, _ITEMS = 0, 7, 8
+
+
+class Block(NamedTuple):
+    """A line, or the lines of a wrapped sentence."""
+
+    first: int
+    last: int
+    depth: int
+    text: str
+    terms: frozenset[str]
+
+    @property
+    def numbers(self) -> range:
+        return range(self.first, self.last + 1)
+
+    @property
+    def is_parent(self) -> bool:
+        return self.depth != _PROSE or self.text.rstrip("* ").endswith(":")
+
+
+class Subject(NamedTuple):
+    """A text is about it when it has each of its words, in any inflection."""
+
+    # By term, as typed.
+    words: dict[str, str]
+
+    @classmethod
+    def of(cls, query: str) -> Subject:
+        if len(query) > MAX_QUERY_CHARS:
+            raise InvalidValueError(f"Name the subject in at most {MAX_QUERY_CHARS:,} characters.")
+        words = {word.term: word.text for word in words_in(query) if word.term}
+        if not words:
+            raise InvalidValueError(f"{query!r} names no subject. Give a name or a telling word.")
+        return cls(words)
+
+    @property
+    def digest(self) -> str:
+        return digest(*sorted(self.words))
+
+    def is_in(self, text: str) -> bool:
+        return self.words.keys() <= set(terms_in(text))
+
+    def is_all_of(self, title: str) -> bool:
+        """Whether it is what a heading or a name is about, and not one thing among several."""
+        terms = {word.term for word in words_in(title) if any(map(str.isalpha, word.term))}
+        return self.is_in(title) and len(terms - self.words.keys()) <= 1
+
+    def lines_in(self, text: str, first_line: int = 1, title: str = "") -> set[int]:
+        """The words of a line count together with those of the title, headings and items above."""
+        blocks, wanted = list(blocks_of(text, first_line)), self.words.keys()
+        hits, above = [], [Block(0, 0, -1, title, frozenset(terms_in(title)))]
+        for at, block in enumerate(blocks):
+            above = [parent for parent in above if parent.depth < block.depth]
+            inherited = (parent.terms for parent in above)
+            if not wanted.isdisjoint(block.terms) and wanted <= block.terms.union(*inherited):
+                hits.append(at)
+            above += [block] if block.is_parent else []
+        taken = {*hits, *self._spread_over_lines(blocks, set(hits))}
+        for at in hits:
+            parent = blocks[at]
+            below = _below(blocks, at)
+            is_section = parent.depth < _PROSE
+            if not is_section or self.is_all_of(parent.text) or taken.isdisjoint(below):
+                taken.update(below)
+        return {number for at in taken for number in blocks[at].numbers}
+
+    def _spread_over_lines(self, blocks: list[Block], hits: Set[int]) -> Iterator[int]:
+        """In a paragraph that has all the words but in no one line, the lines that have some."""
+        for paragraph in _paragraphs(blocks):
+            terms = frozenset().union(*(blocks[at].terms for at in paragraph))
+            if hits.isdisjoint(paragraph) and self.words.keys() <= terms:
+                yield from (at for at in paragraph if self.words.keys() & blocks[at].terms)
+
+
+def blocks_of(text: str, first_line: int = 1) -> Iterator[Block]:
+    lines, code = text.split("\n"), code_lines(text)
+    block: Block | None = None
+    for number, line in enumerate(lines[first_line - 1 :], first_line):
+        if not line.strip():
+            continue
+        depth, said = _depth(line, number in code), _said_in(line)
+        is_continued = depth >= _PROSE and number not in code and not _ITEM.match(line)
+        if block and block.last == number - 1 and is_continued and _was_wrapped(lines[number - 2]):
+            terms = block.terms.union(terms_in(said))
+            block = block._replace(last=number, text=f"{block.text} {said}", terms=terms)
+            continue
+        yield from [block] if block else ()
+        block = Block(number, number, depth, said, frozenset(terms_in(said)))
+    yield from [block] if block else ()
+
+
+def _depth(line: str, is_code: bool) -> int:
+    if line.startswith(TURN_COMMENT) or TURN_HEADING.match(line):
+        return _TURN
+    if not is_code and (heading := _HEADING.match(line)):
+        return len(heading[1])
+    indent = len(line.expandtabs(4)) - len(line.expandtabs(4).lstrip())
+    is_item = (
+        is_code or indent or ((_ITEM.match(line) and not line[0].isalnum()) or line[0].isdigit())
+    )
+    return _ITEMS + indent if is_item else _PROSE
+
+
+def _said_in(line: str) -> str:
+    """Without memclaw's own marks, which are about nothing."""
+    if heading := TURN_HEADING.match(line):
+        return "" if speaker_of(heading[1]) in (USER, ASSISTANT, SUMMARY) else heading[1]
+    if line.startswith(TURN_COMMENT):
+        return " ".join(re.findall(r"; (?:tools|edited|branch): ([^;]*)", line))
+    if line.endswith("-->") and (fact := FactLine.parse(line)).notes:
+        return f"{fact.text}{fact.remark} {fact.notes.get('quote', '')}"
+    return line
+
+
+def _was_wrapped(line: str) -> bool:
+    ends = line.rstrip("*_\"'”’)] ").endswith((*".!?:;。！？|", "-->"))
+    return len(line) >= _WRAPPED_CHARS and not ends and not line.startswith("#")
+
+
+def _below(blocks: list[Block], at: int) -> list[int]:
+    parent = blocks[at]
+    following = range(at + 1, len(blocks)) if parent.is_parent else ()
+    return list(takewhile(lambda n: blocks[n].depth > parent.depth, following))
+
+
+def _paragraphs(blocks: list[Block]) -> Iterable[list[int]]:
+    starts, start = [], 0
+    for at, block in enumerate(blocks):
+        before = blocks[at - 1]
+        goes_on = before.last + 1 == block.first and before.depth == block.depth == _PROSE
+        starts.append(start := start if goes_on else at)
+    return (list(group) for _, group in groupby(range(len(blocks)), starts.__getitem__))

@@ -1,0 +1,101 @@
+"""Changes to single lines of a text, which can be taken back after the text has moved on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from difflib import SequenceMatcher
+from itertools import zip_longest
+from typing import NamedTuple
+
+from memclaw.core.model import checksum
+
+
+class LineChange(NamedTuple):
+    """`after` is None for a line that went. `above` is the checksum of a line that stayed above."""
+
+    line: int
+    before: str
+    after: str | None = None
+    above: int = 0
+
+
+class Draft:
+    """A text being edited. Its lines keep their numbers, which count from 1."""
+
+    def __init__(self, text: str) -> None:
+        self.lines = text.split("\n")
+        self.changed: dict[int, str | None] = {}
+
+    def line(self, number: int) -> str:
+        return self.changed.get(number, self.lines[number - 1]) or ""
+
+    @property
+    def text(self) -> str:
+        """With a blank line for each that went."""
+        return "\n".join(map(self.line, range(1, len(self.lines) + 1)))
+
+    def adopt(self, text: str) -> None:
+        """Takes over an edit of `text` that adds no more lines than it removes."""
+        old, new = self.text.split("\n"), text.split("\n")
+        for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+            if tag != "equal":
+                pairs = zip_longest(range(start + 1, end + 1), new[new_start:new_end])
+                self.changed |= {number: line for number, line in pairs if number}
+
+    def finished(self, *, keeps_numbers: bool) -> tuple[str, list[LineChange]]:
+        """The new text, and the changes from the first line to the last."""
+        kept: list[str] = []
+        changes: list[LineChange] = []
+        above, follows_gap = 0, False
+        for number, before in enumerate(self.lines, 1):
+            after = self.changed.get(number, before)
+            if keeps_numbers:
+                after = after or ""
+            elif follows_gap and not (before or "".join(kept[-1:])) and number < len(self.lines):
+                after = None  # a paragraph takes one of its two blank lines along
+            if after != before:
+                changes.append(LineChange(number, before, after, above))
+            follows_gap = after is None
+            kept += [] if after is None else [after]
+            above = checksum(before) if before.strip() and after is not None else above
+        return "\n".join(kept), changes
+
+
+def taken_back(
+    text: str, changes: Iterable[LineChange], *, keeps_numbers: bool
+) -> tuple[str, list[LineChange]]:
+    """The text as it was, and the changes whose line has been changed again since."""
+    lines, refused = text.split("\n"), []
+    # How far the lines have moved since, and where the last one that came back stands.
+    shift, last = 0, (0, 0)
+    for change in changes:
+        at = change.line - 1 + shift
+        if keeps_numbers:
+            lines += [""] * (change.line - len(lines))
+            if lines[at] in (change.after, change.before):
+                lines[at] = change.before
+            else:
+                refused.append(change)
+            continue
+        if change.after is None:
+            at = last[1] + 1 if last[0] == change.line - 1 > 0 else _place(lines, change, at)
+            if not change.before.strip() or change.before not in lines[at : at + 1]:
+                lines.insert(at, change.before)
+        elif places := [n for n, line in enumerate(lines) if line in (change.after, change.before)]:
+            at = min(places, key=lambda place: abs(place - at))
+            lines[at] = change.before
+        else:
+            refused.append(change)
+            continue
+        shift, last = at - (change.line - 1), (change.line, at)
+    return "\n".join(lines), refused
+
+
+def _place(lines: Sequence[str], change: LineChange, expected: int) -> int:
+    """Under the line that stood above it, and as near as may be to where it was."""
+    places = [at + 1 for at, line in enumerate(lines) if checksum(line) == change.above]
+    if not change.above or not places:
+        return max(0, min(expected, len(lines) - (lines[-1] == "")))
+    first = min(places, key=lambda place: abs(place - expected))
+    last = next((at for at in range(first, len(lines)) if lines[at].strip()), len(lines) - 1)
+    return max(first, min(expected, last))
