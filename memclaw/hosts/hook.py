@@ -16,7 +16,7 @@ from typing import Any, NoReturn, TypeVar
 from memclaw.capture.turns import Turn
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
-from memclaw.core.settings import InjectionSettings
+from memclaw.core.settings import Capture, InjectionSettings
 from memclaw.hosts.conversation import Session
 from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.registry import BUILT_IN, Host, all_wrappers, find_host, load_host
@@ -28,7 +28,13 @@ from memclaw.store.config import (
     load_configuration,
     salvaged_configuration,
 )
-from memclaw.store.switches import IN_DOUBT, UNTIL_MENDED, is_switched_off, off_file_warnings
+from memclaw.store.switches import (
+    IN_DOUBT,
+    UNTIL_MENDED,
+    is_capture_on,
+    is_switched_off,
+    off_file_warnings,
+)
 from memclaw.text.encoding import decode
 
 Payload = Mapping[str, Any]
@@ -45,6 +51,9 @@ LOCKED_BY = 0.72
 _HANDLED_BY, _REPORTED_BY = FINISHED_BY + 0.02, FINISHED_BY + 0.07
 # Less than any host waits for a prompt's hook.
 MAX_START_UP_SECONDS = 4.0
+# A turn that is late to be logged is caught up, but one that is late to be noted as off would be
+# stored. So that gets nearly as long as the hosts wait.
+OFF_SECONDS = 9.0
 _GLANCE_SECONDS, _LEAST_PROGRESS = 0.15, 0.0003
 
 
@@ -84,7 +93,7 @@ class Deadline:
 
         start_new_thread(work, ())
         is_done = is_start_up and self._wait_while_busy(running, share)
-        if not (is_done or running.acquire(timeout=max(0.0, self.at(share) - time.monotonic()))):
+        if not (is_done or self._wait(running, share)):
             # Or a busy, abandoned step would cost the later ones 5 ms at each system call.
             sys.setswitchinterval(0.0002)
             self.failures.append(
@@ -92,6 +101,16 @@ class Deadline:
                 "Run `memclaw index`, check the embedding provider, or raise injection.deadline."
             )
         return results[0] if results else None
+
+    def extend_for_off_turn(self) -> None:
+        self.seconds = max(self.seconds, OFF_SECONDS)
+
+    def _wait(self, running: LockType, share: float) -> bool:
+        """The step may move the deadline meanwhile."""
+        while not running.acquire(timeout=max(0.0, self.at(share) - time.monotonic())):
+            if time.monotonic() >= self.at(share):
+                return False
+        return True
 
     def _wait_while_busy(self, running: LockType, share: float) -> bool:
         """Until config.yaml is read the deadline is a guess, so time that other programs take
@@ -158,6 +177,7 @@ class HookCall:
     ) -> None:
         """Turns that cannot be logged in time are set aside for the next hook."""
         if session.is_off:
+            self._deadline.extend_for_off_turn()
             self.run(
                 "noting that capture is off",
                 FINISHED_BY,
@@ -194,6 +214,8 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
     deadline = Deadline(started, InjectionSettings().deadline)
     root: Path | None = None
     host = Host()
+    if not is_capture_on(Capture()):
+        deadline.extend_for_off_turn()
 
     def prepare() -> HookCall:
         nonlocal root
@@ -209,6 +231,8 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
                 salvaged = salvaged._replace(warnings=(f"{error} {UNTIL_MENDED}",))
             return HookCall(name, found, salvaged, deadline, is_salvaged=True)
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
+        if not is_capture_on(configuration.settings.capture):
+            deadline.extend_for_off_turn()
         return HookCall(name, found, configuration, deadline)
 
     def start_up(step: Callable[[], _Result]) -> _Result | None:

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ from memclaw.store.journal import JOURNAL
 OFF_RECORD = "usage/off.jsonl"
 
 _SUFFIX = ".off"
+_numbers = count()
 
 
 class OffEntry(NamedTuple):
@@ -35,7 +37,8 @@ class OffEntry(NamedTuple):
 def add_off_entry(root: Path, entry: OffEntry) -> None:
     """First to a file of its own, which needs neither a lock nor a store."""
     folder = _waiting_folders(root)[not root.is_dir()]
-    name = f"{time.time_ns():020}-{os.getpid()}{_SUFFIX}"
+    # The counter keeps entries apart, and in order, where the clock is coarse.
+    name = f"{time.time_ns():020}-{os.getpid()}-{next(_numbers):09}{_SUFFIX}"
     write_atomically(folder / name, json.dumps(entry._asdict()) + "\n", durable=False)
     if root.is_dir():
         gather_off_entries(root)
