@@ -4,7 +4,7 @@ Patterns stay strings until their first use, when `re` compiles and caches them.
 """
 
 import re
-from datetime import UTC, datetime, time, timedelta, timezone
+from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import NamedTuple
 
 from memclaw.language.english.months import MONTH_NAMES, MONTHS, WEEKDAYS
@@ -72,6 +72,12 @@ _ID_WORDS = (
     "build", "bug", "commit", "id", "invoice", "issue", "order", "pr", "rev", "sha", "ticket",
     "v", "ver", "version",
 )  # fmt: skip
+_DEADLINE_WORDS = (
+    "after", "before", "by", "deadline", "due", "for", "since", "till", "to", "until",
+)  # fmt: skip
+_HEADING_BREAK = r"[][()（）|*`,，、–—·]|\s-\s|:(?!\d\d)|："
+_MAY_HOLD_YEAR = r"\d{4}|\d\d([./])\d\d\1\d\d"
+_MOST_DATE_WORDS = 8
 
 
 def parse_timestamp(text: str) -> Timestamp | None:
@@ -238,3 +244,58 @@ def _year_first(match: re.Match[str]) -> Timestamp | None:
         clock = time(int(match["hour"]), int(match["minute"]), int(match["second"] or 0))
         when = datetime.combine(when, clock, UTC if match["utc"] else None)
     return Timestamp(when, None)
+
+
+def date_in_heading(heading: str, year: int | None = None) -> date | None:
+    """The day of a journal's entry, which opens or ends its heading.
+
+    `year` is that of the file or of a heading above. Without it, "2 March" names no day.
+    """
+    if len(heading) > _LONGEST_TIMESTAMP or not re.search(r"\d", heading):
+        return None
+    heading = re.sub(r"\]\([^()]*\)|(?<=\[)[^][|]*/", " ", heading)  # a link's address or folder
+    parts = [words for part in re.split(_HEADING_BREAK, heading) if (words := part.split())]
+    if not parts:
+        return None
+    opening = [word for part in parts for word in part][:_MOST_DATE_WORDS]
+    if re.search(_MAY_HOLD_YEAR, heading):
+        for end in range(len(opening), 0, -1):
+            if day := _stated_day(" ".join(opening[:end])):
+                return day
+        words = [word for part in parts for word in part]
+        for start in range(max(1, len(words) - _MOST_DATE_WORDS), len(words)):
+            if day := _stated_day(" ".join(words[start:])):
+                return None if _is_deadline_or_id(words[start - 1]) else day
+        return None
+    # Without its year a day must stand apart, as it does not in "May 2 people join?".
+    for count in (2, 1) if year else ():
+        text = " ".join(word for part in parts[:count] for word in part)
+        if re.search(r"\d", text) and (day := _stated_day(_with_year(text, year or 0))):
+            return day
+    return None
+
+
+def _with_year(text: str, year: int) -> str:
+    if re.search(r"\d[月월]", text):
+        return f"{year}年{text}"
+    if re.search(r"\b\d\d\.\d\d\.$", text):
+        return f"{text}{year}"
+    return f"{text} {year}" if re.search(r"[^\W\d_]{3}", text) else ""
+
+
+def _is_deadline_or_id(word_before: str) -> bool:
+    return word_before.lower() in (*_ID_WORDS, *_DEADLINE_WORDS)
+
+
+def _stated_day(text: str) -> date | None:
+    """Stricter than frontmatter, where "March 2026", "1.2.23" and a bare number are dates."""
+    numbers = re.findall(r"\d+", text)
+    if re.fullmatch(r"20\d\d[01]\d[0-3]\d", text):
+        pass
+    elif len(numbers) < 2 or not any(len(number) == 4 for number in numbers):
+        if not re.fullmatch(r"\d\d([./])\d\d\1\d\d", text):
+            return None
+    elif re.fullmatch(r"\D*(?:\d{4}\D+\d\d?[月월]?|\d{4}\.\d\.\d\d?|\d+\.\d+)[^\w]*", text):
+        return None  # a month or a version
+    stamp = parse_timestamp(text)
+    return stamp.when.date() if stamp else None
