@@ -83,7 +83,11 @@ def _hook(name: str, text: str) -> None:
         with _scratch_store() as store:
             Path("chat.jsonl").write_text(_as_lines(json.dumps(records)), "utf-8")
             call = HookCall(name, host, store, _NoDeadline(time.monotonic(), 60))
-            assert isinstance(host.hook(call, payload), dict | None)
+            try:
+                assert isinstance(host.hook(call, payload), dict | None)
+            finally:
+                if call.session:
+                    call.session.close()  # or Windows could not remove the store
 
 
 def _histories() -> dict[str, list[Any]]:

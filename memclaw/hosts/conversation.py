@@ -243,6 +243,9 @@ class Session:
                 self._state.write("off", cursor)
         note(turns, latest)
 
+    def close(self) -> None:
+        self._library.index.close()
+
     def copy_instructions(self) -> None:
         caller, cwd = self._library.caller, self._library.caller.cwd
         if not self.is_off and cwd and os.path.isdir(cwd) and caller.project_name(self._root):
