@@ -28,10 +28,12 @@ from memclaw.store.config import (
     load_configuration,
     salvaged_configuration,
 )
+from memclaw.store.projects import working_directory
 from memclaw.store.switches import (
     IN_DOUBT,
     UNTIL_MENDED,
     is_capture_on,
+    is_excluded,
     is_switched_off,
     off_file_warnings,
 )
@@ -217,6 +219,11 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
     if not is_capture_on(Capture()):
         deadline.extend_for_off_turn()
 
+    def allow_for_off_turn(capture: Capture) -> None:
+        # Hosts run a hook in the project, which is known that way before the input is read.
+        if not is_capture_on(capture) or is_excluded(capture, (), working_directory()):
+            deadline.extend_for_off_turn()
+
     def prepare() -> HookCall:
         nonlocal root
         root = find_store(store)  # where a bad name or config is reported
@@ -229,10 +236,10 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
             salvaged = salvaged_configuration(store, config)
             if salvaged.settings.capture == IN_DOUBT:
                 salvaged = salvaged._replace(warnings=(f"{error} {UNTIL_MENDED}",))
+            allow_for_off_turn(salvaged.settings.capture)
             return HookCall(name, found, salvaged, deadline, is_salvaged=True)
         root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
-        if not is_capture_on(configuration.settings.capture):
-            deadline.extend_for_off_turn()
+        allow_for_off_turn(configuration.settings.capture)
         return HookCall(name, found, configuration, deadline)
 
     def start_up(step: Callable[[], _Result]) -> _Result | None:

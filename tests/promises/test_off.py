@@ -4,7 +4,9 @@ import json
 import os
 import random
 import shutil
-from contextlib import contextmanager
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
 
 import pytest
 
@@ -88,6 +90,24 @@ class Claude:
         self.write("assistant", reply)
         if not lags:
             self.fire("Stop", last_assistant_message=reply)
+
+
+@pytest.mark.parametrize("switch", SWITCHES[2:])
+def test_a_hook_that_is_past_its_deadline_still_notes_an_off_turn(store, projects, switch):
+    claude = Claude(store, projects[0])
+    claude.say("Before the switch", "Noted before.")
+    with switched_off(store, switch, projects[0]):
+        store.write("config.yaml", store.read("config.yaml").replace("30", "0.1"))
+        claude.write("user", SECRET)
+        payload = {"hook_event_name": "Stop", "session_id": claude.id, "cwd": claude.cwd}
+        payload |= {"transcript_path": claude.path}
+        command = [sys.executable, "-m", "memclaw", "--store", store.path, "hook", "claude-code"]
+        late = subprocess.Popen(command, stdin=subprocess.PIPE, cwd=projects[0])
+        with suppress(subprocess.TimeoutExpired):
+            late.wait(timeout=2)
+        late.communicate(json.dumps(payload, default=str).encode())
+    claude.say("After the switch", "Noted after.")
+    assert leaks(store) == [] and "Noted after." in logs(store)
 
 
 @pytest.mark.parametrize("switch", SWITCHES)
