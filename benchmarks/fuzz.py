@@ -15,7 +15,6 @@ import time
 import traceback
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -141,8 +140,8 @@ def main() -> None:
     for name in options.targets or TARGETS:
         target, count = TARGETS[name], 0
         # Imports and first compilations are not an input's cost.
-        for text in islice(mutants(target, random.Random(0)), 20):
-            _fault(target, text)
+        for text in target.samples():
+            run(target, text)
         attempts = _try_repeats if options.growth else _try_mutants
         end = time.monotonic() + options.seconds
         for finding in attempts(target, random.Random(options.seed), set()):

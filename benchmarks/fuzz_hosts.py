@@ -1,4 +1,4 @@
-"""What must hold of each host's history and hook payload. Each input gets a home of its own."""
+"""What must hold of each host's history and hook, and of a whole store. Each input gets a home."""
 
 from __future__ import annotations
 
@@ -9,19 +9,25 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
+from datetime import timedelta
 from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar
 from unittest.mock import patch
 
-from benchmarks.fuzz_inputs import Target
+from benchmarks.fuzz_inputs import MARKER, PLANT, Target
+from benchmarks.fuzz_texts import TEXT_TARGETS
+from memclaw import Memory
+from memclaw.core.clock import current_time
 from memclaw.core.errors import MemclawError
+from memclaw.core.model import ASSISTANT, USER
 from memclaw.hosts.hook import Deadline, HookCall
 from memclaw.hosts.importer import import_history
 from memclaw.hosts.registry import load_host
 from memclaw.store.config import Configuration, load_configuration
 from memclaw.store.logs import parse_turns
+from memclaw.text.private import without_private
 
 _Result = TypeVar("_Result")
 
@@ -88,6 +94,28 @@ def _hook(name: str, text: str) -> None:
             finally:
                 if call.session:
                     call.session.close()  # or Windows could not remove the store
+
+
+def _whole_store(text: str) -> None:
+    """The text as a note, as facts, as a conversation and as a query. Only its start is
+    used, since the caps are those of one parser."""
+    text = text[:2000].replace(PLANT, f"<private>{MARKER}</private>")
+    with _scratch_store() as store, Memory(store.root) as memory:
+        for name in ("episodes/note.md", "semantic/people.md"):
+            (store.root / name).parent.mkdir()
+            (store.root / name).write_bytes(text.encode("utf-8", "replace"))
+        query = f"{without_private(text)} rye"
+        memory.log([{"role": role, "content": text} for role in (USER, ASSISTANT)])
+        later = current_time() + timedelta(days=1)
+        shown = (
+            memory.consolidate(now=later, include_open=True),
+            memory.retrieve(query).to_dict(),
+            memory.ask(query[:200] + " rye?"),
+            memory.on_before_llm([{"role": USER, "content": query}]),
+            memory.briefing(now=later),
+            memory.snapshot(),
+        )
+        assert MARKER not in repr(shown)
 
 
 def _histories() -> dict[str, list[Any]]:
@@ -180,3 +208,10 @@ HOST_TARGETS = {
     f"{host}-hook": Target(partial(_hook, host), partial(_payloads, host), _sources(host), True)
     for host in ("claude-code", "codex", "openclaw", "before-llm")
 }
+HOST_TARGETS["store"] = Target(
+    _whole_store,
+    lambda: [
+        text for name in ("notes", "facts", "voices") for text in TEXT_TARGETS[name].samples()
+    ],
+    TEXT_TARGETS["statements"].sources,
+)

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 REPOSITORY = Path(__file__).parent.parent
 
-# Where a check puts a secret or a private span.
-PLANT = "¤"
+# Where a check puts a secret or a private span, and the word in that span.
+PLANT, MARKER = "¤", "quokkaberry"
 
 _SIGNS = (
     *"\n\n\n   \t\r\0\\\"'`*_-#:;,.!?=|/@&%$<>()[]{}~+0aA", "\n\n", ": ", ". ", "- ", "\n- ",

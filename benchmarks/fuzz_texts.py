@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, date, datetime
 from itertools import pairwise
 
-from benchmarks.fuzz_inputs import PLANT, REPOSITORY, Target
+from benchmarks.fuzz_inputs import MARKER, PLANT, REPOSITORY, Target
 from memclaw.capture.shell_calls import programs_run
 from memclaw.core.model import ASSISTANT, USER, Fact, Moment
 from memclaw.language import language_of
@@ -27,13 +27,12 @@ from memclaw.text.encoding import clean, well_formed
 from memclaw.text.gist import gist, request_gist
 from memclaw.text.markdown import code_spans, without_code
 from memclaw.text.passages import MAX_PASSAGE_CHARS, TURN_COMMENT, TURN_HEADING
-from memclaw.text.private import blank_private, without_private
+from memclaw.text.private import blank_private, private_spans
 from memclaw.text.secrets import storable
 from memclaw.text.sentences import sentence_spans, sentences_of
 from memclaw.text.voices import foreign_spans, own_words, sentences_in, typed_part
 
 _WHEN = datetime(2026, 3, 4, 9, tzinfo=UTC)
-_MARKER = "quokkaberry"
 _TOKEN, _PLANTED_TOKEN = ("ghp_" + part * 3 for part in ("a1B2c3D4e5F6", "z9Y8x7W6v5U4"))
 
 
@@ -73,8 +72,8 @@ def _facts(text: str) -> None:
     def facts_in(text: str) -> tuple[Fact, ...]:
         return parse_facts(parse_note("semantic/people.md", text, modified=0)).facts
 
-    text = clean(text)
-    assert all(0 < fact.line <= text.count("\n") + 1 for fact in facts_in(text))
+    last = (text := clean(text)).count("\n") + 1
+    assert all(0 < fact.line <= last for fact in facts_in(text))
     if value := " ".join(storable(text).split()):
         fact = Fact("Noor", "city", value, "", 0, since="2026-03-04", quote=value)
         read = facts_in(f"- Noor\n{render_fact(fact, '  - ')}\n")
@@ -129,14 +128,14 @@ def _secrets(text: str) -> None:
 
 
 def _private(text: str) -> None:
-    assert without_private(once := without_private(text)) == once
+    assert not private_spans(storable(text))
     assert list(map(len, blank_private(text).split("\n"))) == list(map(len, text.split("\n")))
-    planted = text.replace(PLANT, f"<private>a: b\n\n{_MARKER}, {_MARKER}</private>", 1)
-    planted = planted.replace(PLANT, f"<private>{_MARKER}</private>")
-    assert _MARKER not in storable(planted) + blank_private(planted)
+    planted = text.replace(PLANT, f"<private>a: b\n\n{MARKER}, {MARKER}</private>", 1)
+    planted = planted.replace(PLANT, f"<private>{MARKER}</private>")
+    assert MARKER not in storable(planted) + blank_private(planted)
     note = parse_note("episodes/note.md", planted := clean(planted), modified=0)
-    assert _MARKER not in repr((note, parse_facts(note)))
-    assert _MARKER not in repr(parse_turns(planted))
+    assert MARKER not in repr((note, parse_facts(note)))
+    assert MARKER not in repr(parse_turns(planted))
 
 
 def _sentences(text: str) -> None:
@@ -203,7 +202,7 @@ _HEADS = (
     '+++\ntitle = "Rye"\ntags = ["oven"]\n[metadata]\nscope = "project:mill"\n+++\nBake it.\n',
     '{\n  "summary": "Rye",\n  "tags": ["oven", 1.5]\n}\nBake it.\n',
     "---\nsummary: >\n  Rye\n  bread # why\ntags:\n  - #oven\nb: &a c\nd: *a\n...\n# Rye #a\n",
-    "---\nscope: project:mill\ntags: [a, b\nweight: 2\nsource: logs/a_raw.md#L1-L2\n---\nUser: hi\n",
+    "---\nscope: project:mill\ntags: [a, b\nweight: 2\nsource: logs/a_raw.md#L1-L2\n---\nAI: hi\n",
 )
 _FACTS = (
     "---\nentity: Noor\n---\n| a | b |\n|---|---|\n| city | Quillport (until 2026-01-02) |\n",

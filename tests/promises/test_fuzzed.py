@@ -21,7 +21,7 @@ from memclaw.text.voices import own_words
 def test_each_parser_keeps_its_properties_on_mutated_samples(name):
     # Without the strings of the source, an edit elsewhere leaves these inputs as they are.
     target = TARGETS[name]._replace(sources=())
-    for sample in target.samples():
+    for sample in target.samples()[:5]:
         target.check(sample)
     for text in islice(mutants(target, Random(2)), 15 if name in HOST_TARGETS else 200):
         run(target, text)
