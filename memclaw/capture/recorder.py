@@ -159,7 +159,7 @@ class _Recorder:
             "channel": channel,
             "scope": None if scope == GLOBAL else scope,
             "message_count": 0,
-            "metadata": {"conversation": well_formed(id)[:200]},
+            "metadata": {"conversation": redact(well_formed(id))[:200]},
             "closed": False,
             "processed": False,
         }

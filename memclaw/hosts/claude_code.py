@@ -61,7 +61,7 @@ _REFUSALS = ("The user doesn't want to proceed", "Permission for this tool use w
 _REASON_FOLLOWS = "the user said:\n"
 # What the host writes after a reason or a summary, for the model.
 _HOSTS_ADVICE = (
-    r"\n+(?:Note: The user's next message|If you need specific details from before compaction"
+    r"\n(?:Note: The user's next message|If you need specific details from before compaction"
     r"|Please continue the conversation from where|Continue the conversation from where)"
 )
 _INTERRUPTION = r"\A\[Request interrupted by [\w ]*\]\s*"

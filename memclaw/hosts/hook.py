@@ -37,7 +37,7 @@ from memclaw.store.switches import (
     is_switched_off,
     off_file_warnings,
 )
-from memclaw.text.encoding import decode
+from memclaw.text.encoding import decode, well_formed
 
 Payload = Mapping[str, Any]
 Reply = dict[str, Any] | None
@@ -160,6 +160,10 @@ class HookCall:
         is_incognito: bool = False,
     ) -> Session:
         """`room` names a chat with other people, which sees and keeps only its own memories."""
+        try:
+            os.fsencode(cwd or "")
+        except UnicodeEncodeError:  # JSON can carry half an emoji, which no folder's name can
+            cwd = cwd and well_formed(cwd)
         caller = Caller(cwd, agent=agent, room=room, is_incognito=is_incognito)
         library = Library(self._configuration, caller)
         library.index.deadline = self._deadline.at(INDEXED_BY)

@@ -31,6 +31,7 @@ _BOUNDARIES = {
     _JSON: r"(?m)^[{}][ \t]*(?:\n|\Z)",
 }
 _ENTRY = r"(?m)^([^\W\d][\w -]{0,40})[ \t]*:(.*(?:\n(?:[ \t]+\S|- ).*)*)"
+_MAX_SALVAGED = 200
 
 # Stands for the # of a tag, which to YAML begins a comment.
 TAG_SIGN = "＃"
@@ -155,7 +156,7 @@ def _salvage(block: str) -> dict[str, Any]:
     """Reads entry by entry, so that one typo costs only its own field."""
     fields = {}
     entries = re.findall(_ENTRY, _with_tag_signs(block).expandtabs(2))
-    for key, value in entries[:200]:
+    for key, value in entries[:_MAX_SALVAGED]:
         try:
             fields[plain_key(key)] = load_yaml(f"key: {value}")["key"]
         except (YamlError, KeyError, TypeError):
@@ -270,10 +271,15 @@ def _edited_yaml(block: str, key: str, edit: Callable[[str, str], str]) -> str:
 
 def _with_salvaged_value(block: str, key: str, value: object) -> str:
     """Broken YAML has no parser's marks, so its entries are those that `_salvage` reads."""
-    entries = {plain_key(entry[1]): entry.span() for entry in re.finditer(_ENTRY, block)}
-    start, end = entries.get(plain_key(key), (len(block), len(block)))
+    entries = list(re.finditer(_ENTRY, block))
+    if len(entries) >= _MAX_SALVAGED:
+        raise YamlError(f"it is not valid YAML and has {_MAX_SALVAGED} fields or more")
+    spans = [entry.span() for entry in entries if plain_key(entry[1]) == plain_key(key)]
     line = "" if value is None else f"{key}: {yaml_value(value)}\n"
-    return block[:start] + line + block[end + 1 :]
+    # Of a repeated key the last counts, and the others must not take its place.
+    for start, end in reversed(spans or [(len(block), len(block))]):
+        block, line = block[:start] + line + block[end + 1 :], ""
+    return block
 
 
 def _with_toml_or_json_value(format: str, block: str, key: str, value: object) -> str:

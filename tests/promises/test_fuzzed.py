@@ -10,11 +10,16 @@ import pytest
 from benchmarks.fuzz import TARGETS, run
 from benchmarks.fuzz_hosts import HOST_TARGETS
 from benchmarks.fuzz_inputs import mutants
+from memclaw.core.errors import FileError
+from memclaw.hosts.claude_code import turns_of
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
+from memclaw.store.frontmatter import with_field
 from memclaw.store.json_editor import rewrite_json
+from memclaw.store.logs import parse_turns
 from memclaw.store.pending import parse_pending
 from memclaw.text.voices import own_words
+from tests.hosts.hooking import event, failure, logs
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -61,3 +66,40 @@ def test_any_blank_in_settings_survives_an_edit(blank):
     parse = json5.loads if len(blank) == 1 else json.loads
     edited = rewrite_json(f'{{{blank}"a": 1{blank}}}', {"a": 1}, {"a": 2}, parse)
     assert edited == f'{{{blank}"a": 2{blank}}}'
+
+
+def test_a_repeated_key_of_broken_frontmatter_is_edited_whole():
+    text = "---\ntags:rye\nname: a\ntags: spelt\n---\n"
+    assert with_field(text, "tags", None) == "---\nname: a\n---\n"
+    assert with_field(text, "tags", ["oat"]) == "---\nname: a\ntags: [oat]\n---\n"
+
+
+def test_an_edit_that_would_not_be_read_is_refused():
+    fields = "".join(f"key{number}: a\n" for number in range(200))
+    with pytest.raises(FileError, match="200 fields or more"):
+        with_field(f"---\na: b: c\n{fields}---\n", "tags", ["oat"])
+
+
+def test_a_summary_with_endless_blank_lines_is_read():
+    summary = "Rye." + "\n" * 500_000 + "Spelt."
+    content = f"{summary}\n\nPlease continue the conversation from where we left it."
+    record = {"isCompactSummary": True, "message": {"content": content}}
+    assert [turn.text for turn in turns_of([record])] == [summary]
+
+
+def test_a_closing_comment_that_never_closes_is_text():
+    said = "<!-- turn ; tools: " + "; edited: ; branch: " * 5000 + "x"
+    assert [turn.text for turn in parse_turns(f"### user (2026-03-04 09:00)\n{said}")] == [said]
+
+
+def test_a_private_tag_in_a_conversations_id_hides_no_turn(store):
+    store.open().log([{"role": "user", "content": "The ferry leaves at noon."}], "a<private>b")
+    assert len(store.ids("ferry")) == 1
+
+
+@pytest.mark.parametrize("odd", ["\0", "\ud83d"], ids=["nul", "half an emoji"])
+def test_a_turn_from_an_impossible_folder_is_logged(store, tmp_path, odd):
+    store.write("config.yaml", "injection: {deadline: 30}\n")
+    event(store, "UserPromptSubmit", "s1", f"{tmp_path}/mill{odd}", prompt="Bake the rye first.")
+    assert "Bake the rye first." in logs(store)
+    assert failure(store) == ""
