@@ -7,7 +7,15 @@ from typing import Final, Literal, NamedTuple
 
 from memclaw.core.model import NAME_MARK
 from memclaw.index.protocol import Vocabulary
-from memclaw.language.analyzer import Word, fold, is_common, stem, terms_in, words_in
+from memclaw.language.analyzer import (
+    MAX_TERM_LENGTH,
+    Word,
+    fold,
+    is_common,
+    stem,
+    terms_in,
+    words_in,
+)
 
 MAX_ALIAS_WORDS = 8
 
@@ -87,7 +95,8 @@ MAX_RELATIVES = 3
 def repair_typo(word: str, vocabulary: Vocabulary) -> Form | None:
     """The nearest name, or else the nearest long word. Never for anything with a digit."""
     typed = fold(word)
-    if not typed.isalpha() or len(typed) < MIN_NAME_LETTERS:
+    # No term is longer, and trying each slip costs the square of the length.
+    if not typed.isalpha() or not MIN_NAME_LETTERS <= len(typed) <= MAX_TERM_LENGTH:
         return None
     edits = 2 if len(typed) >= MIN_LETTERS_FOR_TWO_TYPOS else 1
     names: dict[str, int] = {}

@@ -103,3 +103,8 @@ def test_a_turn_from_an_impossible_folder_is_logged(store, tmp_path, odd):
     event(store, "UserPromptSubmit", "s1", f"{tmp_path}/mill{odd}", prompt="Bake the rye first.")
     assert "Bake the rye first." in logs(store)
     assert failure(store) == ""
+
+
+def test_an_endless_word_in_a_query_is_no_typo(store):
+    store.note("ferry", "The ferry leaves at noon.")
+    assert store.ids(f"ferry noon {'a' * 30_000}") == ["episodes/ferry.md"]
