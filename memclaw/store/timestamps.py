@@ -4,6 +4,7 @@ Patterns stay strings until their first use, when `re` compiles and caches them.
 """
 
 import re
+from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from typing import NamedTuple
 
@@ -18,23 +19,13 @@ class Timestamp(NamedTuple):
 _YEARS = range(1900, 3000)
 _LONGEST_TIMESTAMP = 120
 
-_FOREIGN_MONTHS = (
-    "januar jänner janvier janv enero ene", "februar février fevrier févr febrero",
-    "märz maerz mär mrz mars marzo", "avril avr abril abr", "mai mayo", "juni juin junio",
-    "juli juillet juil julio", "août aout agosto", "septembre septiembre",
-    "oktober okt octobre octubre", "novembre noviembre",
-    "dezember dez décembre decembre déc diciembre dic",
-)  # fmt: skip
-_MONTHS = MONTHS | {
-    name: number for number, names in enumerate(_FOREIGN_MONTHS, 1) for name in names.split()
-}
 _FILLERS = frozenset((
     *WEEKDAYS, "at", "on", "of", "the", "st", "nd", "rd", "th", "t",
-    "montag", "dienstag", "mittwoch", "donnerstag", "freitag", "samstag", "sonntag", "den", "um",
-    "lundi", "mardi", "mercredi", "jeudi", "vendredi", "samedi", "dimanche", "le", "er", "à",
-    "lunes", "martes", "miércoles", "jueves", "viernes", "sábado", "domingo", "de", "del", "a",
-    "las", "uhr",
+    # These join a numeric date and its time, where no month's name shows the language.
+    "den", "um", "uhr", "le", "à", "às", "a", "las",
 ))  # fmt: skip
+# Months in Spanish and Portuguese, but more often English words.
+_DOUBTFUL_MONTH = r"(?i)(?<![a-z])(?:ago|out|set)(?![a-z.])"
 _ZONE_HOURS = {
     "z": 0, "ut": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "cet": 1, "cest": 2, "mez": 1,
     "mesz": 2, "eet": 2, "eest": 3, "msk": 3, "sgt": 8, "hkt": 8, "awst": 8, "jst": 9, "kst": 9,
@@ -68,6 +59,7 @@ _NAME_OTHER_DAY = (
     r"|\d{4}[年년] ?\d\d?[月월] ?\d\d?[日일]"
     r")(?![a-z0-9]|\.\d))"
 )
+_NAME_FOREIGN_DAY = r"(?<!\d)\d\d?\D{3,30}(?:\d\d?\D{1,6})?\d{4}(?!\d)|\w[-_ ]\d\d?,?[-_ ]\d{4}"
 _ID_WORDS = (
     "build", "bug", "commit", "id", "invoice", "issue", "order", "pr", "rev", "sha", "ticket",
     "v", "ver", "version",
@@ -83,6 +75,12 @@ _MOST_DATE_WORDS = 8
 def parse_timestamp(text: str) -> Timestamp | None:
     """The moment a frontmatter value names, or None if it names none in 1900..2999."""
     text = text.strip()
+    if len(text) > _LONGEST_TIMESTAMP:
+        return None
+    return _parse(text) or next(filter(None, map(_parse, _english_readings(text))), None)
+
+
+def _parse(text: str) -> Timestamp | None:
     try:
         stamp = _parse_iso(text) or _parse_written(text)
     except (ValueError, OverflowError):
@@ -101,8 +99,6 @@ def _parse_iso(text: str) -> Timestamp | None:
 
 
 def _parse_written(text: str) -> Timestamp | None:
-    if len(text) > _LONGEST_TIMESTAMP:
-        return None
     text = text.strip("[]\"' ").partition("|")[0]
     if stamp := _parse_iso(text):
         return stamp
@@ -124,8 +120,8 @@ def _parse_written(text: str) -> Timestamp | None:
         rest = re.sub(_EAST_ASIAN_DAY, lambda day: f" {day[1]}-{day[2]}-{day[3] or 1} ", rest)
         rest = re.sub(r"星期\w|\w曜日|\w요일", " ", rest)
     for word in re.findall(r"[^\W\d_]+", rest):
-        if word in _MONTHS and month is None:
-            month = _MONTHS[word]
+        if word in MONTHS and month is None:
+            month = MONTHS[word]
         elif word in _ZONE_HOURS:
             if clock.tzinfo is None:
                 clock = clock.replace(tzinfo=timezone(timedelta(hours=_ZONE_HOURS[word])))
@@ -133,6 +129,14 @@ def _parse_written(text: str) -> Timestamp | None:
             return None
     stamp = _day_in_month(rest, month) if month else _numeric_day(rest)
     return Timestamp(datetime.combine(stamp.when, clock), stamp.doubt) if stamp else None
+
+
+def _english_readings(text: str) -> Iterator[str]:
+    """Loads no table for a text that has not both a word and a year."""
+    if re.search(r"[^\W\d_]{2}|[^\W\d_a-zA-Z]", text) and re.search(r"\d\d", text):
+        from memclaw.language.calendars import english_readings
+
+        yield from english_readings(text)
 
 
 def _parse_number(text: str) -> Timestamp | None:
@@ -202,14 +206,23 @@ def _numeric_day(text: str) -> Timestamp | None:
 
 def timestamp_in_name(name: str) -> Timestamp | None:
     """The date in a relative path with "/"; one in the file's name wins over its folders'."""
-    if "19" not in name and "2" not in name:
+    if "19" not in name and "2" not in name and name.isascii():
         return None
     path = name.lower()
     if path.count("-") >= 4:
         path = re.sub(_UUID, "", path)
     file_name = path.rpartition("/")[2]
-    stamp = _find_in_name(file_name)
+    stamp = _find_in_name(file_name) or _find_foreign_in_name(file_name)
     return stamp or (_find_in_name(path) if path != file_name else None)
+
+
+def _find_foreign_in_name(name: str) -> Timestamp | None:
+    if not re.search(_NAME_FOREIGN_DAY, name):
+        return None
+    if re.search(_DOUBTFUL_MONTH, name) and not name[0].isdigit():
+        return None
+    readings = _english_readings(re.sub(r"[-_,]", " ", name))
+    return next(filter(None, map(_find_in_name, readings)), None)
 
 
 def _find_in_name(name: str) -> Timestamp | None:
@@ -219,7 +232,7 @@ def _find_in_name(name: str) -> Timestamp | None:
     for match in re.finditer(_NAME_OTHER_DAY, name):
         if match[1].count(".") == 2 and _follows_id_word(match):
             continue
-        if stamp := parse_timestamp(match[1]):
+        if stamp := _parse(match[1]):
             return stamp
     return None
 
@@ -276,11 +289,13 @@ def date_in_heading(heading: str, year: int | None = None) -> date | None:
 
 
 def _with_year(text: str, year: int) -> str:
-    if re.search(r"\d[月월]", text):
+    if re.search(_DOUBTFUL_MONTH, text):
+        return ""
+    if re.search(r"\d ?[月월]", text):
         return f"{year}年{text}"
     if re.search(r"\b\d\d\.\d\d\.$", text):
         return f"{text}{year}"
-    return f"{text} {year}" if re.search(r"[^\W\d_]{3}", text) else ""
+    return f"{text} {year}" if re.search(r"[^\W\d_]", text) else ""
 
 
 def _is_deadline_or_id(word_before: str) -> bool:
@@ -298,4 +313,13 @@ def _stated_day(text: str) -> date | None:
     elif re.fullmatch(r"\D*(?:\d{4}\D+\d\d?[月월]?|\d{4}\.\d\.\d\d?|\d+\.\d+)[^\w]*", text):
         return None  # a month or a version
     stamp = parse_timestamp(text)
+    if stamp and stamp.when.day == 1 and not _states_first_day(text):
+        return None
     return stamp.when.date() if stamp else None
+
+
+def _states_first_day(text: str) -> bool:
+    """A month is read as its first day. "Tháng 1 2026" has a 1, and is a month all the same."""
+    ones = re.finditer(r"(?<!\d)0?[1١۱१๑](?!\d)|(?<=^\d{6})01", text)
+    others = (parse_timestamp(f"{text[: one.start()]}02{text[one.end() :]}") for one in ones)
+    return any(other and other.when.day == 2 for other in others)

@@ -16,6 +16,8 @@ ONE_DAY = timedelta(days=1)
 UNIT_DAYS = {"day": 1, "week": 7, "fortnight": 14}
 UNIT_MONTHS = {"month": 1, "quarter": 3, "year": 12}
 SEASON_STARTS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+# How many days either way "two weeks ago" may be off.
+_VAGUENESS = {"day": 0, "week": 3, "fortnight": 3, "month": 15, "quarter": 45, "year": 182}
 
 _SMALL_NUMBERS = {
     "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8,
@@ -131,6 +133,11 @@ def shift(day: date, count: int, unit: str) -> date:
         return day + timedelta(count * UNIT_DAYS[unit])
     _, month_end = months_from(day.year, day.month + count * UNIT_MONTHS[unit])
     return month_end.replace(day=min(day.day, month_end.day))
+
+
+def around(day: date, one_count: int, other_count: int, unit: str) -> tuple[date, date]:
+    first, last = sorted((shift(day, one_count, unit), shift(day, other_count, unit)))
+    return first - timedelta(_VAGUENESS[unit]), last + timedelta(_VAGUENESS[unit])
 
 
 def calendar_unit(day: date, unit: str) -> tuple[date, date]:

@@ -18,6 +18,7 @@ from memclaw.language.english.date_names import (
     UNIT_DAYS,
     Period,
     Words,
+    around,
     calendar_unit,
     day_number,
     next_anniversary,
@@ -37,8 +38,6 @@ _WITHIN = ("in", "during", "throughout")
 _BEFORE_A_COMING_WEEKDAY = ("on", "by", "before", "until", "due", "this", "next")
 _CJK_DAY = r"(?:(\d{4})年)?(\d\d?)月(\d\d?)日"
 _UNTIL = ("to", "until", "till", "through", "-", "–")
-# How many days either way "two weeks ago" may be off.
-_VAGUENESS = {"day": 0, "week": 3, "fortnight": 3, "month": 15, "quarter": 45, "year": 182}
 
 _NAMES = (*MONTHS, *WEEKDAYS, *SEASON_STARTS, *QUARTERS, "today", "tonight", "yesterday")
 # Every phrase holds one of these, or a year.
@@ -105,7 +104,7 @@ def _read_coming(words: Words, at: int, today: date) -> Period | None:
         if not (unit := unit_of(words[unit_at])):
             return None
         days = shift(today, least, unit), shift(today, most, unit)
-        days = days if unit in UNIT_DAYS else _around(today, least, most, unit)
+        days = days if unit in UNIT_DAYS else around(today, least, most, unit)
         return Period(unit_at + 1, *days, relative=True)
     if words[at] == "tomorrow":
         end, days_off = at + 1, 1
@@ -237,7 +236,7 @@ def _read_offset(words: Words, at: int, today: date) -> Period | None:
             return None
         first, last = calendar_unit(edge, name)
     elif unit and most:
-        first, last = _around(edge, sign * least, sign * most, unit)
+        first, last = around(edge, sign * least, sign * most, unit)
     elif unit:
         first, last = sorted((edge + sign * ONE_DAY, shift(edge, sign, unit)))
     else:
@@ -246,11 +245,6 @@ def _read_offset(words: Words, at: int, today: date) -> Period | None:
         first = weekday_until(edge + timedelta(reach), WEEKDAYS.get(name, 5))
         last = first + ONE_DAY if name == "weekend" else first
     return Period(anchor.end, first, last, relative=anchor.relative)
-
-
-def _around(day: date, one_count: int, other_count: int, unit: str) -> tuple[date, date]:
-    first, last = sorted((shift(day, one_count, unit), shift(day, other_count, unit)))
-    return first - timedelta(_VAGUENESS[unit]), last + timedelta(_VAGUENESS[unit])
 
 
 def _read_weekday(words: Words, at: int, today: date, *, expected: bool) -> Period | None:
@@ -332,7 +326,7 @@ def _read_ago(words: Words, at: int, today: date) -> Period | None:
     unit_at, least, most = count
     name = words[unit_at].removesuffix("s")
     if unit := unit_of(name):
-        first, last = _around(today, -least, -most, unit)
+        first, last = around(today, -least, -most, unit)
     elif name == "weekend" and least:
         first = calendar_unit(shift(today, -most, "week"), name)[0]
         last = calendar_unit(shift(today, -least, "week"), name)[1]
