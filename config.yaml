@@ -62,6 +62,7 @@
 #   summary: 2.1            ## in the summary or title
 #   fileName: 0.8           ## only in the file name
 #   generated: 0.02         ## factor on those three when consolidation wrote them
+#   heading: 1.1            ## in a heading, table header or list item above the best passage
 #   file: 0.35              ## anywhere in the text
 #   window: 0.4             ## in the best three passages
 #   paragraph: 0.35         ## in the best passage

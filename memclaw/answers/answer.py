@@ -274,6 +274,7 @@ def _write_prose(
     for number, passage in enumerate(passages[:MAX_PASSAGES], 1):
         text = cut_to_tokens(" ".join(passage.text.split()), _PASSAGE_TOKENS)
         record = {"passage": number, "kind": passage.kind, "from": passage.label, "text": text}
+        record |= {"columns": " | ".join(passage.columns)} if passage.columns else {}
         room -= count_tokens(json.dumps(record, ensure_ascii=False))
         if room < 0 and shown:
             break

@@ -16,8 +16,9 @@ from memclaw.language import language_of
 from memclaw.language.analyzer import terms_line
 from memclaw.library.library import Library
 from memclaw.search.history import Said
+from memclaw.search.quotes import placed
 from memclaw.search.request import Request
-from memclaw.search.results import Quote, Result, Retrieval, Task
+from memclaw.search.results import SECTION_JOINT, Quote, Result, Retrieval, Task
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import find_log
 from memclaw.store.logs import parse_turns
@@ -25,6 +26,7 @@ from memclaw.store.notes import parse_source
 from memclaw.store.tasks import tasks_of
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.markdown import code_spans
+from memclaw.text.outline import with_columns
 from memclaw.text.passages import split_passages
 from memclaw.text.sentences import prose_of, sentences_of
 from memclaw.text.voices import (
@@ -47,6 +49,7 @@ MAX_OUTCOME_PASSAGES = 2
 _VOICES = {PASTED: "pasted", ROLE_PLAY: "in a role-play", SCRIPT: "a script", IMAGINED: "supposed"}
 
 _LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
+_HEADING = re.compile(r"#{1,6} |\*\*.*\*\*:?$|.*\n[=-]{3,}$", re.MULTILINE)
 _WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
 
 
@@ -66,6 +69,9 @@ class Citation(NamedTuple):
     entity: str = ""
     # Start, end and voice of what is not the user's own, counted from the start of `text`.
     foreign: tuple[tuple[int, int, str], ...] = ()
+    # The headings and list items that it stands under, and the names of a row's columns.
+    context: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
 
     @property
     def place(self) -> str:
@@ -76,7 +82,9 @@ class Citation(NamedTuple):
     def label(self) -> str:
         voice = main_voice(self.foreign, len(self.text))
         who = f"fact about {self.entity}" if self.entity else _VOICES.get(voice, self.speaker)
-        return ", ".join(filter(None, (who, f"{self.when:%Y-%m-%d}")))
+        day = f"{self.when:%Y-%m-%d}"
+        section = SECTION_JOINT.join(one for one in self.context if one != day)
+        return ", ".join(filter(None, (who, section and f"under {section}", day)))
 
     @property
     def is_block(self) -> bool:
@@ -87,7 +95,8 @@ class Citation(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return self.text if self.is_block else " ".join(self.text.split())
+        text = with_columns(self.text, self.columns)
+        return text if self.is_block else " ".join(text.split())
 
     def sentence_spans(self) -> list[tuple[int, int]]:
         unwrapped, spans, end = _WRAP.sub(" ", self.text), [], 0
@@ -103,7 +112,9 @@ class Citation(NamedTuple):
         first = self.lines[0] + self.text.count("\n", 0, start)
         lines = (first, first + self.text.count("\n", start, end))
         foreign = tuple((a - start, b - start, voice) for a, b, voice in self.foreign)
-        return self._replace(lines=lines, text=self.text[start:end], foreign=foreign)
+        columns = self.columns if end - start == len(self.text) else ()
+        text = self.text[start:end]
+        return self._replace(lines=lines, text=text, foreign=foreign, columns=columns)
 
     def overlaps(self, other: Citation) -> bool:
         is_near = self.lines[0] <= other.lines[1] and other.lines[0] <= self.lines[1]
@@ -118,6 +129,7 @@ class Citation(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         fields = self._asdict() | {"lines": list(self.lines), "speaker": self.speaker or None}
+        fields |= {"context": list(self.context), "columns": list(self.columns)}
         when = fields.pop("when")
         del fields["entity"], fields["foreign"]
         return fields | {"date": f"{when:%Y-%m-%d}", "about": self.about or None}
@@ -160,6 +172,7 @@ class Citer:
         lines = (line, line + text.count("\n", said.start, said.end))
         words = text[said.start : said.end].rstrip()
         quote = Quote(said.path, lines, words, said.chunk.speakers[said.passage])
+        quote = placed(quote, said.chunk, range(said.passage, said.passage + 1), text)
         id = next((r.id for r in retrieval.results if r.quote.path == said.path), said.path)
         return self._cite(QUOTE, quote, said.chunk.header.moment.in_zone(self._zone), id)
 
@@ -192,11 +205,24 @@ class Citer:
     def passages_of(self, citation: Citation) -> Iterator[Citation]:
         """All the passages of the file that it stands in."""
         path, text, line, offset = citation.path, self._text(citation.path), 1, 0
-        for start, end, speaker in self._spans(path):
+        chunks = [] if path.startswith("logs/") else self._chunks(path)
+        if any(chunk.outline for chunk in chunks) and chunks[-1].stands_in(text):
+            yield from (one for chunk in chunks for one in self._outlined(chunk, citation.id))
+            return
+        for start, end, speaker, *_ in self._spans(path):
             line, offset = line + text.count("\n", offset, start), start
             lines = (line, line + text.count("\n", start, end))
             quote = Quote(path, lines, text[start:end], speaker)
             yield self._cite(QUOTE, quote, citation.when, citation.id)
+
+    def _outlined(self, chunk: Chunk, id: str) -> Iterator[Citation]:
+        """The passages of a note in sections, each with its context and its own date."""
+        text, when = self._text(chunk.header.id), chunk.header.moment.in_zone(self._zone)
+        for at, (start, end, line) in enumerate(chunk.spans):
+            if not chunk.is_heading(at):
+                lines = (line, line + text.count("\n", start, end))
+                quote = Quote(chunk.header.id, lines, text[start:end], chunk.speakers[at])
+                yield self._cite(QUOTE, placed(quote, chunk, range(at, at + 1), text), when, id)
 
     def of_fact(self, fact: Fact) -> list[Citation]:
         """Its line, and the words that it was learnt from if they are in view."""
@@ -264,9 +290,10 @@ class Citer:
             # Between passages stands the next turn's heading, or the empty lines of private text.
             gap = text[end : span.start]
             is_apart = span.speaker != spans[0].speaker or gap.strip() or gap.count("\n") > 3
+            is_section = not cited.speaker and _HEADING.match(text, span.start)
             is_open = _LIST_ITEM.match(text, span.start) or any(a < end < b for a, b in code)
             belongs = is_reply or is_open or end == own_end
-            if is_apart or end - start > ENOUGH_CHARS or not belongs:
+            if is_apart or is_section or end - start > ENOUGH_CHARS or not belongs:
                 break
             end = span.end
         words = text[start:end].rstrip()
@@ -297,6 +324,7 @@ class Citer:
         elif speaker and (label := re.match(rf"(?i)\W*({re.escape(speaker)})\W*:", quote.text)):
             speaker = label[1]
         cited = Citation(kind, quote.path, quote.lines, quote.text, speaker, when, id)
+        cited = cited._replace(context=quote.context, columns=quote.columns)
         if not at or speaker != USER:
             return cited
         spans = self._voices(quote.path)[at - 1]

@@ -41,7 +41,8 @@ class QuestionWords:
         return {at for at, forms in enumerate(self._forms) if any(f <= terms for f in forms)}
 
     def held_by(self, *group: Citation) -> set[int]:
-        return self.in_text(" ".join(f"{c.speaker} {c.about} {c.text}" for c in group))
+        parts = ((c.speaker, c.about, *c.context, *c.columns, c.text) for c in group)
+        return self.in_text(" ".join(part for of_one in parts for part in of_one))
 
     def subject_of(self, *group: Citation) -> set[int]:
         return self.held_by(*group) & self.topical
@@ -56,11 +57,11 @@ class QuestionWords:
 
     def gist_of(self, cited: Citation) -> Citation:
         """A quote without the sentences at either end that are about something else."""
-        if cited.kind != QUOTE or cited.is_block:
+        if cited.kind != QUOTE or cited.is_block or cited.columns:
             return cited
         spans = cited.sentence_spans()
         sentences = [cited.text[start:end] for start, end in spans]
-        sought = self.topical - self.in_text(cited.speaker)
+        sought = self.topical - self.in_text(" ".join((cited.speaker, *cited.context)))
         holding = [at for at, text in enumerate(sentences) if self.in_text(text) & sought]
         if not holding:
             return cited

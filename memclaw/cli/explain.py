@@ -137,6 +137,11 @@ def citation(quote: Quote) -> str:
 
 
 def quote_lines(quote: Quote, margin: str) -> Iterator[str]:
+    if quote.context:
+        yield from wrapped(f"{quote.section}:", margin, dim=True)
+    if quote.columns:
+        yield from wrapped(quote.readable, margin)
+        return
     text = printable(quote.text)
     for start, end in line_spans(text, screen_width() - width_of(margin)):
         pieces, at = [margin], start

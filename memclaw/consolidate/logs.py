@@ -291,7 +291,7 @@ def _as_spoken(turn: LoggedTurn) -> LoggedTurn:
 def _unheaded_turns(note: Note) -> list[LoggedTurn]:
     """A log that was written by hand, as "user: …" paragraphs or plain prose."""
     turns, line, offset = [], 1, 0
-    for start, end, speaker in note.passages:
+    for start, end, speaker, *_ in note.passages:
         line, offset = line + note.text.count("\n", offset, start), start
         text, last = note.text[start:end], line + note.text.count("\n", start, end)
         label, _, said = text.partition(": ")

@@ -10,7 +10,7 @@ from memclaw.context.fence import harmless_line, one_line
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Fact
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
-from memclaw.search.results import Quote, Result, Retrieval, Task
+from memclaw.search.results import SECTION_JOINT, Quote, Result, Retrieval, Task
 from memclaw.search.verdict import Graded
 from memclaw.store.logs import parse_turns
 from memclaw.store.tasks import MAX_TYPED_CHARS
@@ -26,6 +26,8 @@ MAX_HEADLINE_CHARS, MAX_POINTER_CHARS = 120, 150
 # A shorter pointer does not say what it points to.
 MIN_POINTER_WORDS = 8
 MAX_EDITED_SHOWN = 3
+# Of the headings above a quote, the nearest are shown.
+MAX_LABELS, MAX_LABEL_CHARS = 4, 60
 _VOICES = {
     PASTED: "user pasted",
     ROLE_PLAY: "said in a role-play",
@@ -194,6 +196,10 @@ def _quote_item(
     is_own = (
         has_headline and not quote.path.startswith("logs/") and headline.rstrip("…") not in said
     )
+    # The opening words of a note in sections are about only one of them.
+    is_own = is_own and not (
+        graded and graded.hit.body.chunk.outline and not graded.hit.header.has_summary
+    )
     about = f" {headline}{'.' * headline[-1:].isalnum()}" if is_own and headline else ""
     # A matched word may be one that was just taken out.
     hidden = "" if harmless_line(quote.text) == one_line(quote.text) else quote.text
@@ -207,9 +213,16 @@ def _quote_item(
     about = " (earlier, changed since)" * bool(result.changed_by) + about
     about = " (unconfirmed, pending review)" * (result.disputed == "pending") + about
     speaker = _VOICES.get(_voice(quote, graded)) or _speaker(quote)
-    opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}: "'
+    opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}{_under(result)}: "'
     closing = _source(result, quote.lines[0], notes)
     return Item(result.id, result.reason, kind, said, opening, closing, tuple(quotes), said)
+
+
+def _under(result: Result) -> str:
+    """Without the heading that is only the date at the start of the line."""
+    context = [one for one in result.quote.context if one != f"{result.timestamp:%Y-%m-%d}"]
+    labels = (shortened(harmless_line(one), MAX_LABEL_CHARS) for one in context[-MAX_LABELS:])
+    return f" under {SECTION_JOINT.join(labels)}" if context else ""
 
 
 def _task_item(result: Result, graded: Graded | None, task: Task) -> Item:
@@ -261,7 +274,7 @@ def _spoken(quote: Quote) -> str:
         and quote.speaker in (USER, ASSISTANT)
         and speaker_of(label.strip("*")) == quote.speaker
     )
-    return harmless_line(rest.lstrip("*") if is_label else quote.text)
+    return harmless_line(rest.lstrip("*") if is_label else quote.readable)
 
 
 def _voice(quote: Quote, graded: Graded | None) -> str:

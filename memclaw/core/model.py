@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 NOTE_TYPES = ("user", "feedback", "project", "reference", "episode")
 ASSISTANT = "assistant"
@@ -97,12 +97,28 @@ class TimeSpan(NamedTuple):
         return int((moment.seconds - end) // 86400) + 1 if moment.seconds >= end else 0
 
 
+# An introduction is a line that ends in a colon, or the title of a callout.
+ParentKind = Literal["title", "heading", "introduction", "parent item", "table header"]
+
+
+class Parent(NamedTuple):
+    """What a passage of a note stands under, as offsets into its file's text."""
+
+    start: int
+    end: int
+    kind: ParentKind
+
+
 class Passage(NamedTuple):
     """A paragraph, or a part of a long one, as offsets into its file's text."""
 
     start: int
     end: int
     speaker: str = ""
+    # Outermost first. A passage that is a parent is the last of its own.
+    above: tuple[Parent, ...] = ()
+    # The day of the journal's entry that it belongs to.
+    day: date | None = None
 
 
 class Source(NamedTuple):
@@ -193,8 +209,20 @@ class Span(NamedTuple):
     line: int
 
 
+class Outline(NamedTuple):
+    """The parents of a chunk's passages, which may stand before the chunk."""
+
+    parents: list[Parent]
+    # The line of terms of each parent.
+    terms: list[str]
+    # For each passage, the numbers of its parents.
+    above: list[list[int]]
+    # A journal's entry is a chunk with its own date. Its cover is the headings before the first.
+    part: Literal["", "entry", "cover"] = ""
+
+
 class Chunk(NamedTuple):
-    """A memory as terms; a very long one is several chunks, and so is a file of facts."""
+    """A memory as terms. A very long one is several chunks, as a journal or a file of facts is."""
 
     header: Header
     number: int
@@ -211,12 +239,31 @@ class Chunk(NamedTuple):
     # For a chunk that is one task of agent work: the passages of its outcome, and its branch.
     outcome: list[int] | None = None
     branch: str = ""
+    outline: Outline | None = None
     facts: tuple[Fact, ...] = ()
 
     def is_aside(self, passage: int) -> bool:
         """The assistant's words count less than a person's, unless they close a task."""
         is_machine = self.speakers[passage] in (ASSISTANT, SUMMARY)
         return is_machine and passage not in (self.outcome or ())
+
+    def parents_of(self, passage: int) -> list[Parent]:
+        outline = self.outline
+        return [outline.parents[at] for at in outline.above[passage]] if outline else []
+
+    def as_parent(self, passage: int) -> Parent | None:
+        """The passage itself, if others stand under it."""
+        last = self.parents_of(passage)[-1:]
+        return last[0] if last and last[0].start == self.spans[passage].start else None
+
+    def is_heading(self, passage: int) -> bool:
+        """A table's header is one too. Unlike a parent item, it never answers anything."""
+        own = self.as_parent(passage)
+        return own is not None and own.kind in ("title", "heading", "table header")
+
+    @property
+    def part(self) -> str:
+        return self.outline.part if self.outline else ""
 
     def stands_in(self, text: str) -> bool:
         return checksum(text[: self.spans[-1].end if self.spans else 0]) == self.checksum
@@ -232,12 +279,15 @@ class Chunk(NamedTuple):
         header[_SOURCE] = header[_SOURCE] and Source(*header[_SOURCE])
         fields[0] = Header(*header)
         fields[_SPANS] = list(map(Span._make, fields[_SPANS]))
+        if outline := fields[_OUTLINE]:
+            fields[_OUTLINE] = Outline(list(map(Parent._make, outline[0])), *outline[1:])
         fields[-1] = tuple(Fact(*fact) for fact in fields[-1])
         return cls(*fields)
 
 
 _SOURCE = Header._fields.index("source")
 _SPANS = Chunk._fields.index("spans")
+_OUTLINE = Chunk._fields.index("outline")
 _ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False)
 
 

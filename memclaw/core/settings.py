@@ -17,6 +17,7 @@ class Weights(NamedTuple):
     summary: float = 2.1
     file_name: float = 0.8
     generated: float = 0.02
+    heading: float = 1.1
     file: float = 0.35
     window: float = 0.4
     paragraph: float = 0.35

@@ -5,6 +5,7 @@ from __future__ import annotations
 from bisect import bisect
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, time
 from functools import lru_cache
 from itertools import accumulate, chain, groupby
 from typing import NamedTuple
@@ -18,7 +19,10 @@ from memclaw.core.model import (
     Chunk,
     Fact,
     Header,
+    Moment,
     Note,
+    Outline,
+    Parent,
     Passage,
     Span,
     checksum,
@@ -49,7 +53,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
     line, offset, running, summed_to = 1, 0, 0, 0
     for number, (task, passages) in enumerate(_parts(note)):
         spans, texts = [], []
-        for start, end, speaker in passages:
+        for start, end, speaker, _, _ in passages:
             line += text.count("\n", offset, start)
             offset = start
             spans.append(Span(start, end, line))
@@ -60,7 +64,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
         body = "\n".join(map(terms_line, texts))
         tag_terms, summary_terms = terms_line(tags), terms_line(summary)
         yield Chunk(
-            header=header,
+            header=_dated(header, passages),
             number=number,
             tags=tag_terms,
             summary=summary_terms,
@@ -74,6 +78,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             names=" ".join(sorted(head_names | names_in(" ".join(texts)))),
             outcome=task and [at for at, span in enumerate(spans) if task.closes_at(span.line)],
             branch=task.branch if task else "",
+            outline=_outline(note, passages),
         )
 
 
@@ -110,6 +115,11 @@ def postings_of(chunk: Chunk) -> Postings:
         REPEATED: repeated,
         ONCE: counts.keys() - repeated,
     }
+    if chunk.outline:
+        by_tier[ONCE] |= {term for line in chunk.outline.terms for term in line.split()} - repeated
+    if chunk.part == "entry":
+        # Else the entries of one journal would take every place for a word of its title.
+        by_tier[BY_ASSISTANT] = by_tier.pop(IN_TAGS) | by_tier.pop(IN_SUMMARY)
     if len(in_full) < len(chunk.spans):
         by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
     if chunk.header.is_generated:
@@ -157,15 +167,40 @@ def _with_speaker(said: str, speaker: str) -> str:
 
 
 def _parts(note: Note) -> Iterator[tuple[LoggedTask | None, Sequence[Passage]]]:
-    """A log of agent work is cut at each task, and any text where it grows too long."""
+    """Agent work is cut at each task, a journal at each day, and any text where it grows long."""
     tasks = work_in(note.text) if note.header.is_log else []
     if not tasks:
-        yield from ((None, run) for run in _runs(note.passages))
+        yield from ((None, run) for entry in _entries(note.passages) for run in _runs(entry))
         return
     offsets = [0, *accumulate(len(line) + 1 for line in note.text.split("\n"))]
     starts = [offsets[task.line - 1] for task in tasks[1:]]
     for at, passages in groupby(note.passages, key=lambda one: bisect(starts, one.start)):
         yield from ((tasks[at], run) for run in _runs(list(passages)))
+
+
+def _entries(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:
+    """The first chunk stands for the whole memory, so it is never an entry."""
+    if not passages or passages[0].day:
+        yield ()
+    yield from (list(entry) for _, entry in groupby(passages, key=lambda one: one.day))
+
+
+def _dated(header: Header, passages: Sequence[Passage]) -> Header:
+    day = passages[0].day if passages else None
+    return header._replace(moment=Moment.of(datetime.combine(day, time()))) if day else header
+
+
+def _outline(note: Note, passages: Sequence[Passage]) -> Outline | None:
+    numbers: dict[Parent, int] = {}
+    above = [[numbers.setdefault(one, len(numbers)) for one in p.above] for p in passages]
+    terms = [terms_line(note.text[start:end]) for start, end, _ in numbers]
+    outline = Outline(list(numbers), terms, above)
+    if passages and passages[0].day:
+        return outline._replace(part="entry")
+    is_bare = all(p.above and p.above[-1].start == p.start for p in passages)
+    if is_bare and len(passages) < len(note.passages) and any(p.day for p in note.passages):
+        return outline._replace(part="cover")
+    return outline if numbers else None
 
 
 def _edited_terms(task: LoggedTask) -> str:

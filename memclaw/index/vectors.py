@@ -32,11 +32,24 @@ _UNPLACED = "FROM chunks WHERE kind != 'facts' AND key NOT IN (SELECT key FROM p
 def texts_to_embed(chunk: Chunk, text: str) -> dict[int, str]:
     header = chunk.header
     texts = {at: text[a:b] for at, (a, b, _) in enumerate(chunk.spans)}
+    if chunk.outline:
+        texts = {at: _in_context(said, chunk, at, text) for at, said in texts.items()}
+        texts = {at: said for at, said in texts.items() if said}
     # A heading or a rule has too few words to mean anything, unless it is all there is.
     texts = {at: said for at, said in texts.items() if len(said) >= 24} or texts
     if (header.has_summary and chunk.number == 0) or not texts:
         texts[HEAD] = " ".join((header.summary, *header.tags)).strip() or header.name
     return texts
+
+
+def _in_context(said: str, chunk: Chunk, at: int, text: str) -> str:
+    """Nothing for a heading, since it is embedded with each passage under it."""
+    from memclaw.text.outline import columns_of, context_of, with_columns
+
+    if chunk.is_heading(at):
+        return ""
+    above = [parent for parent in chunk.parents_of(at) if parent != chunk.as_parent(at)]
+    return ": ".join((*context_of(above, text), with_columns(said, columns_of(above, text))))
 
 
 class VectorWriter:

@@ -164,6 +164,6 @@ def _result(given: dict[str, Any], zone: tzinfo | None) -> Result:
 
 def _quote(given: dict[str, Any]) -> Quote:
     (first, last), highlights = given["lines"], tuple((a, b) for a, b in given["highlights"])
-    return Quote(
-        str(given["path"]), (first, last), str(given["text"]), str(given["speaker"]), highlights
-    )
+    context, columns = (tuple(map(str, given.get(key, ()))) for key in ("context", "columns"))
+    path, text, speaker = (str(given[key]) for key in ("path", "text", "speaker"))
+    return Quote(path, (first, last), text, speaker, highlights, context, columns)

@@ -139,11 +139,12 @@ def _result(result: Result) -> str:
     if result.superseded_by:
         notes.append(f"superseded by {result.superseded_by}")
     place = f"{quote.path}:{quote.lines[0]}-{quote.lines[1]}"
+    under = f", under {_line(quote.section, 80)}" if quote.context else ""
     heading = f"- {result.timestamp:%Y-%m-%d} {result.id} ({', '.join(notes)})"
     lines = [
         # A log's summary is its opening words, which may be about anything else.
         heading if result.id.startswith("logs/") else f"{heading}: {_line(result.summary, 80)}",
-        f'  {quote.speaker or "quote"} at {place}: "{_line(quote.text, 800)}"',
+        f'  {quote.speaker or "quote"} at {place}{under}: "{_line(quote.readable, 800)}"',
     ]
     if result.task:
         lines += _task(result.task, quote.path)

@@ -14,6 +14,7 @@ from memclaw.core.settings import Weights
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED, IndexReader
 from memclaw.search.query import Clause, Query
 from memclaw.search.score import DAYS_TOLD_AFTER
+from memclaw.search.sections import surplus_entries, without_covers
 from memclaw.search.series import Wording, series_in
 
 SHORTLISTED_PER_CANDIDATE = 3
@@ -58,14 +59,17 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
 
         shortlist.sort(key=order, reverse=True)
         repeats = {id(one) for series in series_in(shortlist).values() for one in series[1:]}
+        repeats |= surplus_entries(shortlist)
         shortlist = sorted(shortlist, key=lambda chunk: id(chunk) in repeats)[:count]
-    return shortlist + [one for one in reader.chunks(newest) if query.request.admits(one.header)]
+    shortlist += [one for one in reader.chunks(newest) if query.request.admits(one.header)]
+    return without_covers(shortlist, query)
 
 
 def _latest(reader: IndexReader, query: Query, count: int) -> list[Chunk]:
     """The last task with an outcome of each of the newest logs, or else the newest notes."""
     newest = reader.chunks(reader.dated(None, limit=count * SHORTLISTED_PER_CANDIDATE * MAX_ROUNDS))
-    chunks = [chunk for chunk in newest if query.request.admits(chunk.header)]
+    chunks = without_covers([one for one in newest if query.request.admits(one.header)], query)
+    chunks.sort(key=lambda chunk: (chunk.header.id, chunk.header.moment.seconds))
     logs = [chunk for chunk in chunks if chunk.header.is_log and chunk.outcome != []]
     last = {chunk.header.id: chunk for chunk in logs or chunks}
     return heapq.nlargest(count, last.values(), key=lambda chunk: chunk.header.moment.seconds)
@@ -126,8 +130,9 @@ def _shortlist(
         if len(keys) < count:
             break
         series = series_in(chunks)
-        distinct = len(chunks) - sum(len(group) - 1 for group in series.values())
-        if 3 * distinct >= 2 * count or not (series or query.request.skips):
+        surplus = surplus_entries(chunks)
+        distinct = len(chunks) - sum(len(group) - 1 for group in series.values()) - len(surplus)
+        if 3 * distinct >= 2 * count or not (series or surplus or query.request.skips):
             break
         seen = {estimates[key] for key in keys}
         estimates = {key: estimates[key] for key in estimates.keys() - keys}
@@ -176,8 +181,13 @@ class _PassageEstimate:
         paragraph = window = whole = 0.0
         seen: set[str] = set()
         before: set[str] = set()
+        outline = chunk.outline
+        in_parents = [among(line.split()) for line in outline.terms] if outline else []
         for at, line in enumerate(chunk.body.split("\n")):
             if here := among(line.split()):
+                if outline:
+                    inherited = here.union(*(in_parents[n] for n in outline.above[at]))
+                    paragraph = max(paragraph, fsum(map(weight_of, inherited)))
                 share = weights.assistant if chunk.is_aside(at) else 1.0
                 paragraph = max(paragraph, share * fsum(map(weight_of, here)))
                 window = max(window, share * fsum(map(weight_of, here | before)))

@@ -16,6 +16,7 @@ from memclaw.search.mentions import with_mentions
 from memclaw.search.query import Query
 from memclaw.search.rank import in_order
 from memclaw.search.score import Hit, score
+from memclaw.search.sections import are_together, section_terms, terms_with_parents
 from memclaw.search.series import series_in
 from memclaw.search.statements import Statement, StatementReader, has_statements
 from memclaw.search.subject import Subject
@@ -52,7 +53,7 @@ def follow(ranked: list[Hit], query: Query, reader: IndexReader) -> tuple[list[H
         one: subject.fit(one) for c in chunks for one in statements.holding(c, subject.is_named_in)
     }
     ranked = _without_mere_talk(ranked, subject, statements)
-    fits = {one: fit for one, fit in fits.items() if fit and _may_overrule(one, one, query)}
+    fits = {one: fit for one, fit in fits.items() if fit and _may_overrule(one, one, subject)}
     place = {id(chunk): at for at, chunk in enumerate(chunks)}
     best = max(
         (one for one in fits if _may_lead(one, ranked[0], subject)),
@@ -70,7 +71,7 @@ def follow(ranked: list[Hit], query: Query, reader: IndexReader) -> tuple[list[H
             and claims[0].statement.follows(one)
         ):
             claim = Claim(one, terms, subject, reader)
-            may_overrule = _may_overrule(claims[0].statement, one, query)
+            may_overrule = _may_overrule(claims[0].statement, one, subject)
             if may_overrule and (found := link_between(claim, claims[0].statement, subject)):
                 claims[0].link = found[0]
                 claims.insert(0, claim)
@@ -119,7 +120,11 @@ def _may_lead(best: Statement, first: Hit, subject: Subject) -> bool:
     if (body.chunk.header.id, body.paragraph) == (best.chunk.header.id, best.passage):
         return True
     if first.replaces or first.via == "vector" or best.speaker != USER:
-        return body.chunk.header.id == best.chunk.header.id and not body.chunk.speakers[0]
+        is_beside = body.chunk is not best.chunk or are_together(
+            body.chunk, body.paragraph, best.passage
+        )
+        is_same_note = body.chunk.header.id == best.chunk.header.id and not best.chunk.speakers[0]
+        return is_same_note and is_beside
     if body.chunk.header.is_log and body.chunk.speakers[body.paragraph] == USER:
         return True
     theirs = {match.clause.keyword for match in first.matches if match.place == "centre"}
@@ -144,7 +149,7 @@ def _changes(
             one
             for chunk in _later_chunks(last.statement, terms, subject.query, reader)
             for one in statements.holding(chunk, is_wanted, and_beside=True)
-            if _may_overrule(one, last.statement, subject.query)
+            if _may_overrule(one, last.statement, subject)
         )
         links = (
             (one, link_between(last, one, subject)) for one in sorted(later, key=lambda s: s.order)
@@ -162,8 +167,11 @@ def _in_series(chunks: Iterable[Chunk]) -> set[int]:
     return {id(chunk) for series in series_in(notes).values() for chunk in series}
 
 
-def _may_overrule(later: Statement, earlier: Statement, query: Query) -> bool:
+def _may_overrule(later: Statement, earlier: Statement, subject: Subject) -> bool:
     """A person speaks for themselves, and the user's notes and turns are one voice."""
+    query = subject.query
+    if (later.chunk.outline or earlier.chunk.outline) and _are_apart(later, earlier, subject):
+        return False
     if any(
         later.text in sentence or sentence in later.text for sentence in query.request.withdrawn
     ):
@@ -171,6 +179,21 @@ def _may_overrule(later: Statement, earlier: Statement, query: Query) -> bool:
     if later is not earlier and not later.speaker and not _is_own_news(later):
         return False
     return later.speaker == earlier.speaker or {later.speaker, earlier.speaker} == {"", USER}
+
+
+def _are_apart(later: Statement, earlier: Statement, subject: Subject) -> bool:
+    """Whether their sections or rows show that they are about two things."""
+    if later.chunk.header == earlier.chunk.header:
+        is_one_chunk = later.chunk.number == earlier.chunk.number
+        if not (is_one_chunk and are_together(later.chunk, later.passage, earlier.passage)):
+            return True
+    asked = {at for at in subject.core if subject.query.keywords[at].kind != "date"}
+    # What is asked for and heads a section of either note must be true of both.
+    heads = asked & subject.held_in(section_terms(later.chunk) | section_terms(earlier.chunk))
+    return not all(
+        heads <= subject.held_in(terms_with_parents(one.chunk, one.passage))
+        for one in (later, earlier)
+    )
 
 
 def _is_own_news(statement: Statement) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, SUMMARY, USER
 from memclaw.language.analyzer import locate_terms
@@ -11,14 +11,13 @@ from memclaw.search.expansion import TYPED
 from memclaw.search.facts import FactMatch
 from memclaw.search.fallback import Fallback, Nearest
 from memclaw.search.query import Query
+from memclaw.search.quotes import quote_of
 from memclaw.search.relevance import KeywordMatch
 from memclaw.search.results import Match, Quote, Result, Retrieval, Task
 from memclaw.search.score import Hit
 from memclaw.search.triggers import trigger_said
 from memclaw.search.verdict import JUDGED, Graded, Verdict
 from memclaw.store.layout import is_skill_file
-from memclaw.text.markdown import FENCES, code_spans
-from memclaw.text.passages import MAX_QUOTE_CHARS
 
 _TELLING_TERMS = 8
 MAX_REQUEST_CHARS, MAX_OUTCOME_CHARS = 120, 340
@@ -65,7 +64,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
     return Result(
         id=header.id,
         timestamp=header.moment.in_zone(query.request.zone),
-        summary=header.summary,
+        summary=_summary(hit),
         tags=tuple(header.tags),
         type=header.type,
         scope=header.scope,
@@ -73,7 +72,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         reason=_reason(hit, matches, query),
         confident=graded.is_confident,
         coverage=graded.coverage.value,
-        quote=_quote(hit, text, at),
+        quote=quote_of(hit, text, at),
         reply=_reply(hit, text, at, task),
         task=task,
         matches=matches,
@@ -85,6 +84,14 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         model=hit.similarity.model if hit.similarity else None,
         cosine=hit.similarity.cosine if hit.similarity else None,
     )
+
+
+def _summary(hit: Hit) -> str:
+    """A note that opens with a section is known by its name, not by that section's heading."""
+    header = hit.header
+    if header.has_summary or not hit.body.chunk.outline:
+        return header.summary
+    return header.name.rpartition(".")[0] or header.name
 
 
 def _task(hit: Hit, text: str) -> Task | None:
@@ -124,7 +131,7 @@ def _quoted_passage(hit: Hit, text: str, query: Query) -> int:
         # A skill that is found by its name or its trigger is wanted for its steps.
         steps = re.search(r"(?im)^#+ Steps\b", text)
         return next((n for n, span in enumerate(spans) if steps and span.start > steps.start()), at)
-    if at + 1 >= len(spans):
+    if at + 1 >= len(spans) or hit.body.chunk.parents_of(at):
         return at
     start, end, _ = spans[at]
     # A heading alone answers nothing, and nobody said the search phrases.
@@ -152,76 +159,20 @@ def _reply(hit: Hit, text: str, at: int, task: Task | None) -> Quote | None:
     speakers = hit.body.chunk.speakers
     if task:
         is_answered = hit.body.chunk.outcome and speakers[at] != ASSISTANT
-        return _quote(hit, text, _best_of_outcome(hit)) if is_answered else None
+        return quote_of(hit, text, _best_of_outcome(hit)) if is_answered else None
     if at + 1 >= len(speakers) or not speakers[at] or speakers[at + 1] in ("", speakers[at]):
         return None
     start, end, _ = hit.body.chunk.spans[at]
     is_question = "?" in text[start:end] or "？" in text[start:end]
-    return _quote(hit, text, at + 1) if is_question else None
-
-
-def _quote(hit: Hit, text: str, at: int) -> Quote:
-    chunk = hit.body.chunk
-    if not chunk.spans:
-        return Quote(chunk.header.id, (1, 1), text.partition("\n")[0])
-    start, end, line = chunk.spans[at]
-    if text[end - 1] == ":":
-        end = _end_of_code(text, end)
-    shown = text[start:end]
-    terms = {term for found in hit.matches for term in found.clause.form.terms}
-    words = list(locate_terms(shown, terms))
-    first, last = _excerpt(shown, 0, len(shown), words)
-    line += shown.count("\n", 0, first)
-    highlights = _merged((a - first, b - first) for a, b, _ in words if first <= a and b <= last)
-    lines = (line, line + shown.count("\n", first, last))
-    return Quote(chunk.header.id, lines, shown[first:last], chunk.speakers[at], highlights)
-
-
-def _end_of_code(text: str, end: int) -> int:
-    """ "To restore the ledger:" says nothing without the block of code below it."""
-    after = text[end : end + MAX_QUOTE_CHARS]
-    blocks = code_spans(after) if after.lstrip().startswith(FENCES) else []
-    return end + blocks[0][1] if blocks else end
-
-
-def _excerpt(
-    text: str, start: int, end: int, words: Sequence[tuple[int, int, str]]
-) -> tuple[int, int]:
-    """The stretch with the most different matches, from the start of a sentence if one is near."""
-    if end - start > MAX_QUOTE_CHARS:
-        reach = MAX_QUOTE_CHARS * 2 // 3
-
-        def matches_from(place: int) -> int:
-            return len({term for a, b, term in words if place <= a and b <= place + reach})
-
-        anchor = max((a for a, _, _ in words), key=matches_from, default=start)
-        earliest = anchor - (MAX_QUOTE_CHARS - reach)
-        if earliest > start:
-            breaks = [text.find(mark, earliest, anchor) for mark in ("\n", ". ", " ")]
-            start = next((place + 1 for place in breaks if place >= 0), anchor)
-        if end - start > MAX_QUOTE_CHARS:
-            latest = start + MAX_QUOTE_CHARS
-            breaks = [text.rfind(mark, latest - 120, latest) for mark in ("\n", ". ", " ")]
-            end = next((place + 1 for place in breaks if place >= 0), latest)
-    excerpt = text[start:end]
-    start += len(excerpt) - len(excerpt.lstrip())
-    return start, start + len(excerpt.strip())
-
-
-def _merged(spans: Iterable[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
-            merged.append((start, end))
-    return tuple(merged)
+    return quote_of(hit, text, at + 1) if is_question else None
 
 
 def _match(hit: Hit, found: KeywordMatch, text: str, query: Query) -> Match:
     header, form = hit.header, found.clause.form
     if found.field == "tags":
         holder = " ".join((*header.tags, *header.participants, *header.clues))
+    elif found.parent and found.field == found.parent.kind:
+        holder = text[found.parent.start : found.parent.end]
     elif found.field == "body" and found.passage is not None:
         start, end, _ = hit.body.chunk.spans[found.passage]
         holder = text[start:end]

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from math import prod, sqrt
+from collections.abc import Iterator, Mapping
+from math import inf, prod, sqrt
 from typing import Literal, NamedTuple
 
-from memclaw.core.model import ASSISTANT, SUMMARY, USER, Chunk
+from memclaw.core.model import ASSISTANT, SUMMARY, USER, Chunk, Parent
 from memclaw.search.expansion import TYPED
 from memclaw.search.query import Clause, Occurrences, Query
+from memclaw.search.sections import (
+    Inherited,
+    are_together,
+    inherited_by_passage,
+    without_labels,
+)
 from memclaw.search.tree import ONE, Derived, Node, bm25, product
 
 # Two keywords that are neighbours in the query count extra within this many terms of each other.
@@ -16,6 +23,9 @@ NEARBY_TERMS = 3
 _GENERATED_BODY = Node("generated text", 0.5)
 # A related word is a guess, and in a tag it must not outscore the typed word in a text.
 _RELATED_IN_HEAD = Node("the most for a related word", 1.0)
+# In choosing a passage, a word of its heading says more of it than a mention does. A word that
+# it has both ways adds a little.
+_FROM_PARENT, _MENTIONED_TOO = 1.3, 0.1
 # BM25's k1 and b for the three fields that a body is read as.
 WHOLE_TEXT = (Node("k1", 2.0), Node("b", 0.9))
 WINDOW = (Node("k1", 1.2), Node("b", 0.5))
@@ -43,6 +53,8 @@ class BodyMatch(NamedTuple):
     lengths: tuple[int, ...] = ()
     speaker_weights: tuple[SpeakerWeight, ...] = ()
     nearby: tuple[tuple[Clause, Clause], ...] = ()
+    # The clauses that stand in the parents of the best passage, by their numbers.
+    inherited: Mapping[int, Inherited] = {}
 
     @property
     def line(self) -> int:
@@ -50,12 +62,13 @@ class BodyMatch(NamedTuple):
 
 
 class KeywordMatch(NamedTuple):
-    """The form by which a keyword counted, and the first of tags, summary and body that has it."""
+    """The form by which a keyword counted, and the first field that has it, from tags to body."""
 
     clause: Clause
     field: str
     passage: int | None
     place: Place
+    parent: Parent | None = None
 
 
 # How often a clause stands in some passages, for each weight of their speakers.
@@ -100,11 +113,16 @@ class Scorer:
             product(label, Node("weight", weight), generated) for label, weight in head.items()
         ]
 
-    def match(self, chunk: Chunk) -> BodyMatch:
-        """Picks the paragraph and the window that `relevance` will score."""
+    def match(self, chunk: Chunk, chosen: int | None = None) -> BodyMatch:
+        """Picks the paragraph, unless one is `chosen`, and the window that `relevance` scores."""
         passages = [line.split() for line in chunk.body.split("\n")] if chunk.spans else []
-        if not (occurrences := self._query.occurrences(passages)):
-            return BodyMatch(chunk, occurrences)
+        occurrences, inherited = self._query.occurrences(passages), []
+        if chunk.outline and self._weights.heading:
+            occurrences = without_labels(occurrences, chunk)
+            inherited = inherited_by_passage(chunk, self._query)
+        if not (occurrences or inherited):
+            said_first = (at for at in range(len(passages)) if not chunk.is_heading(at))
+            return BodyMatch(chunk, occurrences, next(said_first, 0) if chosen is None else chosen)
         lengths, is_generated = tuple(map(len, passages)), chunk.header.is_generated
         by_name = {name: self._speaker_weight(name, is_generated) for name in set(chunk.speakers)}
         speakers = tuple(map(by_name.__getitem__, chunk.speakers))
@@ -121,7 +139,9 @@ class Scorer:
             around: dict[int, float] = {}
             for at, positions in places.items():
                 # Length is left out here, or the quote would be the passage that says the least.
-                paragraphs[at] += bm25((weight, len(positions), 1.0, k1, 0.0)) * said[at]
+                gain = bm25((weight, len(positions), 1.0, k1, 0.0)) * said[at]
+                is_inherited = inherited and number in inherited[at]
+                paragraphs[at] += gain * _MENTIONED_TOO if is_inherited else gain
                 count = len(positions) * min(1.0, said[at])
                 for centre in range(max(0, at - 1), min(len(lengths), at + 2)):
                     around[centre] = around.get(centre, 0.0) + count
@@ -129,11 +149,59 @@ class Scorer:
                 gain = bm25((weight, count, window_lengths[centre], window_k1, window_b))
                 windows[centre] += gain * sqrt(said[centre])
         nearby = self._nearby(occurrences) if self._weights.proximity else []
+        if inherited:
+            self._add_parents(paragraphs, inherited, chunk)
+        if inherited and self._weights.proximity:
+            both = (*nearby, *self._pairs_with_parents(occurrences, inherited))
+            nearby = list({(pair[0], pair[1].keyword): pair for pair in both}.values())
         for at, first, second in nearby:
             paragraphs[at] += min(first.weight, second.weight) * said[at]
         best, window = paragraphs.index(max(paragraphs)), windows.index(max(windows))
         pairs = tuple((first, second) for at, first, second in nearby if at == best)
-        return BodyMatch(chunk, occurrences, best, window, lengths, speakers, pairs)
+        if chosen not in (None, best):
+            best, pairs = chosen or 0, ()
+        if chunk.outline:
+            window = best
+        above = inherited[best] if inherited else {}
+        return BodyMatch(chunk, occurrences, best, window, lengths, speakers, pairs, above)
+
+    def _add_parents(
+        self, paragraphs: list[float], inherited: list[dict[int, Inherited]], chunk: Chunk
+    ) -> None:
+        """A heading is the best passage only where nothing stands under it."""
+        for at, above in enumerate(inherited):
+            if not above:
+                continue
+            own = chunk.as_parent(at)
+            if chunk.is_heading(at) and inherited[at + 1 :] and own in chunk.parents_of(at + 1):
+                paragraphs[at] = -inf
+            clauses = (self._query.clauses[number] for number in above)
+            # Only the best form of a keyword counts.
+            weights = {one.keyword: one.weight for one in sorted(clauses, key=lambda c: c.weight)}
+            paragraphs[at] += _FROM_PARENT * sum(weights.values())
+
+    def _pairs_with_parents(
+        self, found: Occurrences, inherited: list[dict[int, Inherited]]
+    ) -> Iterator[tuple[int, Clause, Clause]]:
+        """A word of a heading is a neighbour of each word under it, but not that of the title."""
+        clauses, keywords = self._query.clauses, self._query.keywords
+        typed = {one.keyword: n for n, one in enumerate(clauses) if one.form.origin == TYPED}
+        pairs = [
+            (first, typed[keyword + 1])
+            for keyword, first in typed.items()
+            if keyword + 1 in typed and not keywords[keyword + 1].context
+        ]
+        for at, above in enumerate(inherited):
+            for first, second in pairs if above else ():
+                held = [above[number] for number in (first, second) if number in above]
+                if len(held) == 2 and held[0].parent == held[1].parent:
+                    is_near = _are_near(held[0].positions, held[1].positions)
+                else:
+                    is_near = any(one.parent.kind != "title" for one in held) and all(
+                        number in above or at in found.get(number, ()) for number in (first, second)
+                    )
+                if is_near:
+                    yield at, clauses[first], clauses[second]
 
     def relevance(self, body: BodyMatch, head: Chunk) -> tuple[list[Node], list[KeywordMatch]]:
         """`head` gives tags and summary: the chunk itself, or the episode made from it."""
@@ -147,10 +215,13 @@ class Scorer:
             head_fields = [*head_fields[:2], self._head_fields[2]]
         body_fields = self._body_fields(body) if body.occurrences else ()
         by_keyword: dict[int, list[tuple[Node, KeywordMatch]]] = {}
-        for number in sorted(in_head.keys() | body.occurrences.keys()):
+        for number in sorted(in_head.keys() | body.occurrences.keys() | body.inherited.keys()):
             clause = query.clauses[number]
             fields = [head_fields[at] for at in in_head.get(number, ())]
             field, passage = fields[0].label if fields else "body", None
+            if parent := body.inherited[number].parent if number in body.inherited else None:
+                field = field if fields else parent.kind
+                fields.append(Node(parent.kind, self._weights.heading))
             if fields and clause.form.origin == "related":
                 fields = [Derived(field, "min", (fields[0], _RELATED_IN_HEAD))]
             place: Place = "centre"
@@ -162,7 +233,7 @@ class Scorer:
                 passage = body.paragraph if in_paragraph else min(places)
             factors = (*clause.node.parts, Derived("fields", "sum", fields))
             node = Derived(clause.node.label, "product", factors)
-            match = KeywordMatch(clause, field, passage, place)
+            match = KeywordMatch(clause, field, passage, place, parent)
             by_keyword.setdefault(clause.keyword, []).append((node, match))
         parts: list[Node] = []
         matches = []
@@ -228,11 +299,7 @@ class Scorer:
             if (second := typed.get(keyword + 1)) is not None
             for at in found[first].keys() & found[second].keys()
             if not self._query.keywords[keyword + 1].context
-            and any(
-                -NEARBY_TERMS < later - earlier <= NEARBY_TERMS
-                for earlier in found[first][at]
-                for later in found[second][at]
-            )
+            and _are_near(found[first][at], found[second][at])
         ]
 
     def _speaker_weight(self, name: str, is_generated: bool) -> SpeakerWeight:
@@ -250,6 +317,10 @@ class Scorer:
     def _window_lengths(self, lengths: tuple[int, ...]) -> list[float]:
         windows = zip((0, *lengths), lengths, (*lengths[1:], 0), strict=False)
         return [sum(window) / (3 * self._mean_passage) for window in windows]
+
+
+def _are_near(first: list[int], second: list[int]) -> bool:
+    return any(-NEARBY_TERMS < b - a <= NEARBY_TERMS for a in first for b in second)
 
 
 def _is_plainly_there(match: KeywordMatch) -> bool:
@@ -274,7 +345,7 @@ def _counts(body: BodyMatch, places: dict[int, list[int]]) -> tuple[_Counts, _Co
         speaker = body.speaker_weights[at] if body.speaker_weights[at].value < 1 else _PLAIN
         if speaker.value:
             in_text[speaker] = in_text.get(speaker, 0) + len(positions)
-            if -1 <= at - body.window <= 1:
+            if -1 <= at - body.window <= 1 and are_together(body.chunk, body.window, at):
                 in_window[speaker] = in_window.get(speaker, 0) + len(positions)
     in_paragraph = ((_PLAIN, len(places[body.paragraph])),) if body.paragraph in places else ()
     return tuple(in_text.items()), tuple(in_window.items()), in_paragraph

@@ -17,6 +17,8 @@ from memclaw.search.verdict import NONE as NONE
 from memclaw.search.verdict import WEAK as WEAK
 from memclaw.search.verdict import Graded, Verdict, VerdictName
 
+SECTION_JOINT = " › "
+
 Dispute = Literal["pending", "withdrawn"]
 
 
@@ -29,10 +31,27 @@ class Quote(NamedTuple):
     speaker: str = ""
     # Start and end of each matched word in `text`.
     highlights: tuple[tuple[int, int], ...] = ()
+    # The headings and list items that it stands under, outermost first.
+    context: tuple[str, ...] = ()
+    # For a row of a table, the names of its columns.
+    columns: tuple[str, ...] = ()
+
+    @property
+    def section(self) -> str:
+        return SECTION_JOINT.join(self.context)
+
+    @property
+    def readable(self) -> str:
+        """The text, or for a row each cell after its column's name."""
+        if not self.columns:
+            return self.text
+        from memclaw.text.outline import with_columns
+
+        return with_columns(self.text, self.columns)
 
     def to_dict(self) -> dict[str, Any]:
-        highlights = [list(span) for span in self.highlights]
-        return self._asdict() | {"lines": list(self.lines), "highlights": highlights}
+        lists = {name: list(getattr(self, name)) for name in ("lines", "context", "columns")}
+        return self._asdict() | lists | {"highlights": [list(span) for span in self.highlights]}
 
 
 class Match(NamedTuple):

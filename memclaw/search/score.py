@@ -88,7 +88,7 @@ def score(
     bodies = list(map(scorer.match, chunks))
     for at, passage in enumerate(passages):
         if bodies[at].paragraph != passage:
-            bodies[at] = bodies[at]._replace(paragraph=passage, nearby=())
+            bodies[at] = scorer.match(chunks[at], passage)
     similar: Sequence[Similarity | None] = similarities or [None for _ in chunks]
     heads = [_head_of(*pair, episodes) for pair in zip(bodies, similar, strict=True)]
     usage = reader.usage({head.header.id for head in heads})

@@ -13,6 +13,7 @@ from memclaw.language import language_of
 from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in
 from memclaw.language.base import Phrase, Value
 from memclaw.search.corrections import corrected_spans
+from memclaw.search.sections import is_label
 from memclaw.store.logs import parse_turns
 from memclaw.text.sentences import sentence_spans
 from memclaw.text.voices import own_words, own_words_by_turn
@@ -92,7 +93,9 @@ class Statement:
 
     def follows(self, other: Statement) -> bool:
         if self.chunk.header.id == other.chunk.header.id:
-            return self.start > other.start
+            # A journal's entries may stand in any order.
+            days = [one.chunk.header.moment.seconds for one in (self, other)]
+            return (days[0], self.start) > (days[1], other.start)
         # A turn's time is in minutes, and a log's in seconds.
         mine, theirs = ((one.order[0], one.chunk.header.moment.seconds) for one in (self, other))
         return mine > theirs
@@ -164,7 +167,8 @@ class StatementReader:
         near = {at + step for at in holding for step in ((-1, 0, 1, 2) if and_beside else (0,))}
         for at in sorted(near.intersection(range(len(lines)))):
             is_person = chunk.speakers[at] not in (ASSISTANT, SUMMARY)
-            if is_person and not self._is_corrected(chunk, at) and (turn := self._turn(chunk, at)):
+            is_said = is_person and not is_label(chunk, at, lines[at])
+            if is_said and not self._is_corrected(chunk, at) and (turn := self._turn(chunk, at)):
                 yield from turn.statements
 
     def _is_corrected(self, chunk: Chunk, at: int) -> bool:

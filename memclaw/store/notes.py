@@ -20,6 +20,7 @@ from memclaw.core.model import (
     checksum,
 )
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
+from memclaw.store.entries import day_of_item, with_days
 from memclaw.store.frontmatter import (
     REDACTED_IN_YAML,
     TAG_SIGN,
@@ -32,6 +33,7 @@ from memclaw.store.stated_scope import SCOPE_SEARCH_CHARS, UNREADABLE, scope_in,
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 from memclaw.text.encoding import decode
 from memclaw.text.markdown import without_code
+from memclaw.text.outline import label_of, outlined_passages
 from memclaw.text.passages import split_passages
 
 MAX_SUMMARY_CHARS = 1000
@@ -51,7 +53,10 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
     public = public_text(text)
     frontmatter = read_frontmatter(public, id)
     fields = _Fields(id, public, frontmatter.fields)
-    passages = split_passages(public, frontmatter.body_start)
+    if id.startswith("logs/") or frontmatter.fields.get("generated"):
+        passages = split_passages(public, frontmatter.body_start)
+    else:
+        passages = outlined_passages(public, frontmatter.body_start, day_of_item)
     summary = fields.summary() or _title(public, passages)
     header = Header(
         id=id,
@@ -75,6 +80,8 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         titled = _Fields(id, text, saved.fields).summary() or summary
         mark = generated_mark(titled, as_items(saved.fields.get("tags")), text[saved.body_start :])
         header = header._replace(is_generated=mark == saved.fields.get("generated"))
+    if header.type != "feedback":
+        passages = with_days(id, public, passages, header.moment, modified)
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
@@ -240,6 +247,9 @@ def _number(text: str) -> float:
 
 
 def _title(text: str, passages: tuple[Passage, ...]) -> str:
+    """One of several headings of the first level names only its section."""
+    if passages and passages[0].above:
+        return label_of(passages[0].above[0], text) * (passages[0].above[0].kind == "title")
     if passages and text.startswith("# ", passages[0].start):
         return text[passages[0].start + 2 : passages[0].end].partition("\n")[0].strip()
     return ""

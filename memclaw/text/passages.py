@@ -47,7 +47,7 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
         if end - begin <= MAX_PASSAGE_CHARS:
             passages.append(Passage(begin, end, speaker))
         else:
-            passages.extend(Passage(*span, speaker) for span in _cut(text, begin, end))
+            passages.extend(Passage(*span, speaker) for span in long_cut(text, begin, end))
     return _with_relayed_names(passages, labels) if labels else tuple(passages)
 
 
@@ -76,7 +76,8 @@ def _paragraphs(text: str, start: int) -> Iterator[tuple[int, int]]:
         yield begin, end
 
 
-def _cut(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
+def long_cut(text: str, begin: int, end: int) -> Iterator[tuple[int, int]]:
+    """The parts of a paragraph that is too long for one passage."""
     while end - begin > MAX_PASSAGE_CHARS:
         earliest, latest = begin + MAX_PASSAGE_CHARS // 3, begin + MAX_PASSAGE_CHARS * 2 // 3
         places = (text.rfind(mark, earliest, latest) for mark in _BREAKS)

@@ -24,7 +24,7 @@ FILLER = "x" * (MAX_QUOTE_CHARS - len("Ferry  <private>broke</private> noon"))
 )
 def test_a_paragraph_stays_one_passage_around_a_span(text, count):
     note = parse_note("episodes/a.md", text, modified=0)
-    quotes = [note.text[start:end] for start, end, _ in note.passages]
+    quotes = [note.text[start:end] for start, end, *_ in note.passages]
     assert len(quotes) == count and "noon" in quotes[-1]
     (chunk,) = chunk_note(note)
     assert "broke" not in f"{quotes} {chunk.to_json()} {texts_to_embed(chunk, note.text)}"

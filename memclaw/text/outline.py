@@ -1,0 +1,183 @@
+"""Cuts a person's note into passages that know their parents: what stands above each of them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+
+from memclaw.core.model import ASSISTANT, USER, Parent, ParentKind, Passage
+from memclaw.text.blocks import BOLD_LEVEL, Block, blocks_in
+from memclaw.text.passages import MAX_QUOTE_CHARS, TURN_HEADING, long_cut, split_passages
+from memclaw.text.roles import speaker_of
+
+# A passage keeps its nearest parents and its outermost, and of each only the opening.
+MAX_PARENTS, MAX_PARENT_CHARS = 8, 200
+# A longer row is cut like prose, and its parts have no column names.
+MAX_ROW_CHARS = 2000
+# Only a line as short as this heads the prose after it. A longer one introduces a list or a table.
+_MAX_LABEL_WORDS = 5
+
+_STRUCTURE = re.compile(r"(?m)^[ \t]*+(?:[-*+•#>=_|]|\d{1,3}[.)])|[:：][*_ \t]*+$|\|")
+_MARKS = re.compile(r"^(?:[>\s]*(?:[-*+•]|\d{1,3}[.)])\s+)?[>\s]*(?:#{1,6}\s+|\[[ xX/-]\]\s+)?")
+_CALLOUT = re.compile(r"\[!([\w-]+)\][+-]?\s*(.*)")
+_LINK = re.compile(r"\[\[(?:[^][|]*\|)?([^][]*)\]\]|\[([^][]*)\]\([^()]*\)")
+_CELL = re.compile(r"((?:\\.|\[\[[^][]*\]\]|`[^`|]*`|[^|])*+)\|")
+
+
+def outlined_passages(
+    text: str, start: int, stands_alone: Callable[[str], object] = lambda item: False
+) -> tuple[Passage, ...]:
+    """A dialogue has no outline: the headings in a turn are only that speaker's words.
+
+    The items of a short list are one passage, unless `stands_alone` holds for one of them.
+    """
+    plain = split_passages(text, start)
+    if not _STRUCTURE.search(text, start) or _is_dialogue(text, plain):
+        return plain
+    blocks = blocks_in(text, start)
+    placed = _with_lists_joined(text, list(_with_parents(text, blocks)), stands_alone)
+    passages = (passage for block, above in placed for passage in _passages(text, block, above))
+    return tuple(passages) or plain
+
+
+def label_of(parent: Parent, text: str) -> str:
+    """Its words, without the marks of markdown."""
+    line = _MARKS.sub("", text[parent.start : parent.end])
+    if callout := _CALLOUT.match(line):
+        line = callout[2] or callout[1]
+    return _plain(re.sub(r"\s#+\s*$", "", line)).rstrip(":： ")
+
+
+def cells_of(row: str) -> list[str]:
+    row = row.lstrip("> \t").removeprefix("|").rstrip()
+    closed = row if row.endswith("|") and not row.endswith("\\|") else f"{row}|"
+    return [cell.strip().replace("\\|", "|") for cell in _CELL.findall(closed)]
+
+
+def context_of(above: Sequence[Parent], text: str) -> tuple[str, ...]:
+    """The headings and parent items, outermost first. The note's title is told elsewhere."""
+    labels = (label_of(one, text) for one in above if one.kind not in ("title", "table header"))
+    return tuple(filter(None, labels))
+
+
+def columns_of(above: Sequence[Parent], text: str) -> tuple[str, ...]:
+    """The names of a row's columns, or none for another passage."""
+    if not above or above[-1].kind != "table header":
+        return ()
+    return tuple(map(_plain, cells_of(text[above[-1].start : above[-1].end])))
+
+
+def with_columns(row: str, columns: Sequence[str]) -> str:
+    """Such as "site: Harrowgate; rent: 710". Without columns the text stays as it is."""
+    if not columns:
+        return row
+    cells = cells_of(row)
+    names = (*columns, *[""] * len(cells))
+    pairs = zip(names, cells, strict=False)
+    return "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
+
+
+def _plain(text: str) -> str:
+    text = _LINK.sub(lambda link: link[1] or link[2] or "", text).replace("**", "")
+    return " ".join(re.sub(r"^__(.*)__", r"\1", text).split())
+
+
+def _is_dialogue(text: str, passages: Sequence[Passage]) -> bool:
+    """ "User: admin" under a heading is none."""
+    if any(speaker_of(name) in (USER, ASSISTANT) for name, _ in TURN_HEADING.findall(text)):
+        return True
+    speakers = [passage.speaker for passage in passages]
+    return ASSISTANT in speakers or speakers[:1] == [USER]
+
+
+_Placed = tuple[Block, tuple[Parent, ...]]
+
+
+def _with_parents(text: str, blocks: list[Block]) -> Iterator[_Placed]:
+    """A block that is a parent is the last of its own parents."""
+    has_title = sum(block.kind == "heading" and block.depth == 1 for block in blocks) == 1
+    open_blocks: list[tuple[Block, Parent]] = []
+    before = None
+    for block, following in zip(blocks, (*blocks[1:], None), strict=False):
+        ended = (at for at, (one, _) in enumerate(open_blocks) if _ends(one, block, before, text))
+        del open_blocks[next(ended, len(open_blocks)) :]
+        if kind := _kind_as_parent(block, following, text):
+            is_title = has_title and not before and (block.kind, block.depth) == ("heading", 1)
+            open_blocks.append((block, _parent(block, "title" if is_title else kind, text)))
+        above = tuple(parent for _, parent in open_blocks)
+        if len(above) > MAX_PARENTS:
+            above = above[: MAX_PARENTS // 2] + above[-MAX_PARENTS // 2 :]
+        if block.kind != "rule":
+            yield block, above
+        before = block
+
+
+def _kind_as_parent(block: Block, following: Block | None, text: str) -> ParentKind | None:
+    if block.kind == "heading":
+        return "heading"
+    if block.kind == "header":
+        return "table header"
+    if block.kind not in ("callout", "lead", "item") or not following:
+        return None
+    if _ends(block, following, block, text):
+        return None
+    return "parent item" if block.kind == "item" else "introduction"
+
+
+def _ends(parent: Block, block: Block, before: Block | None, text: str) -> bool:
+    """Whether `block`, which comes after `before`, no longer stands under `parent`."""
+    if parent.in_callout and (not block.in_callout or block.kind == "callout"):
+        return True
+    if parent.kind == "callout":
+        return False
+    if block.kind == "heading":
+        is_inner = block.in_callout and not parent.in_callout
+        return parent.kind != "heading" or (block.depth <= parent.depth and not is_inner)
+    if parent.kind == "heading":
+        return block.kind == "rule" and parent.depth == BOLD_LEVEL
+    if parent.kind == "header":
+        return block.kind != "row"
+    if block.kind == "rule":
+        return True
+    if parent.kind == "item" or block.depth > parent.depth:
+        return block.depth <= parent.depth
+    if before is parent:
+        is_label = len(text[parent.start : parent.end].split()) <= _MAX_LABEL_WORDS
+        return block.kind == "lead" or (block.kind == "prose" and not is_label)
+    if before is None or block.depth < parent.depth:
+        return True
+    is_in_list = before.kind == "item" or before.depth > parent.depth
+    goes_on = block.kind == "row" or block.kind == before.kind == "code"
+    return not (goes_on or (block.kind == "item" and is_in_list))
+
+
+def _parent(block: Block, kind: ParentKind, text: str) -> Parent:
+    line_end = -1 if block.kind == "lead" else text.find("\n", block.start, block.end)
+    end = block.end if line_end < 0 else line_end
+    most = block.start + (MAX_ROW_CHARS if block.kind == "header" else MAX_PARENT_CHARS)
+    if end > most:
+        end = max(text.rfind(" ", block.start, most), most - MAX_PARENT_CHARS // 4)
+    return Parent(block.start, end, kind)
+
+
+def _with_lists_joined(
+    text: str, placed: list[_Placed], stands_alone: Callable[[str], object]
+) -> Iterator[_Placed]:
+    """Neighbouring items without children are read together, while they can be quoted whole."""
+    for (is_item, above), group in groupby(placed, lambda one: (one[0].kind == "item", one[1])):
+        run = [block for block, _ in group]
+        is_short = run[-1].end - run[0].start <= MAX_QUOTE_CHARS
+        if is_item and is_short and not any(stands_alone(text[b.start : b.end]) for b in run):
+            run = [run[0]._replace(end=run[-1].end)]
+        yield from ((block, above) for block in run)
+
+
+def _passages(text: str, block: Block, above: tuple[Parent, ...]) -> Iterator[Passage]:
+    if block.kind in ("prose", "code"):
+        for start, end, speaker, *_ in split_passages(text[block.start : block.end], 0):
+            yield Passage(block.start + start, block.start + end, speaker, above)
+    elif block.kind == "row" and block.end - block.start <= MAX_ROW_CHARS:
+        yield Passage(block.start, block.end, "", above)
+    else:
+        yield from (Passage(*span, "", above) for span in long_cut(text, block.start, block.end))
