@@ -457,12 +457,13 @@ class Memory:
     def status(self) -> dict[str, Any]:
         """Counts over all scopes, unreadable files, and what is behind."""
         from memclaw.context.injections import recent_hook_failures
-        from memclaw.library.browse import status
+        from memclaw.library.browse import conflict_copies, status
         from memclaw.sync.paths import open_conflicts
 
-        return status(self._library) | {
+        state, own = status(self._library), open_conflicts(self.path)
+        return state | {
             "hook_failures": recent_hook_failures(self.path),
-            "conflicts": open_conflicts(self.path),
+            "conflicts": own + [one for one in conflict_copies(self._library) if one not in own],
         }
 
     def sync(self, remote: str | None = None) -> dict[str, Any]:

@@ -87,6 +87,8 @@ def decide(
 
     if not found.value:
         return silence(verdict)
+    if retrieval.analysis.is_smalltalk:
+        return silence("it is small talk, though a note is called so", Node("more than that", 0.0))
     prompt, offered = _Prompt.of(retrieval.query), items_of(retrieval)
     # Pointers only go along with something that is worth quoting.
     if all(item.kind == "pointer" for item in offered):

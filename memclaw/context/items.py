@@ -190,6 +190,13 @@ def fact_item(fact: Fact) -> Item:
 def _quote_item(
     result: Result, graded: Graded | None, kind: Kind, *, has_headline: bool = False
 ) -> Item:
+    if graded and graded.hit.header.set_aside == "empty":
+        said = harmless_line(result.summary)
+        opening, closing = (
+            f'- {result.timestamp:%Y-%m-%d} a note with no text yet: "',
+            _source(result, 1, []),
+        )
+        return Item(result.id, result.reason, kind, said, opening, closing, (said + closing,), said)
     quote, said = result.quote, _spoken(result.quote)
     headline = shortened(harmless_line(result.summary), MAX_HEADLINE_CHARS)
     # A log's summary is its opening, and a long note's may be about another part of it.
@@ -210,6 +217,7 @@ def _quote_item(
     if reply := result.task.outcome if result.task else result.reply and _spoken(result.reply):
         quotes.append(harmless_line(reply))
         said += f'" {_speaker(result.reply or quote)}: "{quotes[1]}'
+    about = " (a sync tool's conflict copy)" * bool(graded and graded.hit.copy_of) + about
     about = " (earlier, changed since)" * bool(result.changed_by) + about
     about = " (unconfirmed, pending review)" * (result.disputed == "pending") + about
     speaker = _VOICES.get(_voice(quote, graded)) or _speaker(quote)

@@ -154,6 +154,16 @@ class Header(NamedTuple):
     is_generated: bool = False
     # Only on a team server.
     author: str | None = None
+    # What a note is called: its file name and its title, and its other names.
+    titles: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    # The keys of its properties, and the offset at which those of its frontmatter end.
+    keys: tuple[str, ...] = ()
+    properties_end: int = 0
+    # "template", "trash" or "empty" for a file that is wanted only when it is asked for.
+    set_aside: str = ""
+    # Whether its file is named like a sync tool's conflict copy.
+    may_be_copy: bool = False
 
     @property
     def name(self) -> str:
@@ -197,8 +207,8 @@ class Fact(NamedTuple):
         return f"since {self.since}" if self.since else ""
 
 
-# Marks on indexed words that are not plain terms. No term begins with either.
-NAME_MARK, FACT_MARK = "^", "="
+# Marks on indexed words that are not plain terms. No term begins with one.
+NAME_MARK, FACT_MARK, TITLE_MARK = "^", "=", ":"
 
 
 class Span(NamedTuple):
@@ -264,6 +274,9 @@ class Chunk(NamedTuple):
     @property
     def part(self) -> str:
         return self.outline.part if self.outline else ""
+
+    def is_property(self, passage: int) -> bool:
+        return bool(self.spans) and self.spans[passage].start < self.header.properties_end
 
     def stands_in(self, text: str) -> bool:
         return checksum(text[: self.spans[-1].end if self.spans else 0]) == self.checksum

@@ -30,6 +30,14 @@ from memclaw.core.model import (
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
 from memclaw.store.logs import LOG_SUFFIX
+from memclaw.store.names import (
+    composed,
+    file_titles,
+    has_made_up_name,
+    link_target,
+    name_terms,
+    searched_text,
+)
 from memclaw.store.tasks import LoggedTask, work_in
 
 # Bounds what scoring one candidate can cost, however long its file is.
@@ -58,7 +66,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             offset = start
             spans.append(Span(start, end, line))
             said = text[start:end]
-            texts.append(_with_speaker(said, speaker) if header.is_log else said)
+            texts.append(_with_speaker(said, speaker) if header.is_log else searched_text(said))
         if spans:
             running, summed_to = checksum(text[summed_to : spans[-1].end], running), spans[-1].end
         body = "\n".join(map(terms_line, texts))
@@ -70,7 +78,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             summary=summary_terms,
             file_name=_edited_terms(task)
             if task
-            else _file_name_terms(header, f"{tag_terms}{summary_terms}{body}"),
+            else _file_name_terms(header, f"{tag_terms}{summary_terms}", body),
             body=body,
             speakers=[fold(passage.speaker) for passage in passages],
             spans=spans,
@@ -124,13 +132,20 @@ def postings_of(chunk: Chunk) -> Postings:
         by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
     if chunk.header.is_generated:
         by_tier[ONCE] |= (in_tags | in_summary) - repeated
+    if not chunk.number and (called := _whole_names(chunk.header)):
+        by_tier[IN_SUMMARY] = by_tier[IN_SUMMARY] | called
+        vocabulary += called
     return Postings(by_tier, vocabulary, sum(map(len, passages)))
+
+
+def _whole_names(header: Header) -> set[str]:
+    return {term for name in (*header.titles, *header.aliases) for term in name_terms(name)}
 
 
 def short_name(id: str) -> str:
     """How `supersedes` is looked up: people write an id, a file name or a [[link]]."""
-    name = _file_and_line(id)[0].replace("\\", "/").rpartition("/")[2]
-    return name.lower().removesuffix(".md")
+    name = _linked_file(_file_and_line(id)[0]).replace("\\", "/").rpartition("/")[2]
+    return composed(name).lower().removesuffix(".md")
 
 
 def by_short_name(ids: Collection[str]) -> dict[str, list[str]]:
@@ -142,8 +157,19 @@ def by_short_name(ids: Collection[str]) -> dict[str, list[str]]:
 
 def stands_for(name: str, id: str) -> bool:
     """Whether an entry of `supersedes` means this id."""
-    ending = name.lower().replace("\\", "/").removesuffix(".md").lstrip("./")
-    return f"/{id}".lower().removesuffix(".md").endswith(f"/{ending}")
+    files = (name,) if _file_and_line(name)[1] else (name, _linked_file(name))
+    endings = (composed(file).lower().replace("\\", "/").removesuffix(".md") for file in files)
+    path = composed(f"/{id}").lower().removesuffix(".md")
+    return any(path.endswith(f"/{ending.lstrip('./')}") for ending in endings)
+
+
+def _linked_file(name: str) -> str:
+    """A list of `supersedes` holds its links without their outer brackets."""
+    if name.lower().endswith(".md"):
+        return name
+    if "](" in name:
+        return link_target(f"[{name}")
+    return name if "# " in name else link_target(f"[[{name}]]")
 
 
 def stands_for_line(name: str, id: str) -> list[int]:
@@ -216,14 +242,24 @@ def _runs(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:
     yield passages[first:]
 
 
-def _file_name_terms(header: Header, other_terms: str) -> str:
-    """In a vault the file name is the title. Only the words that stand nowhere else are added."""
+def _file_name_terms(header: Header, head: str, body: str) -> str:
+    """In a vault the file name is the title. A made-up one adds only what stands nowhere else."""
     if header.is_log or header.source:
         return ""
-    words = header.name.rpartition(".")[0].replace("_", " ").replace("-", " ").split()
-    terms = terms_in(" ".join(word for word in words if word.isalpha() and word != header.type))
-    searched = " " + other_terms.replace("\n", " ") if terms else ""
-    return " ".join(term for term in terms if f" {term} " not in searched)
+    is_title = bool(header.titles) and not has_made_up_name(header.id)
+    stem = file_titles(header.id)[-1] if is_title else header.name.rpartition(".")[0]
+    words = stem.replace("_", " ").replace("-", " ").split()
+    # A number in a slug only counts files.
+    has_numbers = is_title and (" " in stem or len(words) == 1)
+    words = [word for word in words if (has_numbers or _is_word(word)) and word != header.type]
+    terms = terms_in(" ".join((*words, header.set_aside * (header.set_aside != "empty"))))
+    searched = " " + (head if is_title else head + body.replace("\n", " ")) if terms else ""
+    return " ".join(term for term in dict.fromkeys(terms) if f" {term} " not in searched)
+
+
+def _is_word(word: str) -> bool:
+    """Many scripts write vowels as marks, which are no letters."""
+    return word.isalpha() or not word.isascii()
 
 
 def normal_clue(name: str) -> str:

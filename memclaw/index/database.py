@@ -14,7 +14,7 @@ from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 6, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 7, analyzer {ANALYZER_VERSION}"
 _UNWIPED = f"{VERSION}, with old bytes"
 _EMBEDDED_PRIVATE_TEXT = ("schema 1,", "schema 2,", "schema 3,", "schema 4,")
 

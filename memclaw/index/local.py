@@ -27,6 +27,7 @@ from memclaw.index.refresh import (
     absorb_usage,
     backlog_among,
     find_backlog,
+    forget_changed_vaults,
     forget_decoded_files,
 )
 from memclaw.store.scan import Scanner
@@ -170,6 +171,8 @@ class LocalIndex:
             with transaction(connection, "IMMEDIATE"):
                 forget_decoded_files(connection)
                 write_meta(connection, "legacy encoding", legacy)
+        if sweep:
+            _unless_busy(lambda: forget_changed_vaults(connection, self._scanner))
         with transaction(connection):
             backlog = find_backlog(connection, self._scanner, sweep=sweep)
         refreshed = self._catch_up(connection, backlog)

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -84,6 +84,40 @@ def forget_decoded_files(connection: sqlite3.Connection) -> None:
     connection.execute(
         f"UPDATE files SET signature = ?, digest = ? WHERE {decoded}", (UNSETTLED, ABSENT)
     )
+
+
+def note_vaults(connection: sqlite3.Connection, vaults: Mapping[str, list[str]]) -> None:
+    """Keeps, for each Obsidian vault, the templates that its files were read with."""
+    if vaults:
+        write_meta(connection, "vaults", json.dumps({**vaults, **_vaults(connection)}))
+
+
+def forget_changed_vaults(connection: sqlite3.Connection, scanner: Scanner) -> None:
+    """Puts the files of a vault whose settings name other templates into the next backlog."""
+    known = _vaults(connection)
+    sources = (id for id in scanner.sources if scanner.signature(f"{id}/.obsidian") != ABSENT)
+    for vault in {*known, *sources}:
+        from memclaw.store.vaults import configured_templates
+
+        if (templates := configured_templates(scanner.path(vault))) == known.get(vault, []):
+            continue
+        within, prefix = (
+            "substr(id || '/', 1, length(?2)) = ?2",
+            f"{vault}/" * (vault not in ("", ".")),
+        )
+        with transaction(connection, "IMMEDIATE"):
+            connection.execute(
+                f"UPDATE folders SET signature = ?1 WHERE {within}", (UNSETTLED, prefix)
+            )
+            connection.execute(
+                f"UPDATE files SET signature = ?1, digest = ?3 WHERE {within}",
+                (UNSETTLED, prefix, ABSENT),
+            )
+            write_meta(connection, "vaults", json.dumps(_vaults(connection) | {vault: templates}))
+
+
+def _vaults(connection: sqlite3.Connection) -> dict[str, list[str]]:
+    return dict(json.loads(read_meta(connection, "vaults") or "{}"))
 
 
 def absorb_usage(connection: sqlite3.Connection, root: Path) -> None:

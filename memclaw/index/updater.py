@@ -12,6 +12,7 @@ from math import inf
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk
+from memclaw.core.scopes import is_valid_scope
 from memclaw.index.chunks import (
     Postings,
     chunk_facts,
@@ -21,12 +22,13 @@ from memclaw.index.chunks import (
     short_name,
 )
 from memclaw.index.database import token_prefix, transaction
-from memclaw.index.refresh import Backlog, problems_column
+from memclaw.index.refresh import Backlog, note_vaults, problems_column
 from memclaw.store.facts import parse_facts
 from memclaw.store.layout import PENDING_FILE, is_skill_file
 from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.store.public import public_text
 from memclaw.store.scan import ABSENT, Scanner, signature
+from memclaw.store.vaults import EMPTY, TEMPLATE, Places
 from memclaw.text.encoding import MAX_FILE_BYTES, decode, read_bytes
 
 # A larger file would outlast a hook every time, so it waits for a command.
@@ -48,6 +50,7 @@ class Updater:
         self._work += [(*file, True) for file in backlog.gone]
         self.indexed = self.removed = self._deferred = 0
         self._most_bytes = inf
+        self._places = Places(scanner.path, scanner.sources)
 
     @property
     def remaining(self) -> int:
@@ -69,6 +72,7 @@ class Updater:
                     if time.monotonic() > stop:
                         break
                 writer.flush()
+                note_vaults(self._connection, self._places.vaults)
                 if not self._work:
                     return None if self._deferred else self._finish(compact=deadline is None)
             if deadline and time.monotonic() > deadline:
@@ -113,7 +117,9 @@ class Updater:
                 harmless = zlib.crc32(raw)
             # Only the text as it was saved tells whether a generated episode was edited.
             text = saved.text if harmless is None else public
-            chunks, problems, scope = self._read(id, text, status.st_mtime)
+            chunks, problems, scope = self._read(
+                id, text, status.st_mtime, is_hiding=harmless is None
+            )
         except FileError as error:
             chunks, problems = [], (f"{error} The file is skipped.",)
             scope = scope_of_skipped(path)
@@ -125,7 +131,7 @@ class Updater:
         self.indexed += 1
 
     def _read(
-        self, id: str, text: str, modified: float
+        self, id: str, text: str, modified: float, *, is_hiding: bool
     ) -> tuple[list[Chunk], tuple[str, ...], str]:
         """The file's chunks, warnings and scope."""
         if id == PENDING_FILE:
@@ -140,8 +146,18 @@ class Updater:
         if id.startswith("semantic/"):
             facts, _, aliases = parse_facts(note)
             return list(chunk_facts(note.header, facts, aliases)), note.warnings, note.header.scope
-        is_empty = not (note.passages or note.header.tags)
-        return [] if is_empty else list(chunk_note(note)), note.warnings, note.header.scope
+        header = note.header
+        if not (note.passages or header.tags):
+            # Where all is private, the name may be so too.
+            if not header.titles or is_hiding:
+                return [], note.warnings, header.scope
+            header = header._replace(set_aside=EMPTY)
+        if header.titles and (kind := self._places.kind_of(id)):
+            header = header._replace(set_aside=kind)
+        # A placeholder is no date and seldom valid YAML, and nobody wants it mended.
+        is_quiet = header.set_aside == TEMPLATE and is_valid_scope(header.scope)
+        warnings = () if is_quiet else note.warnings
+        return list(chunk_note(note._replace(header=header))), warnings, header.scope
 
 
 class ChunkWriter:

@@ -160,6 +160,9 @@ class Questions(Protocol):
     def property_asked(self, text: str) -> str:
         """In "what is Tomas's salary?", the salary."""
 
+    def keys_asked_by(self, term: str) -> str:
+        """The keys of a note's properties that a verb asks for without sharing their root."""
+
     def admits_ignorance(self, reply: str) -> bool: ...
 
 

@@ -14,6 +14,7 @@ from memclaw.index.chunks import normal_clue
 from memclaw.index.protocol import ClueReader, IndexReader
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
+from memclaw.store.conflict_copies import original_among
 from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, UNFINISHED_PURGE, find_log, is_markdown
 from memclaw.store.public import read_public
 from memclaw.store.switches import off_file_warnings
@@ -178,6 +179,20 @@ def status(library: Library) -> dict[str, Any]:
             *off_file_warnings(library.caller.cwd),
         ],
     }
+
+
+def conflict_copies(library: Library) -> list[dict[str, str]]:
+    """Each `copy` that a sync tool has left, with the `path` of its original."""
+
+    def find(reader: SqliteReader) -> dict[str, str | None]:
+        ids = set(reader.ids())
+        return {
+            id: original_among(id, lambda one: reader.text(one) if one in ids else None)
+            for id in ids
+        }
+
+    originals = sorted(library.index.read(View(), find).items())
+    return [{"path": path, "copy": copy} for copy, path in originals if path]
 
 
 class Clue(NamedTuple):

@@ -18,6 +18,7 @@ from memclaw.search.results import FOUND, Retrieval
 from memclaw.store.config import Configuration
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
 from memclaw.store.layout import LOGIN_FILE, id_of
+from memclaw.store.names import composed, ends_in, link_target
 from memclaw.store.scan import Scanner
 from memclaw.text.encoding import well_formed
 
@@ -148,7 +149,7 @@ class Library:
     def resolve(self, name: str, view: View) -> str:
         """The id that an id, a path or a file name stands for. Hidden memories do not exist."""
         name = well_formed(name)
-        plain = name.replace("\\", "/")
+        plain = link_target(name).replace("\\", "/")
         # A log keeps answering to the id that it had before it was processed.
         plain_moved = plain.replace("logs/", "logs/processed/", 1)
         guesses = (
@@ -160,7 +161,9 @@ class Library:
             if exact := next((guess for guess in guesses if guess in known), None):
                 return exact
             ids = reader.ids()
-            fitting = [id for id in ids if f"/{id}".endswith((f"/{plain}", f"/{plain}.md"))]
+            spelt_so = {composed(guess) for guess in guesses}
+            fitting = [id for id in ids if composed(id) in spelt_so]
+            fitting = fitting or [id for id in ids if ends_in(id, plain)]
             if len(fitting) == 1:
                 return fitting[0]
             if fitting:

@@ -22,6 +22,7 @@ from memclaw.search.results import Result, Retrieval
 from memclaw.search.score import Hit, is_on_time, score
 from memclaw.search.verdict import coverage_in_words, grade
 from memclaw.store.archive import find_archived
+from memclaw.store.names import ends_in
 
 Status = Literal["returned", "outranked", "pruned", "no-match", "outside-dates", "not-indexed"]
 
@@ -64,7 +65,7 @@ def why_not(library: Library, view: View, request: Request, name: str) -> Diagno
 
 def _not_indexed(library: Library, view: View, text: str, name: str) -> Diagnosis | None:
     for id, problem in library.index.problems(view):
-        if f"/{id}".endswith((f"/{name}", f"/{name}.md")):
+        if ends_in(id, name):
             return Diagnosis(text, id, "not-indexed", (problem,), ("Repair the file.",))
     try:
         id = find_archived(library.root, name, view).id
@@ -137,6 +138,12 @@ def _losses(query: Query, hit: Hit, result: Result, top: Hit, rival: Result) -> 
         losses.append(f"A later statement in {hit.changed_by} changes it.")
     if hit.superseded_by:
         losses.append(f"It is superseded by {hit.superseded_by}.")
+    if top.title and top.is_called:
+        losses.append(f'The first result is called "{top.title.name}".')
+    if hit.copy_of:
+        losses.append(f"It is a conflict copy of {hit.copy_of}.")
+    if hit.header.set_aside and hit.doubt:
+        losses.append(f"It is {hit.doubt.label}, which the query does not ask for.")
     if hit.repeats:
         losses.append(f"It repeats {hit.repeats}.")
     if is_on_time(top.header, query) and not is_on_time(hit.header, query):

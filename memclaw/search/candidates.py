@@ -16,6 +16,7 @@ from memclaw.search.query import Clause, Query
 from memclaw.search.score import DAYS_TOLD_AFTER
 from memclaw.search.sections import surplus_entries, without_covers
 from memclaw.search.series import Wording, series_in
+from memclaw.search.standing import is_set_aside
 
 SHORTLISTED_PER_CANDIDATE = 3
 MAX_ROUNDS = 4
@@ -32,7 +33,7 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
     settings, clauses, period = query.request.settings, query.clauses, query.request.period
     weights, count = settings.weights, max(settings.retrieval.candidates, 2 * depth)
     if query.asks_for_latest:
-        return _latest(reader, query, count)
+        return [*_latest(reader, query, count), *(title.chunk for title in query.titles)]
     allowed = set(reader.dated(period)) if period else None
     newest: list[int] = []
     if query.asks_only_when:
@@ -60,7 +61,9 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
         shortlist.sort(key=order, reverse=True)
         repeats = {id(one) for series in series_in(shortlist).values() for one in series[1:]}
         repeats |= surplus_entries(shortlist)
+        repeats |= {id(chunk) for chunk in shortlist if is_set_aside(chunk, query)}
         shortlist = sorted(shortlist, key=lambda chunk: id(chunk) in repeats)[:count]
+    shortlist += [title.chunk for title in query.titles if title.chunk not in shortlist]
     shortlist += [one for one in reader.chunks(newest) if query.request.admits(one.header)]
     return without_covers(shortlist, query)
 

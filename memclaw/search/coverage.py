@@ -75,6 +75,11 @@ def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
         own = Coverage(
             Derived("coverage", "max", (own.tree, said)), (), own.held + len(own.missing)
         )
+    if hit.title and (hit.is_called or _answers_by_property(hit, query)):
+        how = "is" if hit.is_called else "asks for a property of"
+        called = Node(f'the query {how} "{hit.title.name}"', _MOST.value)
+        tree = Derived("coverage", "max", (own.tree, called))
+        own = Coverage(tree, (), own.held + len(own.missing))
     if hit.stated and hit.stated.value > own.value:
         own = own._replace(tree=Derived("coverage", "max", (own.tree, hit.stated)))
     if hit.doubt:
@@ -98,6 +103,13 @@ def missing_words(query: Query, found: Collection[int], *, on_time: bool) -> tup
         for at, keyword in enumerate(query.own_keywords)
         if at not in found and keyword.kind != "part" and not (keyword.kind == "date" and on_time)
     )
+
+
+def _answers_by_property(hit: Hit, query: Query) -> bool:
+    if not hit.title or not (held := hit.title.asked & hit.keywords):
+        return False
+    topical = {at for at, keyword in enumerate(query.own_keywords) if keyword.is_topical}
+    return topical <= held | hit.title.keywords
 
 
 def _name_of_subject(hit: Hit, query: Query, found: _Found) -> str | None:

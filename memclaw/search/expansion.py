@@ -21,7 +21,7 @@ MAX_ALIAS_WORDS = 8
 
 
 # How a form comes from the word that was typed.
-Origin = Literal["typed", "alias", "typo", "compound", "related", "date"]
+Origin = Literal["typed", "alias", "typo", "compound", "related", "date", "property"]
 TYPED: Final = "typed"
 
 

@@ -18,6 +18,8 @@ from memclaw.search.rank import rank
 from memclaw.search.request import Request
 from memclaw.search.results import Retrieval
 from memclaw.search.score import Hit, score
+from memclaw.search.standing import without_copied_facts
+from memclaw.search.titles import with_titles
 from memclaw.search.verdict import JUDGED, grade, grounds_of, judge
 
 MAX_QUESTION_CHARS = 300
@@ -26,12 +28,13 @@ MAX_QUESTION_CHARS = 300
 def search(reader: IndexReader, request: Request) -> Retrieval:
     depth = max(request.limit, JUDGED, request.settings.retrieval.min_primary_results)
 
-    query = analyse(request, reader)
+    query = with_titles(analyse(request, reader), reader)
     candidates = find_candidates(query, reader, JUDGED)
     hits = score(candidates, query, reader)
     ranked, history = _by_statements(rank(hits, query, reader, depth), query, reader)
     ranking = grade(ranked[:depth], query, reader)
     facts = [one for one in match_facts(query, reader) if not history.outdates(one.fact)]
+    facts = without_copied_facts(facts, reader)
     fallback, nearest = fall_back(ranking, facts, query, reader)
     if nearest:
         ranked, history = _by_statements(blend(hits, nearest, query, reader, JUDGED), query, reader)
@@ -67,6 +70,8 @@ def _by_statements(
         return ranked, History()
     # One word browses a subject, and asks for no value.
     if len(query.text.split()) == 1 and "?" not in query.text:
+        return ranked, History()
+    if ranked[0].is_called:
         return ranked, History()
     body = ranked[0].body
     if body.chunk.outcome is not None:

@@ -11,10 +11,11 @@ from memclaw.search.expansion import TYPED
 from memclaw.search.facts import FactMatch
 from memclaw.search.fallback import Fallback, Nearest
 from memclaw.search.query import Query
-from memclaw.search.quotes import quote_of
+from memclaw.search.quotes import overview_of, quote_of
 from memclaw.search.relevance import KeywordMatch
 from memclaw.search.results import Match, Quote, Result, Retrieval, Task
 from memclaw.search.score import Hit
+from memclaw.search.standing import SET_ASIDE_LABELS
 from memclaw.search.triggers import trigger_said
 from memclaw.search.verdict import JUDGED, Graded, Verdict
 from memclaw.store.layout import is_skill_file
@@ -72,7 +73,7 @@ def result_of(graded: Graded, query: Query) -> Result | None:
         reason=_reason(hit, matches, query),
         confident=graded.is_confident,
         coverage=graded.coverage.value,
-        quote=quote_of(hit, text, at),
+        quote=overview_of(hit, text, query) or quote_of(hit, text, at),
         reply=_reply(hit, text, at, task),
         task=task,
         matches=matches,
@@ -193,6 +194,12 @@ def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
             how = f" (from {context.name})"
         by_field.setdefault(match.field, []).append(match.matched + how)
     clauses = [f"{', '.join(dict.fromkeys(words))} in {field}" for field, words in by_field.items()]
+    if hit.title:
+        clauses.insert(0, f'is called "{hit.title.name}"')
+    if kind := hit.header.set_aside:
+        clauses.append(SET_ASIDE_LABELS[kind])
+    if hit.copy_of:
+        clauses.append(f"conflict copy of {hit.copy_of}")
     if similarity := hit.similarity:
         clauses.insert(0, f"near in meaning (cosine {similarity.cosine:.2f}, {similarity.model})")
     if query.dates:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Final, Literal, NamedTuple
 
-from memclaw.core.model import TimeSpan, Totals
+from memclaw.core.model import Chunk, TimeSpan, Totals
 from memclaw.search.expansion import TYPED, Form
 from memclaw.search.request import Context, Request
 from memclaw.search.tree import Derived, Node, product
@@ -70,6 +70,18 @@ class Dropped(NamedTuple):
     reason: str
 
 
+class Title(NamedTuple):
+    """A note that the query calls by name, and the numbers of the keywords that the name has."""
+
+    chunk: Chunk
+    name: str
+    keywords: frozenset[int]
+    # Above 0 when the query is nothing but the name, and higher the more exactly.
+    closeness: int = 0
+    # The keywords that name one of its properties.
+    asked: frozenset[int] = frozenset()
+
+
 class Query(NamedTuple):
     request: Request
     # Those of the query's own text come first.
@@ -91,6 +103,7 @@ class Query(NamedTuple):
     is_plain_question: bool = False
     # As in "where did we leave off?". Such a query has no keywords.
     asks_for_latest: bool = False
+    titles: tuple[Title, ...] = ()
 
     @classmethod
     def of(cls, request: Request, keywords: Sequence[Keyword], totals: Totals) -> Query:
@@ -108,6 +121,11 @@ class Query(NamedTuple):
                     by_first_term.setdefault(first, []).append((len(clauses), rest))
                     clauses.append(Clause(number, form, node))
         return cls(request, tuple(keywords), tuple(weights), tuple(clauses), by_first_term, totals)
+
+    def with_keywords(self, keywords: Sequence[Keyword]) -> Query:
+        new = Query.of(self.request, keywords, self.totals)
+        weighed = self._replace(keywords=new.keywords, weights=new.weights)
+        return weighed._replace(clauses=new.clauses, by_first_term=new.by_first_term)
 
     @property
     def text(self) -> str:
@@ -166,6 +184,7 @@ def _weight(keyword: Keyword, form: Form, total: Node, request: Request) -> Node
             # Another spelling of a date is as sure as a word that is split or joined.
             "compound": weights.compound,
             "date": weights.compound,
+            "property": weights.compound,
         }
         factors.append(Node(f"trust in {form.origin}", trust[form.origin]))
         label = f"{keyword.word} → {form.text}"

@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 
 from memclaw.core.model import Chunk
 from memclaw.language.analyzer import locate_terms
+from memclaw.search.query import Query
 from memclaw.search.results import Quote
 from memclaw.search.score import Hit
 from memclaw.search.sections import is_row, quoted_range, shared_parents
 from memclaw.store.layout import is_skill_file
 from memclaw.text.markdown import FENCES, code_spans
 from memclaw.text.passages import MAX_QUOTE_CHARS
+
+_MAX_GAP_CHARS = 50
+_NO_PROSE = r"(?m)^#+ .*|!\[\[.*?\]\]|!\[.*?\]\(.*?\)|^ *(?:alias|title|tags):: .*"
 
 
 def quote_of(hit: Hit, text: str, at: int) -> Quote:
@@ -36,6 +41,45 @@ def quote_of(hit: Hit, text: str, at: int) -> Quote:
     speaker = chunk.speakers[at] if len(passages) == 1 else ""
     quote = Quote(chunk.header.id, lines, shown[first:last], speaker, highlights)
     return placed(quote, chunk, passages, text)
+
+
+def overview_of(hit: Hit, text: str, query: Query) -> Quote | None:
+    """For a note that matches by its name alone: how it opens, or else what its properties say."""
+    chunk, title = hit.body.chunk, hit.title
+    is_by_name = title and (title.closeness or hit.keywords <= title.keywords)
+    is_by_head = chunk.header.properties_end and not hit.body.occurrences and hit.via != "vector"
+    if not (is_by_name or is_by_head) or not chunk.spans:
+        return None
+    properties = [span for at, span in enumerate(chunk.spans) if chunk.is_property(at)]
+    # Another word of the query may be answered by a property with a key that it does not say.
+    is_asked = title and len(title.keywords) < len(query.own_keywords)
+    prose = next(_prose_in(chunk, text), None)
+    if prose is not None and not (properties and is_asked):
+        return quote_of(hit, text, prose)
+    if not properties:
+        return None
+    runs = [properties[0]]
+    for span in properties[1:]:
+        # A little bookkeeping between two properties costs less than the loss of one.
+        if span.start - runs[-1].end > _MAX_GAP_CHARS:
+            runs.append(span)
+        else:
+            runs[-1] = runs[-1]._replace(end=span.end)
+    start, end, line = max(runs, key=lambda run: run.end - run.start)
+    shown = text[start : _excerpt(text, start, end, ())[1]]
+    return Quote(chunk.header.id, (line, line + shown.count("\n")), shown)
+
+
+def _prose_in(chunk: Chunk, text: str) -> Iterator[int]:
+    """The passages that are more than a heading, an embed, a rule or a query in a block of code."""
+    code = code_spans(text[: chunk.spans[-1].end])
+    for at, (start, end, _) in enumerate(chunk.spans):
+        own = re.sub(_NO_PROSE, "", text[start:end])
+        is_code = any(a < end <= b for a, b in code)
+        if any(map(str.isalnum, own)) and not (
+            is_code or chunk.is_property(at) or chunk.is_heading(at)
+        ):
+            yield at
 
 
 def placed(quote: Quote, chunk: Chunk, passages: range, text: str) -> Quote:

@@ -11,6 +11,7 @@ from memclaw.search.corrections import with_corrections
 from memclaw.search.query import Query
 from memclaw.search.score import Hit, score
 from memclaw.search.series import series_in
+from memclaw.search.standing import with_standing
 from memclaw.search.tree import Derived, product
 
 # The share of their terms that two memories have in common when they are near-identical.
@@ -31,6 +32,7 @@ def rank(hits: Iterable[Hit], query: Query, reader: IndexReader, depth: int) -> 
     for hit in in_order(hit for hit in hits if hit.tree.value > 0):
         if _is_closer_to_the_words(hit, best.setdefault(hit.header.id, hit)):
             best[hit.header.id] = hit
+    best = with_standing(best, query, reader)
     if weights.superseded < 1:
         best = _successors_first(best, query, reader)
     return _spread(in_order(best.values()), depth, weights.duplicate)
@@ -111,7 +113,7 @@ def _spread(waiting: list[Hit], depth: int, weight: float) -> list[Hit]:
         hit = waiting.pop(0)
         terms = set(wording.get(id(hit.body.chunk)) or hit.body.chunk.body.split())
         twin = next((p for p, theirs in placed if _adds_nothing(hit, terms, p, theirs)), None)
-        if twin and not hit.repeats and not hit.superseded_by:
+        if twin and not (hit.repeats or hit.superseded_by or hit.copy_of or hit.is_called):
             repeated[twin.header.id] += 1
             factor = weight ** repeated[twin.header.id]
             hit = hit.scaled(f"repeats {twin.header.id}", factor)

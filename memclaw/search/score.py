@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from memclaw.core.model import Chunk, Header, Moment, Span, Usage
 from memclaw.index.protocol import IndexReader
-from memclaw.search.query import DateRange, Query
+from memclaw.search.query import PRIOR_PASSAGES, DateRange, Query, Title
 from memclaw.search.relevance import BodyMatch, KeywordMatch, Scorer
 from memclaw.search.request import Request
 from memclaw.search.tree import ONE, Derived, Node, product
@@ -58,6 +58,14 @@ class Hit(NamedTuple):
     doubt: Node | None = None
     # The passages of its chunk that a later memory supersedes.
     corrected: tuple[Span, ...] = ()
+    # The name by which the query calls it, and the memory that it is a conflict copy of.
+    title: Title | None = None
+    copy_of: str | None = None
+
+    @property
+    def is_called(self) -> bool:
+        """Whether the query is nothing but its name."""
+        return bool(self.title and self.title.closeness)
 
     @property
     def header(self) -> Header:
@@ -86,6 +94,10 @@ def score(
             episodes.setdefault(episode.header.source.log_name, []).append(episode)
     scorer, dates, by_time_alone = Scorer(query), query.dates, query.asks_only_when
     bodies = list(map(scorer.match, chunks))
+    titles = {one.chunk.header.id: one for one in sorted(query.titles, key=lambda t: t.closeness)}
+    for at, body in enumerate(bodies if titles else ()):
+        if title := titles.get(body.chunk.header.id):
+            bodies[at] = _beyond_the_name(body, title, query)
     for at, passage in enumerate(passages):
         if bodies[at].paragraph != passage:
             bodies[at] = scorer.match(chunks[at], passage)
@@ -96,6 +108,12 @@ def score(
     for body, head, similarity in zip(bodies, heads, similar, strict=True):
         header = head.header
         parts, matches = scorer.relevance(body, head)
+        if title := titles.get(header.id):
+            parts += _of_title(title, matches, query)
+            matches = [
+                m._replace(place="centre") if m.clause.keyword in title.keywords else m
+                for m in matches
+            ]
         if query.asks_for_latest:
             newer = sum(
                 other.header.moment.seconds > body.chunk.header.moment.seconds for other in chunks
@@ -117,12 +135,44 @@ def score(
             factors += _of_task(body.chunk, query.request)
         if dates:
             factors.append(_date_boost(header.moment, dates, query.request))
-        hits.append(Hit(head, body, matches, product("score", *factors), similarity, via))
+        tree = product("score", *factors)
+        hits.append(Hit(head, body, matches, tree, similarity, via, title=title))
     return hits
 
 
 def is_on_time(header: Header, query: Query) -> bool:
     return query.dates is None or _closeness(header.moment, query.dates, 1.0).value > _ON_TIME
+
+
+def _beyond_the_name(body: BodyMatch, title: Title, query: Query) -> BodyMatch:
+    """Of a note that the query names, the best passage is the one with the rest of the query."""
+    worth: dict[int, dict[int, float]] = {}
+    for number, places in body.occurrences.items():
+        clause = query.clauses[number]
+        for at in places if clause.keyword not in title.keywords else ():
+            held = worth.setdefault(at, {})
+            held[clause.keyword] = max(held.get(clause.keyword, 0.0), clause.weight)
+
+    def order(at: int) -> tuple[float, bool, bool]:
+        return sum(worth[at].values()), body.chunk.is_property(at), at == body.paragraph
+
+    best = max(worth, key=order, default=body.paragraph)
+    return body if best == body.paragraph else body._replace(paragraph=best, nearby=())
+
+
+def _of_title(title: Title, matches: Sequence[KeywordMatch], query: Query) -> Iterator[Node]:
+    """A whole name counts like the words of a summary, and so does the key of a property."""
+    weight = Node("weight", query.request.settings.weights.summary)
+    counted = {match.clause.keyword for match in matches if match.field in ("summary", "tags")}
+    words = [query.weights[at] for at in sorted(title.keywords - counted)]
+    if not title.keywords:
+        counts = (Node("passages", 1), Node("of", query.totals.passages + PRIOR_PASSAGES))
+        words = [Derived("rarity", "idf", counts)]
+    if words:
+        yield product(f'is called "{title.name}"', Derived("its words", "sum", words), weight)
+    for match in matches:
+        if match.clause.keyword in title.asked and match.place == "centre":
+            yield product(f"has the property {match.clause.form.text}", match.clause.node, weight)
 
 
 def _salience(header: Header, usage: Usage, request: Request) -> Node:

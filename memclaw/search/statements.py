@@ -14,6 +14,7 @@ from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_i
 from memclaw.language.base import Phrase, Value
 from memclaw.search.corrections import corrected_spans
 from memclaw.search.sections import is_label
+from memclaw.search.standing import original_chunks
 from memclaw.store.logs import parse_turns
 from memclaw.text.sentences import sentence_spans
 from memclaw.text.voices import own_words, own_words_by_turn
@@ -162,12 +163,14 @@ class StatementReader:
         self, chunk: Chunk, is_wanted: Callable[[set[str]], object], *, and_beside: bool = False
     ) -> Iterator[Statement]:
         """Those of the passages whose terms are wanted, and perhaps of the turns beside them."""
+        if chunk.header.set_aside or original_chunks(chunk, self._reader):
+            return
         lines = chunk.body.split("\n")[: len(chunk.spans)]
         holding = {at for at, line in enumerate(lines) if is_wanted(set(line.split()))}
         near = {at + step for at in holding for step in ((-1, 0, 1, 2) if and_beside else (0,))}
         for at in sorted(near.intersection(range(len(lines)))):
             is_person = chunk.speakers[at] not in (ASSISTANT, SUMMARY)
-            is_said = is_person and not is_label(chunk, at, lines[at])
+            is_said = is_person and not (is_label(chunk, at, lines[at]) or chunk.is_property(at))
             if is_said and not self._is_corrected(chunk, at) and (turn := self._turn(chunk, at)):
                 yield from turn.statements
 

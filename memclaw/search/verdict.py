@@ -86,6 +86,8 @@ def grounds_of(ranking: Sequence[Graded], facts: Sequence[FactMatch], query: Que
     for number, one in judged:
         subject = "the best result" if number == 1 else f"result {number}"
         reason = _reason(subject, one.coverage, query)
+        if one.hit.title and one.hit.is_called and one.by_words.value:
+            reason = f'{subject} is called "{one.hit.title.name}"'
         grounds.append(
             Ground(one.by_words, reason, one.coverage.value, judged[0][1].coverage.missing)
         )
@@ -115,7 +117,7 @@ def judge(grounds: Sequence[Ground], query: Query) -> Verdict:
     else:
         tree = Derived("found", "max", [ground.test for ground in grounds])
         _, reason, _, missing = max(grounds, key=lambda one: (one.test.value, one.strength))
-    if query.is_smalltalk:
+    if query.is_smalltalk and not any(title.closeness for title in query.titles):
         tree, reason = (
             product("found", Node("more than small talk", 0.0)),
             "the query is small talk",

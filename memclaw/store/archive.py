@@ -11,6 +11,7 @@ from memclaw.core.model import Header
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.store.files import move, unused_path, write_atomically
 from memclaw.store.layout import id_of, is_markdown
+from memclaw.store.names import composed, ends_in
 from memclaw.store.notes import parse_note, scope_of_skipped
 from memclaw.text.encoding import read_bytes, read_text
 
@@ -58,8 +59,8 @@ def find_archived(root: Path, name: str, view: View) -> Header:
     plain = name.replace("\\", "/").removeprefix(f"{ARCHIVE}/")
     folder = root / ARCHIVE
     ids = sorted(id_of(path, folder) for path in folder.rglob("*") if is_markdown(path.name))
-    fitting = [id for id in ids if f"/{id}".endswith((f"/{plain}", f"/{plain}.md"))]
-    fitting = [plain] if plain in fitting else fitting
+    fitting = [id for id in ids if ends_in(id, plain)]
+    fitting = [id for id in fitting if composed(id) == composed(plain)] or fitting
     headers = [header for id in fitting if view.sees((header := header_of(id, folder / id)).scope)]
     if not headers:
         visible = [id for id in ids[:2000] if view.sees(header_of(id, folder / id).scope)]

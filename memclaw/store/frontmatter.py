@@ -59,6 +59,15 @@ def plain_key(key: str) -> str:
     return key.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
+def strings_in(value: Any) -> list[str]:
+    """The texts of a field's value, however it is nested."""
+    if isinstance(value, list):
+        return [text for item in value for text in strings_in(item)]
+    if isinstance(value, dict):
+        return strings_in(list(value.values()))
+    return [value.replace(REDACTED_IN_YAML, "[redacted]")] if value else []
+
+
 def read_frontmatter(text: str, path: str) -> Frontmatter:
     """Broken frontmatter keeps its readable fields, and becomes part of the searchable body."""
     if not (opening := _OPENING.match(text)):

@@ -17,6 +17,9 @@ UNFINISHED_PURGE = ".locks/unfinished-purge.json"
 # The team server that the store is signed in to. It holds a token, and is never synced.
 LOGIN_FILE = "team.json"
 
+_SKIPPED_FOLDERS = ("node_modules", "__pycache__", "__MACOSX", "@eaDir", "#recycle", "$RECYCLE.BIN")
+_LOGSEQ_VERSIONS = ("/logseq/bak", "/logseq/version-files")
+
 
 def shipped_file(name: str) -> Path:
     """aliases/ and config.yaml lie in the package once installed, and beside it in a checkout."""
@@ -27,6 +30,11 @@ def shipped_file(name: str) -> Path:
 
 def is_markdown(name: str) -> bool:
     return name.lower().endswith(MARKDOWN_SUFFIXES) and not name.startswith((".", "~$"))
+
+
+def is_skipped_folder(path: str) -> bool:
+    """Hidden folders, such as .trash and .stversions, are passed over like all hidden names."""
+    return path.rpartition("/")[2] in _SKIPPED_FOLDERS or f"/{path}".endswith(_LOGSEQ_VERSIONS)
 
 
 def is_skill_file(id: str) -> bool:

@@ -20,14 +20,16 @@ from memclaw.core.model import (
     checksum,
 )
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
+from memclaw.store.conflict_copies import without_conflict_mark
 from memclaw.store.entries import day_of_item, with_days
 from memclaw.store.frontmatter import (
-    REDACTED_IN_YAML,
     TAG_SIGN,
     line_of_key,
     plain_key,
     read_frontmatter,
+    strings_in,
 )
+from memclaw.store.properties import with_names_and_properties
 from memclaw.store.public import public_text
 from memclaw.store.stated_scope import SCOPE_SEARCH_CHARS, UNREADABLE, scope_in, scope_of
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
@@ -42,6 +44,7 @@ MAX_LIST_ITEMS = 200
 _DATE_KEYS = ("timestamp", "date", "created", "createdat", "datecreated", "modified", "updated")
 _SUMMARY_KEYS = ("summary", "title", "description", "name", "subject")
 _CONFIDENCE_WORDS = {"high": 1.0, "medium": 0.7, "low": 0.3}
+_READ_OTHERWISE = ("semantic/", "skills/")
 _SNAPSHOT_TYPES = {"USER.md": "user", "MEMORY.md": "reference"}
 
 
@@ -85,7 +88,10 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
-    return Note(header, public, frontmatter.body_start, passages, tuple(warnings))
+    note = Note(header, public, frontmatter.body_start, passages, tuple(warnings))
+    if header.is_log or header.is_generated or id.startswith(_READ_OTHERWISE):
+        return note
+    return with_names_and_properties(note, frontmatter, _title(public, passages))
 
 
 def scope_of_skipped(path: str | os.PathLike[str]) -> str:
@@ -125,18 +131,10 @@ def as_items(value: Any) -> tuple[str, ...]:
         items = value.replace(";", ",").split(",")
     elif isinstance(value, list):
         # An unquoted [[wiki link]] arrives as a list in a list.
-        items = _strings(value)
+        items = strings_in(value)
     else:
         return ()
     return _unique(*(" ".join(item.strip("[]\"' ").split()) for item in items))
-
-
-def _strings(value: Any) -> list[str]:
-    if isinstance(value, list):
-        return [text for item in value for text in _strings(item)]
-    if isinstance(value, dict):
-        return _strings(list(value.values()))
-    return [value.replace(REDACTED_IN_YAML, "[redacted]")] if value else []
 
 
 def _unique(*items: str) -> tuple[str, ...]:
@@ -155,7 +153,7 @@ class _Fields:
 
     def text(self, key: str) -> str:
         value = self._fields.get(key)
-        return " ".join(" ".join(_strings(value)).split()) if value else ""
+        return " ".join(" ".join(strings_in(value)).split()) if value else ""
 
     def items(self, *keys: str) -> tuple[str, ...]:
         return next((as_items(self._fields[key]) for key in keys if self._fields.get(key)), ())
@@ -191,7 +189,7 @@ class _Fields:
                     self._warn(key, "the date is ambiguous", stamp.doubt)
                 return Moment.of(stamp.when)
             self._warn(key, f"{value[:60]!r} is not a date", "Write it as 2026-12-15T10:00:00Z.")
-        if stamp := timestamp_in_name(self._id):
+        if stamp := timestamp_in_name(without_conflict_mark(self._id)):
             if stamp.doubt:
                 self._warn("", "the date in the file name is ambiguous", stamp.doubt)
             return Moment.of(stamp.when)

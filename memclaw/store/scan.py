@@ -21,6 +21,7 @@ from memclaw.store.layout import (
     id_of,
     is_markdown,
     is_skill_file,
+    is_skipped_folder,
 )
 from memclaw.store.public import PublicText, public_text
 from memclaw.text.encoding import decode, legacy_encoding_at, read_bytes
@@ -28,8 +29,6 @@ from memclaw.text.encoding import decode, legacy_encoding_at, read_bytes
 MAX_FOLDER_DEPTH = 40
 # The signature of a file that is absent, and of one too new for its clock to be trusted.
 ABSENT, UNSETTLED = 0, 1
-
-_SKIPPED_FOLDERS = ("node_modules", "__pycache__")
 
 
 class Listing(NamedTuple):
@@ -127,7 +126,7 @@ class Scanner:
             return
         try:
             if entry.is_dir():
-                if name not in _SKIPPED_FOLDERS and not self._leads_back(entry):
+                if not is_skipped_folder(id) and not self._leads_back(entry):
                     listing.folders.append(id)
             elif is_skill_file(id) if id.startswith(f"{SKILLS_FOLDER}/") else is_markdown(name):
                 listing.files[id] = signature(entry.stat(), now_ns)

@@ -50,6 +50,11 @@ def property_asked(text: str) -> str:
     return found[2] if found and terms_in(found[1]) else ""
 
 
+def keys_asked_by(term: str) -> str:
+    pairs = (pair.partition(": ") for pair in phrases("grammar", "keys asked by"))
+    return " ".join(sorted(keys for verbs, _, keys in pairs if term in terms_in(verbs)))
+
+
 def admits_ignorance(reply: str) -> bool:
     is_brief = len(reply) < 200 and not re.search(r"(?i)\b(?:but|however)\b", reply)
     return is_brief and bool(re.search(_NOT_KNOWN, reply))
