@@ -50,6 +50,7 @@ _VOICES = {PASTED: "pasted", ROLE_PLAY: "in a role-play", SCRIPT: "a script", IM
 
 _LIST_ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•]|\d{1,3}[.)]) ")
 _HEADING = re.compile(r"#{1,6} |\*\*.*\*\*:?$|.*\n[=-]{3,}$", re.MULTILINE)
+_TABLE_RULE = re.compile(r"(?m)^[-: ]++\|[-:| ]++$")
 _WRAP = re.compile(r"\n(?=[a-z\d(])(?!\d+[.)] )")
 
 
@@ -82,16 +83,15 @@ class Citation(NamedTuple):
     def label(self) -> str:
         voice = main_voice(self.foreign, len(self.text))
         who = f"fact about {self.entity}" if self.entity else _VOICES.get(voice, self.speaker)
-        day = f"{self.when:%Y-%m-%d}"
-        section = SECTION_JOINT.join(one for one in self.context if one != day)
-        return ", ".join(filter(None, (who, section and f"under {section}", day)))
+        section = f"under {SECTION_JOINT.join(self.context)}" if self.context else ""
+        return ", ".join(filter(None, (who, section, f"{self.when:%Y-%m-%d}")))
 
     @property
     def is_block(self) -> bool:
         """Whether its line ends matter, as in a list, a table, code or several paragraphs."""
         text = self.text
         has_layout = "\n\n" in text or _LIST_ITEM.search(text) or prose_of(text) != text
-        return "\n" in text and bool(has_layout)
+        return "\n" in text and bool(has_layout or _TABLE_RULE.search(text))
 
     @property
     def shown(self) -> str:

@@ -6,9 +6,10 @@ Each scope is read through a view of its own, so that none leaks.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from datetime import date, datetime
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date, datetime, tzinfo
+from functools import cache, lru_cache
+from itertools import groupby
 from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingPeriod, SourceLine
@@ -25,6 +26,8 @@ from memclaw.text.markdown import code_lines
 from memclaw.text.sentences import sentence_spans
 
 _BATCH = 500
+# A journal is read once for all its entries.
+_FILES_KEPT = 16
 
 MAX_SENTENCE_CHARS = 600
 
@@ -38,6 +41,8 @@ class DatedHeader(NamedTuple):
     header: Header
     when: datetime
     first_line: int
+    # For a part of a journal: where it starts and ends in the file.
+    extent: tuple[int, int] | None = None
 
 
 class Material(NamedTuple):
@@ -53,33 +58,36 @@ class Material(NamedTuple):
     # The values that no longer hold.
     former_facts: list[Fact]
     superseded: set[str]
+    read: Callable[[str], str]
 
     @property
     def current(self) -> list[DatedHeader]:
         return [entry for entry in self.memories if entry.header.id not in self.superseded]
 
     def text(self, entry: DatedHeader) -> str:
-        try:
-            return self.library.scanner.read(entry.header.id)
-        except FileError:  # moved or deleted since it was indexed
-            return ""
+        """Of a journal, only that part, on the lines that it has in the file."""
+        text = self.read(entry.header.id)
+        start, end = entry.extent or (0, len(text))
+        return "\n" * text.count("\n", 0, start) + text[start:end]
 
     def summary_citation(self, entry: DatedHeader) -> SourceLine:
-        text = self.text(entry)
+        text = "" if entry.extent else self.text(entry)
         head = text[: frontmatter_of(text).body_start]
         lines = (line_of_key(head, key) for key in ("summary", "title", "description"))
         return SourceLine(entry.header.id, next(filter(None, lines), entry.first_line))
 
 
 def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
+    @lru_cache(maxsize=_FILES_KEPT)
+    def text_of(id: str) -> str:
+        try:
+            return library.scanner.read(id)
+        except FileError:  # moved or deleted since it was indexed
+            return ""
+
     def entries(reader: SqliteReader, kind: str) -> list[DatedHeader]:
-        found = (
-            DatedHeader(
-                c.header, c.header.moment.in_zone(library.zone), c.spans[0].line if c.spans else 1
-            )
-            for c in _chunks(reader, reader.ids(kind))
-            if c.number == 0
-        )
+        files = groupby(_chunks(reader, reader.ids(kind)), key=lambda chunk: chunk.header.id)
+        found = (one for _, own in files for one in _parts(list(own), text_of, library.zone))
         return sorted(found, key=lambda entry: (-entry.when.timestamp(), entry.header.id))
 
     def read(reader: SqliteReader) -> tuple[list[DatedHeader], list[DatedHeader], list[Fact]]:
@@ -97,7 +105,33 @@ def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
     facts = [fact._replace(value=_without_comments(fact.value)) for fact in facts]
     holding = [fact for fact in facts if not fact.until]
     former = [fact for fact in facts if fact.until]
-    return Material(library, scope, period, memories, logs, standing, holding, former, superseded)
+    return Material(
+        library, scope, period, memories, logs, standing, holding, former, superseded, text_of
+    )
+
+
+def _parts(
+    chunks: list[Chunk], text_of: Callable[[str], str], zone: tzinfo | None
+) -> Iterator[DatedHeader]:
+    """A memory as a whole, or each day of a journal with its opening words as the summary."""
+    first = chunks[0]
+    is_standing = first.header.id in SEARCHED_SNAPSHOT_FILES
+    if is_standing or not any(chunk.part == "entry" for chunk in chunks):
+        line = first.spans[0].line if first.spans else 1
+        yield DatedHeader(first.header, first.header.moment.in_zone(zone), line)
+        return
+    text, start = text_of(first.header.id), 0
+    told = (chunk for chunk in chunks if chunk.part != "cover" and chunk.spans)
+    for moment, group in groupby(told, key=lambda chunk: chunk.header.moment):
+        chunk, *rest = group
+        header, end = chunk.header, (chunk, *rest)[-1].spans[-1].end
+        said = (span for at, span in enumerate(chunk.spans) if not chunk.is_heading(at))
+        opening = next(said, chunk.spans[0])
+        if chunk.part == "entry":
+            words = " ".join(text[opening.start : opening.end].split()).lstrip("-*+ ")
+            header = header._replace(summary=words)
+        yield DatedHeader(header, moment.in_zone(zone), opening.line, (start, end))
+        start = end
 
 
 def indexed_scopes(library: Library) -> set[str]:

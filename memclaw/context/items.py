@@ -221,14 +221,13 @@ def _quote_item(
     about = " (earlier, changed since)" * bool(result.changed_by) + about
     about = " (unconfirmed, pending review)" * (result.disputed == "pending") + about
     speaker = _VOICES.get(_voice(quote, graded)) or _speaker(quote)
-    opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}{_under(result)}: "'
+    opening = f'- {result.timestamp:%Y-%m-%d}{about} {speaker}{_under(quote)}: "'
     closing = _source(result, quote.lines[0], notes)
     return Item(result.id, result.reason, kind, said, opening, closing, tuple(quotes), said)
 
 
-def _under(result: Result) -> str:
-    """Without the heading that is only the date at the start of the line."""
-    context = [one for one in result.quote.context if one != f"{result.timestamp:%Y-%m-%d}"]
+def _under(quote: Quote) -> str:
+    context = quote.context
     labels = (shortened(harmless_line(one), MAX_LABEL_CHARS) for one in context[-MAX_LABELS:])
     return f" under {SECTION_JOINT.join(labels)}" if context else ""
 

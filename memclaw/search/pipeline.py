@@ -18,11 +18,15 @@ from memclaw.search.rank import rank
 from memclaw.search.request import Request
 from memclaw.search.results import Retrieval
 from memclaw.search.score import Hit, score
+from memclaw.search.sections import other_section_named, terms_with_parents
 from memclaw.search.standing import without_copied_facts
 from memclaw.search.titles import with_titles
+from memclaw.search.tree import Node
 from memclaw.search.verdict import JUDGED, grade, grounds_of, judge
 
 MAX_QUESTION_CHARS = 300
+_OTHER_SECTION = Node("the query names another section", 0.5)
+_EMPTY_SECTION = Node("nothing stands under the heading", 0.45)
 
 
 def search(reader: IndexReader, request: Request) -> Retrieval:
@@ -58,6 +62,20 @@ def rank_to_the_limit(
     return _by_statements(rank(hits, query, reader, depth), query, reader)[0]
 
 
+def _doubted_in_other_section(hit: Hit, query: Query) -> Hit:
+    """Production's port does not answer for a "Staging" under which no port stands."""
+    body = hit.body
+    if not (body.chunk.outline and body.chunk.spans):
+        return hit
+    topical = (keyword for keyword in query.own_keywords if keyword.is_topical)
+    asked = {term for keyword in topical for term in keyword.forms[0].terms}
+    own = body.chunk.as_parent(body.paragraph)
+    if own and own.kind == "heading" and asked - terms_with_parents(body.chunk, body.paragraph):
+        return hit._replace(doubt=_EMPTY_SECTION)
+    is_elsewhere = other_section_named(body.chunk, body.paragraph, asked)
+    return hit._replace(doubt=_OTHER_SECTION) if is_elsewhere else hit
+
+
 def _by_statements(
     ranked: list[Hit], query: Query, reader: IndexReader
 ) -> tuple[list[Hit], History]:
@@ -65,6 +83,7 @@ def _by_statements(
 
     Other queries keep their order, and load none of the rules for statements.
     """
+    ranked = [_doubted_in_other_section(hit, query) for hit in ranked]
     is_off = query.request.settings.weights.superseded >= 1 or len(query.text) > MAX_QUESTION_CHARS
     if is_off or not ranked or query.is_smalltalk or query.asks_only_when:
         return ranked, History()

@@ -92,7 +92,13 @@ def placed(quote: Quote, chunk: Chunk, passages: range, text: str) -> Quote:
     start, end, _ = chunk.spans[passages[0]]
     row = text[text.rfind("\n", 0, start) + 1 : end + 1].partition("\n")[0]
     columns = columns_of(above, text) if quote.text == row.strip() else ()
-    return quote._replace(context=context_of(above, text), columns=columns)
+    context = context_of(above, text)
+    if chunk.part == "entry":
+        from memclaw.store.timestamps import parse_timestamp
+
+        # A heading that is only the entry's date is told as the result's.
+        context = tuple(label for label in context if not parse_timestamp(label))
+    return quote._replace(context=context, columns=columns)
 
 
 def _quoted_range(hit: Hit, at: int) -> range:

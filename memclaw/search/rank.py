@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from memclaw.core.model import Moment
 from memclaw.index.chunks import stands_for
 from memclaw.index.protocol import IndexReader
 from memclaw.search.corrections import with_corrections
@@ -29,13 +30,26 @@ def rank(hits: Iterable[Hit], query: Query, reader: IndexReader, depth: int) -> 
     if weights.superseded < 1:
         hits = with_corrections(list(hits), query, reader)
     best: dict[str, Hit] = {}
-    for hit in in_order(hit for hit in hits if hit.tree.value > 0):
+    ordered = in_order(hit for hit in hits if hit.tree.value > 0)
+    for hit in ordered:
         if _is_closer_to_the_words(hit, best.setdefault(hit.header.id, hit)):
             best[hit.header.id] = hit
     best = with_standing(best, query, reader)
     if weights.superseded < 1:
         best = _successors_first(best, query, reader)
-    return _spread(in_order(best.values()), depth, weights.duplicate)
+    entries = _further_entries(ordered, best) if query.asks_only_when else []
+    return _spread(in_order([*best.values(), *entries]), depth, weights.duplicate)
+
+
+def _further_entries(ordered: list[Hit], best: dict[str, Hit]) -> list[Hit]:
+    """When only a time is asked for, each day of a journal is a result, as a daily note is."""
+    days: dict[tuple[str, Moment], Hit] = {}
+    for hit in ordered:
+        kept = best[hit.header.id]
+        is_other_day = hit.header.moment != kept.header.moment
+        if hit.body.chunk.part == "entry" and is_other_day and not kept.superseded_by:
+            days.setdefault((hit.header.id, hit.header.moment), hit)
+    return list(days.values())
 
 
 def in_order(hits: Iterable[Hit]) -> list[Hit]:

@@ -14,6 +14,7 @@ from memclaw.search.sections import (
     are_together,
     inherited_by_passage,
     without_labels,
+    without_siblings,
 )
 from memclaw.search.tree import ONE, Derived, Node, bm25, product
 
@@ -163,6 +164,8 @@ class Scorer:
         if chunk.outline:
             window = best
         above = inherited[best] if inherited else {}
+        if above:
+            occurrences = without_siblings(occurrences, chunk, best, above.values())
         return BodyMatch(chunk, occurrences, best, window, lengths, speakers, pairs, above)
 
     def _add_parents(

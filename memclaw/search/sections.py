@@ -40,9 +40,33 @@ def without_labels(occurrences: Occurrences, chunk: Chunk) -> Occurrences:
     """A heading counts for the passages under it, and so supports no other section."""
     holders = {at for places in occurrences.values() for at in places}
     lines = chunk.body.split("\n")
-    labels = {at for at in holders if is_label(chunk, at, lines[at])}
+    return _without(occurrences, {at for at in holders if is_label(chunk, at, lines[at])})
+
+
+def without_siblings(
+    occurrences: Occurrences, chunk: Chunk, at: int, inherited: Collection[Inherited]
+) -> Occurrences:
+    """Where the query names a whole heading, what stands under its siblings says nothing of it."""
+    if not (outline := chunk.outline):
+        return occurrences
+    own = outline.above[at]
+    for depth, number in enumerate(own):
+        parent = outline.parents[number]
+        held = {place for one in inherited if one.parent == parent for place in one.positions}
+        if parent.kind != "table header" and 0 < len(held) == outline.terms[number].count(" "):
+            apart = {
+                other
+                for other, above in enumerate(outline.above)
+                if above[depth:] and above[:depth] == own[:depth] and above[depth] != number
+                if outline.parents[above[depth]].kind == parent.kind
+            }
+            occurrences = _without(occurrences, apart)
+    return occurrences
+
+
+def _without(occurrences: Occurrences, passages: Collection[int]) -> Occurrences:
     kept = (
-        (number, {at: positions for at, positions in places.items() if at not in labels})
+        (number, {at: positions for at, positions in places.items() if at not in passages})
         for number, places in occurrences.items()
     )
     return {number: places for number, places in kept if places}
@@ -65,12 +89,11 @@ def are_together(chunk: Chunk, at: int, other: int) -> bool:
     """Whether one can go on from the other. Two sections or two rows cannot."""
     if not chunk.outline or at == other:
         return True
-    first, second = (
-        [parent for parent in chunk.parents_of(one) if parent.kind != "introduction"]
-        for one in sorted((at, other))
-    )
+    first, second = map(chunk.parents_of, sorted((at, other)))
     if is_row(chunk, at) and is_row(chunk, other):
         return False
+    if first[:-1] == second and first and first[-1].kind == "introduction":
+        return True
     return first == second[: len(first)] and all(p.kind != "heading" for p in second[len(first) :])
 
 
@@ -97,6 +120,23 @@ def without_covers(chunks: list[Chunk], query: Query) -> list[Chunk]:
         for chunk in chunks
         if chunk.part != "cover" or not (query.asks_only_when or chunk.header.id in opened)
     ]
+
+
+def other_section_named(chunk: Chunk, at: int, asked: Collection[str]) -> bool:
+    """Whether a heading made of the `asked` terms is the sibling of one that has none of them."""
+    if not (outline := chunk.outline):
+        return False
+    own, held = outline.above[at], terms_with_parents(chunk, at)
+    for above in outline.above:
+        depth = len(above) - 1
+        if not (0 <= depth < len(own) and above[:-1] == own[:depth] and above[-1] != own[depth]):
+            continue
+        theirs, mine = (outline.terms[number].split() for number in (above[-1], own[depth]))
+        kinds = {outline.parents[number].kind for number in (above[-1], own[depth])}
+        is_named = theirs and all(term in asked for term in theirs) and held.isdisjoint(theirs)
+        if is_named and len(kinds) == 1 and not any(term in asked for term in mine):
+            return kinds != {"table header"}
+    return False
 
 
 def surplus_entries(chunks: Iterable[Chunk]) -> set[int]:

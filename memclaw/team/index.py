@@ -21,6 +21,7 @@ _AMONG_KEYS = "key = ANY (%(keys)s::int[])"
 _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
 # A posting row holds the keys of one block, so a write rewrites little and a query reads few rows.
 BLOCK_KEYS = 2048
+_NOON = 12 * 3600
 _POSTINGS = "json_to_recordset(%(rows)s) AS given (term text, tier int, block int, keys int[])"
 
 
@@ -174,7 +175,8 @@ class PostgresWriter:
             {
                 "id": chunk.header.id,
                 "number": chunk.number,
-                "seconds": chunk.header.moment.seconds,
+                # A journal's day has no zone, and its noon falls on that day in nearly every one.
+                "seconds": chunk.header.moment.seconds + _NOON * chunk.header.moment.floating,
                 "clues": sorted(clues_of(chunk)),
                 "supersedes": list(map(short_name, chunk.header.supersedes)) or None,
                 "payload": chunk.to_json(),

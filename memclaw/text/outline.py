@@ -165,7 +165,12 @@ def _with_lists_joined(
     text: str, placed: list[_Placed], stands_alone: Callable[[str], object]
 ) -> Iterator[_Placed]:
     """Neighbouring items without children are read together, while they can be quoted whole."""
-    for (is_item, above), group in groupby(placed, lambda one: (one[0].kind == "item", one[1])):
+
+    def run_of(one: _Placed) -> tuple[bool, tuple[Parent, ...]]:
+        block, above = one
+        return block.kind == "item" and not (above and above[-1].start == block.start), above
+
+    for (is_item, above), group in groupby(placed, run_of):
         run = [block for block, _ in group]
         is_short = run[-1].end - run[0].start <= MAX_QUOTE_CHARS
         if is_item and is_short and not any(stands_alone(text[b.start : b.end]) for b in run):

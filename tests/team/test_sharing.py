@@ -299,3 +299,20 @@ def test_a_memorys_page_shows_its_real_author_and_scope(team):
     heading = page.partition("<h1")[2].partition("</p>")[0]
     assert "The ferry stays." in heading and "by ana" in heading and ">team<" in heading
     assert "acme" not in heading
+
+
+def test_sections_and_entries_rank_as_they_do_locally(team, store):
+    client = sign_in(store, team, "ana")
+    store.note("berths", "## Upper\n\n| gate | code |\n|-|-|\n| east | 64 |\n\n## Lower\n\nA gate.")
+    store.note("diary", "## 2026-03-02\nOiled the gate.\n\n## 2026-11-05\nPainted the gate.")
+    store.run("team", "publish", "--scope", "global")
+    shared = store.retrieve("upper east code")["results"]
+    assert {tuple(result["quote"]["columns"]) for result in shared} == {("gate", "code")}
+    store.run("team", "logout")
+    for query in ("upper east code", "lower gate", "gate in March", "last month"):
+        remote = client.get("/retrieve", params={"q": query, "now": NOW.isoformat()}).json()
+        theirs, own = (
+            [(r["quote"]["text"], r["quote"]["context"], round(r["score"], 3)) for r in results]
+            for results in (remote["results"], store.retrieve(query)["results"])
+        )
+        assert theirs == own != []
