@@ -8,6 +8,10 @@
 ## Empty means the system's.
 # timezone: ""
 
+## The languages that you write besides English, such as [de, fr]. A query that gives no sign of
+## its language is read in the first. Empty means that each query and the store tell.
+# languages: []
+
 ## How a file is read when it is not UTF-8, UTF-16 or UTF-32, such as shift_jis or windows-1251.
 # legacyEncoding: windows-1252
 

@@ -63,6 +63,7 @@ def _verdict(retrieval: Retrieval) -> list[str]:
 def _trace(retrieval: Retrieval) -> Iterator[str]:
     query = retrieval.analysis
     yield from labelled("query", query.text[:300] + "…" * (len(query.text) > 300), bold=True)
+    yield from labelled("language", f"{query.language.name}, {query.language_reason}")
     notes = ((keyword.word, _KIND_NOTES.get(keyword.kind)) for keyword in query.own_keywords)
     keywords = ", ".join(f"{word} ({note})" if note else word for word, note in notes)
     yield from labelled("keywords", keywords or "none")

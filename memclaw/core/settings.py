@@ -170,6 +170,7 @@ class SourceFolder(NamedTuple):
 class Settings(NamedTuple):
     path: str = ""
     timezone: str = ""
+    languages: tuple[str, ...] = ()
     disable_default_memory: bool = False
     legacy_encoding: str = DEFAULT_LEGACY_ENCODING
     alias_packs: tuple[str, ...] = ("english", "software")
@@ -191,8 +192,14 @@ MAX_RESULTS = 1000
 # The providers that are a program on this machine.
 AGENTS = ("claude-code", "codex")
 
+LANGUAGE_CODES = (
+    "ar", "de", "el", "en", "es", "fr", "he", "hi", "it", "ja", "ko", "nl", "pt", "ro", "ru", "th",
+    "tr", "vi", "zh",
+)  # fmt: skip
+
 CHOICES: Mapping[str, tuple[str, ...]] = {
     "aliasPacks": ("english", "software"),
+    "languages": LANGUAGE_CODES,
     "retrieval.primary": ("keyword",),
     "retrieval.fallback": ("none", "vector"),
     "retrieval.blendStrategy": ("primary_first", "weighted"),

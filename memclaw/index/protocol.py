@@ -34,6 +34,9 @@ class Vocabulary(Protocol):
 
     def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]: ...
 
+    def containing(self, parts: Collection[str]) -> dict[str, int]:
+        """Reads every term, so one call should ask for all parts. They are letters only."""
+
 
 class IndexReader(Vocabulary, Protocol):
     def totals(self) -> Totals: ...

@@ -44,6 +44,10 @@ class SqliteReader:
         condition = "term >= ? AND term < ? AND length(term) BETWEEN ? AND ?"
         return self._vocabulary(condition, prefix, prefix + "\U0010ffff", shortest, longest)
 
+    def containing(self, parts: Collection[str]) -> dict[str, int]:
+        condition = " OR ".join("instr(term, ?)" for _ in parts)
+        return self._vocabulary(f"({condition})", *parts) if parts else {}
+
     def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
         holders = f"SELECT term, scope FROM vocabulary WHERE term IN {_LISTED} AND {self._in_view}"
         scopes: dict[str, list[int]] = {}

@@ -3,14 +3,25 @@
 from __future__ import annotations
 
 from datetime import date
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
+from memclaw.language.detection import ENGLISH, detect
 from memclaw.language.english import English
 
 if TYPE_CHECKING:
     from memclaw.language.base import Language
+    from memclaw.language.other import OtherLanguage
 
+# Those that have rules for sentences.
 LANGUAGES: tuple[Language, ...] = (English(),)
+NAMES = {
+    "en": "English", "ar": "Arabic", "de": "German", "el": "Greek", "es": "Spanish",
+    "fr": "French", "he": "Hebrew", "hi": "Hindi", "it": "Italian", "ja": "Japanese",
+    "ko": "Korean", "nl": "Dutch", "pt": "Portuguese", "ro": "Romanian", "ru": "Russian",
+    "th": "Thai", "tr": "Turkish", "vi": "Vietnamese", "zh": "Chinese",
+}  # fmt: skip
+_MAX_REMEMBERED_CHARS = 600
 
 
 class DatePhrase(NamedTuple):
@@ -22,8 +33,23 @@ class DatePhrase(NamedTuple):
 
 
 def language_of(text: str) -> Language:
-    """The language in which a text is read. English is the only one."""
-    return LANGUAGES[0]
+    """The language in which a text is read: English, unless it shows another."""
+    is_short = len(text) <= _MAX_REMEMBERED_CHARS
+    return language_by_code(_detect_short(text) if is_short else detect(text))
+
+
+_detect_short = lru_cache(maxsize=4096)(detect)
+
+
+def language_by_code(code: str) -> Language:
+    return LANGUAGES[0] if code in ("", ENGLISH) else other_language(code)
+
+
+@cache
+def other_language(code: str) -> OtherLanguage:
+    from memclaw.language.other import OtherLanguage
+
+    return OtherLanguage(code)
 
 
 def any_phrase(word_file: str, section: str) -> str:

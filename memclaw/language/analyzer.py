@@ -6,14 +6,24 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import Stemmer
 
-from memclaw.language import language_of
+from memclaw.language import LANGUAGES, other_language
+from memclaw.language.scripts import (
+    LANGUAGE_OF_SCRIPT,
+    is_unspaced,
+    may_be_word,
+    script_of,
+    units_of,
+)
+
+if TYPE_CHECKING:
+    from memclaw.language.other import OtherLanguage
 
 # Raise the number whenever this module or a word list changes what a text's terms are.
-ANALYZER_VERSION = f"2/{Stemmer.version()}"
+ANALYZER_VERSION = f"3/{Stemmer.version()}"
 MAX_TERM_LENGTH = 80
 # Besides letters and digits, these can stand inside a term.
 TERM_PUNCTUATION = ".-+#@:"
@@ -22,11 +32,13 @@ _UNDECOMPOSED = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "þ": "th", "ı": "i"}
 )
 _PUNCTUATION_VARIANTS = {"’": "'", "ʼ": "'", "‐": "-", "\xad": "", "\u200d": "", "\u200c": ""}
-# Scripts written without spaces: Thai, Lao, Myanmar, Khmer, kana, Han and Hangul.
-_UNSPACED_RANGES = (
-    (0x0E00, 0x0EFF), (0x1000, 0x109F), (0x1780, 0x17FF), (0x3005, 0x3007), (0x3040, 0x30FF),
-    (0x3400, 0x9FFF), (0xAC00, 0xD7AF), (0xF900, 0xFAFF), (0x20000, 0x323AF),
-)  # fmt: skip
+# Accents, Hebrew and Arabic vowel marks, the Arabic stretching line and the Devanagari dot.
+_MARKS = "[\u0300-\u036f\u0591-\u05c7\u0610-\u061a\u0640\u064b-\u065f\u0670\u06d6-\u06ed\u093c]+"
+# What people write in more than one way: final letters, nasal signs and digits.
+_LETTER_VARIANTS = str.maketrans(
+    "ךםןףץىٱ\u0901٠١٢٣٤٥٦٧٨٩۰۱۲۳۴۵۶۷۸۹०१२३४५६७८९", "כמנפציا\u0902" + "0123456789" * 3
+)
+_ENGLISH = LANGUAGES[0]
 
 _LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
 _WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
@@ -44,6 +56,8 @@ class Word(NamedTuple):
     text: str
     term: str
     parts: tuple[Word, ...] = ()
+    # In a query: a function word of its language that is searched, but counts little.
+    is_minor: bool = False
 
     @property
     def terms(self) -> list[str]:
@@ -52,21 +66,24 @@ class Word(NamedTuple):
 
 
 def fold(text: str) -> str:
-    """Lower case without accents."""
+    """Lower case without accents and vowel marks. Russian й is a letter of its own."""
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFD", text.casefold().translate(_UNDECOMPOSED))
-    bare = "".join(char for char in decomposed if not "\u0300" <= char <= "\u036f")
-    return unicodedata.normalize("NFC", bare)
+    bare = re.sub(_MARKS, "", decomposed.replace("и\u0306", "й"))
+    return unicodedata.normalize("NFC", bare).translate(_LETTER_VARIANTS)
 
 
 def stem(folded: str) -> str:
-    return language_of(folded).stem(folded)
+    """The script picks the stemmer, so that a word has one term wherever it stands."""
+    language = language_of_script(folded)
+    return language.own_stem(folded) if language else _ENGLISH.stem(folded)
 
 
-def is_unspaced(char: str) -> bool:
-    code = ord(char)
-    return code >= 0x0E00 and any(low <= code <= high for low, high in _UNSPACED_RANGES)
+def language_of_script(word: str) -> OtherLanguage | None:
+    """None for the Latin script, whose words do not show their language."""
+    code = word >= "\u0370" and LANGUAGE_OF_SCRIPT.get(script_of(word[0]))
+    return other_language(code) if code else None
 
 
 def words_in(text: str) -> Iterator[Word]:
@@ -96,15 +113,26 @@ def names_in(text: str) -> set[str]:
 
 
 def is_common(term: str) -> bool:
-    """Whether a term is an everyday word, or Japanese grammar, and so says little."""
-    return language_of(term).is_common(term) or all("\u3040" <= c <= "\u309f" for c in term)
+    """Whether a term is an everyday word, one character or Japanese grammar, and says little."""
+    if not (language := language_of_script(term)):
+        return not term or _ENGLISH.is_common(term)
+    is_grammar = all(script_of(char) == "Hiragana" for char in term)
+    return is_grammar or len(units_of(term)) == 1 or term in language.common_terms
 
 
 def is_everyday(word: Word) -> bool:
     """Like is_common, but by the spelling: "container" only shares its stem with "contain"."""
-    if not (written := fold(word.text)).isascii():
-        return is_common(word.term)
-    return language_of(written).is_everyday(written, word.term)
+    if (written := fold(word.text)).isascii():
+        return _ENGLISH.is_everyday(written, word.term)
+    if (language := language_of_script(written)) and not is_unspaced(written[0]):
+        return bool(language.listed_as(written))
+    return is_common(word.term)
+
+
+def runs_in(piece: str) -> Iterator[tuple[bool, str]]:
+    """Its letters, cut where a script without spaces begins or ends, and whether each is one."""
+    cleaned = "".join(map(_letter_or_space, unicodedata.normalize("NFKC", piece)))
+    return ((unspaced, "".join(chars)) for unspaced, chars in groupby(cleaned, is_unspaced))
 
 
 def _split_piece(piece: str) -> tuple[Word, ...]:
@@ -114,15 +142,22 @@ def _split_piece(piece: str) -> tuple[Word, ...]:
         # "word", "word," and "(word)" share one analysis.
         return (_analyse(bare),) if bare == piece else _words_of_piece[bare]
     words: list[Word] = []
-    cleaned = "".join(map(_letter_or_space, unicodedata.normalize("NFKC", piece)))
-    for unspaced, chars in groupby(cleaned, is_unspaced):
-        run = "".join(chars)
+    for unspaced, run in runs_in(piece):
         if unspaced:
-            pairs = (run[at : at + 2] for at in range(max(1, len(run) - 1)))
-            words.extend(Word(pair, pair) for pair in pairs)
+            words.extend(Word(term, term) for term in map(_bounded, _pairs_and_words(run)))
         else:
-            words.extend(map(_analyse, _WORD.findall(run)))
+            # A mark with no letter under it folds to nothing.
+            words.extend(_analyse(text) for text in _WORD.findall(run) if fold(text))
     return tuple(words)
+
+
+def _pairs_and_words(run: str) -> Iterator[str]:
+    units = units_of(run)
+    for at, unit in enumerate(units):
+        if len(units) == 1 or may_be_word(unit):
+            yield unit
+        if at + 1 < len(units):
+            yield unit + units[at + 1]
 
 
 def _letter_or_space(char: str) -> str:
@@ -134,10 +169,11 @@ def _letter_or_space(char: str) -> str:
 
 
 def _analyse(text: str) -> Word:
-    folded, language = fold(text), language_of(text)
-    if language.is_stop_word(folded, text):
+    folded = fold(text)
+    # With its accent, French "thé" or Vietnamese "thể" is not the English word.
+    if text.isascii() and _ENGLISH.is_stop_word(folded, text):
         return Word(text, "")
-    if (bare := language.without_clitic(text, folded)) != text and bare.count("'") < _MAX_CLITICS:
+    if (bare := _ENGLISH.without_clitic(text, folded)) != text and bare.count("'") < _MAX_CLITICS:
         return _analyse(bare)
     if text.endswith(("++", "#")):
         return _analyse_language_name(text)
@@ -187,7 +223,7 @@ def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...
 
 def _part_term(piece: str) -> str:
     folded = fold(piece)
-    is_empty = len(folded) < 2 or language_of(piece).is_stop_word(folded)
+    is_empty = len(folded) < 2 or _ENGLISH.is_stop_word(folded)
     return "" if is_empty else _bounded(stem(folded))
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date
 from typing import TYPE_CHECKING, Literal, NamedTuple, Protocol
 
@@ -77,10 +77,22 @@ class Value(NamedTuple):
     unit: str = ""
 
 
+class Terms(Protocol):
+    """The terms among which a word is looked for, each with how often it is there."""
+
+    def counts(self, terms: Iterable[str]) -> dict[str, int]: ...
+
+    def starting_with(self, prefix: str, shortest: int, longest: int) -> dict[str, int]: ...
+
+
 class Language(Protocol):
     """Its words, which the analyzer needs, and its parts. `folded` is a word after `fold`."""
 
     name: str
+    # By ISO 639-1.
+    code: str
+    # If so, a capital does not tell a name.
+    capitalises_nouns: bool
 
     def stem(self, folded: str) -> str: ...
     def is_stop_word(self, folded: str, written: str = "") -> bool:
@@ -142,7 +154,7 @@ class Language(Protocol):
 class Questions(Protocol):
     """What the wording of a query says about it."""
 
-    def is_smalltalk(self, words: Sequence[Word]) -> bool: ...
+    def is_smalltalk(self, words: Sequence[Word], text: str) -> bool: ...
     def is_remark(self, words: Sequence[Word]) -> bool:
         """A sentence with no word that asks for something known."""
 

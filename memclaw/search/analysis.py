@@ -15,13 +15,17 @@ from memclaw.core.settings import Weights
 from memclaw.index.protocol import IndexReader, Vocabulary
 from memclaw.language import language_of
 from memclaw.language.analyzer import Word, fold, is_common, is_everyday, terms_in, words_in
+from memclaw.language.detection import ENGLISH
+from memclaw.language.scripts import has_other_script, is_unspaced
 from memclaw.search import expansion
-from memclaw.search.expansion import AliasBook, Form
+from memclaw.search.expansion import TYPED, AliasBook, Form
+from memclaw.search.languages import assumed_language
 from memclaw.search.query import DateRange, Dropped, Keyword, KeywordKind, Query
 from memclaw.search.request import Request
 
 if TYPE_CHECKING:
     from memclaw.language import DatePhrase
+    from memclaw.language.base import Language
 
 MAX_KEYWORDS = 32
 MAX_CONTEXT_KEYWORDS = 19
@@ -41,20 +45,20 @@ _QUOTED = re.compile(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»]
 def analyse(request: Request, reader: IndexReader) -> Query:
     text, zone = request.text, request.zone
     searched = _bounded(text)
-    language = language_of(searched)
+    language, reason = assumed_language(searched, request.settings.languages, reader)
     phrase = language.find_date_phrase(_edges(searched), localize(request.now, zone).date())
     if phrase and not 1900 <= phrase.first.year <= phrase.last.year <= 2999:
         phrase = None
     if not (phrase or request.period) and language.work.asks_for_latest(searched):
         return Query.of(request, (), reader.totals())._replace(asks_for_latest=True)
     undated = searched.replace(phrase.phrase, " ", 1) if phrase else searched
-    words = list(words_in(undated if phrase and phrase.relative else searched))
+    words = _words(undated if phrase and phrase.relative else searched, language, reader)
     dropped = [Dropped(fold(word.text), "stop word") for word in words[:200] if not word.terms]
     other_words = list(words_in(undated)) if phrase else words
     words, cut = _rarest(words, searched, reader, MAX_KEYWORDS)
     dropped += [Dropped(f"{cut:,} more words", "less telling")] if cut else []
 
-    builder = _KeywordBuilder(reader, request.settings.weights)
+    builder = _KeywordBuilder(reader, request.settings.weights, language)
     builder.add_words(words, set(terms_in(phrase.phrase)) if phrase else set())
     for quoted in _QUOTED.findall(_edges(searched))[:MAX_PHRASES]:
         builder.add_phrase(quoted)
@@ -67,7 +71,9 @@ def analyse(request: Request, reader: IndexReader) -> Query:
     return Query.of(request, _with_context(own, request, reader), reader.totals())._replace(
         dropped=tuple(dict.fromkeys(dropped)),
         dates=phrase and _range_of(phrase, zone),
-        is_smalltalk=questions.is_smalltalk(other_words),
+        language=language,
+        language_reason=reason,
+        is_smalltalk=questions.is_smalltalk(other_words, undated),
         is_remark="?" not in text and is_remark,
         is_task=is_remark and questions.is_task(text, other_words),
         is_plain_question=is_everyday_only and questions.is_plain_question(searched),
@@ -79,14 +85,22 @@ def _with_context(own: Sequence[Keyword], request: Request, reader: IndexReader)
     keywords = {keyword.forms[0].terms: keyword for keyword in own}
     for context in (context for context in request.context if context.weight):
         text = _bounded(context.text)
-        builder = _KeywordBuilder(reader, request.settings.weights)
-        builder.add_words(
-            _rarest(list(words_in(text)), text, reader, MAX_CONTEXT_KEYWORDS)[0], set()
-        )
+        language = language_of(text)
+        builder = _KeywordBuilder(reader, request.settings.weights, language)
+        words = _words(text, language, reader)
+        builder.add_words(_rarest(words, text, reader, MAX_CONTEXT_KEYWORDS)[0], set())
         for keyword in builder.finish():
             if keyword.is_topical and keyword.forms[0].passages:
                 keywords.setdefault(keyword.forms[0].terms, keyword._replace(context=context))
     return list(keywords.values())
+
+
+def _words(text: str, language: Language, vocabulary: Vocabulary) -> list[Word]:
+    if language.code == ENGLISH and not has_other_script(text):
+        return list(words_in(text))
+    from memclaw.search.foreign import query_words
+
+    return query_words(text, language, vocabulary)
 
 
 def _range_of(phrase: DatePhrase, zone: tzinfo | None) -> DateRange:
@@ -131,8 +145,8 @@ def _rarest(
 
 
 class _KeywordBuilder:
-    def __init__(self, vocabulary: Vocabulary, weights: Weights) -> None:
-        self._vocabulary, self._weights = vocabulary, weights
+    def __init__(self, vocabulary: Vocabulary, weights: Weights, language: Language) -> None:
+        self._vocabulary, self._weights, self._language = vocabulary, weights, language
         self._keywords: dict[tuple[str, ...], Keyword] = {}
         self._proposed: dict[tuple[str, ...], list[Form]] = {}
         self._words: list[Word] = []
@@ -143,6 +157,12 @@ class _KeywordBuilder:
         self._known = self._vocabulary.counts({term for word in words for term in word.terms})
         for word in words:
             self._add(word, date_terms, is_part=False)
+        if self._language.code != ENGLISH or has_other_script("".join(w.term for w in words)):
+            from memclaw.search.foreign import forms_of
+
+            typed = [Word(k.forms[0].text, t[0]) for t, k in self._keywords.items() if k.is_topical]
+            for word, form in forms_of(typed, self._language, self._vocabulary):
+                self._proposed.setdefault((word.term,), []).append(form)
 
     def add_phrase(self, text: str) -> None:
         if len(terms := tuple(terms_in(text))) > 1 and len(text.split()) > 1:
@@ -163,7 +183,8 @@ class _KeywordBuilder:
                 proposed.extend(_spellings(phrase))
             if keyword.kind != "word":
                 continue
-            if terms[0] not in self._known and (repairs := repairs + 1) <= MAX_REPAIRS:
+            is_known = terms[0] in self._known or any(form.origin == TYPED for form in proposed)
+            if not is_known and (repairs := repairs + 1) <= MAX_REPAIRS:
                 proposed.extend(self._repairs(keyword.word))
             if self._weights.related:
                 proposed.extend(expansion.relatives(terms[0], self._vocabulary))
@@ -183,7 +204,11 @@ class _KeywordBuilder:
             for form in map(counted, self._proposed.get(terms, ())):
                 if form.passages and form.terms not in self._keywords:
                     others.setdefault(form.terms, form)
-            keywords.append(keyword._replace(forms=(counted(keyword.forms[0]), *others.values())))
+            typed = counted(keyword.forms[0])
+            # A word is as rare as all its inflections together.
+            inflected = sum(form.passages for form in others.values() if form.origin == TYPED)
+            typed = typed._replace(passages=typed.passages + inflected)
+            keywords.append(keyword._replace(forms=(typed, *others.values())))
         return tuple(keywords)
 
     def _add(self, word: Word, date_terms: set[str], *, is_part: bool) -> None:
@@ -194,9 +219,11 @@ class _KeywordBuilder:
         exact = exact or (is_short and any(map(str.isdigit, word.term)))
         counts_whole = bool(word.term) and (exact or word.term in self._known)
         if counts_whole and len(self._keywords) < 2 * MAX_KEYWORDS:
-            kind: KeywordKind = "common" if is_everyday(word) else "part" if is_part else "word"
+            kind: KeywordKind = "part" if is_part else "word"
+            kind = "common" if word.is_minor or _is_everyday(word) else kind
             kind = "date" if word.term in date_terms and not is_part else kind
             keyword = Keyword(fold(word.text), (Form((word.term,), word.text),), kind)
+            keyword = keyword._replace(is_minor=word.is_minor and kind == "common")
             if (word.term,) not in self._keywords or kind == "word":
                 self._keywords[(word.term,)] = keyword
         if counts_whole and len(parts := tuple(word.terms[1:])) > 1 and not exact:
@@ -215,6 +242,11 @@ class _KeywordBuilder:
             yield repaired
         if self._weights.compound:
             yield from expansion.splits(word)
+
+
+def _is_everyday(word: Word) -> bool:
+    """A word without spaces around it has been judged when the query was cut."""
+    return not is_unspaced(word.text[0]) and is_everyday(word)
 
 
 def _spellings(phrase: DatePhrase) -> Iterator[Form]:

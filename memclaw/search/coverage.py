@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.search.expansion import TYPED, Origin
 from memclaw.search.query import Keyword, Query
@@ -101,7 +100,7 @@ def missing_words(query: Query, found: Collection[int], *, on_time: bool) -> tup
     return tuple(
         keyword.word
         for at, keyword in enumerate(query.own_keywords)
-        if at not in found and keyword.kind != "part" and not (keyword.kind == "date" and on_time)
+        if at not in found and keyword.kind != "part" and not _is_spared(keyword, on_time)
     )
 
 
@@ -244,11 +243,15 @@ def _share(
             shares = _shares(found[at])
             held.append(product(weight.label, *weight.parts, *shares) if shares else weight)
             asked.append(weight)
-        elif not (keyword.kind == "date" and on_time):
+        elif not _is_spared(keyword, on_time):
             absence = _absence(keyword, query)
             asked.append(product(f"{weight.label} (missing)", *weight.parts, *absence))
     parts = (Derived("held", "sum", held), Derived("asked", "sum", asked))
     return Derived("share of the query's weight", "ratio", parts)
+
+
+def _is_spared(keyword: Keyword, on_time: bool) -> bool:
+    return keyword.is_minor or (keyword.kind == "date" and on_time)
 
 
 def _is_rare(keyword: Keyword, query: Query) -> bool:
@@ -260,6 +263,8 @@ def _is_name(keyword: Keyword, query: Query) -> bool:
     """It has a capital, and does not begin a sentence."""
     typed = keyword.forms[0].text
     if keyword.kind != "word" or keyword.context or not typed[0].isupper():
+        return False
+    if query.language.capitalises_nouns:
         return False
     before = query.text.partition(typed)[0][-2:]
     return before[1:] == " " and (before[0].isalnum() or before[0] == ",")
@@ -284,7 +289,7 @@ def _absence(keyword: Keyword, query: Query) -> tuple[Node, ...]:
     # Another version, date or quotation is a real miss, however small the store.
     if _is_exact(keyword) or not (grown := _growth(query)):
         return ()
-    if keyword.kind == "common" or keyword.word in language_of(query.text).smalltalk:
+    if keyword.kind == "common" or keyword.word in query.language.smalltalk:
         return grown
     growth = product("growth", _ABSENCE_WITH_GROWTH, *grown)
     return (Derived("small store", "sum", (_ABSENCE_AT_FIRST, growth)),)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Final, Literal, NamedTuple
+from typing import TYPE_CHECKING, Final, Literal, NamedTuple
 
 from memclaw.core.model import Chunk, TimeSpan, Totals
+from memclaw.language import LANGUAGES
 from memclaw.search.expansion import TYPED, Form
 from memclaw.search.request import Context, Request
 from memclaw.search.tree import Derived, Node, product
+
+if TYPE_CHECKING:
+    from memclaw.language.base import Language
 
 # Imagined passages without the term. In a store of three notes no word would be rare otherwise.
 PRIOR_PASSAGES = 20
@@ -24,13 +28,15 @@ _KIND_WEIGHTS: Final = {
 
 
 class Keyword(NamedTuple):
-    """The first of its forms is the typed one."""
+    """The first of its forms is the typed one. Its other inflections count as typed too."""
 
     word: str
     forms: tuple[Form, ...]
     kind: KeywordKind = "word"
     # The text that it comes from, unless that is the query's own.
     context: Context | None = None
+    # A function word that is searched. A memory lacks nothing without it.
+    is_minor: bool = False
 
     @property
     def is_topical(self) -> bool:
@@ -94,6 +100,9 @@ class Query(NamedTuple):
     totals: Totals
     dropped: tuple[Dropped, ...] = ()
     dates: DateRange | None = None
+    # The one that it is read in, and what told of it.
+    language: Language = LANGUAGES[0]
+    language_reason: str = "by default"
     is_smalltalk: bool = False
     # A sentence that asks nothing, such as "I need this done today".
     is_remark: bool = False
@@ -114,7 +123,7 @@ class Query(NamedTuple):
         for number, keyword in enumerate(keywords):
             for form in keyword.forms:
                 node = _weight(keyword, form, passages, request)
-                if form.origin == TYPED:
+                if form is keyword.forms[0]:
                     weights.append(node)
                 if form.passages and node.value:
                     first, *rest = form.terms
@@ -187,5 +196,6 @@ def _weight(keyword: Keyword, form: Form, total: Node, request: Request) -> Node
             "property": weights.compound,
         }
         factors.append(Node(f"trust in {form.origin}", trust[form.origin]))
+    if form is not keyword.forms[0]:
         label = f"{keyword.word} → {form.text}"
     return product(label, *factors)

@@ -170,6 +170,11 @@ class Retrieval(NamedTuple):
         return self.analysis.dates
 
     @property
+    def language(self) -> str:
+        """The code of the language in which the query was read."""
+        return self.analysis.language.code
+
+    @property
     def keywords(self) -> list[str]:
         return [keyword.word for keyword in self.analysis.own_keywords]
 
@@ -201,6 +206,7 @@ class Retrieval(NamedTuple):
             "verdict": self.verdict,
             "reason": self.reason,
             "verdict_explanation": self.verdict_explanation.to_dict(),
+            "language": self.language,
             "keywords": self.keywords,
             "dropped": [dropped._asdict() for dropped in self.dropped],
             "missing": list(self.missing),

@@ -49,6 +49,10 @@ class PostgresReader:
             most=longest,
         )
 
+    def containing(self, parts: Collection[str]) -> dict[str, int]:
+        patterns = [f"%{part}%" for part in parts]
+        return self._vocabulary("term LIKE ANY (%(patterns)s)", patterns=patterns) if parts else {}
+
     def postings(self, terms: Sequence[str]) -> list[tuple[str, int, list[int]]]:
         rows = self._rows(
             f"""SELECT term, tier, string_agg(array_to_string(keys, ','), ',') FROM postings

@@ -15,20 +15,22 @@ _NOT_PROSE = r"(?m)^(?: {4}|\t|[ ]{0,3}(?:[#>|$]|<\w|\\###)).*"
 # What a host puts in an attachment's place, such as [Image #1] or [file: notes.pdf].
 _PLACEHOLDER = r"\[\w+(?::| #)[^\]\n]{0,400}\](?!\()"
 _OPENING = r"\s*(?:(?:[-*+•]|\d{1,3}[.)])\s+)?"
-_END = r"[.!?]\s+(?=(\w*))|[。！？]\s*"
+_END = r"[.!?؟\u037e]\s+(?=(\w*))|[。！？।॥]\s*"
 _LAST_WORD = r"\w+(?:\.\w+)*\Z"
 _MAX_ABBREVIATION_CHARS = 16
 
 
 def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
     """Start and end of each sentence, without a bullet. A line end counts as a space."""
-    language, spans = language_of(paragraph), []
+    spans = []
     opening = re.match(_OPENING, paragraph)
     start = opening.end() if opening else 0
     for end in re.compile(_END).finditer(paragraph, start):
         at = end.start()
         word = re.search(_LAST_WORD, paragraph[max(0, at - _MAX_ABBREVIATION_CHARS) : at])
-        if not (end[0][0] == "." and word and language.is_abbreviation(word[0], end[1])):
+        if not (
+            end[0][0] == "." and word and language_of(paragraph).is_abbreviation(word[0], end[1])
+        ):
             spans.append((start, at + 1))
             start = end.end()
     last = len(paragraph.rstrip())

@@ -31,7 +31,7 @@ _PARTS = (
 
 
 class English:
-    name = "English"
+    name, code, capitalises_nouns = "English", "en", False
 
     if TYPE_CHECKING:
         from memclaw.language.english import (

@@ -29,7 +29,7 @@ only_asks = matcher(
 )
 
 
-def is_smalltalk(words: Sequence[Word]) -> bool:
+def is_smalltalk(words: Sequence[Word], text: str) -> bool:
     said = [fold(word.text) for word in words[:50] if word.terms]
     return bool(said) and len(words) < 50 and word_list("smalltalk").issuperset(said)
 

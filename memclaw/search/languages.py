@@ -1,0 +1,50 @@
+"""Decides in which language a query is read."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from memclaw.index.protocol import IndexReader
+from memclaw.language import language_by_code
+from memclaw.language.analyzer import stem, words_in
+from memclaw.language.detection import ENGLISH, commonest_words, detect
+
+if TYPE_CHECKING:
+    from memclaw.language.base import Language
+
+# A store is written in a language if its commonest words stand this often in a passage.
+_MAIN_SHARE = 0.5
+_MAX_WORDS_TRIED = 8
+
+
+def assumed_language(text: str, chosen: Sequence[str], reader: IndexReader) -> tuple[Language, str]:
+    """With what told of it. A few nouns give no sign, so then the setting or the store decides."""
+    if code := detect(text, chosen):
+        return language_by_code(code), "by the query's words"
+    if chosen:
+        return language_by_code(chosen[0]), "by the setting `languages`"
+    if code := _of_the_store(text, reader):
+        return language_by_code(code), "by the words in the store"
+    return language_by_code(ENGLISH), "by default"
+
+
+def _of_the_store(text: str, reader: IndexReader) -> str:
+    """Its main language, or else one in which it holds a word that it lacks as typed."""
+    terms = {code: set(map(stem, words)) for code, words in commonest_words().items()}
+    known = reader.counts(set().union(*terms.values()))
+    uses = Counter({code: sum(known.get(term, 0) for term in own) for code, own in terms.items()})
+    present = [(code, count) for code, count in uses.most_common() if count]
+    if not present:
+        return ""
+    if present[0][1] >= _MAIN_SHARE * reader.totals().passages:
+        return present[0][0]
+    words = [word for word in words_in(text[:200]) if word.term.isalpha()][:_MAX_WORDS_TRIED]
+    typed = reader.counts(word.term for word in words)
+    if not (unknown := [word for word in words if word.term not in typed]):
+        return ""
+    from memclaw.search.foreign import forms_of
+
+    found = (c for c, _ in present if any(forms_of(unknown, language_by_code(c), reader)))
+    return next(found, "")
