@@ -110,6 +110,9 @@ def note(
         outcome["explanation"] = injection.tree and injection.tree.to_dict()
     else:
         prompt, outcome["explanation"] = "", injection.tree and _wordless(injection.tree)
+        # These name the words of the prompt that matched, or that were taken for typos.
+        outcome["items"] = [item | {"reason": "capture was off"} for item in items]
+        outcome["why"] = injection.why.partition(": the task names ")[0]
     note_injection(library.root, library.view(), host, prompt, outcome, warnings)
 
 

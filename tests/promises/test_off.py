@@ -430,3 +430,10 @@ def test_codex_passes_the_client_and_the_switches_to_the_server(home):
     memclaw("install", "codex", env=os.environ | {"CODEX_HOME": str(home / "codex")})
     config = (home / "codex/config.toml").read_text("utf-8")
     assert all(f'"MEMCLAW_{name}"' in config for name in ("CLIENT", "OFF", "CAPTURE"))
+
+
+def test_the_record_of_injections_keeps_no_word_that_was_taken_for_a_typo(store, monkeypatch):
+    store.note("ferry", "The ferry is run by Zorvaxin.")
+    monkeypatch.setenv("MEMCLAW_CAPTURE", "0")
+    assert "Zorvaxin" in hooking.before_llm(store, "does Zorvexin run the ferry?")
+    assert store.open().injections()[0]["items"] and leaks(store) == []
