@@ -70,6 +70,12 @@ def keys_to_forget(log_name: str, turn: LoggedTurn) -> set[str]:
     return keys
 
 
+def keys_of_same_turn(turn: LoggedTurn) -> set[str]:
+    """Those of `keys_to_forget` that this very turn would have, and not its words said again."""
+    minutes = [_minute(turn.when) + step for step in (-1, 0, 1)] if turn.when else []
+    return {*turn.keys[1:], *(digest(_words(turn), minute) for minute in minutes)}
+
+
 def in_context(turns: Iterable[Turn]) -> Iterator[tuple[Turn | None, Turn, Turn | None]]:
     """Each turn with the one before and the one after it."""
     previous = turn = None

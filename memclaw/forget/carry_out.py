@@ -8,15 +8,23 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import PurePosixPath
 
 from memclaw.capture.held_back import keys_to_forget
 from memclaw.capture.instructions import COPIES_FOLDER
 from memclaw.core.clock import current_time
+from memclaw.core.errors import FileError
 from memclaw.core.model import Source, checksum, iso_utc
 from memclaw.forget.catalogue import kind_of, name_of, owner_of
 from memclaw.forget.plan import ASKED, Plan
 from memclaw.hosts.imported_notes import purged_copy_digests
-from memclaw.store.archive import ARCHIVE, REDONE, move_memory, place_in_archive
+from memclaw.store.archive import (
+    ARCHIVE,
+    REDONE,
+    id_before_archiving,
+    move_memory,
+    place_in_archive,
+)
 from memclaw.store.fact_keys import erase_marks
 from memclaw.store.files import remove, write_atomically
 from memclaw.store.line_edits import LineChange, taken_back
@@ -36,7 +44,10 @@ from memclaw.store.tombstones import (
     copy_digest,
     file_digest,
     line_digest,
+    sentence_digest,
 )
+from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
+from memclaw.text.sentences import split_sentences
 
 
 def source_checksum(log: str, source: Source) -> int:
@@ -51,16 +62,11 @@ def archive(plan: Plan, record: str, subject: str, settled: dict[str, str]) -> N
     places = {path: place_in_archive(root, path, ARCHIVE) for path in plan.gone} | settled
     places |= {path: place_in_archive(root, path, REDONE) for path in plan.redone}
     tombstone = _tombstone(plan)
-    edits = (
-        FileEdit(
-            plan.renamed.get(path, path), tuple(_finished(plan, path)[1]), path not in plan.words
-        )
-        for path in plan.drafts
-        if path not in plan.redone
-    )
+    for edit in (edits := tuple(_edits(plan))):
+        _require_restorable(plan, edit)
     removal = Removal(
         moves=tuple(Move(path, to, _summed_up(plan, path)) for path, to in places.items()),
-        edits=tuple(edit for edit in edits if edit.changes),
+        edits=edits,
         renames=tuple(Move(*names) for names in plan.renamed.items()),
         marks=tuple(sorted(plan.marks)),
         turns=tombstone.turns,
@@ -74,6 +80,34 @@ def archive(plan: Plan, record: str, subject: str, settled: dict[str, str]) -> N
         write_removal(root, record, earlier.joined(removal) if earlier else removal)
     add_tombstone(root, Tombstone(tombstone.at, tombstone.turns, tombstone.copies))
     change_files(plan, places)
+
+
+def killed_forget(plan: Plan, subject: str) -> str | None:
+    """The record of a forget of the same words that lists some of what is still to go."""
+    for record, removal in plan.catalogue.removals.items():
+        moves = (move for move in removal.moves if not (plan.catalogue.root / move.to).exists())
+        renames = {move.path for move in removal.renames}
+        if removal.subject == subject and (
+            any(move.path in plan.gone or move.path in plan.redone for move in moves)
+            or any(path in renames for path in plan.renamed)
+            or any(edit in removal.edits for edit in _edits(plan))
+        ):
+            return record
+    return None
+
+
+def _require_restorable(plan: Plan, edit: FileEdit) -> None:
+    for change in edit.changes:
+        if "\ufffd" in change.before and (saved := plan.catalogue.saved(edit.path)).is_legacy:
+            problem = f"this line holds bytes that are not {saved.encoding}, which would be lost"
+            fix = "Save the file as UTF-8, or name its encoding as legacyEncoding in config.yaml."
+            raise FileError(edit.path, problem, fix=fix, line=change.line)
+
+
+def _edits(plan: Plan) -> Iterator[FileEdit]:
+    for path in plan.drafts:
+        if path not in plan.redone and (changes := tuple(_finished(plan, path)[1])):
+            yield FileEdit(plan.renamed.get(path, path), changes, path not in plan.words)
 
 
 def purge(plan: Plan, *, is_new: bool = True) -> None:
@@ -132,6 +166,16 @@ def _edit(plan: Plan, path: str, copy: str | None) -> None:
         keep_time(file, status)
 
 
+def remove_emptied_folders(plan: Plan) -> None:
+    """The name of one may tell what it held."""
+    moves = (move for record in plan.removals for move in plan.catalogue.removals[record].moves)
+    paths = {*map(id_before_archiving, plan.gone), *(move.path for move in moves)}
+    folders = {folder for path in paths for folder in PurePosixPath(path).parents[:-2]}
+    for folder in sorted(folders - {PurePosixPath("logs/processed")}, reverse=True):
+        with suppress(OSError):
+            (plan.catalogue.root / folder).rmdir()
+
+
 def keep_time(file: os.PathLike[str], before: os.stat_result) -> None:
     """A file that states no date is dated by it."""
     with suppress(OSError):
@@ -158,6 +202,7 @@ def _tombstone(plan: Plan) -> Tombstone:
         name, taken = name_of(path), dict(_taken_lines(plan, path))
         lines.update(line_digest(name, number, line) for number, line in taken.items())
         if kind_of(path) == "logs":
+            lines.update(map(sentence_digest, _taken_sentences(plan, path, taken)))
             for turn in turns_as_saved(_whole_log(plan, path)):
                 if any(number in taken for number in range(turn.line, turn.last_line + 1)):
                     turns |= keys_to_forget(name, turn) if turn.keys else set()
@@ -176,6 +221,15 @@ def _tombstone(plan: Plan) -> Tombstone:
     )
     parts = (turns, copies, logs, files, lines)
     return Tombstone(iso_utc(current_time()), *(tuple(sorted(set(part))) for part in parts))
+
+
+def _taken_sentences(plan: Plan, log: str, taken: dict[int, str]) -> Iterator[str]:
+    left = plan.text(log).split("\n")
+    for number, line in taken.items():
+        is_mark = line.startswith(TURN_COMMENT) or TURN_HEADING.match(line)
+        if not is_mark:
+            kept = split_sentences("".join(left[number - 1 : number]))
+            yield from (sentence for sentence in split_sentences(line) if sentence not in kept)
 
 
 def _whole_log(plan: Plan, path: str) -> str:

@@ -5,6 +5,7 @@ It reads the files and not the index, so that a stale or damaged index cannot hi
 
 from __future__ import annotations
 
+import json
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -21,6 +22,8 @@ from memclaw.store.removals import SOURCE_SUFFIX, SUFFIX, Removal, read_removal
 from memclaw.text.encoding import SavedText, read_text
 
 _RECORD = re.compile(r"\.(?:source|taken)(?:\.conflict-[0-9a-f]{8})?\.json\Z")
+# Of letters beyond ASCII.
+_ESCAPES = r"(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+"
 
 
 def is_archived(path: str) -> bool:
@@ -143,7 +146,10 @@ class Catalogue:
 
     def _read(self, path: str) -> SavedText:
         try:
-            return read_text(self.library.scanner.path(path), path)
+            saved = read_text(self.library.scanner.path(path), path)
+            if path.endswith(".json"):  # only read, since a skill in JSON goes whole
+                saved.text = re.sub(_ESCAPES, lambda run: json.loads(f'"{run[0]}"'), saved.text)
+            return saved
         except FileError as error:
             if (self.root / path).exists():
                 self.unreadable[path] = str(error)

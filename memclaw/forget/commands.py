@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
@@ -17,8 +18,9 @@ from memclaw.forget import carry_out, reach, traces
 from memclaw.forget.catalogue import Catalogue
 from memclaw.forget.derivatives import take_entries
 from memclaw.forget.plan import ASKED, Plan, Removed
+from memclaw.forget.replay import plan_tombstones
 from memclaw.forget.restore import find_forgotten
-from memclaw.forget.seeds import plan_memory, plan_removal, plan_subject, plan_tombstones
+from memclaw.forget.seeds import plan_memory, plan_removal, plan_subject
 from memclaw.forget.subject import Subject
 from memclaw.library.library import Library
 from memclaw.store import fact_edits
@@ -28,8 +30,7 @@ from memclaw.store.files import LOCK_TIMEOUT_SECONDS, all_or_nothing, locked, re
 from memclaw.store.journal import RUN_LOGS
 from memclaw.store.marks import forget_marks
 from memclaw.store.removals import FORGOTTEN, SUFFIX, new_record
-from memclaw.store.tombstones import Tombstone
-from memclaw.sync.run import untrack
+from memclaw.sync.run import Unheard
 
 
 class Forgetting(NamedTuple):
@@ -113,7 +114,8 @@ def forget(
             outcome = outcome._replace(beyond_reach=_beyond_reach(plan, subject))
             if dry_run or not (plan.gone or plan.drafts or plan.renamed):
                 return outcome
-            _archive(plan, subject, record := new_record(), {})
+            record = carry_out.killed_forget(plan, subject.digest) or new_record()
+            _archive(plan, subject, record, {})
     if purges:
         return finish()
     withdraw_entries(library)
@@ -134,13 +136,12 @@ def delete_facts(library: Library, view: View, file: str, key: str) -> list[Fact
 def replay_purges(
     library: Library,
     gone: Sequence[str],
-    unheard: Iterable[tuple[list[Tombstone], Collection[str]]],
+    unheard: Iterable[Unheard],
 ) -> None:
-    """After a sync. `gone` are ids that another device removed for good, and `unheard` are
-    purges, each with the files that were written without knowing of them."""
+    """After a sync. `gone` are ids that another device removed for good."""
     with _planning(library, View(), purges=True) as plan:
-        for tombstones, paths in unheard:
-            plan_tombstones(plan, tombstones, paths)
+        for purges in unheard:
+            plan_tombstones(plan, purges)
         names = [id.rpartition("/")[2] for id in gone]
         tells = traces.telling(plan, None)
         traces.begin_purge(library.root, ["sync"])
@@ -152,6 +153,7 @@ def replay_purges(
             forget_marks(library.root, names, ())
             carry_out.purge(plan, is_new=False)
             traces.clear_history(plan, tells)
+        carry_out.remove_emptied_folders(plan)
     _finish(library)
 
 
@@ -189,7 +191,7 @@ def _require(plan: Plan, path: str) -> None:
     """The index may be older than an edit by hand, or than another command."""
     catalogue = plan.catalogue
     is_seen = path.startswith(FORGOTTEN) or plan.view.sees(catalogue.header(path).scope)
-    if not ((catalogue.root / path).exists() and is_seen):
+    if not (os.path.lexists(catalogue.root / path) and is_seen):
         raise NotFoundError(f"{path} has just been moved or changed. Look it up again.")
 
 
@@ -238,7 +240,7 @@ def _purge(plan: Plan, subject: Subject | None, key: str) -> Callable[[], Forget
         raise MemclawError(
             f"Nothing was purged, so the words remain in {remaining}. {error}"
         ) from error
-    untrack(root, [*plan.gone, *plan.renamed, *plan.removals])
+    carry_out.remove_emptied_folders(plan)
 
     def finish() -> Forgetting:
         _finish(catalogue.library, outcome.beyond_reach)

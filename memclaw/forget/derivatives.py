@@ -159,9 +159,9 @@ def _follow_facts(plan: Plan, paths: list[str]) -> None:
     facts = [fact for path in live for fact in facts_in(path, catalogue.text(path))]
     asked = [fact for fact in facts if not line_of(fact)]
     gone, learnt = {*asked, *filter(is_gone, facts)}, read_marks(catalogue.root)
-    withdrawn = list(asked)
+    withdrawn, is_asked = list(asked), set(asked).__contains__
     for fact, line in list(withdrawn_lines(facts, line_of, gone, is_cut, learnt)):
-        if fact not in asked:
+        if not is_asked(fact):
             said = f"{fact.entity} {fact.field}: {fact.value}" if line is None else ""
             plan.change_line(fact.path, fact.line, line, "fact", said)
             withdrawn += [fact] if line is None else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Set
 from itertools import pairwise
 
@@ -32,6 +33,7 @@ def take_echoes(plan: Plan) -> None:
         _take_summaries(plan, logs, removed[conversation])
         for log in filter(plan.drafts.__contains__, logs):
             _take_empty_turns(plan, log)
+    _take_inherited_summaries(plan, set[str]().union(*removed.values()))
 
 
 def _conversation(log: str) -> str:
@@ -46,18 +48,51 @@ def _take_summaries(plan: Plan, logs: list[str], removed: Set[str]) -> None:
     def tells(terms: Set[str]) -> bool:
         return not all(map(is_common, terms & lost)) or _is_mostly(terms, lost)
 
-    for log, turn in turns:
-        if turn.role == SUMMARY:
-            _take_blocks(plan, log, turn, tells)
     for log in logs:
+        summaries = (turn for own, turn in turns if own == log and turn.role == SUMMARY)
+        plan.take_lines(
+            log, {n for one in summaries for n in _telling(plan, log, one, tells)}, ECHO
+        )
         if tells(set(terms_in(title := str(plan.fields(log).get("title") or "")))):
             plan.change_field(log, "title", None, "title", title)
+
+
+def _take_inherited_summaries(plan: Plan, removed: Set[str]) -> None:
+    """A fork's summary and title tell of turns that stand only in its parent's log."""
+    rare = {term for term in removed if not is_common(term) and any(map(str.isalpha, term))}
+    logs = plan.texts(path for path in plan.in_reach() if kind_of(path) == "logs") if rare else ()
+    told = {
+        log: terms
+        for log, text in logs
+        if (terms := rare.intersection(terms_in(_told_by_host(text))))
+        and plan.view.sees(plan.catalogue.header(log).scope)
+    }
+    lost = set[str]().union(*told.values())
+    for _, text in plan.texts(path for path in plan.in_reach() if kind_of(path) == "logs"):
+        if not lost:
+            return
+        if not lost.isdisjoint(terms_in(text)):
+            spoken = (turn.text for turn in turns_as_saved(text) if turn.role != SUMMARY)
+            lost.difference_update(terms_in("\n".join(spoken)))
+    for log in (log for log, terms in told.items() if terms & lost):
+        _take_summaries(plan, [log], lost)
+        if log in plan.drafts:
+            _take_empty_turns(plan, log)
+
+
+def _told_by_host(log: str) -> str:
+    turns = turns_as_saved(log) if f"### {SUMMARY} " in log else ()
+    titles = re.findall(r"\ntitle: (.*)", log.partition("\n---\n")[0])
+    return "\n".join((*titles, *(turn.text for turn in turns if turn.role == SUMMARY)))
 
 
 def _take_replies(plan: Plan, log: str) -> None:
     turns = turns_as_saved(plan.catalogue.text(log))
     prompts = [turn for turn in turns if turn.role not in (ASSISTANT, SUMMARY)]
     kept = {term for turn in prompts for term in terms_in(_left_of(plan, log, turn))}
+    # A forget names the words that matter, and long work is more than an echo of its prompt.
+    is_strict = any(one.path == log and one.kind == ASKED for one in plan.removed)
+    places, taken = {turn.line: at for at, turn in enumerate(turns)}, set[int]()
     for prompt, following in pairwise([*prompts, None]):
         assert prompt
         if (left := _left_of(plan, log, prompt)) == prompt.text:
@@ -65,16 +100,15 @@ def _take_replies(plan: Plan, log: str) -> None:
         was_asked = prompt.text.endswith(("?", "？")) and not left.strip()
         sentences = (s for line in prompt.text.split("\n") for s in split_sentences(line))
         lost = [terms for sentence in sentences if (terms := set(terms_in(sentence)) - kept)]
-        end = following.line if following else turns[-1].last_line + 1
-        replies = [t for t in turns if t.role == ASSISTANT and prompt.line < t.line < end]
-        # A forget names the words that matter, and long work is more than an echo of its prompt.
-        is_strict = any(one.path == log and one.kind == ASKED for one in plan.removed)
+        between = turns[places[prompt.line] : places[following.line] if following else None]
+        replies = [turn for turn in between if turn.role == ASSISTANT]
         is_brief = sum(len(reply.text) for reply in replies) <= MAX_QUOTE_CHARS
         for reply in replies if is_brief or not is_strict else ():
             if was_asked and is_brief:
-                plan.take_lines(log, _text_lines(reply), ECHO)
+                taken.update(_text_lines(reply))
             else:
-                _take_blocks(plan, log, reply, _repeating(lost, is_strict))
+                taken.update(_telling(plan, log, reply, _repeating(lost, is_strict)))
+    plan.take_lines(log, taken, ECHO)
 
 
 def _repeating(sentences: list[set[str]], is_strict: bool) -> Callable[[Set[str]], bool]:
@@ -91,20 +125,24 @@ def _is_mostly(terms: Set[str], others: Set[str]) -> bool:
     return 0 < len(terms) <= 2 * len(terms & others)
 
 
-def _take_blocks(plan: Plan, log: str, turn: LoggedTurn, tells: Callable[[Set[str]], bool]) -> None:
+def _telling(
+    plan: Plan, log: str, turn: LoggedTurn, tells: Callable[[Set[str]], bool]
+) -> list[int]:
     taken = (block for block in blocks_of(_left_of(plan, log, turn)) if tells(block.terms))
-    plan.take_lines(log, [n + turn.text_line - 1 for block in taken for n in block.numbers], ECHO)
+    return [number + turn.text_line - 1 for block in taken for number in block.numbers]
 
 
 def _take_empty_turns(plan: Plan, log: str) -> None:
+    emptied = set[int]()
     for turn in turns_as_saved(plan.catalogue.text(log)):
         if turn.text and not _left_of(plan, log, turn).strip():
-            plan.take_lines(log, range(turn.line, turn.last_line + 1), ECHO)
+            emptied.update(range(turn.line, turn.last_line + 1))
         elif turn.keys and plan.line(log, turn.line) and not plan.line(log, turn.last_line):
             # Its files or its branch were about the subject. The keys stay, as the turn does.
             voice = f"; voice: {turn.voice}" if turn.voice else ""
             bare = f"{TURN_COMMENT}{' '.join(turn.keys)}{voice} -->"
             plan.change_line(log, turn.last_line, bare, ECHO, "")
+    plan.take_lines(log, emptied, ECHO)
 
 
 def _text_lines(turn: LoggedTurn) -> range:

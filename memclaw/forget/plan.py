@@ -63,6 +63,7 @@ class Plan:
         self.marks: set[str] = set()
         # The records of earlier removals, as a purge leaves them.
         self.removals: dict[str, Removal] = {}
+        self._unchanged: dict[str, Draft] = {}
 
     def reaches(self, path: str) -> bool:
         return path not in self.gone and (self.purges or not is_archived(path))
@@ -78,7 +79,9 @@ class Plan:
         return self.drafts[path].text if path in self.drafts else self.catalogue.text(path)
 
     def line(self, path: str, number: int) -> str:
-        return (self.drafts.get(path) or Draft(self.catalogue.text(path))).line(number)
+        if path not in self.drafts and path not in self._unchanged:
+            self._unchanged[path] = Draft(self.catalogue.text(path))
+        return (self.drafts.get(path) or self._unchanged[path]).line(number)
 
     def texts(self, paths: Iterable[str]) -> Iterator[tuple[str, str]]:
         for path, text in self.catalogue.texts(p for p in paths if p not in self.gone):
@@ -113,7 +116,7 @@ class Plan:
     def take_lines(self, path: str, numbers: Collection[int], kind: str) -> None:
         if not self.reaches(path) or not numbers:
             return
-        text = self.text(path)
+        text, numbers = self.text(path), set(numbers)
         tags, public = tags_to_keep(text, numbers), public_text(text).split("\n")
         lines = text.split("\n")
         for number in sorted(n for n in numbers if 0 < n <= len(lines) and lines[n - 1].strip()):
@@ -154,7 +157,7 @@ class Plan:
         self, record: str, path: str, taken: Collection[LineChange], kind: str
     ) -> None:
         """For good, some of the lines that an earlier removal took from a file."""
-        removal = self.removal(record)
+        removal, taken = self.removal(record), dict.fromkeys(taken)
         if not any(c in taken for edit in removal.edits for c in edit.changes if edit.path == path):
             return
         edits = (

@@ -15,6 +15,7 @@ from memclaw.forget.subject import Subject, blocks_of
 from memclaw.hosts.imported_notes import FOLDER as IMPORTED
 from memclaw.hosts.registry import find_host
 from memclaw.library.publish import team_copies
+from memclaw.store.archive import id_before_archiving
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.layout import id_of
 from memclaw.sync.paths import is_set_up
@@ -120,6 +121,10 @@ def copies_elsewhere(plan: Plan) -> Iterator[str]:
     ids = [catalogue.header(path).id for path in plan.words]
     if any(id.startswith(f"{IMPORTED}/") for id in ids):
         yield "The file that it was imported from still holds it. Remove it there yourself."
+    for path in (path for path in plan.gone if (root / path).is_symlink()):
+        link = root / id_before_archiving(path)
+        target = os.path.normpath(link.parent / os.readlink(root / path))
+        yield f"{path} was a link, and its target stays. Run: rm {shlex.quote(target)}"
     for copy in team_copies(root, ids):
         holds = "has" if copy.is_certain else "may have"
         yield f"The team {holds} a copy of {copy.id}. Run: {copy.command}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from contextlib import suppress
 
 from memclaw.consolidate.redo import summed_up_again
@@ -102,11 +103,14 @@ def _take_back(catalogue: Catalogue, records: list[str], moves: tuple[Move, ...]
             move_memory(root, rename.to, rename.path)
             names[rename.to] = rename.path
     record_marks(root, sorted(set(removal.marks) - read_marks(root)))
-    lift_tombstone(root, removal.turns, removal.copies)
+    staying = (one for record, one in catalogue.removals.items() if record not in records)
+    lift_tombstone(
+        root, {*removal.turns, *removal.copies}, [{*s.turns, *s.copies} for s in staying]
+    )
     for move in sorted(moves, key=lambda move: kind_of(move.to) != "logs"):
         if move.to.startswith(f"{REDONE}/"):
             _put_summary_back(catalogue, move)
-        elif (root / move.to).exists():
+        elif os.path.lexists(root / move.to):  # a relative link leads nowhere from the archive
             move_memory(root, move.to, id := id_of(unused_path(root / move.path), root))
             if move.source is not None and _sum_of(catalogue, id) != move.source:
                 _sum_up_again(catalogue, id)

@@ -1,9 +1,9 @@
-"""Where a plan starts: from a memory, from a subject, or from another device's purge."""
+"""Where a plan starts: from a memory, from an earlier removal, or from a subject."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Collection, Iterable, Iterator
 
 from memclaw.consolidate.duplicates import merged_copies
 from memclaw.core.model import Source
@@ -16,10 +16,9 @@ from memclaw.forget.wording import finish, name_words, rename, strip_fields
 from memclaw.store.archive import versions_of
 from memclaw.store.layout import ALIASES_FILE, is_markdown
 from memclaw.store.memories import slug
-from memclaw.store.notes import as_items, parse_source
+from memclaw.store.notes import as_items
 from memclaw.store.public import public_text
 from memclaw.store.removals import Removal
-from memclaw.store.tombstones import Tombstone, file_digest, line_digest
 
 _NAMING_KEYS = ("summary", "title", "name", "subject", "entity", "aliases", "alias")
 
@@ -97,7 +96,7 @@ def take_removal(plan: Plan, record: str) -> None:
     catalogue = plan.catalogue
     removal, plan.removals[record] = catalogue.removals[record], Removal()
     for move in removal.moves:
-        if (catalogue.root / move.to).is_file():
+        if os.path.lexists(catalogue.root / move.to):
             plan.take_file(move.to, "dialogue" if move.source is None else "summary")
     for edit in removal.edits:
         if not edit.is_derived:
@@ -171,37 +170,3 @@ def _take_subject_from_removal(plan: Plan, subject: Subject, record: str) -> Non
         changes = [edit.changes[number - 1] for number in sorted(numbers)]
         plan.take_changes(record, edit.path, changes, ASKED)
     return None
-
-
-def plan_tombstones(plan: Plan, tombstones: Iterable[Tombstone], paths: Collection[str]) -> None:
-    """`paths` are the files that were written without knowing of these purges."""
-    catalogue = plan.catalogue
-    for tombstone in tombstones:
-        files, lines = set(tombstone.files), set(tombstone.lines)
-        for source in filter(None, map(parse_source, tombstone.logs)):
-            numbers = range(source.first_line, (source.last_line or 0) + 1)
-            plan.cut.setdefault(source.log_name, set()).update(numbers)
-        for path in (path for path in plan.in_reach() if path in paths):
-            numbers_found = set(_purged_lines(plan, path, lines))
-            header = catalogue.header(path)
-            is_purged = file_digest(name_of(path), header.moment.seconds) in files
-            if kind_of(path) != "logs" and is_purged and (header.moment.seconds or numbers_found):
-                plan.take_file(path, ASKED)
-            elif numbers_found:
-                plan.take_lines(path, numbers_found, ASKED)
-                if kind_of(path) in ("logs", "episodes") and not plan.has_words(path):
-                    plan.take_file(path, ASKED)
-        for record, removal in catalogue.removals.items():
-            for edit in removal.edits:
-                name = name_of(edit.path)
-                taken = [c for c in edit.changes if line_digest(name, c.line, c.before) in lines]
-                plan.take_changes(record, edit.path, taken, ASKED)
-    follow_sources(plan)
-    finish(plan)
-
-
-def _purged_lines(plan: Plan, path: str, digests: Collection[str]) -> Iterator[int]:
-    name, first = name_of(path), plan.body_line(path)
-    for number, line in enumerate(plan.text(path).split("\n")[first - 1 :], first):
-        if line.strip() and line_digest(name, number, line) in digests:
-            yield number

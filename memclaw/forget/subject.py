@@ -100,19 +100,22 @@ class Subject(NamedTuple):
 
 def blocks_of(text: str, first_line: int = 1) -> Iterator[Block]:
     lines, code = text.split("\n"), code_lines(text)
-    block: Block | None = None
+    first, depth, said = 0, 0, list[str]()
+
+    def block() -> Block:
+        joined = " ".join(said)
+        return Block(first, first + len(said) - 1, depth, joined, frozenset(terms_in(joined)))
+
     for number, line in enumerate(lines[first_line - 1 :], first_line):
         if not line.strip():
             continue
-        depth, said = _depth(line, number in code), _said_in(line)
-        is_continued = depth >= _PROSE and number not in code and not _ITEM.match(line)
-        if block and block.last == number - 1 and is_continued and _was_wrapped(lines[number - 2]):
-            terms = block.terms.union(terms_in(said))
-            block = block._replace(last=number, text=f"{block.text} {said}", terms=terms)
-            continue
-        yield from [block] if block else ()
-        block = Block(number, number, depth, said, frozenset(terms_in(said)))
-    yield from [block] if block else ()
+        own_depth = _depth(line, number in code)
+        may_go_on = own_depth >= _PROSE and number not in code and not _ITEM.match(line)
+        if not (first + len(said) == number and may_go_on and _was_wrapped(lines[number - 2])):
+            yield from [block()] if said else ()
+            first, depth, said = number, own_depth, []
+        said.append(_said_in(line))
+    yield from [block()] if said else ()
 
 
 def _depth(line: str, is_code: bool) -> int:

@@ -27,6 +27,7 @@ from memclaw.store.layout import UNFINISHED_PURGE
 from memclaw.store.marks import forget_marks
 from memclaw.store.off_record import gather_off_entries
 from memclaw.store.usage import forget_uses
+from memclaw.sync.run import untrack_removed
 
 _DATABASES = ("memclaw.db", "turns.db", "no-wal")
 # The start of a prompt is enough to know it by.
@@ -40,10 +41,16 @@ def telling(plan: Plan, subject: Subject | None) -> Tells:
     changed = {*plan.gone, *plan.drafts, *plan.renamed}
     names = {*plan.cut, *(name_of(p) if kind_of(p) != "skills" else p for p in changed)}
     lines = (" ".join(line.split()) for lines in plan.words.values() for line in lines)
-    openings = {line[:_PROMPT_CHARS] for line in lines if len(terms_in(line[:_PROMPT_CHARS])) > 1}
+    # By a word from within, which a line that has the opening must have whole.
+    openings: dict[str, list[str]] = {}
+    for opening in {line[:_PROMPT_CHARS] for line in lines}:
+        if len(terms_in(opening)) > 1:
+            inner = max(opening.split()[1:-1], key=len, default="")
+            openings.setdefault(inner, []).append(opening)
 
     def tells(line: str) -> bool:
-        if any(name in line for name in names) or any(opening in line for opening in openings):
+        likely = (opening for word in {"", *line.split()} for opening in openings.get(word, ()))
+        if any(name in line for name in names) or any(opening in line for opening in likely):
             return True
         return bool(subject and subject.is_in(line)) or not plan.orphans.isdisjoint(terms_in(line))
 
@@ -60,8 +67,9 @@ def clear_notes(root: Path, tells: Tells) -> None:
 
 
 def _without(briefing: str, tells: Tells) -> str:
+    """Its headings and the line of its scope stay."""
     lines = briefing.split("\n")
-    return "\n".join(line for line in lines if not (line.lstrip()[:1] in "-*" and tells(line)))
+    return "\n".join(line for line in lines if line.startswith(("#", "scope:")) or not tells(line))
 
 
 def clear_records(root: Path, tells: Tells) -> None:
@@ -106,20 +114,18 @@ def finish_purge(library: Library) -> None:
     """Needs none of the purged words, so it can be run again until it succeeds."""
     root = library.root
     remove_drafts(root)
+    untrack_removed(root)
     library.index.scrub(LOCK_TIMEOUT_SECONDS)
     with locked(root):
         gather_off_entries(root)
         # Any prompt or snapshot may quote any memory. Counts do not, and turns must not be lost.
         for path in list((root / JOURNAL).rglob("*")):
-            if path.is_file() and path.suffix not in (
-                TALLY_SUFFIX,
-                WAITING_SUFFIX,
-                ".damaged",
-                ".tmp",
-            ):
+            is_arriving = path.suffix == ".tmp" and path.parent.name in ("waiting", "off")
+            is_kept = is_arriving or path.suffix in (TALLY_SUFFIX, WAITING_SUFFIX, ".damaged")
+            if path.is_file() and not is_kept:
                 remove(path)
         for path in list((root / "index").glob("*")):
-            if not path.name.startswith((*_DATABASES, "runs", ".")):
+            if not path.name.startswith((*_DATABASES, "runs", ".git")):
                 remove(path)
         _remove_empty_folders(root)
         remove(root / UNFINISHED_PURGE)

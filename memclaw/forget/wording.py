@@ -16,9 +16,12 @@ from memclaw.forget.subject import blocks_of
 from memclaw.index.chunks import stands_for, stands_for_line
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.store.fact_edits import facts_in
+from memclaw.store.frontmatter import plain_key
 from memclaw.store.layout import PENDING_FILE, is_markdown
+from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.memories import slug
 from memclaw.store.notes import as_items, parse_note
+from memclaw.store.public import public_text
 from memclaw.store.skills import DRAFT
 
 # These say how a file is read, and nothing about its subject.
@@ -61,7 +64,28 @@ def strip_fields(
         items = items if isinstance(items, list | tuple) else [items]
         taken = [item for item in items if not terms.isdisjoint(terms_in(str(item)))]
         kept = [item for item in items if item not in taken]
-        plan.change_field(path, key, kept or None, kind, ", ".join(map(str, taken)))
+        with suppress(FileError):
+            plan.change_field(path, key, kept or None, kind, ", ".join(map(str, taken)))
+    if kind_of(path) != "logs":
+        _take_unread_fields(plan, path, kind, tells)
+
+
+def _take_unread_fields(plan: Plan, path: str, kind: str, tells: Callable[[str], bool]) -> None:
+    """What is no field's value, or cannot be edited as one: keys, comments and anchors."""
+    lines = plan.text(path).split("\n", plan.body_line(path) - 1)[:-1]
+    is_copy, key, taken = "imported" in plan.fields(path), "", []
+    for number, line in enumerate(lines, 1):
+        if line[:1].isalpha():
+            key = plain_key(re.split("[:=]", line)[0])
+        is_ours = key in _OWN_KEYS and (
+            is_copy or LOG_SUFFIX in line or key not in ("source", "metadata")
+        )
+        value, _, comment = f" {line}".partition(" # ")
+        if tells(comment) and value.strip() and not tells(value):
+            plan.change_line(path, number, value[1:].rstrip(), kind, public_text(comment))
+        elif tells(line) and not (value.strip() and (is_ours or "scope" in line.lower())):
+            taken.append(number)
+    plan.take_lines(path, taken, kind)
 
 
 def finish(plan: Plan) -> None:

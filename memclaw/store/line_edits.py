@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
 from typing import NamedTuple
@@ -37,6 +38,8 @@ class Draft:
     def adopt(self, text: str) -> None:
         """Takes over an edit of `text` that adds no more lines than it removes."""
         old, new = self.text.split("\n"), text.split("\n")
+        while old and new and old[-1] == new[-1]:  # comparing a long body would be slow
+            del old[-1], new[-1]
         for tag, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
             if tag != "equal":
                 pairs = zip_longest(range(start + 1, end + 1), new[new_start:new_end])
@@ -68,6 +71,7 @@ def taken_back(
     lines, refused = text.split("\n"), []
     # How far the lines have moved since, and where the last one that came back stands.
     shift, last = 0, (0, 0)
+    present = Counter(() if keeps_numbers else map(checksum, lines))
     for change in changes:
         at = change.line - 1 + shift
         if keeps_numbers:
@@ -78,11 +82,14 @@ def taken_back(
                 refused.append(change)
             continue
         if change.after is None:
-            at = last[1] + 1 if last[0] == change.line - 1 > 0 else _place(lines, change, at)
+            is_next, above = last[0] == change.line - 1 > 0, change.above
+            at = last[1] + 1 if is_next else _place(lines, above if present[above] else None, at)
             if not change.before.strip() or change.before not in lines[at : at + 1]:
                 lines.insert(at, change.before)
-        elif places := [n for n, line in enumerate(lines) if line in (change.after, change.before)]:
-            at = min(places, key=lambda place: abs(place - at))
+                present[checksum(change.before)] += 1
+        elif (place := _nearest(lines, (change.after, change.before), at)) is not None:
+            present[checksum(lines[at := place])] -= 1
+            present[checksum(change.before)] += 1
             lines[at] = change.before
         else:
             refused.append(change)
@@ -91,11 +98,21 @@ def taken_back(
     return "\n".join(lines), refused
 
 
-def _place(lines: Sequence[str], change: LineChange, expected: int) -> int:
+def _place(lines: Sequence[str], above: int | None, expected: int) -> int:
     """Under the line that stood above it, and as near as may be to where it was."""
-    places = [at + 1 for at, line in enumerate(lines) if checksum(line) == change.above]
-    if not change.above or not places:
+    if not above:
         return max(0, min(expected, len(lines) - (lines[-1] == "")))
-    first = min(places, key=lambda place: abs(place - expected))
+    first = 1 + next(at for at in _outwards(lines, expected - 1) if checksum(lines[at]) == above)
     last = next((at for at in range(first, len(lines)) if lines[at].strip()), len(lines) - 1)
     return max(first, min(expected, last))
+
+
+def _nearest(lines: Sequence[str], wanted: tuple[str, str], start: int) -> int | None:
+    return next((at for at in _outwards(lines, start) if lines[at] in wanted), None)
+
+
+def _outwards(lines: Sequence[str], start: int) -> Iterator[int]:
+    """Each place, the nearest first."""
+    start = max(0, min(start, len(lines) - 1))
+    pairs = zip_longest(range(start, -1, -1), range(start + 1, len(lines)))
+    return (at for pair in pairs for at in pair if at is not None)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -41,6 +41,11 @@ def line_digest(name: str, number: int, line: str) -> str:
     return digest(_lineage(name), place, " ".join(line.split()))
 
 
+def sentence_digest(sentence: str) -> str:
+    """It counts only within a turn of the tombstone."""
+    return digest("said", " ".join(sentence.split()))
+
+
 def copy_digest(origin: str, line: str = "") -> str:
     return digest(origin, " ".join(line.split()))
 
@@ -56,15 +61,16 @@ def add_tombstone(root: Path, tombstone: Tombstone) -> None:
         append(root / TOMBSTONES_FILE, json.dumps(fields) + "\n", durable=True)
 
 
-def lift_tombstone(root: Path, turns: Collection[str], copies: Collection[str]) -> None:
-    """That of a delete, when it is restored."""
+def lift_tombstone(root: Path, digests: Set[str], others: Collection[Set[str]]) -> None:
+    """That of a delete, when it is restored. `others` are the digests of those that are not."""
+
+    def is_lifted(one: Tombstone) -> bool:
+        own = {*one.turns, *one.copies}
+        is_delete = not (one.files or one.lines)
+        return is_delete and own <= digests and not any(own <= other for other in others)
 
     def unless_lifted(line: str) -> str:
-        its_own = (
-            {*one.turns, *one.copies} <= {*turns, *copies} and not (one.files or one.lines)
-            for one in parse_tombstones(line.encode())
-        )
-        return "" if any(its_own) else line
+        return "" if any(map(is_lifted, parse_tombstones(line.encode()))) else line
 
     if (path := root / TOMBSTONES_FILE).exists():
         rewrite_lines(path, unless_lifted)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 import random
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from memclaw.core.errors import SyncError
+from memclaw.core.errors import FileError, SyncError
 from memclaw.store.files import locked, write_atomically
 from memclaw.store.layout import MEMORY_FOLDERS, TOMBSTONES_FILE, is_markdown
 from memclaw.store.tombstones import Tombstone, parse_tombstones
@@ -36,6 +36,7 @@ from memclaw.sync.paths import (
     open_conflicts,
 )
 from memclaw.sync.work_tree import WorkTree
+from memclaw.text.encoding import decode
 
 MAX_ATTEMPTS = 8
 
@@ -45,9 +46,19 @@ _THEIRS = "refs/memclaw/theirs"
 _BEFORE, _AFTER = "refs/memclaw/before", "refs/memclaw/after"
 _OPERATIONS = ("MERGE_HEAD", "rebase-merge", "rebase-apply")
 
-# Takes the ids that another device removed for good, and purges, each with the files that were
-# written without knowing of them. It clears what those files and this device still hold.
-Forget = Callable[[list[str], list[tuple[list[Tombstone], set[str]]]], None]
+
+class Unheard(NamedTuple):
+    """Purges that only one side of a merge knew of."""
+
+    tombstones: list[Tombstone]
+    # The files in which the other side had a part, each with the text that the knowing side had.
+    mixed: dict[str, str]
+    # The other side's files that the merge changed, with the text that they had.
+    earlier: dict[str, str]
+
+
+# Also takes the ids that another device removed for good. It clears what this device still holds.
+Forget = Callable[[list[str], list[Unheard]], None]
 
 
 def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> dict[str, Any]:
@@ -68,12 +79,12 @@ def sync(root: Path, url: str | None = None, forget: Forget | None = None) -> di
         return _Sync(git, Remote(git, url), forget).run()
 
 
-def untrack(root: Path, paths: Iterable[str]) -> None:
-    """Takes removed files out of git's index, which holds their names as plain text."""
+def untrack_removed(root: Path) -> None:
+    """Git's index holds the names of files and folders as plain text."""
     with suppress(SyncError):
-        if is_set_up(root):
-            names = "".join(f"{path}\0" for path in paths if not (root / path).exists())
-            Git(root).run("update-index", "--force-remove", "-z", "--stdin", stdin=names.encode())
+        if is_set_up(root) and (names := (git := Git(root)).run("ls-files", "--deleted", "-z")):
+            git.run("update-index", "--force-remove", "-z", "--stdin", stdin=names)
+            git.run("write-tree")  # drops the folders that are left empty
 
 
 class _Sync:
@@ -220,11 +231,14 @@ class _Sync:
         else:
             raise SyncError(f"{self._root}: files keep changing. Sync again in a moment.")
         self._received.update(differing(before, after))
-        ours, others = self._purges_in(before), self._purges_in(theirs)
         unheard = [
-            (sorted(known - unknown), set(differing(tree, after)))
-            for tree, known, unknown in ((before, ours, others), (theirs, others, ours))
-            if known - unknown
+            Unheard(
+                sorted(purges),
+                self._texts(knowing, differing(knowing, after)),
+                self._texts(other, differing(other, after)),
+            )
+            for knowing, other in ((before, theirs), (theirs, before))
+            if (purges := self._purges_in(knowing) - self._purges_in(other))
         ]
         gone = _gone_for_good(before, after)
         if self._forget and (gone or unheard):
@@ -236,6 +250,15 @@ class _Sync:
     def _purges_in(self, tree: Tree) -> set[Tombstone]:
         content = self._objects.read(blob) if (blob := tree.get(TOMBSTONES_FILE)) else b""
         return {one for one in parse_tombstones(content) if one.files or one.lines or one.logs}
+
+    def _texts(self, tree: Tree, paths: list[str]) -> dict[str, str]:
+        """That of a file which is missing or unreadable is empty."""
+        objects, texts = self._objects, dict.fromkeys(paths, "")
+        objects.load(tree[path] for path in paths if path in tree)
+        for path in texts.keys() & tree.keys():
+            with suppress(FileError):
+                texts[path] = decode(objects.read(tree[path]), path, objects.legacy_encoding).text
+        return texts
 
     def _finish(self, commit: str) -> None:
         self._update_refs(

@@ -1,7 +1,10 @@
 """A purge holds on every device, whatever the others did with the words meanwhile."""
 
+import json
+
 import pytest
 
+from tests.hosts.hooking import record
 from tests.promises.traces import holders
 from tests.sync.devices import level
 
@@ -85,3 +88,42 @@ def test_a_forget_is_restored_on_another_device(laptop, desktop):
     desktop.memory.restore(archived)
     level(desktop, laptop)
     assert laptop.ids("Zanzibar") and not (laptop.path / "purged.jsonl").exists()
+
+
+def test_the_index_of_git_loses_a_name_that_was_archived_first(laptop):
+    id = laptop.note("zanzibar/zanzibar", "A week away")
+    laptop.sync()
+    laptop.memory.delete(laptop.memory.delete(id), purge=True)
+    assert holders(laptop, "zanzibar") == []
+
+
+def test_a_line_that_the_purger_writes_again_stays(laptop, desktop):
+    id = laptop.note("trips", "Zanzibar in May.\nOslo in June.\n\nRome in July.")
+    level(laptop, desktop)
+    laptop.memory.forget("Zanzibar", purge=True)
+    laptop.note("trips", "Oslo in June.\nZanzibar in May.\n\nRome in July.")
+    desktop.memory.update(id, tags=["travel"])
+    level(laptop, desktop)
+    assert "Zanzibar in May." in desktop.read(id)
+
+
+def test_a_summary_that_was_made_elsewhere_meanwhile_goes(laptop, desktop, settle, home):
+    (transcript := home / "s1.jsonl").write_text(said := record("u1", "user", SAID))
+    desktop.memory.import_history("claude-code", transcript)
+    level(desktop, laptop)
+    laptop.memory.forget("Zanzibar", purge=True)
+    summary = json.loads(record("u2", "user", "- They live in Zanzibar.\n- They take ferries."))
+    transcript.write_text(said + json.dumps(summary | {"isCompactSummary": True}) + "\n")
+    desktop.memory.import_history("claude-code", transcript)
+    settle()
+    assert holders(laptop, "take ferries")
+
+
+def test_the_same_turn_on_other_lines_goes(laptop, desktop, settle, home):
+    earlier, turn = record("u0", "user", "Good morning."), record("u1", "user", SAID)
+    for device, text in ((laptop, turn), (desktop, earlier + turn)):
+        (home / "s1.jsonl").write_text(text)
+        device.memory.import_history("claude-code", home / "s1.jsonl")
+    laptop.memory.forget("Zanzibar", purge=True)
+    settle()
+    assert laptop.ids("pier") and laptop.ids("morning")
