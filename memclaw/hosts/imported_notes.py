@@ -13,15 +13,18 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
+from unicodedata import category
 
 from memclaw.capture.turns import digest
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
 from memclaw.core.scopes import GLOBAL
 from memclaw.hosts.transcripts import MemoryFile, UnreadableError
+from memclaw.store.conflict_copies import without_conflict_mark
 from memclaw.store.files import locked, unused_path, write_atomically
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.layout import is_markdown
+from memclaw.store.names import composed
 from memclaw.store.notes import parse_note
 from memclaw.store.timestamps import timestamp_in_name
 from memclaw.store.tombstones import copy_digest, withheld_copies
@@ -76,7 +79,7 @@ class ImportedNotes:
         with locked(self._root):
             if earlier := self._find("origin", origin):
                 self._check_replaceable(earlier)
-            path = earlier or self._new_path(stem, origin)
+            path = earlier or self._new_path(_title_stem(memory.name) or stem, origin)
             write_atomically(path, copy)
         self._note(path, copy)
         return "updated" if earlier else "added"
@@ -139,6 +142,14 @@ def _safe_stem(name: str) -> str:
     return f"note-{stem}" if re.fullmatch(_WINDOWS_DEVICE, stem.partition(".")[0]) else stem
 
 
+def _title_stem(name: str) -> str:
+    """A title keeps its accents, its vowel marks and the signs that tell it from another."""
+    stem = composed(storable(name.rpartition("/")[2].rpartition(".")[0]))
+    kept = (c if c in "_ .-'’()+#&," or category(c)[0] in "LMN" else "\0" for c in stem)
+    stem = re.sub("\0+", "-", "".join(kept)).encode()[:120].decode(errors="ignore").strip(" .-")
+    return "" if re.fullmatch(_WINDOWS_DEVICE, stem.partition(".")[0]) else stem
+
+
 def _with_fields(text: str, memory: MemoryFile, scope: str) -> str:
     """Adds only what the copy would lose with its place: its date, scope and type."""
     try:
@@ -147,11 +158,13 @@ def _with_fields(text: str, memory: MemoryFile, scope: str) -> str:
         raise UnreadableError("frontmatter too large or too deep; simplify it") from error
     if not own.moment.seconds:
         # The name of an entry is its opening words, and a date there is not the entry's.
-        stamp = None if memory.type else timestamp_in_name(memory.name)
+        stamp = None if memory.type else timestamp_in_name(without_conflict_mark(memory.name))
         saved = iso_utc(datetime.fromtimestamp(max(0, memory.modified), UTC))
         # An ambiguous date stays in the name alone, where reading it gives a warning.
         if not stamp or not stamp.doubt:
             text = with_field(text, "timestamp", stamp.when.isoformat() if stamp else saved)
+    if memory.is_template and "template" not in read_frontmatter(text, "").fields:
+        text = with_field(text, "template", True)
     if memory.type and own.type == "episode":
         text = with_field(text, "type", memory.type)
     return text if own.scope or scope == GLOBAL else with_field(text, "scope", scope)

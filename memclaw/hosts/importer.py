@@ -28,6 +28,7 @@ from memclaw.hosts.transcripts import (
     scope_of_agent,
 )
 from memclaw.store.files import locked
+from memclaw.store.layout import is_skipped_folder
 from memclaw.store.projects import claim_project, project_of
 from memclaw.store.scan import MAX_FOLDER_DEPTH
 from memclaw.store.switches import IN_DOUBT, OFF_FILE, excluded_entries, is_excluded
@@ -264,7 +265,8 @@ def find_inputs(
             if name.startswith((".", "~$")) or name in _PASSED_OVER:
                 continue
             if os.path.isdir(os.path.join(folder, name)):
-                yield from walk(folder / name, depth + 1)
+                if not is_skipped_folder(f"{folder.name}/{name}"):
+                    yield from walk(folder / name, depth + 1)
             elif source.wants(prefix + name):
                 yield folder / name, prefix + name
 

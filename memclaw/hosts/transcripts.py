@@ -44,6 +44,7 @@ class MemoryFile(NamedTuple):
     folder: str = ""
     type: str = ""
     scope: str = GLOBAL
+    is_template: bool = False
 
 
 class UnreadableError(Exception):
