@@ -124,6 +124,8 @@ def keywords_found(result: Result, words: QuestionWords) -> set[int]:
 def _quotes(retrieval: Retrieval, words: QuestionWords, citer: Citer) -> Iterator[Statement]:
     confident = [result for result in retrieval.results if result.confident]
     confident = [result for result in confident if result.disputed != "withdrawn"]
+    # An empty note is found by its name, and answers nothing.
+    confident = [result for result in confident if result.quote.text.strip("-+{ ")]
     best = keywords_found(confident[0], words) if confident else set()
     for result in confident:
         own = keywords_found(result, words)

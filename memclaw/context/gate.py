@@ -90,6 +90,8 @@ def decide(
     if retrieval.analysis.is_smalltalk:
         return silence("it is small talk, though a note is called so", Node("more than that", 0.0))
     prompt, offered = _Prompt.of(retrieval.query), items_of(retrieval)
+    if prompt.is_chore and _is_a_title(retrieval, history):
+        prompt = prompt._replace(is_chore=False)
     # Pointers only go along with something that is worth quoting.
     if all(item.kind == "pointer" for item in offered):
         return silence("only old prompts match, and nothing that came of them", Node("items", 0.0))
@@ -120,6 +122,12 @@ def decide(
         cause = against[0].label if against else "it matches, but is unlikely to help"
         return Decision((), tree, f"{cause}; `injection.threshold` sets how eagerly it speaks")
     return Decision(tuple(item for item in new if tests[item.is_work].value), tree, verdict)
+
+
+def _is_a_title(retrieval: Retrieval, history: Sequence[Turn]) -> bool:
+    """ "To do" reads like an approval, unless it is spelt like the note or nothing came before."""
+    names = {title.name for title in retrieval.analysis.titles if title.closeness}
+    return bool(names) and (not history or retrieval.query.strip() in names)
 
 
 def _of_work(retrieval: Retrieval, prompt: _Prompt, history: Sequence[Turn]) -> list[Node]:

@@ -132,8 +132,12 @@ def postings_of(chunk: Chunk) -> Postings:
         by_tier[BY_ASSISTANT] = set(chain.from_iterable(passages)) - counts.keys()
     if chunk.header.is_generated:
         by_tier[ONCE] |= (in_tags | in_summary) - repeated
+    if chunk.header.set_aside:
+        # Else a folder of templates would take every place, with the tags that it hands on.
+        weakest = set[str]().union(*by_tier.values())
+        by_tier = {BY_ASSISTANT: weakest, IN_SUMMARY: set(chunk.file_name.split())}
     if not chunk.number and (called := _whole_names(chunk.header)):
-        by_tier[IN_SUMMARY] = by_tier[IN_SUMMARY] | called
+        by_tier[IN_SUMMARY] = by_tier.get(IN_SUMMARY, set()) | called
         vocabulary += called
     return Postings(by_tier, vocabulary, sum(map(len, passages)))
 

@@ -67,7 +67,7 @@ def overview_of(hit: Hit, text: str, query: Query) -> Quote | None:
             runs[-1] = runs[-1]._replace(end=span.end)
     start, end, line = max(runs, key=lambda run: run.end - run.start)
     shown = text[start : _excerpt(text, start, end, ())[1]]
-    return Quote(chunk.header.id, (line, line + shown.count("\n")), shown)
+    return Quote(chunk.header.id, (line, line + shown.count("\n")), shown, context=_owner(chunk))
 
 
 def _prose_in(chunk: Chunk, text: str) -> Iterator[int]:
@@ -84,6 +84,8 @@ def _prose_in(chunk: Chunk, text: str) -> Iterator[int]:
 
 def placed(quote: Quote, chunk: Chunk, passages: range, text: str) -> Quote:
     """With the context and the columns of the passages that it is from."""
+    if chunk.is_property(passages[0]):
+        return quote._replace(context=_owner(chunk))
     if not (above := shared_parents(chunk, passages)):
         return quote
     from memclaw.text.outline import columns_of, context_of
@@ -99,6 +101,11 @@ def placed(quote: Quote, chunk: Chunk, passages: range, text: str) -> Quote:
         # A heading that is only the entry's date is told as the result's.
         context = tuple(label for label in context if not parse_timestamp(label))
     return quote._replace(context=context, columns=columns)
+
+
+def _owner(chunk: Chunk) -> tuple[str, ...]:
+    """A property says nothing without the name of what it belongs to."""
+    return tuple(chunk.header.titles[-1:])
 
 
 def _quoted_range(hit: Hit, at: int) -> range:

@@ -113,5 +113,7 @@ def searched_text(passage: str) -> str:
     if "#" in passage and "[[" in passage:
         passage = re.sub(r"(\[\[[^\[\]#\n]{1,300})#", r"\1 ", passage)
     if "%" in passage and "](" in passage:
-        passage = re.sub(r"\]\([^():\s]{1,1000}\)", lambda link: unescaped(link[0]), passage)
+        passage = re.sub(
+            r"\]\([^():\s]{1,1000}\)", lambda link: unescaped(link[0]).replace(".md", " "), passage
+        )
     return passage

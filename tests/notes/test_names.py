@@ -68,7 +68,7 @@ def test_other_names_and_links_lead_to_the_note(vault, query, file):
         ("Самовар", "прокладка"),
         ("OQ", "driftwood"),
         ("The Lantern Moth", "Pim Thistledown"),
-        ("Snail Cafe", "dumplings"),
+        ("Snail Cafe", "Nettlewick"),
     ],
 )
 def test_the_hook_gives_what_the_note_says(vault, title, words):
@@ -125,7 +125,9 @@ def test_the_exact_spelling_and_the_folder_choose_among_namesakes(store):
 def test_small_talk_finds_the_note_of_that_name_and_injects_nothing(store, title):
     store.write(f"episodes/{title}.md", "A song on seven herons.")
     assert first(store.open(), title).id == f"episodes/{title}.md"
-    assert injected(store.open(), title.lower()) == ""
+    turns = (("user", "Fix the importer."), ("assistant", "Shall I?"), ("user", title.lower()))
+    messages = [{"role": role, "content": text} for role, text in turns]
+    assert store.open().on_before_llm(messages) == messages
 
 
 @pytest.mark.parametrize("prompt", ["what is it about?", "tell me what to do", "It is raining"])
@@ -193,7 +195,7 @@ def test_an_import_keeps_a_title_whole(store, tmp_path):
     titles = ("Re\u0301union", "किताबें", "C++", "C#", "Q&A (2026)")
     (tmp_path / "in").mkdir()
     for title in titles:
-        (tmp_path / "in" / f"{title}.md").write_text("Some words.", encoding="utf-8")
+        (tmp_path / "in" / f"{title}.md").write_text(f"On {title}.", encoding="utf-8")
     memory = store.open()
     memory.import_history("markdown", tmp_path / "in")
     for title in titles:
@@ -202,7 +204,8 @@ def test_an_import_keeps_a_title_whole(store, tmp_path):
 
 def test_any_title_finds_its_note(store):
     chance = random.Random(13)
-    words = "the of and it is work time 7 2026 v1.2 Straße ёж 猫 ねこ שלום ไก่ किताब & - (old) a_b".split()  # noqa: SIM905
+    text = "the of and it is work time 7 2026 v1.2 Straße ёж 猫 ねこ שלום ไก่ किताब & - (old) a_b"
+    words = text.split()
     titles = {" ".join(chance.sample(words, chance.randint(1, 4))) for _ in range(80)}
     for title in titles:
         store.write(f"episodes/{title}.md", " ".join(chance.choices(words, k=30)))

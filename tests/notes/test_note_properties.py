@@ -45,7 +45,7 @@ def test_a_property_answers_a_question(vault, question, value, wrong):
 
 def test_a_value_is_given_with_the_name_of_its_note(vault):
     assert vault.retrieve("Bramble Fizzwick").results[0].summary == "Up and Over"
-    assert " Up and Over. noted: " in injected(vault, "what did Bramble Fizzwick direct?")
+    assert "Up and Over" in injected(vault, "what did Bramble Fizzwick direct?").partition('"')[0]
     assert "Up and Over" in vault.ask("what did Bramble Fizzwick direct?").answer
 
 
