@@ -207,6 +207,7 @@ def _quote_item(
     is_own = is_own and not (
         graded and graded.hit.body.chunk.outline and not graded.hit.header.has_summary
     )
+    is_own = is_own and result.summary not in quote.context
     about = f" {headline}{'.' * headline[-1:].isalnum()}" if is_own and headline else ""
     # A matched word may be one that was just taken out.
     hidden = "" if harmless_line(quote.text) == one_line(quote.text) else quote.text

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from math import inf
 from typing import Literal, NamedTuple
 
@@ -95,9 +95,12 @@ def score(
     scorer, dates, by_time_alone = Scorer(query), query.dates, query.asks_only_when
     bodies = list(map(scorer.match, chunks))
     titles = {one.chunk.header.id: one for one in sorted(query.titles, key=lambda t: t.closeness)}
-    for at, body in enumerate(bodies if titles else ()):
+    for at, body in enumerate(bodies):
         if title := titles.get(body.chunk.header.id):
-            bodies[at] = _beyond_the_name(body, title, query)
+            bodies[at] = _beyond_the_name(body, title.keywords, query)
+        elif body.chunk.header.keys:
+            in_name = query.occurrences([f"{body.chunk.summary} {body.chunk.file_name}".split()])
+            bodies[at] = _beyond_the_name(body, {query.clauses[n].keyword for n in in_name}, query)
     for at, passage in enumerate(passages):
         if bodies[at].paragraph != passage:
             bodies[at] = scorer.match(chunks[at], passage)
@@ -144,12 +147,14 @@ def is_on_time(header: Header, query: Query) -> bool:
     return query.dates is None or _closeness(header.moment, query.dates, 1.0).value > _ON_TIME
 
 
-def _beyond_the_name(body: BodyMatch, title: Title, query: Query) -> BodyMatch:
-    """Of a note that the query names, the best passage is the one with the rest of the query."""
+def _beyond_the_name(body: BodyMatch, name: Collection[int], query: Query) -> BodyMatch:
+    """The best passage is the one with the keywords that the note's name does not have."""
+    if not name:
+        return body
     worth: dict[int, dict[int, float]] = {}
     for number, places in body.occurrences.items():
         clause = query.clauses[number]
-        for at in places if clause.keyword not in title.keywords else ():
+        for at in places if clause.keyword not in name else ():
             held = worth.setdefault(at, {})
             held[clause.keyword] = max(held.get(clause.keyword, 0.0), clause.weight)
 
@@ -163,6 +168,9 @@ def _beyond_the_name(body: BodyMatch, title: Title, query: Query) -> BodyMatch:
 def _of_title(title: Title, matches: Sequence[KeywordMatch], query: Query) -> Iterator[Node]:
     """A whole name counts like the words of a summary, and so does the key of a property."""
     weight = Node("weight", query.request.settings.weights.summary)
+    rest = {at for at, one in enumerate(query.own_keywords) if one.is_topical} - title.keywords
+    if title.keywords and rest and rest.isdisjoint(match.clause.keyword for match in matches):
+        return  # What is asked about its subject stands in other notes, if anywhere.
     counted = {match.clause.keyword for match in matches if match.field in ("summary", "tags")}
     words = [query.weights[at] for at in sorted(title.keywords - counted)]
     if not title.keywords:

@@ -14,6 +14,7 @@ from memclaw.store.names import (
     MAX_NAME_CHARS,
     composed,
     ends_in,
+    file_stem,
     link_target,
     name_term,
     name_terms,
@@ -59,7 +60,7 @@ def with_titles(query: Query, reader: IndexReader) -> Query:
             is_whole = end - start == len(words)
             if title := _title(chunk, term, text, query, is_whole=is_whole):
                 is_there = is_path and "/" in path and ends_in(chunk.header.id, path)
-                titles.append(title._replace(closeness=title.closeness + 4 * is_there))
+                titles.append(title._replace(closeness=title.closeness + 6 * is_there))
     query = query._replace(titles=tuple(titles))
     return _with_properties(query) if any(title.chunk.header.keys for title in titles) else query
 
@@ -82,7 +83,8 @@ def _title(chunk: Chunk, term: str, text: str, query: Query, *, is_whole: bool) 
     own = frozenset(at for at, one in enumerate(query.own_keywords) if _is_among(one, terms))
     if is_whole:
         is_spelt_so = any(composed(one).casefold() == text.casefold() for one in names)
-        closeness = 1 + 2 * is_spelt_so + (name in header.titles)
+        is_file = name_term(name_words(file_stem(header.id))) == term
+        closeness = 1 + 3 * is_spelt_so + (name in header.titles) + is_file
         return Title(chunk, name, frozenset(range(len(query.own_keywords))), closeness)
     is_telling = any(query.keywords[at].kind == "word" for at in own)
     if header.set_aside or not (is_telling or _stands_out(name, text)):

@@ -13,11 +13,13 @@ from memclaw.language.analyzer import is_unspaced
 MAX_NAME_CHARS = 300
 
 # What editors put around a title to order their files, and `import` to tell namesakes apart.
-_NUMBERING = r"^(?:\d{4}-\d\d-\d\d(?: \d{4})?|\d{12,14}|\d\d(?:\.\d\d?)?)(?: - |[ -])(?=\D)"
+_STAMP = r"^(?:\d{4}-\d\d-\d\d(?: \d{4})?|\d{12,14})(?: - |[ -])(?=\D)"
 _EXPORT_ID = r" [0-9a-f]{32}$"
 _IMPORT_ID = r"-[0-9a-f]{6}$"
 # What Logseq keeps about a block, on a line of its own.
 EDITORS_FIELD = r"(?m)^[ \t]*+(?:- )?(?:id|collapsed|(?:ls|hl|card|query|logseq)[.-][\w.-]+):: .*"
+# This may be a part of the title as well, as in "12 Herons".
+_NUMBER = r"^(?:(?:19|20)\d\d|\d\d(?:\.\d\d?)?)(?: - |[ -])(?=\D)"
 _ARTICLES = ("the", "a", "an")
 
 
@@ -38,16 +40,20 @@ def has_made_up_name(id: str) -> bool:
     return name[10:11] == "_" and name[:10].replace("-", "").isdigit() and " " not in name
 
 
+def file_stem(id: str) -> str:
+    """Logseq writes a slash as three underscores, and other signs as in a URL."""
+    return unescaped(composed(id.rpartition("/")[2].rpartition(".")[0])).replace("___", "/")
+
+
 def file_titles(id: str) -> tuple[str, ...]:
-    """The file's name without its ending, and last of all without its numbering."""
-    stem = composed(id.rpartition("/")[2].rpartition(".")[0])
-    # Logseq writes a slash as three underscores, and other signs as in a URL.
-    bare = stem = unescaped(stem).replace("___", "/")
-    if not stem.isalpha():
-        bare = re.sub(_NUMBERING, "", stem) if stem[:1].isdigit() else stem
-        bare = re.sub(_EXPORT_ID, "", bare) if len(bare) > 33 else bare
-        bare = re.sub(_IMPORT_ID, "", bare) if id.startswith("episodes/imported/") else bare
-    return (stem,) if bare == stem else (stem, bare)
+    """What its file name calls a note. The last is the one to show."""
+    bare = stem = file_stem(id)
+    bare = re.sub(_EXPORT_ID, "", bare) if len(bare) > 33 else bare
+    bare = re.sub(_IMPORT_ID, "", bare) if id.startswith("episodes/imported/") else bare
+    if not stem[:1].isdigit():
+        return (stem,) if bare == stem else (stem, bare)
+    bare = re.sub(_STAMP, "", bare)
+    return (*(name for name in (stem, re.sub(_NUMBER, "", bare)) if name != bare), bare)
 
 
 def unescaped(target: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
@@ -19,7 +20,7 @@ from memclaw.store.names import (
     link_target,
 )
 from memclaw.store.vaults import TEMPLATE, is_unfilled
-from memclaw.text.markdown import without_code
+from memclaw.text.markdown import code_spans, without_code
 from memclaw.text.passages import MAX_PASSAGE_CHARS, split_passages
 
 MAX_PROPERTIES, MAX_NAMES = 200, 50
@@ -45,6 +46,7 @@ _SETTINGS = frozenset(
     """.split()  # noqa: SIM905
 )
 _SETTING_VALUE = r"(?i)true|false|yes|no|[\d., -]+"
+_VIEW = r"(?m)^```+(?:dataview|dataviewjs|base|query|tasks|leaflet)[ \t]*$"
 _PICTURE = r"(?i)\S.*\.(?:png|jpe?g|gif|webp|svg|avif)(?:\]\]|\?\S*)?"
 _YAML_KEY = r"""(?m)^( *)("[^"\n]*"|'[^'\n]*'|[^\s#-][^\n:]{0,100}?)[ \t]*:(?=\s|\Z)"""
 _TOML_KEY = r"""(?m)^[ \t]*(\[{0,2})[ \t]*("[^"\n]*"|'[^'\n]*'|[\w-]+)[\w. \t"-]*[=\]]"""
@@ -66,6 +68,9 @@ class Property(NamedTuple):
 def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str) -> Note:
     """Each property of the frontmatter becomes a passage, before those of the body."""
     header, text = note.header, note.text
+    has_more = frontmatter.fields.keys() & _HEAD_KEYS or header.has_summary
+    if (told := _without_views(note)) or has_more:
+        note = note._replace(passages=told)
     fields = frontmatter.fields
     if isinstance(nested := fields.get("metadata"), dict):
         fields = {plain_key(key): value for key, value in nested.items()} | fields
@@ -105,6 +110,25 @@ def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str
     return note._replace(
         header=header, passages=tuple(sorted((*passages, *note.passages), key=lambda p: p.start))
     )
+
+
+def _without_views(note: Note) -> tuple[Passage, ...]:
+    """An editor shows other notes in place of a query, whose own words are all their keys."""
+    text = note.text
+    if "```" not in text or not (openings := {m.start() for m in re.finditer(_VIEW, text)}):
+        return note.passages
+    views = [span for span in code_spans(text) if span[0] in openings]
+    starts = [start for start, _ in views]
+
+    def is_view(passage: Passage) -> bool:
+        at = bisect(starts, passage.start)
+        return bool(at) and passage.end <= views[at - 1][1]
+
+    told = [passage for passage in note.passages if not is_view(passage)]
+    # A heading goes with them when nothing else stands under it.
+    over_views = {one.start for p in note.passages if is_view(p) for one in p.above}
+    over_text = {one.start for p in told if p.start not in over_views for one in p.above}
+    return tuple(p for p in told if p.start not in over_views or p.start in over_text)
 
 
 def _own_keys(fields: Mapping[str, Any], header: Header) -> set[str]:

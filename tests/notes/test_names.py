@@ -117,6 +117,9 @@ def test_the_exact_spelling_and_the_folder_choose_among_namesakes(store):
     store.write("episodes/Other.md", "---\naliases: [Resume]\n---\nResume, resume.")
     for name in ("C", "C++", "C#", "Resume", "Résumé", "🦉", "1.2", "12"):
         assert unicodedata.normalize("NFC", store.ids(name)[0]) == f"episodes/{name}.md"
+    store.note("2026 Walks", "Walks, walks.", weight=9)
+    assert store.ids("Walks")[:1] == ["episodes/2026 Walks.md"]
+    assert store.note("Walks", "Some words.") == store.ids("Walks")[0]
     for name in ("a/Plan", "b/Plan"):
         assert store.ids(f"[[{name}]]")[0] == f"episodes/{name}.md"
 

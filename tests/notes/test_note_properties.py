@@ -138,3 +138,20 @@ def test_each_value_is_quoted_with_its_own_key_in_every_format(store):
         quote = memory.retrieve(value, record=False).results[0].quote.text
         assert value in quote and "cssclasses" not in quote
         assert [other for other in expected.values() if other in quote] == [key]
+
+
+def test_an_editors_query_does_not_answer_for_the_notes_that_it_lists(store):
+    view = "## Books\n\n```dataview\ntable year\n\nwhere contains(author, this.file.link)\n```\n"
+    store.write("episodes/Wren Marrowby.md", f"---\ntags: [people]\n---\n{view}")
+    store.write("episodes/Teapot.md", "---\nauthor: '[[Wren Marrowby]]'\ntags: [books]\n---\n")
+    store.write("episodes/Snippet.md", view)
+    assert store.ids("which books did Wren Marrowby write?")[0] == "episodes/Teapot.md"
+    assert store.retrieve("Wren Marrowby")["results"][0]["quote"]["text"] == "tags: [people]"
+    assert store.ids("dataview") == ["episodes/Snippet.md"]
+
+
+def test_a_part_of_the_name_leaves_the_quote_to_the_rest_of_the_question(store):
+    fields = "category: '[[Trips]]'\nstart: 2026-09-12"
+    store.write("episodes/Nettlewick Trip with Pim.md", f"---\n{fields}\n---\n")
+    result = store.retrieve("when did the Nettlewick trip start?")["results"][0]
+    assert result["quote"]["text"] == "start: 2026-09-12"
