@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 
 import pytest
 
@@ -10,6 +11,7 @@ from tests.hosts.hooking import record
 from tests.killing import runs_after_each_kill
 from tests.promises.test_forgotten_is_gone import PROGRAM, with_a_home
 from tests.promises.traces import holders
+from tests.support import REPOSITORY
 
 BODY = "Tea is at four.\nI left Zyxomma.\n"
 
@@ -111,3 +113,16 @@ def test_a_forks_summary_loses_what_is_deleted_from_its_parent(store, home):
     memory.import_history("claude-code", home / "fork.jsonl")
     memory.delete(log.name, purge=True)
     assert holders(store, "zyxomma") == [] and holders(store, "like tea")
+
+
+def test_the_records_of_the_sample_store_still_work(store):
+    shutil.copytree(REPOSITORY / "fixtures/store-v2", store.path, dirs_exist_ok=True)
+    memory = store.open()
+    memory.restore(next(store.path.glob("archive/forgotten/*")).name)
+    assert store.ids("Puffball")
+    for conversation, text in (
+        ("till", "The till's spare key is in the teapot."),
+        ("cake", "The surprise cake is lemon."),
+    ):
+        turn = {"role": "user", "content": text, "timestamp": "2026-12-16T10:00:00Z"}
+        assert memory.log([turn], conversation) == 0
