@@ -13,6 +13,8 @@ BlockKind = Literal["heading", "callout", "lead", "item", "header", "row", "pros
 # A bold line stands below every other heading.
 BOLD_LEVEL = 7
 MAX_HEADING_CHARS = 120
+# Only a lead as short as this heads the prose after it. A longer one introduces a list or a table.
+MAX_LABEL_WORDS = 5
 
 _ATX = re.compile(r" {0,3}(#{1,6})[ \t]+\S")
 _UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{3,})\s*")
@@ -115,7 +117,10 @@ def _opened(lines: list[_Line], at: int, last: Block | None) -> tuple[BlockKind,
             return "heading", 1 if "=" in following else 2, 2
         if _BOLD.fullmatch(line):
             return "heading", BOLD_LEVEL, 1
-    return "lead" if line.rstrip("*_ \t").endswith((":", "：")) else "prose", indent, 1
+    if not line.rstrip("*_ \t").endswith((":", "：")):
+        return "prose", indent, 1
+    runs_on = following[:1].isalpha() and "|" not in following
+    return "prose" if runs_on and len(line.split()) > MAX_LABEL_WORDS else "lead", indent, 1
 
 
 def _goes_on(last: Block, kind: BlockKind, indent: int, line_before: str) -> bool:

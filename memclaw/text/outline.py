@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from memclaw.core.model import ASSISTANT, USER, Parent, ParentKind, Passage
-from memclaw.text.blocks import BOLD_LEVEL, Block, blocks_in
+from memclaw.text.blocks import BOLD_LEVEL, MAX_LABEL_WORDS, Block, blocks_in
 from memclaw.text.passages import MAX_QUOTE_CHARS, TURN_HEADING, long_cut, split_passages
 from memclaw.text.roles import speaker_of
 
@@ -15,8 +15,7 @@ from memclaw.text.roles import speaker_of
 MAX_PARENTS, MAX_PARENT_CHARS = 8, 200
 # A longer row is cut like prose, and its parts have no column names.
 MAX_ROW_CHARS = 2000
-# Only a line as short as this heads the prose after it. A longer one introduces a list or a table.
-_MAX_LABEL_WORDS = 5
+_TURNS_OF_A_SPEAKER = 4
 
 _STRUCTURE = re.compile(r"(?m)^[ \t]*+(?:[-*+•#>=_|]|\d{1,3}[.)])|[:：][*_ \t]*+$|\|")
 _MARKS = re.compile(r"^(?:[>\s]*(?:[-*+•]|\d{1,3}[.)])\s+)?[>\s]*(?:#{1,6}\s+|\[[ xX/-]\]\s+)?")
@@ -88,7 +87,10 @@ def _is_dialogue(text: str, passages: Sequence[Passage]) -> bool:
     if any(speaker_of(name) in (USER, ASSISTANT) for name, _ in TURN_HEADING.findall(text)):
         return True
     speakers = [passage.speaker for passage in passages]
-    return ASSISTANT in speakers or speakers[:1] == [USER]
+    first = speakers[0] if speakers else ""
+    # Among people, whoever opens it speaks again and again.
+    goes_on = bool(first) and speakers.count(first) >= _TURNS_OF_A_SPEAKER
+    return ASSISTANT in speakers or first == USER or goes_on
 
 
 _Placed = tuple[Block, tuple[Parent, ...]]
@@ -143,7 +145,7 @@ def _ends(parent: Block, block: Block, before: Block | None, text: str) -> bool:
     if parent.kind == "item" or block.depth > parent.depth:
         return block.depth <= parent.depth
     if before is parent:
-        is_label = len(text[parent.start : parent.end].split()) <= _MAX_LABEL_WORDS
+        is_label = len(text[parent.start : parent.end].split()) <= MAX_LABEL_WORDS
         return block.kind == "lead" or (block.kind == "prose" and not is_label)
     if before is None or block.depth < parent.depth:
         return True

@@ -143,6 +143,12 @@ def test_an_item_of_a_long_list_is_quoted_alone(store):
     )
 
 
+def test_a_colon_within_a_paragraph_does_not_cut_it(store):
+    body = "The heron is back.\nWhat the lock keeper told me was this:\nIt nests by the weir."
+    store.note("heron", body)
+    assert best(store, "heron weir")["quote"]["text"] == body
+
+
 def test_a_dialogue_has_no_sections(store):
     store.note("chat", "user: Plan the move.\n\nassistant: Sure.\n\n## Boxes\n\nBuy strong tape.")
     store.note("login", "## Router\nUser: admin\n\n## Printer\n\nIt jams on card.")
