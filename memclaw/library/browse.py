@@ -121,7 +121,9 @@ def newest_headers(reader: IndexReader, count: int) -> list[Header]:
     wanted = count
     while True:
         keys = reader.dated(None, limit=wanted)
-        headers = {chunk.header.id: chunk.header for chunk in reader.chunks(keys)}
+        # Of a journal's chunks, the newest dates it.
+        chunks = sorted(reader.chunks(keys), key=lambda chunk: chunk.header.moment.seconds)
+        headers = {chunk.header.id: chunk.header for chunk in chunks}
         if len(headers) >= count or len(keys) < wanted:
             return sorted(headers.values(), key=lambda h: (-h.moment.seconds, h.id))[:count]
         wanted *= 4  # long files are several chunks each

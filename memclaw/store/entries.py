@@ -35,8 +35,6 @@ def with_days(
     id: str, text: str, passages: tuple[Passage, ...], dated: Moment, modified: float
 ) -> tuple[Passage, ...]:
     """`dated` is the note's own time. A day after the file was saved is a plan, and no entry."""
-    if id.startswith("logs/"):
-        return passages
     openers = list(_openers(text, passages))
     if not any(re.search(r"\d", text[one.start : one.end]) for one, _ in openers):
         return passages

@@ -35,7 +35,7 @@ from memclaw.store.stated_scope import SCOPE_SEARCH_CHARS, UNREADABLE, scope_in,
 from memclaw.store.timestamps import parse_timestamp, timestamp_in_name
 from memclaw.text.encoding import decode
 from memclaw.text.markdown import without_code
-from memclaw.text.outline import label_of, outlined_passages
+from memclaw.text.outline import has_outline, label_of, outlined_passages
 from memclaw.text.passages import split_passages
 
 MAX_SUMMARY_CHARS = 1000
@@ -56,10 +56,10 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
     public = public_text(text)
     frontmatter = read_frontmatter(public, id)
     fields = _Fields(id, public, frontmatter.fields)
-    if id.startswith("logs/") or frontmatter.fields.get("generated"):
-        passages = split_passages(public, frontmatter.body_start)
-    else:
-        passages = outlined_passages(public, frontmatter.body_start, day_of_item)
+    passages = split_passages(public, frontmatter.body_start)
+    is_own = not (id.startswith("logs/") or frontmatter.fields.get("generated"))
+    if is_outlined := is_own and has_outline(public, passages):
+        passages = outlined_passages(public, frontmatter.body_start, day_of_item) or passages
     summary = fields.summary() or _title(public, passages)
     header = Header(
         id=id,
@@ -83,7 +83,7 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         titled = _Fields(id, text, saved.fields).summary() or summary
         mark = generated_mark(titled, as_items(saved.fields.get("tags")), text[saved.body_start :])
         header = header._replace(is_generated=mark == saved.fields.get("generated"))
-    if header.type != "feedback":
+    if is_outlined and header.type != "feedback":
         passages = with_days(id, public, passages, header.moment, modified)
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)

@@ -83,7 +83,7 @@ def _blocks(lines: list[_Line]) -> list[Block]:
             last = None
         kind, depth, length = _opened(lines, at, last)
         end = lines[at + length - 1].end
-        if last and _goes_on(last, kind, depth, lines[at - 1].text):
+        if last and _goes_on(last, kind, depth, lines[at - 1].text, line.text):
             blocks[-1] = last._replace(kind="item" if last.kind == "item" else kind, end=end)
         else:
             blocks.append(Block(kind, line.start, end, depth, line.in_callout))
@@ -123,15 +123,16 @@ def _opened(lines: list[_Line], at: int, last: Block | None) -> tuple[BlockKind,
     return "prose" if runs_on and len(line.split()) > MAX_LABEL_WORDS else "lead", indent, 1
 
 
-def _goes_on(last: Block, kind: BlockKind, indent: int, line_before: str) -> bool:
+def _goes_on(last: Block, kind: BlockKind, indent: int, line_before: str, line: str) -> bool:
     if kind not in ("prose", "lead", "code"):
         return False
     if last.kind == "item":
         return indent > last.depth or (kind == "prose" and not _ends_sentence(line_before))
     if kind == "lead":
-        # A short line is no wrapped part of the sentence that ends in the colon.
-        is_wrapped = len(line_before) > MAX_HEADING_CHARS // 2 and not _ends_sentence(line_before)
-        return last.kind == "prose" and is_wrapped
+        # It may be only the end of a sentence that an editor has wrapped.
+        is_tail = line.lstrip()[0].islower() and len(line.split()) > 2
+        is_wrapped = is_tail or len(line_before) > MAX_HEADING_CHARS // 2
+        return last.kind == "prose" and is_wrapped and not _ends_sentence(line_before)
     return last.kind in ("prose", "code")
 
 

@@ -24,20 +24,20 @@ _LINK = re.compile(r"\[\[(?:[^][|]*\|)?([^][]*)\]\]|\[([^][]*)\]\([^()]*\)")
 _CELL = re.compile(r"((?:\\.|\[\[[^][]*\]\]|`[^`|]*`|[^|])*+)\|")
 
 
-def outlined_passages(
-    text: str, start: int, stands_alone: Callable[[str], object] = lambda item: False
-) -> tuple[Passage, ...]:
-    """A dialogue has no outline: the headings in a turn are only that speaker's words.
+def has_outline(text: str, paragraphs: Sequence[Passage]) -> bool:
+    """A dialogue has none: the headings in a turn are only that speaker's words."""
+    if not paragraphs or _is_dialogue(text, paragraphs):
+        return False
+    return bool(_STRUCTURE.search(text, text.rfind("\n", 0, paragraphs[0].start) + 1))
 
-    The items of a short list are one passage, unless `stands_alone` holds for one of them.
-    """
-    plain = split_passages(text, start)
-    if not _STRUCTURE.search(text, start) or _is_dialogue(text, plain):
-        return plain
+
+def outlined_passages(
+    text: str, start: int, stands_alone: Callable[[str], object]
+) -> tuple[Passage, ...]:
+    """The items of a short list are one passage, unless `stands_alone` holds for one of them."""
     blocks = blocks_in(text, start)
     placed = _with_lists_joined(text, list(_with_parents(text, blocks)), stands_alone)
-    passages = (passage for block, above in placed for passage in _passages(text, block, above))
-    return tuple(passages) or plain
+    return tuple(passage for block, above in placed for passage in _passages(text, block, above))
 
 
 def label_of(parent: Parent, text: str) -> str:
@@ -84,13 +84,14 @@ def _plain(text: str) -> str:
 
 def _is_dialogue(text: str, passages: Sequence[Passage]) -> bool:
     """ "User: admin" under a heading is none."""
-    if any(speaker_of(name) in (USER, ASSISTANT) for name, _ in TURN_HEADING.findall(text)):
-        return True
     speakers = [passage.speaker for passage in passages]
     first = speakers[0] if speakers else ""
     # Among people, whoever opens it speaks again and again.
     goes_on = bool(first) and speakers.count(first) >= _TURNS_OF_A_SPEAKER
-    return ASSISTANT in speakers or first == USER or goes_on
+    goes_on = goes_on and len(set(speakers[: 2 * _TURNS_OF_A_SPEAKER]) - {""}) > 1
+    if ASSISTANT in speakers or first == USER or goes_on:
+        return True
+    return any(speaker_of(name) in (USER, ASSISTANT) for name, _ in TURN_HEADING.findall(text))
 
 
 _Placed = tuple[Block, tuple[Parent, ...]]

@@ -77,6 +77,7 @@ def test_the_briefing_reads_each_entry_on_its_day(journal):
         ("plan", "## 2027-03-02\nPlant quinces.\n## 2027-04-02\nWater.", "2026-12-25"),
         ("tasks", "- [ ] 2026-03-02 quinces\n- [ ] 2026-03-03 figs", "2026-12-25"),
         ("bills", "- Quinces 2026-03-02\n- Figs 2026-03-03", "2026-12-25"),
+        ("chat", "user: When?\n\n- 2026-03-02 quinces\n\n- 2026-03-03", "2026-12-25"),
         ("2026-07-07", "## 2026-03-02\nQuinces.\n## 2026-03-03\nFigs.", "2026-07-07"),
     ],
 )
