@@ -233,6 +233,8 @@ class Scorer:
                 fields += [one.node(n) for one, n in zip(body_fields, counts, strict=True) if n]
                 if field == "body" and not in_paragraph:
                     place = "window" if in_window else "elsewhere"
+                if field == "file name" and in_paragraph and named is head:
+                    field = "body"  # The quote shows it.
                 passage = body.paragraph if in_paragraph else min(places)
             factors = (*clause.node.parts, Derived("fields", "sum", fields))
             node = Derived(clause.node.label, "product", factors)

@@ -48,7 +48,7 @@ _SETTINGS = frozenset(
 _SETTING_VALUE = r"(?i)true|false|yes|no|[\d., -]+"
 _VIEW = r"(?m)^```+(?:dataview|dataviewjs|base|query|tasks|leaflet)[ \t]*$"
 _PICTURE = r"(?i)\S.*\.(?:png|jpe?g|gif|webp|svg|avif)(?:\]\]|\?\S*)?"
-_YAML_KEY = r"""(?m)^( *)("[^"\n]*"|'[^'\n]*'|[^\s#-][^\n:]{0,100}?)[ \t]*:(?=\s|\Z)"""
+_YAML_KEY = r"""(?m)^( *)("[^"\n]*"|'[^'\n]*'|[^\s#-].{0,100}?)[ \t]*:(?=\s|\Z)"""
 _TOML_KEY = r"""(?m)^[ \t]*(\[{0,2})[ \t]*("[^"\n]*"|'[^'\n]*'|[\w-]+)[\w. \t"-]*[=\]]"""
 # Dataview's and Logseq's fields: on a line of their own, or in brackets within one.
 _INLINE_FIELD = (
@@ -78,7 +78,9 @@ def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str
     own = _own_keys(fields, header) if note.body_start and not frontmatter.warning else set()
     if not (own or note.passages):
         own = {key for key in _HEAD_KEYS if fields.get(key)}
-    entries = _entries_in(text, note.body_start, fields) if own else ()
+    entries = list(_entries_in(text, note.body_start, fields)) if own else []
+    if own - {plain_key(entry.key) for entry in entries} - frontmatter.fields.keys():
+        own.add("metadata")  # Its entries have no lines of their own.
     # A summary may be a passage already.
     taken = [passage.start for passage in note.passages[:4] if passage.start < note.body_start]
     properties = [
@@ -132,7 +134,10 @@ def _without_views(note: Note) -> tuple[Passage, ...]:
 
 
 def _own_keys(fields: Mapping[str, Any], header: Header) -> set[str]:
-    values = {key: " ".join(strings_in(fields[key])) for key in fields.keys() - _BOOKKEEPING}
+    keys = fields.keys() - _BOOKKEEPING
+    if isinstance(fields.get("metadata"), dict):
+        keys.remove("metadata")
+    values = {key: " ".join(strings_in(fields[key])) for key in keys}
     return {key for key, value in values.items() if value and not _is_kept_for(header, key, value)}
 
 
@@ -149,7 +154,7 @@ def _is_kept_for(header: Header, key: str, value: str) -> bool:
     if key == "author":
         return header.id.startswith("team/")
     is_picture = "." in value and re.fullmatch(_PICTURE, value[:2000])
-    return key == "metadata" or (key, value) == ("flagged", "archive") or bool(is_picture)
+    return (key, value) == ("flagged", "archive") or bool(is_picture)
 
 
 def _passages(text: str, entry: Property) -> Iterator[Passage]:
@@ -185,6 +190,8 @@ def _entries_in(text: str, end: int, fields: Mapping[str, Any]) -> Iterator[Prop
     closing = text.rfind("\n", 0, len(text[:end].rstrip()))
     find = {"+": _toml_keys, "{": _json_keys}.get(text[opening], _yaml_keys)
     starts = list(find(text[:closing], opening + 1, fields))
+    if not starts and (brace := text.find("{", opening, closing)) >= 0:
+        starts = [(key, brace) for key in fields if key not in _BOOKKEEPING][:1]
     for (key, start), (_, after) in zip(starts, [*starts[1:], ("", closing)], strict=False):
         lines = text[start:after].rstrip().split("\n")
         while lines[1:] and lines[-1].lstrip()[:1] in ("", "#"):

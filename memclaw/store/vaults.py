@@ -55,8 +55,10 @@ def is_unfilled(text: str) -> bool:
         return False
     prose = without_code(text, inline=True)
     places = re.findall(rf"(?m)^(?:[\w -]{{1,40}}::?)?[^\w\n]{{0,12}}{_PLACEHOLDER}", prose)
+    if not places:
+        return False
     # The headings, keys and comments are the template's.
-    own = re.sub(r"(?m)^#+ .*|^[\w -]{1,40}::?|<%(?s:.){0,2000}?%>|\{\{.{0,60}?\}\}", "", prose)
+    own = re.sub(r"(?m)^#+ .*|^[\w -]{1,40}::?|<%[^%]{0,2000}+%>|\{\{.{0,60}?\}\}", "", prose)
     return len(re.findall(r"\w+", own)) < _WORDS_PER_PLACEHOLDER * len(places)
 
 

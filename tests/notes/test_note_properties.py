@@ -86,6 +86,11 @@ def test_a_note_of_nothing_but_properties_is_counted_and_quoted(store):
         ("title: A\nsummary: B\ndescription: on herons", "herons", True),
         ("pin: <private>4471</private>", "4471", False),
         ("cast:\n- Pim\n- Wren", "wren", True),
+        ("og:site: almanac", "almanac", True),
+        ("{shelf: attic, id: 3}", "attic", True),
+        ("metadata: {shelf: attic}", "attic", True),
+        ("metadata: {type: user}", "metadata", False),
+        ("metadata: attic", "attic", True),
         ("Größe: riesig", "riesig", True),
     ],
 )
