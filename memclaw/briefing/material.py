@@ -115,9 +115,13 @@ def _parts(
 ) -> Iterator[DatedHeader]:
     """A memory as a whole, or each day of a journal with its opening words as the summary."""
     first = chunks[0]
+    if first.header.set_aside:
+        return
     is_standing = first.header.id in SEARCHED_SNAPSHOT_FILES
     if is_standing or not any(chunk.part == "entry" for chunk in chunks):
-        line = first.spans[0].line if first.spans else 1
+        line = next(
+            (one.line for one in first.spans if one.start >= first.header.properties_end), 1
+        )
         yield DatedHeader(first.header, first.header.moment.in_zone(zone), line)
         return
     text, start = text_of(first.header.id), 0

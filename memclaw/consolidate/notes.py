@@ -59,6 +59,8 @@ def list_notes(run: Run, *, sweep: bool = False) -> list[IndexedNote]:
         memories = []
         for id, group in groupby(reader.chunks_of(ids), key=lambda chunk: chunk.header.id):
             chunks = list(group)
+            if chunks[0].header.set_aside:  # What is added to a template, every new note gets.
+                continue
             body = " ".join(chunk.body for chunk in chunks)
             memories.append(
                 IndexedNote(chunks[0].header, body, usage.get(id, Usage()), id in superseded)

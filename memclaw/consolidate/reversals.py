@@ -114,7 +114,8 @@ class _Finder:
             texts = [str(text) for text in decisions] if isinstance(decisions, list) else []
         else:
             texts = [note.header.summary] * note.header.has_summary
-            texts += [note.text[p.start : p.end] for p in note.passages if p.speaker != ASSISTANT]
+            prose_parts = (p for p in note.passages if p.start >= note.header.properties_end)
+            texts += [note.text[p.start : p.end] for p in prose_parts if p.speaker != ASSISTANT]
         # A line that goes on in lower case was only wrapped, and a heading may state a choice.
         prose = without_code("\n\n".join(texts)).replace("’", "'")
         prose = re.sub(r"(?<!\n)\n *(?=[a-z])|(?m:^#+ )", " ", prose)

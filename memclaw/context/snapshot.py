@@ -183,7 +183,8 @@ def _void_words(library: Library, reader: SqliteReader, ended: list[str]) -> lis
 def _feedback_piece(
     library: Library, reader: SqliteReader, view: View, chunk: Chunk
 ) -> Piece | None:
-    header, spans = chunk.header, chunk.spans
+    header = chunk.header
+    spans = [span for at, span in enumerate(chunk.spans) if not chunk.is_property(at)]
     if (text := reader.text(header.id)) is None:
         return None
     if chunk.stands_in(text):

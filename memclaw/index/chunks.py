@@ -276,7 +276,7 @@ def clues_of(chunk: Chunk) -> Collection[str]:
     """Only for a memory's first chunk, so that a long memory counts once."""
     header = chunk.header
     names = header.clues or header.tags
-    if not names or chunk.number or chunk.facts or header.is_log:
+    if not names or chunk.number or chunk.facts or header.is_log or header.set_aside:
         return ()
     return {clue for name in names for clue in _with_parents(name)}
 

@@ -189,7 +189,7 @@ class ChunkWriter:
         kind = "facts" if chunk.facts else "log" if header.is_log else "memory"
         source = header.source.log_name if header.source and not chunk.facts else None
         # Only the first chunk stands for its memory in lists of a type or of a clue.
-        type = header.type if kind == "memory" and not chunk.number else None
+        type = header.type if kind == "memory" and not (chunk.number or header.set_aside) else None
         clues = None
         if names := clues_of(chunk):
             self._clues[scope].update(names)

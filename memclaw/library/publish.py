@@ -111,7 +111,8 @@ def named_memories(library: Library, view: View, names: Sequence[str]) -> list[s
 def episodes_of(library: Library, scope: str) -> list[str]:
     """Their logs and the facts drawn from them stay on this machine."""
     only = View(frozenset([checked_scope(scope)]))
-    ids = library.read(only, lambda reader: reader.ids("memory"))
+    headers = library.read(only, lambda reader: reader.headers(reader.ids("memory")))
+    ids = [header.id for header in headers if header.set_aside != "empty"]
     if not (episodes := [id for id in ids if id.startswith("episodes/")]):
         raise NotFoundError(f"There is nothing to publish: no episode has the scope {scope}.")
     return episodes

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from memclaw.core.model import TITLE_MARK, checksum
-from memclaw.language.analyzer import is_unspaced
+from memclaw.language.scripts import is_unspaced
 
 MAX_NAME_CHARS = 300
 
@@ -35,8 +35,13 @@ def ends_in(id: str, name: str) -> bool:
 
 
 def has_made_up_name(id: str) -> bool:
-    """memclaw names a file after its date and first words, as in 2026-12-15_pricing-sync.md."""
+    """memclaw names a file after its date and first words, as in 2026-12-15_pricing-sync.md,
+    and a rule or a team's memory after its words and a code."""
     name = id.rpartition("/")[2]
+    if id.startswith("team/"):
+        return True
+    if name.startswith(("feedback_", "user_")):
+        return bool(re.search(r"-[0-9a-f]{6}\.md$", name))
     return name[10:11] == "_" and name[:10].replace("-", "").isdigit() and " " not in name
 
 

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from memclaw.core.model import NOTE_TYPES, Header, Note, Passage
 from memclaw.store.conflict_copies import original_of
 from memclaw.store.frontmatter import Frontmatter, plain_key, strings_in
+from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.names import (
     EDITORS_FIELD,
     MAX_NAME_CHARS,
@@ -151,6 +152,8 @@ def _is_kept_for(header: Header, key: str, value: str) -> bool:
         return value.lower() in NOTE_TYPES
     if key in ("source", "decisions"):
         return header.source is not None
+    if key == "repeated":
+        return LOG_SUFFIX in value
     if key == "author":
         return header.id.startswith("team/")
     is_picture = "." in value and re.fullmatch(_PICTURE, value[:2000])

@@ -91,6 +91,7 @@ def test_a_note_of_nothing_but_properties_is_counted_and_quoted(store):
         ("metadata: {shelf: attic}", "attic", True),
         ("metadata: {type: user}", "metadata", False),
         ("metadata: attic", "attic", True),
+        ("repeated: [almanac_raw.md]", "repeated", False),
         ("Größe: riesig", "riesig", True),
     ],
 )
@@ -160,3 +161,9 @@ def test_a_part_of_the_name_leaves_the_quote_to_the_rest_of_the_question(store):
     store.write("episodes/Nettlewick Trip with Pim.md", f"---\n{fields}\n---\n")
     result = store.retrieve("when did the Nettlewick trip start?")["results"][0]
     assert result["quote"]["text"] == "start: 2026-09-12"
+
+
+def test_a_rule_is_told_without_its_properties(store):
+    store.note("rule", "Never deploy on Fridays.", type="feedback", reviewer="Pim")
+    snapshot = store.open().snapshot()
+    assert "Never deploy on Fridays." in snapshot and "reviewer" not in snapshot

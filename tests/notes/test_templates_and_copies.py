@@ -180,3 +180,14 @@ def test_the_facts_of_a_copy_do_not_stand_beside_the_originals(store):
         "semantic/people (conflicted copy 2026-12-21 101500).md", "## Pim\n- city: Mossby\n"
     )
     assert [fact["value"] for fact in store.retrieve("Pim's city")["facts"]] == ["Nettlewick"]
+
+
+def test_templates_and_empty_notes_are_no_rules_news_or_work_for_upkeep(store):
+    store.write("episodes/Templates/Rule.md", "---\ntype: feedback\n---\nAlways feed the herons.\n")
+    store.write("episodes/Untitled.md", "")
+    store.write("episodes/Unnamed.md", "")
+    before, memory = store.files(), store.open()
+    memory.consolidate()
+    assert before.items() <= store.files().items()
+    told = memory.snapshot() + store.run("briefing").stdout
+    assert "herons" not in told and "Untitled" not in told
