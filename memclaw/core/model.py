@@ -227,7 +227,7 @@ class Outline(NamedTuple):
     terms: list[str]
     # For each passage, the numbers of its parents.
     above: list[list[int]]
-    # A journal's entry is a chunk with its own date. Its cover is the headings before the first.
+    # A journal's entry is a chunk with its own date. Its cover has only properties and headings.
     part: Literal["", "entry", "cover"] = ""
 
 

@@ -227,7 +227,8 @@ def _outline(note: Note, passages: Sequence[Passage]) -> Outline | None:
     outline = Outline(list(numbers), terms, above)
     if passages and passages[0].day:
         return outline._replace(part="entry")
-    is_bare = all(p.above and p.above[-1].start == p.start for p in passages)
+    body = (p for p in passages if p.start >= note.body_start)
+    is_bare = all(p.above and p.above[-1].start == p.start for p in body)
     if is_bare and len(passages) < len(note.passages) and any(p.day for p in note.passages):
         return outline._replace(part="cover")
     return outline if numbers else None

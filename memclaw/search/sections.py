@@ -115,11 +115,13 @@ def terms_with_parents(chunk: Chunk, at: int) -> set[str]:
 def without_covers(chunks: list[Chunk], query: Query) -> list[Chunk]:
     """A journal is shown by an entry, and the time at which it was saved is no event."""
     opened = {chunk.header.id for chunk in chunks if chunk.part == "entry"}
-    return [
-        chunk
-        for chunk in chunks
-        if chunk.part != "cover" or not (query.asks_only_when or chunk.header.id in opened)
-    ]
+
+    def is_idle(cover: Chunk) -> bool:
+        properties = cover.body.split("\n")[: sum(map(cover.is_property, range(len(cover.spans))))]
+        has_match = query.occurrences([line.split() for line in properties])
+        return query.asks_only_when or (cover.header.id in opened and not has_match)
+
+    return [chunk for chunk in chunks if chunk.part != "cover" or not is_idle(chunk)]
 
 
 def other_section_named(chunk: Chunk, at: int, asked: Collection[str]) -> bool:

@@ -64,6 +64,9 @@ def _openers(text: str, passages: Sequence[Passage]) -> Iterator[_Opener]:
         own = passage.above[len(above) :]
         if own and own[0].kind == "heading":
             yield own[0], above
+        elif own and own[0].kind == "title" and parse_timestamp(label_of(own[0], text)):
+            # The only entry so far.
+            yield own[0]._replace(kind="heading"), above
         elif _ITEM_START.match(text, passage.start) and all(p.kind != "parent item" for p in above):
             yield Parent(passage.start, passage.end, "parent item"), above
 

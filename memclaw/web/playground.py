@@ -26,6 +26,7 @@ _WEIGHTS = {
         "summary": "in the summary",
         "fileName": "in the file name",
         "generated": "tags and summary by rule",
+        "heading": "in a heading or a column's name",
         "file": "in the whole text",
         "window": "in the best three passages",
         "paragraph": "in the best passage",

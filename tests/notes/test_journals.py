@@ -42,6 +42,12 @@ def test_a_time_selects_entries_and_not_the_file(journal):
     assert "presents" in best(journal, "logbook")["quote"]["text"]
 
 
+def test_the_properties_of_a_journal_are_found_but_are_no_event(journal):
+    save(journal, LOGBOOK, f"---\nskipper: Pim\n---\n{journal.read(LOGBOOK)}")
+    assert "Pim" in best(journal, "who is the skipper of the logbook?")["quote"]["text"]
+    assert days(journal, "what happened today?") == []
+
+
 @pytest.mark.parametrize("order", [1, -1])
 def test_the_newest_entry_holds_wherever_it_stands(store, order):
     entries = [
@@ -78,6 +84,7 @@ def test_the_briefing_reads_each_entry_on_its_day(journal):
         ("tasks", "- [ ] 2026-03-02 quinces\n- [ ] 2026-03-03 figs", "2026-12-25"),
         ("bills", "- Quinces 2026-03-02\n- Figs 2026-03-03", "2026-12-25"),
         ("chat", "user: When?\n\n- 2026-03-02 quinces\n\n- 2026-03-03", "2026-12-25"),
+        ("diary", "# 2026-03-02\n\nQuinces.", "2026-03-02"),
         ("2026-07-07", "## 2026-03-02\nQuinces.\n## 2026-03-03\nFigs.", "2026-07-07"),
     ],
 )

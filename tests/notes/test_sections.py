@@ -8,6 +8,7 @@ from memclaw.store.notes import parse_note
 from tests.mcp.test_server import served
 from tests.search.test_fallback import configure
 from tests.support import NOW, REPOSITORY
+from tests.web.serving import serve, words
 
 VAULT = REPOSITORY / "fixtures/vault"
 HANDBOOK, VOYAGES = "Notes/Barge handbook.md", "pages/Voyages.md"
@@ -112,6 +113,12 @@ def test_a_match_above_the_quote_is_explained_and_shown(vault):
         assert "under Lower berth" in call("recall", query=query)
         assert "under Lower berth" in call("ask", question=query)
         assert "sail: jib; area: 12" in call("recall", query="area of the jib")
+
+
+def test_the_web_page_shows_the_context_and_the_columns(vault):
+    with serve(vault) as site:
+        page = site.client.get("/", params={"q": "area of the jib"})
+    assert "Sails sail: jib; area: 12; sewn by:" in words(page.text)
 
 
 @pytest.mark.parametrize("rows", [3, 60, 1500])
