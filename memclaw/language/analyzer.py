@@ -16,6 +16,7 @@ from memclaw.language.scripts import (
     is_unspaced,
     may_be_word,
     script_of,
+    toned_term,
     units_of,
 )
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
     from memclaw.language.other import OtherLanguage
 
 # Raise the number whenever this module or a word list changes what a text's terms are.
-ANALYZER_VERSION = f"3/{Stemmer.version()}"
+ANALYZER_VERSION = f"4/{Stemmer.version()}"
 MAX_TERM_LENGTH = 80
 # Besides letters and digits, these can stand inside a term.
 TERM_PUNCTUATION = ".-+#@:"
@@ -58,10 +59,13 @@ class Word(NamedTuple):
     parts: tuple[Word, ...] = ()
     # In a query: a function word of its language that is searched, but counts little.
     is_minor: bool = False
+    # A Vietnamese syllable has a second term, which keeps its marks apart: bán, bàn, bạn.
+    toned: str = ""
 
     @property
     def terms(self) -> list[str]:
         own = [self.term] if self.term else []
+        own += [self.toned] if self.toned else []
         return own + [term for part in self.parts for term in part.terms]
 
 
@@ -181,7 +185,7 @@ def _analyse(text: str) -> Word:
     segments = _SEPARATOR.split(text)
     pieces = [piece for segment in segments for piece in _split_humps(segment)]
     if len(pieces) == 1:
-        return Word(text, _bounded(stem(fold(text))))
+        return Word(text, _bounded(stem(folded := fold(text))), toned=toned_term(text, folded))
     return Word(text, _whole_term(text, pieces), _parts(text, segments, pieces))
 
 
@@ -300,8 +304,8 @@ def _locate_in(
     word: Word, text: str, at: int, end: int, wanted: set[str]
 ) -> Iterator[tuple[int, int, str]]:
     start = text.find(word.text, at, end)
-    if word.term in wanted:
+    if term := next((one for one in (word.term, word.toned) if one in wanted), ""):
         # Normalisation may have changed the word's letters; then its whole piece stands for it.
-        yield (start, start + len(word.text), word.term) if start >= 0 else (at, end, word.term)
+        yield (start, start + len(word.text), term) if start >= 0 else (at, end, term)
     for part in word.parts:
         yield from _locate_in(part, text, max(at, start), end, wanted)

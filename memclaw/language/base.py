@@ -93,6 +93,8 @@ class Language(Protocol):
     code: str
     # If so, a capital does not tell a name.
     capitalises_nouns: bool
+    # If so, a keyword is a syllable or two, and a word is several keywords side by side.
+    is_syllabic: bool
 
     def stem(self, folded: str) -> str: ...
     def is_stop_word(self, folded: str, written: str = "") -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from bisect import bisect
 from typing import Final
 
@@ -37,6 +38,9 @@ _STARTS, _SCRIPTS = zip(
 )  # fmt: skip
 # A Thai consonant with the vowels and tone marks around it. No word begins or ends inside one.
 _UNIT = "[\u0e40-\u0e44]?.[\u0e30-\u0e3a\u0e45\u0e47-\u0e4e]*"
+_SYLLABLE = "(?:ngh?|[cgknpt]h|gi|qu|tr|[bcdghklmnprstvx])?[aeiouy]{1,3}(?:ch|n[gh]|[cmnpt])?"
+# The marks of Vietnamese, by the letters with which they are typed in Telex.
+_TELEX = dict(zip("\u0301\u0300\u0309\u0303\u0323\u0302\u0306\u031bđ", "sfrxjawwd", strict=True))
 
 
 def script_of(char: str) -> str:
@@ -60,3 +64,13 @@ def units_of(run: str) -> list[str]:
 def may_be_word(unit: str) -> bool:
     """A Han character or a Thai syllable can be a word alone, unlike a letter."""
     return len(unit) > 1 or script_of(unit) == "Han"
+
+
+def toned_term(written: str, folded: str) -> str:
+    """Such as "ban:s" for "bán", or nothing if it is no Vietnamese syllable with marks."""
+    if written.isascii() or not re.fullmatch(_SYLLABLE, folded):
+        return ""
+    marks = [char for char in unicodedata.normalize("NFD", written.lower()) if not char.isascii()]
+    # Sorted, since people put a tone on either vowel: hoà, hòa.
+    letters = sorted({_TELEX.get(mark, "") for mark in marks})
+    return f"{folded}:{''.join(letters)}" if letters and all(letters) else ""

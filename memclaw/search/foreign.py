@@ -34,6 +34,9 @@ def forms_of(
     other = language if isinstance(language, OtherLanguage) else None
     for word in words:
         yield from ((word, Form((term,), term)) for term in inflections(word, other, vocabulary))
+    if language.code == "vi":
+        bare = ((word, fold(word.text)) for word in words if ":" in word.term)
+        yield from ((word, Form((stem(text),), text, "related")) for word, text in bare)
     if other and other.code in _COMPOUNDING:
         yield from _compounds(words, other, vocabulary)
 

@@ -31,7 +31,8 @@ _PARTS = (
 
 
 class English:
-    name, code, capitalises_nouns = "English", "en", False
+    name, code = "English", "en"
+    capitalises_nouns = is_syllabic = False
 
     if TYPE_CHECKING:
         from memclaw.language.english import (

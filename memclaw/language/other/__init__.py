@@ -29,6 +29,7 @@ class OtherLanguage(English):
         super().__init__()
         self.code, self.name = code, NAMES[code]
         self.capitalises_nouns = code == "de"
+        self.is_syllabic = code in ("ja", "th", "vi", "zh")
         algorithm = self.name.lower()
         has_stemmer = algorithm in Stemmer.algorithms()
         self._own_stemmer = Stemmer.Stemmer(algorithm, 0) if has_stemmer else None

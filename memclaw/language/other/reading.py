@@ -39,7 +39,16 @@ def query_words(text: str, language: OtherLanguage | None, vocabulary: Terms) ->
             words += words_of_run(run, own, vocabulary)
         else:
             words += (one for word in words_in(run) for one in _read(word, language, has_accents))
-    return words
+    return _with_tones(words, vocabulary) if language and language.code == "vi" else words
+
+
+def _with_tones(words: list[Word], vocabulary: Terms) -> list[Word]:
+    """Tones count, unless the store is written without them."""
+    toned = [word for word in words if word.toned][:_MAX_RUNS]
+    known = vocabulary.counts({term for word in toned for term in word.terms})
+    if sum(word.term in known for word in toned) > 2 * sum(word.toned in known for word in toned):
+        return words
+    return [word._replace(term=word.toned or word.term, toned="") for word in words]
 
 
 def _read(word: Word, language: OtherLanguage | None, has_accents: bool) -> Iterator[Word]:
