@@ -26,7 +26,7 @@ HEADER = "# Written by scripts/function_words.py. SOURCES.txt in other/words/ ha
 # These have a short list from Snowball. Their lists in stopwords-iso hold nouns such as "money".
 SNOWBALL = ("de", "es", "fr", "it", "nl", "pt", "ru")
 # On the Zipf scale, where 6 is once in a thousand words.
-DROPPED_FROM, ENDING_FROM, TELLING_FROM = 6.3, 5.8, 4.7
+DROPPED_FROM, ENDING_FROM, FREQUENT_FROM, TELLING_FROM = 6.3, 5.8, 5.1, 4.7
 # How many powers of ten a word must be commoner in a language than in English to tell of it.
 LEAST_LEAD, MOST_LEAD = 1.3, 4.0
 COMMONEST = 20
@@ -112,9 +112,13 @@ def main():
         stop, minor = lists_of(code)
         text = HEADER + section("stop", stop) + section("minor", minor)
         frequency = frequencies(code)
+        frequent = cleaned(word for word in frequency if frequency[word] >= FREQUENT_FROM)
+        if code not in LATIN_LANGUAGES:
+            frequent = {word for word in frequent if not word.isascii()}
+        # A Vietnamese syllable is frequent by the many words that it is part of.
+        text += section("frequent", frequent - stop - minor if code != "vi" else ())
         if code == "ko":
-            frequent = (word for word in frequency if frequency[word] >= ENDING_FROM)
-            text += section("endings", (word for word in frequent if "가" <= word[0] <= "힣"))
+            text += section("endings", (w for w in frequent if frequency.get(w, 0) >= ENDING_FROM))
         (PACKAGE / "other" / "words" / f"{code}.txt").write_text(text, encoding="utf-8")
         if code in LATIN_LANGUAGES:
             leads = telling_words(code, stop | minor)

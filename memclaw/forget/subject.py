@@ -10,6 +10,7 @@ from typing import NamedTuple
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.language.analyzer import terms_in, words_in
+from memclaw.language.inflection import inflected_in
 from memclaw.store.fact_keys import digest
 from memclaw.store.facts import FactLine
 from memclaw.text.markdown import code_lines
@@ -64,7 +65,10 @@ class Subject(NamedTuple):
         return digest(*sorted(self.words))
 
     def is_in(self, text: str) -> bool:
-        return self.words.keys() <= set(terms_in(text))
+        return self.words.keys() <= self._with_inflected(frozenset(terms_in(text)), text)
+
+    def _with_inflected(self, terms: frozenset[str], text: str, around: str = "") -> frozenset[str]:
+        return terms | inflected_in(text, terms, self.words, around)
 
     def is_all_of(self, title: str) -> bool:
         """Whether it is what a heading or a name is about, and not one thing among several."""
@@ -73,8 +77,12 @@ class Subject(NamedTuple):
 
     def lines_in(self, text: str, first_line: int = 1, title: str = "") -> set[int]:
         """The words of a line count together with those of the title, headings and items above."""
-        blocks, wanted = list(blocks_of(text, first_line)), self.words.keys()
-        hits, above = [], [Block(0, 0, -1, title, frozenset(terms_in(title)))]
+        top = Block(0, 0, -1, title, frozenset(terms_in(title)))
+        top, *blocks = (
+            block._replace(terms=self._with_inflected(block.terms, block.text, text))
+            for block in (top, *blocks_of(text, first_line))
+        )
+        hits, above, wanted = [], [top], self.words.keys()
         for at, block in enumerate(blocks):
             above = [parent for parent in above if parent.depth < block.depth]
             inherited = (parent.terms for parent in above)

@@ -109,6 +109,9 @@ class Language(Protocol):
     def is_everyday(self, folded: str, term: str) -> bool:
         """Like is_common, but by the spelling: "container" only shares a stem with "contain"."""
 
+    def is_frequent(self, written: str) -> bool:
+        """Where no list tells the everyday words, the commonest ones count less."""
+
     def is_abbreviation(self, word: str, following: str) -> bool:
         """Whether the sentence goes on after `word` and a full stop."""
 

@@ -15,7 +15,9 @@ ENGLISH = "en"
 _EDGE_CHARS = 300
 _PUNCTUATION = ".,;:!?¿¡…()*\"'“”„«»"
 # What words count for. The table gives each telling word of another language 1 to 4.
-_ENGLISH_STOP_WORD, _ENGLISH_WORD, _LETTER = 4, 2, 2
+_ENGLISH_STOP_WORD, _ENGLISH_WORD = 4, 2
+_OWN_LETTER, _SHARED_LETTER = 4, 2
+_FAVOUR = 1.7
 # A language needs this much, and this much for each word, so that one name decides nothing.
 _LEAST, _LEAST_PER_WORD = 2, 0.4
 _LETTERS = {
@@ -26,14 +28,15 @@ _LETTERS = {
     "it": "ìòàèù",
     "ro": "șțăşţîâ",
     "tr": "ığİşçöü",
-    "vi": "đơưăạảấầẩậắặẹẻếềểệỉịọỏốồổộớờởợụủứừửữựỳ",
+    "vi": "đơưăâêàáãìíòóùúạảấầẩậắặẹẻếềểệỉịọỏốồổộớờởợụủứừửữựỳ",
 }
 
 
-def detect(text: str, among: Collection[str] = ()) -> str:
+def detect(text: str, among: Collection[str] = (), favoured: str = "") -> str:
     """A language's code, or nothing if the text gives no sign, as a few nouns do not.
 
     `among` limits the languages of the Latin script. English is always one of them.
+    The `favoured` one wins where they are close.
     """
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
@@ -50,7 +53,7 @@ def detect(text: str, among: Collection[str] = ()) -> str:
     scores = _scores(text)
     best = max(
         (code for code in LATIN_LANGUAGES if not among or code in among),
-        key=scores.__getitem__,
+        key=lambda code: scores[code] * (_FAVOUR if code == favoured else 1),
         default=ENGLISH,
     )
     if scores[best] > english and scores[best] >= max(_LEAST, _LEAST_PER_WORD * len(words)):
@@ -118,8 +121,10 @@ def _scores(text: str) -> Counter[str]:
             elif "'" in lowered or "-" in lowered:
                 scores.update(table.get(lowered.replace("-", "'").partition("'")[0], ()))
         if not piece.isascii():
-            for code, letters in _LETTERS.items():
-                if any(letter in piece for letter in letters):
-                    scores[code] += _LETTER if is_plain else 1
+            for letter in set(piece):
+                codes = [code for code, letters in _LETTERS.items() if letter in letters]
+                # Names keep their letters in any language.
+                weight = (_OWN_LETTER if len(codes) == 1 else _SHARED_LETTER) if is_plain else 1
+                scores.update(dict.fromkeys(codes, weight))
         opens_sentence = piece[-1] in ".!?:-"
     return scores

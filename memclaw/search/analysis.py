@@ -223,7 +223,10 @@ class _KeywordBuilder:
             kind = "common" if word.is_minor or _is_everyday(word) else kind
             kind = "date" if word.term in date_terms and not is_part else kind
             keyword = Keyword(fold(word.text), (Form((word.term,), word.text),), kind)
-            keyword = keyword._replace(is_minor=word.is_minor and kind == "common")
+            keyword = keyword._replace(
+                is_minor=word.is_minor and kind == "common",
+                is_frequent=kind == "word" and self._language.is_frequent(word.text),
+            )
             if (word.term,) not in self._keywords or kind == "word":
                 self._keywords[(word.term,)] = keyword
         if counts_whole and len(parts := tuple(word.terms[1:])) > 1 and not exact:

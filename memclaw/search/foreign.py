@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from operator import eq
 from typing import TYPE_CHECKING
 
 from memclaw.index.protocol import Vocabulary
 from memclaw.language.analyzer import Word, fold, stem, words_in
 from memclaw.language.other import OtherLanguage, reading
 from memclaw.language.other.affixes import inflections
-from memclaw.search.expansion import Form
+from memclaw.language.scripts import LATIN_LANGUAGES
+from memclaw.search.expansion import MAX_EXTRA_LETTERS, MAX_RELATIVES, MIN_SHARED_LETTERS, Form
 
 if TYPE_CHECKING:
     from memclaw.language.base import Language
 
 # Those that write a compound as one word.
 _COMPOUNDING = ("de", "nl")
+_FAMILY_SHARE = 0.6
 _MIN_PART_LETTERS, _MIN_REST_LETTERS = 4, 3
 _MAX_COMPOUNDS, _MAX_WORDS_SPLIT, _MAX_COMPOUND_LETTERS = 8, 6, 40
 
@@ -34,11 +37,22 @@ def forms_of(
     other = language if isinstance(language, OtherLanguage) else None
     for word in words:
         yield from ((word, Form((term,), term)) for term in inflections(word, other, vocabulary))
+    if other and other.code in LATIN_LANGUAGES and not other.is_syllabic:
+        yield from ((word, form) for word in words for form in _family(word.term, vocabulary))
     if language.code == "vi":
         bare = ((word, fold(word.text)) for word in words if ":" in word.term)
         yield from ((word, Form((stem(text),), text, "related")) for word, text in bare)
     if other and other.code in _COMPOUNDING:
         yield from _compounds(words, other, vocabulary)
+
+
+def _family(term: str, vocabulary: Vocabulary) -> Iterator[Form]:
+    """Words that begin alike, which these stemmers keep apart more often than the English one."""
+    shared = max(MIN_SHARED_LETTERS, round(_FAMILY_SHARE * len(term)))
+    if len(term) > shared and term.isalpha():
+        near = vocabulary.starting_with(term[:shared], shared, len(term) + MAX_EXTRA_LETTERS)
+        nearest = sorted(near, key=lambda one: (-sum(map(eq, one, term)), one))
+        yield from (Form((one,), one, "related") for one in nearest[: 2 * MAX_RELATIVES])
 
 
 def _compounds(

@@ -10,6 +10,7 @@ from memclaw.index.protocol import IndexReader
 from memclaw.language import language_by_code
 from memclaw.language.analyzer import stem, words_in
 from memclaw.language.detection import ENGLISH, commonest_words, detect
+from memclaw.language.scripts import LATIN_LANGUAGES
 
 if TYPE_CHECKING:
     from memclaw.language.base import Language
@@ -21,22 +22,31 @@ _MAX_WORDS_TRIED = 8
 
 def assumed_language(text: str, chosen: Sequence[str], reader: IndexReader) -> tuple[Language, str]:
     """With what told of it. A few nouns give no sign, so then the setting or the store decides."""
-    if code := detect(text, chosen):
+    code = detect(text, chosen)
+    if code and code not in LATIN_LANGUAGES:
+        return language_by_code(code), "by the query's words"
+    if code:
+        # Neighbouring languages share many short words.
+        code = detect(text, chosen, favoured=next(iter(chosen or _uses(reader)), ""))
         return language_by_code(code), "by the query's words"
     if chosen:
         return language_by_code(chosen[0]), "by the setting `languages`"
-    if code := _of_the_store(text, reader):
+    if code := _by_the_store(text, reader):
         return language_by_code(code), "by the words in the store"
     return language_by_code(ENGLISH), "by default"
 
 
-def _of_the_store(text: str, reader: IndexReader) -> str:
-    """Its main language, or else one in which it holds a word that it lacks as typed."""
+def _uses(reader: IndexReader) -> dict[str, int]:
+    """How often the store has each language's commonest words, with the most used first."""
     terms = {code: set(map(stem, words)) for code, words in commonest_words().items()}
     known = reader.counts(set().union(*terms.values()))
     uses = Counter({code: sum(known.get(term, 0) for term in own) for code, own in terms.items()})
-    present = [(code, count) for code, count in uses.most_common() if count]
-    if not present:
+    return {code: count for code, count in uses.most_common() if count}
+
+
+def _by_the_store(text: str, reader: IndexReader) -> str:
+    """Its main language, or else one in which it holds a word that it lacks as typed."""
+    if not (present := list(_uses(reader).items())):
         return ""
     if present[0][1] >= _MAIN_SHARE * reader.totals().passages:
         return present[0][0]
@@ -46,5 +56,8 @@ def _of_the_store(text: str, reader: IndexReader) -> str:
         return ""
     from memclaw.search.foreign import forms_of
 
-    found = (c for c, _ in present if any(forms_of(unknown, language_by_code(c), reader)))
+    def holds(language: Language) -> bool:
+        return any(form.origin != "related" for _, form in forms_of(unknown, language, reader))
+
+    found = (c for c, _ in present if holds(language_by_code(c)))
     return next(found, "")

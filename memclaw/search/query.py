@@ -25,6 +25,7 @@ _KIND_WEIGHTS: Final = {
     "date": Node("word of a date", 0.7),
     "phrase": Node("exact phrase", 2.0),
 }
+_FREQUENT = Node("frequent word", 0.6)
 
 
 class Keyword(NamedTuple):
@@ -37,6 +38,8 @@ class Keyword(NamedTuple):
     context: Context | None = None
     # A function word that is searched. A memory lacks nothing without it.
     is_minor: bool = False
+    # One of its language's commonest words, however rare it is in the store.
+    is_frequent: bool = False
 
     @property
     def is_topical(self) -> bool:
@@ -183,6 +186,8 @@ def _weight(keyword: Keyword, form: Form, total: Node, request: Request) -> Node
     factors: list[Node] = [Derived("rarity", "idf", (Node("passages", passages), total))]
     if keyword.kind != "word":
         factors.append(_KIND_WEIGHTS.get(keyword.kind) or Node("everyday word", weights.common))
+    if keyword.is_frequent:
+        factors.append(_FREQUENT)
     if keyword.context:
         factors.append(Node(f"from {keyword.context.name}", keyword.context.weight))
     if form.origin != TYPED:

@@ -198,7 +198,7 @@ class Scorer:
             for first, second in pairs if above else ():
                 held = [above[number] for number in (first, second) if number in above]
                 if len(held) == 2 and held[0].parent == held[1].parent:
-                    is_near = _are_near(held[0].positions, held[1].positions)
+                    is_near = _are_near(self._query, held[0].positions, held[1].positions)
                 else:
                     is_near = any(one.parent.kind != "title" for one in held) and all(
                         number in above or at in found.get(number, ()) for number in (first, second)
@@ -304,7 +304,7 @@ class Scorer:
             if (second := typed.get(keyword + 1)) is not None
             for at in found[first].keys() & found[second].keys()
             if not self._query.keywords[keyword + 1].context
-            and _are_near(found[first][at], found[second][at])
+            and _are_near(self._query, found[first][at], found[second][at])
         ]
 
     def _speaker_weight(self, name: str, is_generated: bool) -> SpeakerWeight:
@@ -324,8 +324,10 @@ class Scorer:
         return [sum(window) / (3 * self._mean_passage) for window in windows]
 
 
-def _are_near(first: list[int], second: list[int]) -> bool:
-    return any(-NEARBY_TERMS < b - a <= NEARBY_TERMS for a in first for b in second)
+def _are_near(query: Query, first: list[int], second: list[int]) -> bool:
+    # A syllable has two terms: alone, and with its tone or its neighbour.
+    reach = NEARBY_TERMS * (2 if query.language.is_syllabic else 1)
+    return any(-reach < b - a <= reach for a in first for b in second)
 
 
 def _is_plainly_there(match: KeywordMatch) -> bool:

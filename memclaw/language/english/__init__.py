@@ -83,6 +83,9 @@ class English:
             (*bases, *(singulars if folded[-1] == "s" else ()))
         )
 
+    def is_frequent(self, written: str) -> bool:
+        return False
+
     def is_abbreviation(self, word: str, following: str) -> bool:
         if len(word) == 1 and "A" <= word <= "Z":
             # An initial stands before a name, and not in "Take plan B. It is cheaper."

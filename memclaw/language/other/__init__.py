@@ -62,6 +62,15 @@ class OtherLanguage(English):
         tells_by_accents = self.code == "vi" and has_accents
         return "" if tells_by_accents else bare.get(fold(written), "")
 
+    def is_frequent(self, written: str) -> bool:
+        """An inflection of a function word, or of one of the language's commonest words."""
+        return fold(self.own_stem(written.lower())) in self._frequent_stems
+
+    @cached_property
+    def _frequent_stems(self) -> frozenset[str]:
+        words = [*sections(self.code)["frequent"], *self._function_words[0]]
+        return frozenset(fold(" ".join(map(self.own_stem, words))).split())
+
     @cached_property
     def smalltalk(self) -> frozenset[str]:
         return super().smalltalk.union(map(fold, small_talk(self.code)))
