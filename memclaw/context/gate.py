@@ -6,6 +6,7 @@ docs/benchmarks.md has the method.
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -60,7 +61,11 @@ class _Prompt(NamedTuple):
     def of(cls, text: str) -> _Prompt:
         half = MAX_READ_CHARS // 2
         read = text if len(text) <= MAX_READ_CHARS else f"{text[:half]}\n{text[-half:]}"
-        work, typed = language_of(read).work, typed_part(read)
+        language = language_of(read)
+        if language.code == "el":
+            # Its question mark would look like the end of a line of code.
+            read = re.sub(r"(?<=[\u0370-\u03ff]);", "?", read)
+        work, typed = language.work, typed_part(read)
         asks = any(map(work.enquires, sentences_of(typed))) or work.asks_for_latest(read)
         is_pasted = len(typed) <= (1 - _PASTED_SHARE) * len(read)
         points_back = work.points_back(typed)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from memclaw.index.protocol import IndexReader
 from memclaw.language import language_by_code
-from memclaw.language.analyzer import stem, words_in
+from memclaw.language.analyzer import MAX_TERM_LENGTH, fold, stem, words_in
 from memclaw.language.detection import ENGLISH, commonest_words, detect
 from memclaw.language.scripts import LATIN_LANGUAGES
 
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 # A store is written in a language if its commonest words stand this often in a passage.
 _MAIN_SHARE = 0.5
-_MAX_WORDS_TRIED = 8
+_MAX_WORDS_TRIED, _MIN_NOUN_LETTERS = 8, 6
 
 
 def assumed_language(text: str, chosen: Sequence[str], reader: IndexReader) -> tuple[Language, str]:
@@ -47,7 +47,7 @@ def _uses(reader: IndexReader) -> dict[str, int]:
 def _by_the_store(text: str, reader: IndexReader) -> str:
     """Its main language, or else one in which it holds a word that it lacks as typed."""
     if not (present := list(_uses(reader).items())):
-        return ""
+        return "de" if _ends_a_compound(text.strip(), reader) else ""
     if present[0][1] >= _MAIN_SHARE * reader.totals().passages:
         return present[0][0]
     words = [word for word in words_in(text[:200]) if word.term.isalpha()][:_MAX_WORDS_TRIED]
@@ -61,3 +61,11 @@ def _by_the_store(text: str, reader: IndexReader) -> str:
 
     found = (c for c, _ in present if holds(language_by_code(c)))
     return next(found, "")
+
+
+def _ends_a_compound(text: str, reader: IndexReader) -> bool:
+    """A lone noun with a capital, which the store has only as in "Stromrechnung"."""
+    if not (text.isalpha() and text.istitle() and _MIN_NOUN_LETTERS <= len(text) <= MAX_TERM_LENGTH):
+        return False
+    term = stem(fold(text))
+    return not reader.counts([term]) and any(t.endswith(term) for t in reader.containing([term]))

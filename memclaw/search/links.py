@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT
 from memclaw.index.protocol import IndexReader
-from memclaw.language import language_of
-from memclaw.language.analyzer import Word, fold, is_everyday, terms_in
+from memclaw.language import LANGUAGES, language_of
+from memclaw.language.analyzer import Word, fold, is_everyday, language_of_script, terms_in
 from memclaw.language.base import Value
 from memclaw.search.history import LinkKind
 from memclaw.search.statements import Part, Statement
@@ -125,7 +125,7 @@ def _answering(values: Iterable[Value], subject: Subject) -> list[Value]:
 
 
 def _is_telling(word: Word) -> bool:
-    language, folded = language_of(word.text), fold(word.text)
+    language, folded = language_of_script(word.term) or LANGUAGES[0], fold(word.text)
     if len(word.term) < 3 or is_everyday(word) or folded in language.smalltalk:
         return False
     return not language.statements.is_inflected(folded)

@@ -55,7 +55,7 @@ class Part:
         if word.term in self._names:
             return True
         # A capital may only open the sentence. Then a verb follows a name, and no article.
-        language, folded = language_of(word.text), fold(word.text)
+        language, folded = language_of(self.text), fold(word.text)
         following = self.words[1] if len(self.words) > 1 and word is self.words[0] else None
         return (
             word.text[0].isupper()

@@ -83,8 +83,9 @@ class OtherLanguage(English):
     @cached_property
     def _function_words(self) -> tuple[dict[str, str], dict[str, str]]:
         lists = sections(self.code)
-        exact = {word: kind for kind in ("minor", "stop") for word in lists[kind]}
-        bare = {fold(word): kind for kind in ("minor", "stop") for word in lists[kind]}
+        exact = dict.fromkeys((*lists["minor"], *small_talk(self.code)), "minor")
+        exact |= dict.fromkeys(lists["stop"], "stop")
+        bare = dict(zip(fold("\n".join(exact)).split("\n"), exact.values(), strict=True))
         if self.code == "vi":
             # Without its tone, a syllable is as likely a content word.
             bare = dict.fromkeys(bare, "minor")

@@ -42,7 +42,9 @@ _HEBREW_ENDINGS = ("", "ה", "ת", "ות", "ימ", "י")
 
 @cache
 def korean_endings() -> frozenset[str]:
-    return frozenset(sections("ko")["endings"])
+    lists = sections("ko")
+    polite = (word for word in lists["minor"] if word.startswith("습니"))
+    return frozenset((*lists["endings"], *polite))
 
 
 def inflections(word: Word, language: OtherLanguage | None, vocabulary: Terms) -> list[str]:

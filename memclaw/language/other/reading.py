@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 from memclaw.language import other_language
@@ -15,6 +16,7 @@ from memclaw.language.analyzer import Word, fold, language_of_script, runs_in, w
 from memclaw.language.other import OtherLanguage
 from memclaw.language.other.affixes import without_prefixes
 from memclaw.language.other.unspaced import consists_of, words_of_run
+from memclaw.language.scripts import script_of
 
 if TYPE_CHECKING:
     from memclaw.language.base import Terms
@@ -28,7 +30,7 @@ def query_words(text: str, language: OtherLanguage | None, vocabulary: Terms) ->
     """A stop word has no term. Without a language, only words in other scripts are looked at."""
     words: list[Word] = []
     pieces, has_accents = text.split(), not text.isascii()
-    runs = [[(False, piece)] if piece.isascii() else list(runs_in(piece)) for piece in pieces]
+    runs = [[(False, piece)] if piece.isascii() else list(_runs(piece)) for piece in pieces]
     left = sum(unspaced for piece in runs for unspaced, _ in piece)
     is_japanese, read = bool(language and language.code == "ja"), 0
     for unspaced, run in (run for piece in runs for run in piece):
@@ -40,6 +42,13 @@ def query_words(text: str, language: OtherLanguage | None, vocabulary: Terms) ->
         else:
             words += (one for word in words_in(run) for one in _read(word, language, has_accents))
     return _with_tones(words, vocabulary) if language and language.code == "vi" else words
+
+
+def _runs(piece: str) -> Iterator[tuple[bool, str]]:
+    """Japanese mixes Han and kana within a word. Other scripts part words."""
+    for unspaced, run in runs_in(piece):
+        parts = groupby(run, lambda char: unspaced and char >= "\u3000" and script_of(char) != "Hangul")
+        yield from ((unspaced, "".join(chars)) for _, chars in parts)
 
 
 def _with_tones(words: list[Word], vocabulary: Terms) -> list[Word]:

@@ -78,9 +78,10 @@ def _best_cut(length: int, worth: Callable[[int, int], float | None]) -> list[tu
 def _korean(units: list[str], language: OtherLanguage, known: dict[str, int]) -> Iterator[Word]:
     """A word begins with its meaning, and particles and endings follow."""
     whole, endings = "".join(units), korean_endings()
-    ends = [at for at in range(1, len(units) + 1) if _is_made_of(whole[at:], endings.__contains__)]
+    ends = [at for at in range(1, len(whole) + 1) if _is_made_of(whole[at:], endings.__contains__)]
     # Two syllables that the store holds are a word, even if the second is also a particle.
-    length = next(at for at in ends if at > 1 or whole[:2] not in known)
+    is_verb = len(whole) > 2 and bool(language.listed_as(whole[0]))
+    length = next((at for at in ends if at > 1 or is_verb or whole[:2] not in known), len(whole))
     base = whole[:length]
     if language.listed_as(whole) == "stop":
         yield Word(whole, "")
