@@ -7,18 +7,22 @@ after that can raise it, so a coverage of 1 does not mean that every word is the
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from memclaw.language.analyzer import terms_in
 from memclaw.search.expansion import TYPED, Origin
+from memclaw.search.leeway import leeway_of
 from memclaw.search.query import Keyword, Query
 from memclaw.search.relevance import Place
 from memclaw.search.score import Hit, is_on_time
 from memclaw.search.tree import ONE, Derived, Node, product
 from memclaw.search.triggers import trigger_said
 
+# A syllable is "alone" if its neighbours in the query are not beside it.
+_How = Origin | Literal["alone"]
+_FEW_SYLLABLES = 3
 # How much of a keyword a match stands for, where that is not all of it.
-_SHARES: Mapping[Origin | Place, Node] = {
+_SHARES: Mapping[_How | Place, Node] = {
     "alias": Node("as an alias", 0.7),
     "related": Node("as a related word", 0.3),
     "window": Node("next to the best passage", 0.75),
@@ -49,7 +53,7 @@ _MAX_TITLE_TERMS = 4
 
 
 # In which form and where each keyword, by its number, stands.
-_Found = Mapping[int, tuple[Origin, Place]]
+_Found = Mapping[int, tuple[_How, Place]]
 
 
 class Coverage(NamedTuple):
@@ -64,7 +68,7 @@ class Coverage(NamedTuple):
 
 
 def coverage_of_hit(hit: Hit, query: Query) -> Coverage:
-    found = {m.clause.keyword: (m.clause.form.origin, m.place) for m in hit.matches}
+    found = _found_in(hit, query)
     own = _best_coverage(query, found, is_on_time(hit.header, query), len(hit.body.nearby))
     if own.value < _ONLY_BEARER and (name := _name_of_subject(hit, query, found)):
         named = Node(f"the only memory about {name}", _ONLY_BEARER)
@@ -163,7 +167,7 @@ def _best_coverage(query: Query, found: _Found, on_time: bool, pairs: int) -> Co
 def _subject(query: Query, found: _Found) -> list[Node]:
     """The weightiest words of the conversation that the memory has."""
     held = [
-        product(weight.label, *weight.parts, _AS_SUBJECT, *_shares(found[at]))
+        product(weight.label, *weight.parts, _AS_SUBJECT, *_shares(found[at], query))
         for at, weight in enumerate(query.weights)
         if at in found and query.keywords[at].context
     ]
@@ -175,8 +179,32 @@ def _subject(query: Query, found: _Found) -> list[Node]:
     return held
 
 
-def _shares(match: tuple[Origin, Place]) -> list[Node]:
-    return [_SHARES[how] for how in match if how in _SHARES]
+def _shares(match: tuple[_How, Place], query: Query) -> list[Node]:
+    shares = _SHARES
+    if match[0] in ("related", "alone") and (leeway := leeway_of(query.language.code)):
+        shares = {
+            **_SHARES,
+            "related": Node(_SHARES["related"].label, leeway.related),
+            "alone": Node("without its neighbours", leeway.alone),
+        }
+    return [shares[how] for how in match if how in shares]
+
+
+def _found_in(hit: Hit, query: Query) -> _Found:
+    found: dict[int, tuple[_How, Place]] = {
+        match.clause.keyword: (match.clause.form.origin, match.place) for match in hit.matches
+    }
+    if (
+        query.language.is_syllabic
+        and sum(k.is_topical for k in query.own_keywords) > _FEW_SYLLABLES
+    ):
+        paired = {clause.keyword for pair in hit.body.nearby for clause in pair}
+        for match in hit.matches:
+            at, keyword = match.clause.keyword, query.keywords[match.clause.keyword]
+            is_word = _is_exact(keyword) or _is_name(keyword, query) or keyword.context
+            if at not in paired and found[at][0] == TYPED and match.field == "body" and not is_word:
+                found[at] = ("alone", match.place)
+    return found
 
 
 def _coverage(
@@ -192,7 +220,10 @@ def _coverage(
     elif query.is_smalltalk or not rare:
         factors = [Node("rare words that stand together", 0.0)]
     else:
-        factors = [_share(query, keywords, found, on_time)]
+        share, leeway = _share(query, keywords, found, on_time), leeway_of(query.language.code)
+        factors = leeway.factors(share) if leeway else [share]
+        # Syllables that stand side by side have counted already.
+        pairs = 0 if query.language.is_syllabic else pairs
         factors += [*_allowance(query, len(keywords)), *_side_by_side(pairs)]
         if any(_is_name(one, query) for at, one in enumerate(keywords) if at not in found):
             penalty = product("penalty", _MISSING_NAME, *_growth(query))
@@ -213,7 +244,7 @@ def _capped(tree: Node) -> Node:
 def _allowance(query: Query, keywords: int) -> list[Node]:
     """For a sentence or for a long query, whichever is more."""
     allowances: list[Node] = []
-    if keywords > _SHORT_QUERY.value:
+    if keywords > _SHORT_QUERY.value and not query.language.is_syllabic:
         counted = Node("keywords counted", min(keywords, _LONG_QUERY))
         length = Derived("length", "ratio", (counted, _SHORT_QUERY))
         allowances.append(Derived("long query", "power", (length, _LENGTH_ALLOWANCE)))
@@ -240,7 +271,7 @@ def _share(
     held, asked = list(subject), list(subject)
     for at, (keyword, weight) in enumerate(zip(keywords, query.weights, strict=False)):
         if at in found:
-            shares = _shares(found[at])
+            shares = _shares(found[at], query)
             held.append(product(weight.label, *weight.parts, *shares) if shares else weight)
             asked.append(weight)
         elif not _is_spared(keyword, on_time):
@@ -251,7 +282,9 @@ def _share(
 
 
 def _is_spared(keyword: Keyword, on_time: bool) -> bool:
-    return keyword.is_minor or (keyword.kind == "date" and on_time)
+    # A question word is in few memories, and its answer does not repeat it.
+    is_asking = keyword.is_minor and keyword.forms[0].passages < _RARE_PASSAGES
+    return is_asking or (keyword.kind == "date" and on_time)
 
 
 def _is_rare(keyword: Keyword, query: Query) -> bool:

@@ -65,7 +65,9 @@ def _by_the_store(text: str, reader: IndexReader) -> str:
 
 def _ends_a_compound(text: str, reader: IndexReader) -> bool:
     """A lone noun with a capital, which the store has only as in "Stromrechnung"."""
-    if not (text.isalpha() and text.istitle() and _MIN_NOUN_LETTERS <= len(text) <= MAX_TERM_LENGTH):
+    if not (
+        text.isalpha() and text.istitle() and _MIN_NOUN_LETTERS <= len(text) <= MAX_TERM_LENGTH
+    ):
         return False
     term = stem(fold(text))
     return not reader.counts([term]) and any(t.endswith(term) for t in reader.containing([term]))

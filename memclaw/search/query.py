@@ -36,7 +36,7 @@ class Keyword(NamedTuple):
     kind: KeywordKind = "word"
     # The text that it comes from, unless that is the query's own.
     context: Context | None = None
-    # A function word that is searched. A memory lacks nothing without it.
+    # A function word that is searched.
     is_minor: bool = False
     # One of its language's commonest words, however rare it is in the store.
     is_frequent: bool = False

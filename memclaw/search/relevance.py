@@ -325,9 +325,10 @@ class Scorer:
 
 
 def _are_near(query: Query, first: list[int], second: list[int]) -> bool:
-    # A syllable has two terms: alone, and with its tone or its neighbour.
-    reach = NEARBY_TERMS * (2 if query.language.is_syllabic else 1)
-    return any(-reach < b - a <= reach for a in first for b in second)
+    if query.language.is_syllabic:
+        # Their order makes the word, and each has two terms: alone, and with its tone or neighbour.
+        return any(0 < b - a < 2 * NEARBY_TERMS for a in first for b in second)
+    return any(-NEARBY_TERMS < b - a <= NEARBY_TERMS for a in first for b in second)
 
 
 def _is_plainly_there(match: KeywordMatch) -> bool:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import TYPE_CHECKING
 
 from memclaw.language import other_language
@@ -41,13 +41,24 @@ def query_words(text: str, language: OtherLanguage | None, vocabulary: Terms) ->
             words += words_of_run(run, own, vocabulary)
         else:
             words += (one for word in words_in(run) for one in _read(word, language, has_accents))
-    return _with_tones(words, vocabulary) if language and language.code == "vi" else words
+    if language and language.code == "vi":
+        return _with_tones(_with_listed_pairs(words, language), vocabulary)
+    return words
+
+
+def _with_listed_pairs(words: list[Word], language: OtherLanguage) -> list[Word]:
+    """Vietnamese has function words of two syllables, such as "bao nhiêu"."""
+    pairs = enumerate(f"{first.text}_{second.text}" for first, second in pairwise(words))
+    listed = {at + step for at, pair in pairs if language.listed_as(pair) for step in (0, 1)}
+    return [word._replace(is_minor=True) if at in listed else word for at, word in enumerate(words)]
 
 
 def _runs(piece: str) -> Iterator[tuple[bool, str]]:
     """Japanese mixes Han and kana within a word. Other scripts part words."""
     for unspaced, run in runs_in(piece):
-        parts = groupby(run, lambda char: unspaced and char >= "\u3000" and script_of(char) != "Hangul")
+        parts = groupby(
+            run, lambda char: unspaced and char >= "\u3000" and script_of(char) != "Hangul"
+        )
         yield from ((unspaced, "".join(chars)) for _, chars in parts)
 
 
