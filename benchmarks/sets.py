@@ -1,4 +1,4 @@
-"""Follow-ups on CAsT and MTRAG, the verdict on XQuAD English, and updates on LongMemEval."""
+"""Follow-ups on CAsT and MTRAG, ranking and verdict on XQuAD, and updates on LongMemEval."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from statistics import fmean
 from typing import Any
 
 from memclaw import Memory
+from memclaw.search.results import Retrieval
 
-SETS = ("xquad-en", "cast", "mtrag", "updates")
+LANGUAGES = ("en", "ar", "de", "el", "es", "hi", "ro", "ru", "th", "tr", "vi", "zh")
+SETS = (*(f"xquad-{code}" for code in LANGUAGES), "cast", "mtrag", "updates")
 VECTORS = "retrieval: {fallback: vector}\nembedding: {provider: local}\n"
 
 Outcomes = Iterator[tuple[str, list[bool]]]
@@ -46,6 +48,10 @@ def is_current_first(memory: Memory, question: dict[str, Any], now: datetime) ->
     return first is not None and first not in question["stale"]
 
 
+def is_first(retrieval: Retrieval, evidence: Sequence[str]) -> bool:
+    return any(result.id.rpartition("/")[2] in evidence for result in retrieval.results[:1])
+
+
 def outcomes(memory: Memory, data: dict[str, Any]) -> Outcomes:
     def is_found(question: str) -> bool:
         return memory.retrieve(question, record=False).verdict == "found"
@@ -56,7 +62,9 @@ def outcomes(memory: Memory, data: dict[str, Any]) -> Outcomes:
         now = datetime.fromisoformat(data["now"])
         yield "current above stale", [is_current_first(memory, one, now) for one in updates]
     else:
-        yield "found, of answerable ones", [is_found(one["question"]) for one in data["questions"]]
+        asked = [(memory.retrieve(q["question"], record=False), q) for q in data["questions"]]
+        yield "R@1", [is_first(retrieval, one["evidence"]) for retrieval, one in asked]
+        yield "found, of answerable ones", [retrieval.verdict == "found" for retrieval, _ in asked]
     if unrelated := data.get("unrelated"):
         yield "found, of unrelated ones", list(map(is_found, unrelated))
 
@@ -73,8 +81,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder with sets/")
     parser.add_argument("--vectors", action="store_true", help="run with the local fallback")
+    parser.add_argument("--only", nargs="+", choices=SETS, default=SETS, metavar="SET")
     arguments = parser.parse_args()
-    paths = [arguments.data / "sets" / f"{name}.jsonl" for name in SETS]
+    paths = [arguments.data / "sets" / f"{name}.jsonl" for name in arguments.only]
     if missing := [str(path) for path in paths if not path.is_file()]:
         parser.error(f"not found: {', '.join(missing)}")
     print("| % | questions | all | first half | second half |\n" + "|---" * 5 + "|")

@@ -39,8 +39,6 @@ def inflected_in(text: str, terms: Set[str], words: Mapping[str, str], around: s
 
     lines = (line for line in text.split("\n") if any(map(fold(line).__contains__, openings)))
     codes = set(map(detect, {" ".join(words.values()), text, around, *lines}))
-    languages = [other_language(code) for code in LATIN_LANGUAGES if code in codes]
+    languages = [None, *(other_language(code) for code in LATIN_LANGUAGES if code in codes)]
     held = _TermSet(terms)
-    return {
-        w.term for w in missing if any(inflections(w, one, held) for one in languages or [None])
-    }
+    return {w.term for w in missing if any(inflections(w, one, held) for one in languages)}

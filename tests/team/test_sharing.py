@@ -301,6 +301,22 @@ def test_a_memorys_page_shows_its_real_author_and_scope(team):
     assert "acme" not in heading
 
 
+def test_other_languages_rank_as_they_do_locally(team, store):
+    client = sign_in(store, team, "ana")
+    notes = ("Die Stromrechnung für die Häuser ist da.", "我的猫叫年糕", "Tôi đã bán xe máy.")
+    for number, note in enumerate(notes):
+        store.note(f"n{number}", note)
+    store.run("team", "publish", "--scope", "global")
+    store.run("team", "logout")
+    for query in ("Wo ist die Rechnung für das Haus?", "Haus", "猫", "Ai đã bán xe máy?"):
+        remote = client.get("/retrieve", params={"q": query, "now": NOW.isoformat()}).json()
+        theirs, own = (
+            [(r["quote"]["text"], round(r["score"], 3), one["language"]) for r in one["results"]]
+            for one in (remote, store.retrieve(query))
+        )
+        assert theirs == own != []
+
+
 def test_sections_and_entries_rank_as_they_do_locally(team, store):
     client = sign_in(store, team, "ana")
     store.note("berths", "## Upper\n\n| gate | code |\n|-|-|\n| east | 64 |\n\n## Lower\n\nA gate.")

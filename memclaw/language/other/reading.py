@@ -56,10 +56,12 @@ def _with_listed_pairs(words: list[Word], language: OtherLanguage) -> list[Word]
 def _runs(piece: str) -> Iterator[tuple[bool, str]]:
     """Japanese mixes Han and kana within a word. Other scripts part words."""
     for unspaced, run in runs_in(piece):
-        parts = groupby(
-            run, lambda char: unspaced and char >= "\u3000" and script_of(char) != "Hangul"
-        )
-        yield from ((unspaced, "".join(chars)) for _, chars in parts)
+        for _, chars in groupby(run, _is_han_or_kana):
+            yield unspaced, "".join(chars)
+
+
+def _is_han_or_kana(char: str) -> bool:
+    return script_of(char) in ("Han", "Hiragana", "Katakana")
 
 
 def _with_tones(words: list[Word], vocabulary: Terms) -> list[Word]:
