@@ -180,8 +180,17 @@ def _planning(library: Library, view: View, *, purges: bool) -> Iterator[Plan]:
 
 
 def _deletable(library: Library, view: View, name: str) -> str:
-    id = library.resolve(name, view)
-    if not id.startswith(("episodes/", "logs/")) or id in Catalogue(library).in_sources:
+    catalogue = Catalogue(library)
+    try:
+        id = library.resolve(name, view)
+    except NotFoundError:
+        # The index has nothing of a file that is empty, unreadable or wholly private.
+        plain = name.replace("\\", "/")
+        fitting = (id for id in catalogue.live if f"/{id}".endswith((f"/{plain}", f"/{plain}.md")))
+        if len(seen := [id for id in fitting if view.sees(catalogue.header(id).scope)]) != 1:
+            raise
+        id = seen[0]
+    if not id.startswith(("episodes/", "logs/")) or id in catalogue.in_sources:
         fix = "Edit the file yourself; facts go with `memclaw delete-fact`."
         raise FileError(id, "only episodes and logs can be deleted", fix=fix)
     return id

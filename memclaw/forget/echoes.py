@@ -133,9 +133,16 @@ def _telling(
 
 
 def _take_empty_turns(plan: Plan, log: str) -> None:
-    emptied = set[int]()
-    for turn in turns_as_saved(plan.catalogue.text(log)):
-        if turn.text and not _left_of(plan, log, turn).strip():
+    turns, emptied = turns_as_saved(plan.catalogue.text(log)), set[int]()
+    archived = {change.line for change in plan.archived_lines(name_of(log))}
+    is_answered, end = False, max(archived, default=0) + 1
+    for turn in reversed(turns):
+        has_text = bool(_left_of(plan, log, turn).strip())
+        lines, end = range(turn.line, max(end, turn.last_line + 1)), turn.line
+        # Or its reply would pass for the end of the one before, and lines that are restored too.
+        is_needed = (is_answered and turn.role != ASSISTANT) or not archived.isdisjoint(lines)
+        is_answered = turn.role == ASSISTANT and (has_text or is_answered)
+        if turn.text and not (has_text or is_needed):
             emptied.update(range(turn.line, turn.last_line + 1))
         elif turn.keys and plan.line(log, turn.line) and not plan.line(log, turn.last_line):
             # Its files or its branch were about the subject. The keys stay, as the turn does.

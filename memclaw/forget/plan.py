@@ -176,6 +176,11 @@ class Plan:
     def removal(self, record: str) -> Removal:
         return self.removals.get(record, self.catalogue.removals[record])
 
+    def archived_lines(self, name: str) -> Iterator[LineChange]:
+        """Those that earlier removals took from a file of this name, and that can be restored."""
+        edits = (edit for record in self.catalogue.removals for edit in self.removal(record).edits)
+        return (c for edit in edits if name_of(edit.path) == name for c in edit.changes)
+
     def rename(self, path: str, wanted: str) -> None:
         root = self.catalogue.root
         names = (id_of(candidate, root) for candidate in numbered_paths(root / wanted))

@@ -80,7 +80,8 @@ def _take_from_file(plan: Plan, purged: _Purged, path: str, known: str) -> None:
     for number, rest in left.items():
         if rest:
             plan.change_line(path, number, rest, ASKED, lines[number - 1])
-    if left and kind in ("logs", "episodes") and not plan.has_words(path):
+    is_empty = left and not (plan.has_words(path) or any(plan.archived_lines(name_of(path))))
+    if is_empty and kind in ("logs", "episodes"):
         plan.take_file(path, ASKED)
     return None
 
@@ -90,7 +91,9 @@ def _take_archived_lines(plan: Plan, purged: _Purged) -> None:
         for edit in plan.removal(record).edits:
             name, left = name_of(edit.path), {}
             if kind_of(edit.path) == "logs":
-                log = taken_back(plan.log_text(name), _archived(plan, name), keeps_numbers=True)[0]
+                log = taken_back(
+                    plan.log_text(name), plan.archived_lines(name), keeps_numbers=True
+                )[0]
                 left = purged.left_of(edit.path, _with_lines(log, edit.changes))
             taken = [c for c in edit.changes if c.line in left or purged.has_line(name, *c[:2])]
             plan.take_changes(record, edit.path, taken, ASKED)
@@ -101,12 +104,7 @@ def _with_lines(log: str, changes: Collection[LineChange]) -> str:
     return "\n".join(before.get(n, line) for n, line in enumerate(log.split("\n"), 1))
 
 
-def _archived(plan: Plan, log_name: str) -> Iterator[LineChange]:
-    edits = (edit for record in plan.catalogue.removals for edit in plan.removal(record).edits)
-    return (c for edit in edits if name_of(edit.path) == log_name for c in edit.changes)
-
-
 def _lines_in_use(plan: Plan, log_name: str) -> Iterator[int]:
     lines = enumerate(plan.log_text(log_name).split("\n"), 1)
     yield from (number for number, line in lines if line.strip())
-    yield from (change.line for change in _archived(plan, log_name))
+    yield from (change.line for change in plan.archived_lines(log_name))

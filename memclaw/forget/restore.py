@@ -10,7 +10,7 @@ from memclaw.core.errors import ConflictError, FileError, NotFoundError
 from memclaw.core.model import Source
 from memclaw.core.scopes import View
 from memclaw.forget.carry_out import keep_time, source_checksum
-from memclaw.forget.catalogue import Catalogue, is_archived, kind_of, name_of
+from memclaw.forget.catalogue import Catalogue, is_archived, kind_of, name_of, owner_of
 from memclaw.forget.derivatives import is_quotation
 from memclaw.library.library import Library
 from memclaw.store.archive import ARCHIVE, REDONE, find_archived, header_of, move_memory
@@ -20,6 +20,7 @@ from memclaw.store.files import all_or_nothing, edit_text, locked, remove, unuse
 from memclaw.store.files import move as move_file
 from memclaw.store.layout import id_of, is_markdown
 from memclaw.store.line_edits import taken_back
+from memclaw.store.logs import turns_as_saved
 from memclaw.store.removals import FORGOTTEN, SUFFIX, FileEdit, Move, Removal, write_removal
 from memclaw.store.tombstones import lift_tombstone
 from memclaw.text.encoding import read_text
@@ -143,11 +144,28 @@ def _put_lines_back(catalogue: Catalogue, edit: FileEdit, records: list[str]) ->
                 f"{path}:{refused[0].line} has changed since. Restore what was removed from it "
                 f"later, or copy the line from {records[0]}."
             )
+        if is_log:
+            _require_headings(catalogue, edit, text, records)
         return text
 
     status = (root / path).stat()
     edit_text(root / path, restored)
     keep_time(root / path, status)
+
+
+def _require_headings(catalogue: Catalogue, edit: FileEdit, log: str, records: list[str]) -> None:
+    """Without its heading, a line would pass for part of the turn before it."""
+    back, name = {change.line for change in edit.changes}, name_of(edit.path)
+    for record, removal in catalogue.removals.items():
+        for other in (one for one in removal.edits if name_of(one.path) == name):
+            whole, lines = taken_back(log, other.changes, keeps_numbers=True)[0], log.split("\n")
+            for turn in turns_as_saved(whole) if record not in records else ():
+                is_ours = not back.isdisjoint(range(turn.line, turn.last_line + 1))
+                if is_ours and not "".join(lines[turn.line - 1 : turn.line]):
+                    raise ConflictError(
+                        f"{edit.path}:{turn.line} was removed later, with the rest of its turn. "
+                        f"Restore {owner_of(record)} first."
+                    )
 
 
 def _put_summary_back(catalogue: Catalogue, move: Move) -> None:

@@ -11,7 +11,7 @@ from memclaw.core.scopes import GLOBAL
 from memclaw.forget.catalogue import kind_of, name_of
 from memclaw.forget.derivatives import follow_sources, is_quotation, take_quoted, take_sources_of
 from memclaw.forget.plan import ASKED, Plan
-from memclaw.forget.subject import Subject
+from memclaw.forget.subject import Subject, blocks_of
 from memclaw.forget.wording import finish, name_words, rename, strip_fields
 from memclaw.store.archive import versions_of
 from memclaw.store.layout import ALIASES_FILE, is_markdown
@@ -156,7 +156,11 @@ def _take_subject(plan: Plan, subject: Subject, path: str, text: str) -> None:
     plan.take_lines(path, lines, ASKED)
     strip_fields(plan, path, subject.words.keys(), ASKED, subject.is_in)
     if lines and (can_go_whole or kind == "logs") and not plan.has_words(path):
-        plan.take_file(path, ASKED)
+        # Lines about other things that were archived need the file to come back to.
+        archived = (change.before for change in plan.archived_lines(name_of(path)))
+        said = (block.text for block in blocks_of("\n".join(archived)) if block.terms)
+        if all(map(subject.is_in, said)):
+            plan.take_file(path, ASKED)
     return None
 
 

@@ -6,7 +6,8 @@ import shutil
 
 import pytest
 
-from memclaw import FileError
+from memclaw import ConflictError, FileError, NotFoundError
+from memclaw.store.logs import parse_turns
 from tests.hosts.hooking import record
 from tests.killing import runs_after_each_kill
 from tests.promises.test_forgotten_is_gone import PROGRAM, with_a_home
@@ -126,3 +127,52 @@ def test_the_records_of_the_sample_store_still_work(store):
     ):
         turn = {"role": "user", "content": text, "timestamp": "2026-12-16T10:00:00Z"}
         assert memory.log([turn], conversation) == 0
+
+
+def test_a_note_of_which_nothing_is_indexed_is_purged(store):
+    store.open().delete(store.note("binary", "Zyxomma\0\1\2" * 50), purge=True)
+    id = store.note("jobs", "<private>Zyxomma</private>", scope="agent:a")
+    with pytest.raises(NotFoundError):
+        store.open().delete(id, purge=True)
+    store.open(all_scopes=True).delete(id, purge=True)
+    assert holders(store, "zyxomma") == []
+
+
+def test_the_reply_before_a_forgotten_prompt_is_still_found(store):
+    memory, said = (
+        store.open(),
+        ("Fix the kiln.", "The fuse was loose.", "I left Zyxomma.", "Good."),
+    )
+    messages = [{"role": ("user", "assistant")[n % 2], "content": s} for n, s in enumerate(said)]
+    memory.log(messages)
+    (log,) = store.path.glob("logs/*.md")
+    log.write_bytes(log.read_bytes().replace(b" -->", b"; tools: Edit -->", 2))
+    memory.forget("Zyxomma", purge=True)
+    assert "fuse" in memory.retrieve("loose fuse").results[0].quote.text
+
+
+@pytest.mark.parametrize("later", ["forget", "purge", "delete"])
+def test_a_restored_line_keeps_its_speaker(store, later):
+    turns = "### assistant (2026-12-01 10:00)\n\nHello.\n\n### user (2026-12-01 10:00)\n\n"
+    store.write("logs/processed/day_raw.md", turns + BODY)
+    id, memory = store.note("day", "A day", source="day_raw.md#L5-L8"), store.open()
+    archived = memory.forget("Zyxomma").archived
+    if later == "delete":
+        deleted = memory.delete(id)
+        with pytest.raises(ConflictError, match=f"Restore {deleted} first"):
+            memory.restore(archived)
+        memory.restore(deleted)
+    else:
+        memory.forget("tea", purge=later == "purge")
+    memory.restore(archived)
+    last = parse_turns(store.read("logs/processed/day_raw.md"))[-1]
+    assert last.role == "user" and "Zyxomma" in last.text
+
+
+@pytest.mark.parametrize("purge", [False, True])
+def test_a_file_stays_for_the_lines_that_can_come_back_to_it(store, purge):
+    id, memory = store.note("jobs", BODY), store.open()
+    archived = memory.forget("tea").archived
+    memory.forget("Zyxomma", purge=purge)
+    memory.restore(archived)
+    assert store.ids("tea") == [id] and store.ids("Zyxomma") == []
