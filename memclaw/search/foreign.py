@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from memclaw.index.protocol import Vocabulary
 from memclaw.language.analyzer import Word, fold, stem, words_in
 from memclaw.language.other import OtherLanguage, reading
-from memclaw.language.other.affixes import inflections
+from memclaw.language.other.affixes import inflections, of_one_root
 from memclaw.language.scripts import LATIN_LANGUAGES
 from memclaw.search.expansion import MAX_EXTRA_LETTERS, MAX_RELATIVES, MIN_SHARED_LETTERS, Form
 
@@ -39,6 +39,10 @@ def forms_of(
         yield from ((word, Form((term,), term)) for term in inflections(word, other, vocabulary))
     if other and other.code in LATIN_LANGUAGES and not other.is_syllabic:
         yield from ((word, form) for word in words for form in _family(word.term, vocabulary))
+    if language.code == "ar":
+        for word in words:
+            akin = of_one_root(word.term, vocabulary)
+            yield from ((word, Form((term,), term, "related")) for term in akin)
     if language.code == "vi":
         bare = ((word, fold(word.text)) for word in words if ":" in word.term)
         yield from ((word, Form((stem(text),), text, "related")) for word, text in bare)

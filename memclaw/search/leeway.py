@@ -36,12 +36,14 @@ class Leeway(NamedTuple):
         return [share, Derived("much is held", "power", (times, Node("exponent", self.exponent)))]
 
 
-_INFLECTING = Leeway(12)
+_INFLECTING = Leeway(8)
 # Words are built anew from others, so a question and its answer share fewer.
-_COMPOUNDING = Leeway(7)
+_COMPOUNDING = Leeway(6)
 _IDEOGRAPHIC = Leeway(6, related=0.3, alone=0.7, exponent=0.5)
-_SYLLABIC = Leeway(6, related=0.3, alone=0.5, strictness=1.5, exponent=0.5)
+_SYLLABIC = Leeway(8, related=0.3, alone=0.5, strictness=1.5, exponent=0.5)
 _BY_LANGUAGE = {
+    # Words of one root are often far apart in sense.
+    "ar": Leeway(7, related=0.3),
     **dict.fromkeys(("de", "ko", "nl", "tr"), _COMPOUNDING),
     **dict.fromkeys(("ja", "zh"), _IDEOGRAPHIC),
     **dict.fromkeys(("th", "vi"), _SYLLABIC),

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import product
 from typing import TYPE_CHECKING
 
 from memclaw.language.analyzer import Word, fold, language_of_script, stem
@@ -38,6 +40,13 @@ _PREFIXES = {
 }
 # Of number and gender, as they are folded. Snowball has no stemmer for Hebrew.
 _HEBREW_ENDINGS = ("", "ה", "ת", "ות", "ימ", "י")
+# An Arabic word is three consonants with letters before, between and after them.
+_ARABIC_PATTERN = (
+    ("", "م", "ت", "ي", "ا", "است", "مست"),
+    ("", "ا", "ت", "وا"),
+    ("", "ا", "و", "ي", "اي"),
+    ("", "ي", "ت"),
+)
 
 
 @cache
@@ -62,6 +71,18 @@ def inflections(word: Word, language: OtherLanguage | None, vocabulary: Terms) -
         return []
     found.pop(word.term, None)
     return sorted(found, key=lambda term: (-found[term], term))[:MAX_INFLECTIONS]
+
+
+def of_one_root(term: str, vocabulary: Terms) -> list[str]:
+    """Arabic terms that share its consonants, as a broken plural or a verb's noun does."""
+    before, first, second, after = (f"(?:{'|'.join(letters)})" for letters in _ARABIC_PATTERN)
+    if not (root := re.fullmatch(f"{before}([^اوي]){first}([^ا]){second}([^ا]){after}", term)):
+        return []
+    found = vocabulary.counts(
+        f"{a}{root[1]}{b}{root[2]}{c}{root[3]}{d}" for a, b, c, d in product(*_ARABIC_PATTERN)
+    )
+    found.pop(term, None)
+    return sorted(found, key=lambda one: (-found[one], one))[: MAX_INFLECTIONS // 2]
 
 
 def without_prefixes(folded: str, language: OtherLanguage) -> list[str]:
