@@ -114,8 +114,14 @@ class _Finder:
             texts = [str(text) for text in decisions] if isinstance(decisions, list) else []
         else:
             texts = [note.header.summary] * note.header.has_summary
-            prose_parts = (p for p in note.passages if p.start >= note.header.properties_end)
-            texts += [note.text[p.start : p.end] for p in prose_parts if p.speaker != ASSISTANT]
+            end = 0
+            for one in note.passages:
+                if one.start >= note.header.properties_end and one.speaker != ASSISTANT:
+                    # A heading and the line below it are two passages, and may be one sentence.
+                    before = (
+                        texts.pop() + "\n" if end and note.text[end : one.start] == "\n" else ""
+                    )
+                    texts.append(before + note.text[one.start : (end := one.end)])
         # A line that goes on in lower case was only wrapped, and a heading may state a choice.
         prose = without_code("\n\n".join(texts)).replace("’", "'")
         prose = re.sub(r"(?<!\n)\n *(?=[a-z])|(?m:^#+ )", " ", prose)
