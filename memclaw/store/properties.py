@@ -39,6 +39,7 @@ _BOOKKEEPING = frozenset(
     srinterval srease
     """.split()  # noqa: SIM905
 )
+_WRITTEN_KEYS = _BOOKKEEPING | {"summary", "type"}
 # These are bookkeeping with a switch or a number for a value, but "position: cook" is not.
 _SETTINGS = frozenset(
     """
@@ -69,6 +70,8 @@ class Property(NamedTuple):
 def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str) -> Note:
     """Each property of the frontmatter becomes a passage, before those of the body."""
     header, text = note.header, note.text
+    if not heading and _is_as_memclaw_writes(note, frontmatter.fields):
+        return note
     has_more = frontmatter.fields.keys() & _HEAD_KEYS or header.has_summary
     if (told := _without_views(note)) or has_more:
         note = note._replace(passages=told)
@@ -112,6 +115,18 @@ def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str
     passages = [one for entry in properties for one in _passages(text, entry)]
     return note._replace(
         header=header, passages=tuple(sorted((*passages, *note.passages), key=lambda p: p.start))
+    )
+
+
+def _is_as_memclaw_writes(note: Note, fields: Mapping[str, Any]) -> bool:
+    """Most memories have neither a name nor a property, and indexing should not pay for them."""
+    id, text = note.header.id, note.text
+    return (
+        has_made_up_name(id)
+        and _WRITTEN_KEYS.issuperset(fields)
+        and fields.get("type", "episode") in NOTE_TYPES
+        and bool(note.passages)
+        and not ("::" in text or "{{" in text or "<%" in text or "```" in text or original_of(id))
     )
 
 
