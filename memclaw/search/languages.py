@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -17,6 +16,8 @@ if TYPE_CHECKING:
 
 # A store is written in a language if its commonest words stand this often in a passage.
 _MAIN_SHARE = 0.5
+# Fewer of them may be code, as in "var" or "ps aux", but a small store has few.
+_SURE_WORDS, _SMALL_PASSAGES = 3, 100
 _MAX_WORDS_TRIED, _MIN_NOUN_LETTERS = 8, 6
 
 
@@ -36,20 +37,23 @@ def assumed_language(text: str, chosen: Sequence[str], reader: IndexReader) -> t
     return language_by_code(ENGLISH), "by default"
 
 
-def _uses(reader: IndexReader) -> dict[str, int]:
-    """How often the store has each language's commonest words, with the most used first."""
+def _uses(reader: IndexReader) -> dict[str, list[int]]:
+    """How often the store has each of a language's commonest words. The most used one is first."""
     terms = {code: set(map(stem, words)) for code, words in commonest_words().items()}
     known = reader.counts(set().union(*terms.values()))
-    uses = Counter({code: sum(known.get(term, 0) for term in own) for code, own in terms.items()})
-    return {code: count for code, count in uses.most_common() if count}
+    uses = {code: [known[term] for term in own & known.keys()] for code, own in terms.items()}
+    least = 1 if reader.totals().passages < _SMALL_PASSAGES else _SURE_WORDS
+    present = (code for code in uses if len(uses[code]) >= least)
+    return {code: uses[code] for code in sorted(present, key=lambda code: -sum(uses[code]))}
 
 
 def _by_the_store(text: str, reader: IndexReader) -> str:
     """Its main language, or else one in which it holds a word that it lacks as typed."""
     if not (present := list(_uses(reader).items())):
         return "de" if _ends_a_compound(text.strip(), reader) else ""
-    if present[0][1] >= _MAIN_SHARE * reader.totals().passages:
-        return present[0][0]
+    main, uses = present[0]
+    if len(uses) >= _SURE_WORDS and sum(uses) >= _MAIN_SHARE * reader.totals().passages:
+        return main
     words = [word for word in words_in(text[:200]) if word.term.isalpha()][:_MAX_WORDS_TRIED]
     typed = reader.counts(word.term for word in words)
     if not (unknown := [word for word in words if word.term not in typed]):
