@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from functools import cache
 
@@ -17,7 +17,8 @@ _PUNCTUATION = ".,;:!?¿¡…()*\"'“”„«»"
 # What words count for. The table gives each telling word of another language 1 to 4.
 _ENGLISH_STOP_WORD, _ENGLISH_WORD = 4, 2
 _OWN_LETTER, _SHARED_LETTER = 4, 2
-_FAVOUR = 1.7
+_FAVOUR, _FEW_WORDS = 1.7, 4
+_INTERNATIONAL = ("ok", "okay")
 # A language needs this much, and this much for each word, so that one name decides nothing.
 _LEAST, _LEAST_PER_WORD = 2, 0.4
 _LETTERS = {
@@ -36,13 +37,14 @@ def detect(text: str, among: Collection[str] = (), favoured: str = "") -> str:
     """A language's code, or nothing if the text gives no sign, as a few nouns do not.
 
     `among` limits the languages of the Latin script. English is always one of them.
-    The `favoured` one wins where they are close.
+    The `favoured` one wins where they are close, and needs only one telling word.
     """
     if len(text) > 2 * _EDGE_CHARS:
         text = f"{text[:_EDGE_CHARS]} {text[-_EDGE_CHARS:]}"
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).replace("’", "'")
     words = [piece.strip(_PUNCTUATION) for piece in text.lower().split()]
+    words = [word for word in words if word not in _INTERNATIONAL]
     stop, everyday = _english_words()
     stop_words, others = (sum(map(known.__contains__, words)) for known in (stop, everyday))
     if not text.isascii() and (code := _by_script(text, words, others)):
@@ -50,14 +52,17 @@ def detect(text: str, among: Collection[str] = (), favoured: str = "") -> str:
     english = _ENGLISH_STOP_WORD * stop_words + _ENGLISH_WORD * others
     if english >= len(words) and (stop_words or 2 * others >= len(words)):
         return ENGLISH
-    scores = _scores(text)
+    scores, signs = _scores(text)
     best = max(
         (code for code in LATIN_LANGUAGES if not among or code in among),
         key=lambda code: scores[code] * (_FAVOUR if code == favoured else 1),
         default=ENGLISH,
     )
     if scores[best] > english and scores[best] >= max(_LEAST, _LEAST_PER_WORD * len(words)):
-        return best
+        # Among a few words, one proves nothing: "hat size", "van rental", "Ella school".
+        has_signs = len(signs[best]) > 1 or best == favoured or not text.isascii()
+        if has_signs or len(words) > _FEW_WORDS or _is_small_talk(words, best):
+            return best
     return ENGLISH if stop_words else ""
 
 
@@ -107,8 +112,17 @@ def _by_script(text: str, words: list[str], everyday: int) -> str:
     return code if lengths[code] > max(english, latin / 5) else ""
 
 
-def _scores(text: str) -> Counter[str]:
+def _is_small_talk(words: list[str], code: str) -> bool:
+    from memclaw.language.other.wordlists import small_talk
+
+    small = small_talk(code)
+    return not small.isdisjoint(words) and (small | word_list("smalltalk")).issuperset(words)
+
+
+def _scores(text: str) -> tuple[Counter[str], dict[str, set[str]]]:
+    """For each language, also the words that tell of it."""
     scores: Counter[str] = Counter()
+    signs: dict[str, set[str]] = defaultdict(set)
     table, opens_sentence = telling_words(), True
     for piece in text.split():
         word = piece.strip(_PUNCTUATION)
@@ -116,10 +130,10 @@ def _scores(text: str) -> Counter[str]:
         is_plain = word.islower() or (opens_sentence and word[1:].islower()) or text.isupper()
         if is_plain and piece[0] not in ".*":
             lowered = word.lower()
-            if leads := table.get(lowered):
-                scores.update(leads)
-            elif "'" in lowered or "-" in lowered:
-                scores.update(table.get(lowered.replace("-", "'").partition("'")[0], ()))
+            leads = table.get(lowered) or table.get(lowered.replace("-", "'").partition("'")[0], {})
+            scores.update(leads)
+            for code in leads:
+                signs[code].add(lowered)
         if not piece.isascii():
             for letter in set(piece):
                 codes = [code for code, letters in _LETTERS.items() if letter in letters]
@@ -127,4 +141,4 @@ def _scores(text: str) -> Counter[str]:
                 weight = (_OWN_LETTER if len(codes) == 1 else _SHARED_LETTER) if is_plain else 1
                 scores.update(dict.fromkeys(codes, weight))
         opens_sentence = piece[-1] in ".!?:-"
-    return scores
+    return scores, signs

@@ -26,13 +26,15 @@ def assumed_language(text: str, chosen: Sequence[str], reader: IndexReader) -> t
     code = detect(text, chosen)
     if code and code not in LATIN_LANGUAGES:
         return language_by_code(code), "by the query's words"
+    uses = {} if chosen else _uses(reader)
+    # Neighbouring languages share many short words, and a short query has few.
+    if favoured := next(iter(chosen or [one for one in uses if len(uses[one]) > 1]), ""):
+        code = detect(text, chosen, favoured)
     if code:
-        # Neighbouring languages share many short words.
-        code = detect(text, chosen, favoured=next(iter(chosen or _uses(reader)), ""))
         return language_by_code(code), "by the query's words"
     if chosen:
         return language_by_code(chosen[0]), "by the setting `languages`"
-    if code := _by_the_store(text, reader):
+    if code := _by_the_store(text, list(uses.items()), reader):
         return language_by_code(code), "by the words in the store"
     return language_by_code(ENGLISH), "by default"
 
@@ -47,9 +49,9 @@ def _uses(reader: IndexReader) -> dict[str, list[int]]:
     return {code: uses[code] for code in sorted(present, key=lambda code: -sum(uses[code]))}
 
 
-def _by_the_store(text: str, reader: IndexReader) -> str:
+def _by_the_store(text: str, present: list[tuple[str, list[int]]], reader: IndexReader) -> str:
     """Its main language, or else one in which it holds a word that it lacks as typed."""
-    if not (present := list(_uses(reader).items())):
+    if not present:
         return "de" if _ends_a_compound(text.strip(), reader) else ""
     main, uses = present[0]
     if len(uses) >= _SURE_WORDS and sum(uses) >= _MAIN_SHARE * reader.totals().passages:
@@ -58,10 +60,12 @@ def _by_the_store(text: str, reader: IndexReader) -> str:
     typed = reader.counts(word.term for word in words)
     if not (unknown := [word for word in words if word.term not in typed]):
         return ""
-    from memclaw.search.foreign import forms_of
+    from memclaw.search.foreign import forms_of, query_words
 
     def holds(language: Language) -> bool:
-        return any(form.origin != "related" for _, form in forms_of(unknown, language, reader))
+        is_split = any(len(query_words(word.text, language, reader)) > 1 for word in unknown)
+        forms = (form for _, form in forms_of(unknown, language, reader))
+        return is_split or any(form.origin != "related" for form in forms)
 
     found = (c for c, _ in present if holds(language_by_code(c)))
     return next(found, "")

@@ -221,6 +221,10 @@ def test_explain_names_the_language_and_the_setting_decides_a_bare_word(store):
         ("Los Angeles trip with José", "en"),
         ("run du -sh on the die cache", "en"),
         ("MIT license", "en"),
+        ("hat size", "en"),
+        ("Dan's birthday", "en"),
+        ("import os", "en"),
+        ("ok, danke", "de"),
         ("redis port", "en"),
     ],
 )
