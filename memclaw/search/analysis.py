@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING
 from memclaw.core.model import TimeSpan, localize
 from memclaw.core.settings import Weights
 from memclaw.index.protocol import IndexReader, Vocabulary
-from memclaw.language import language_of
+from memclaw.language import language_by_code, language_of
 from memclaw.language.analyzer import Word, fold, is_common, is_everyday, terms_in, words_in
-from memclaw.language.detection import ENGLISH
+from memclaw.language.detection import ENGLISH, detect
 from memclaw.language.scripts import has_other_script, is_unspaced
 from memclaw.search import expansion
+from memclaw.search.dates import QueryDate, date_in, spellings
 from memclaw.search.expansion import TYPED, AliasBook, Form
 from memclaw.search.languages import assumed_language
 from memclaw.search.query import DateRange, Dropped, Keyword, KeywordKind, Query
@@ -46,9 +47,14 @@ def analyse(request: Request, reader: IndexReader) -> Query:
     text, zone = request.text, request.zone
     searched = _bounded(text)
     language, reason = assumed_language(searched, request.settings.languages, reader)
-    phrase = language.find_date_phrase(_edges(searched), localize(request.now, zone).date())
-    if phrase and not 1900 <= phrase.first.year <= phrase.last.year <= 2999:
-        phrase = None
+    named = date_in(_edges(searched), language, localize(request.now, zone).date(), reader)
+    if named and not 1900 <= named.phrase.first.year <= named.phrase.last.year <= 2999:
+        named = None
+    phrase = named.phrase if named else None
+    if named and named.code != language.code and not detect(searched):
+        language, reason = language_by_code(named.code), "by the query's date"
+    if named and len(named.text) == len(searched):
+        searched = named.text
     if not (phrase or request.period) and language.work.asks_for_latest(searched):
         return Query.of(request, (), reader.totals())._replace(asks_for_latest=True)
     undated = searched.replace(phrase.phrase, " ", 1) if phrase else searched
@@ -62,19 +68,20 @@ def analyse(request: Request, reader: IndexReader) -> Query:
     builder.add_words(words, set(terms_in(phrase.phrase)) if phrase else set())
     for quoted in _QUOTED.findall(_edges(searched))[:MAX_PHRASES]:
         builder.add_phrase(quoted)
-    builder.expand(request.aliases, phrase)
+    builder.expand(request.aliases, named)
     own = builder.finish()
 
     is_everyday_only = bool(own) and all(keyword.kind == "common" for keyword in own)
     questions = language.questions
     is_remark = questions.is_remark(other_words)
+    only_mentions_day = bool(named and named.may_be_remark and not any(k.is_topical for k in own))
     return Query.of(request, _with_context(own, request, reader), reader.totals())._replace(
         dropped=tuple(dict.fromkeys(dropped)),
         dates=phrase and _range_of(phrase, zone),
         language=language,
         language_reason=reason,
         is_smalltalk=questions.is_smalltalk(other_words, undated),
-        is_remark="?" not in text and is_remark,
+        is_remark=("?" not in text and is_remark) or only_mentions_day,
         is_task=is_remark and questions.is_task(text, other_words),
         is_plain_question=is_everyday_only and questions.is_plain_question(searched),
     )
@@ -168,7 +175,7 @@ class _KeywordBuilder:
         if len(terms := tuple(terms_in(text))) > 1 and len(text.split()) > 1:
             self._keywords[terms] = Keyword(f'"{fold(text)}"', (Form(terms, text),), "phrase")
 
-    def expand(self, aliases: AliasBook, phrase: DatePhrase | None) -> None:
+    def expand(self, aliases: AliasBook, named: QueryDate | None) -> None:
         if self._weights.alias:
             for positions, form in aliases.find(self._words):
                 self._propose(form, *(self._words[at] for at in positions))
@@ -179,8 +186,8 @@ class _KeywordBuilder:
         repairs = 0
         for terms, keyword in self._keywords.items():
             proposed = self._proposed.setdefault(terms, [])
-            if keyword.kind == "date" and phrase and phrase.first == phrase.last:
-                proposed.extend(_spellings(phrase))
+            if keyword.kind == "date" and named and named.phrase.first == named.phrase.last:
+                proposed.extend(spellings(named))
             if keyword.kind != "word":
                 continue
             is_known = terms[0] in self._known or any(form.origin == TYPED for form in proposed)
@@ -250,11 +257,3 @@ class _KeywordBuilder:
 def _is_everyday(word: Word) -> bool:
     """A word without spaces around it has been judged when the query was cut."""
     return not is_unspaced(word.text[0]) and is_everyday(word)
-
-
-def _spellings(phrase: DatePhrase) -> Iterator[Form]:
-    """So that "15 March" in a query finds "March 15" and "2026-03-15" in a memory."""
-    day = phrase.first
-    yield Form((day.isoformat(),), day.isoformat(), "date")
-    for text in language_of(phrase.phrase).date_spellings(day):
-        yield Form(tuple(terms_in(text)), text, "date")

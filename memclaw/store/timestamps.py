@@ -69,6 +69,7 @@ _DEADLINE_WORDS = (
 )  # fmt: skip
 _HEADING_BREAK = r"[][()（）|*`,，、–—·]|\s-\s|:(?!\d\d)|："
 _MAY_HOLD_YEAR = r"\d{4}|\d\d([./])\d\d\1\d\d"
+_DAY_BEFORE_A_WORD = r"(?<![\d:.])\d\d?\.?[- ]?[^\W\d_]"
 _MOST_DATE_WORDS = 8
 
 
@@ -295,7 +296,11 @@ def _with_year(text: str, year: int) -> str:
         return f"{year}年{text}"
     if re.search(r"\b\d\d\.\d\d\.$", text):
         return f"{text}{year}"
-    return f"{text} {year}" if re.search(r"[^\W\d_]", text) else ""
+    # Only English puts the day last, so "Step 2" loads no other language's months.
+    has_month = re.search(_DAY_BEFORE_A_WORD, text) or any(
+        word.strip(".") in MONTHS for word in text.lower().split()
+    )
+    return f"{text} {year}" if has_month else ""
 
 
 def _is_deadline_or_id(word_before: str) -> bool:

@@ -19,15 +19,11 @@ from memclaw.language.english.months import MONTH_NAMES
 _SILENT_SECTIONS = ("weekdays", "short weekdays", "joiners", "before", "after")
 
 
-def find_date(text: str, today: date, code: str = "") -> DatedText | None:
-    """The narrowest phrase, in the language of `code` or one whose letters the text has.
-
-    Without a code the date words choose the language, as in a query that is only "gestern".
-    """
-    codes = [code] if code else codes_with_date_words(text)
+def find_date(text: str, today: date, code: str) -> DatedText | None:
+    """The narrowest phrase, in the language of `code` or one whose letters the text has."""
     phrases = [
         phrase
-        for each in dict.fromkeys((*codes, *codes_of_scripts(text)))
+        for each in dict.fromkeys((code, *codes_of_scripts(text)))
         if each in CODES
         for phrase in PhraseReader(calendar_of(each), text, today).phrases()
     ]
@@ -45,7 +41,7 @@ def _encloses(outer: tuple[int, int], inner: tuple[int, int]) -> bool:
 
 def _precedence(dated: DatedText) -> tuple[bool, timedelta, bool]:
     phrase = dated.phrase
-    return not dated.asks_only_when, phrase.last - phrase.first, phrase.relative
+    return not dated.is_alone, phrase.last - phrase.first, phrase.relative
 
 
 def date_spellings(day: date, code: str) -> list[str]:

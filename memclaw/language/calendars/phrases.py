@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from datetime import date, timedelta
+from functools import cached_property
 from typing import NamedTuple
 
 from memclaw.language import DatePhrase
@@ -30,9 +31,11 @@ _ASKING_SECTIONS = ("happened", "fillers", "before", "after", "joiners")
 
 class DatedText(NamedTuple):
     phrase: DatePhrase
-    # The offsets of the words that ask what happened, and whether the text has no others.
+    code: str
+    # The offsets of the words that name no topic, and whether the text has no others.
     asking: tuple[tuple[int, int], ...]
-    asks_only_when: bool
+    is_alone: bool
+    asks_what_happened: bool
 
 
 class Reading(NamedTuple):
@@ -79,18 +82,21 @@ class PhraseReader:
         if not self._is_boundary(end):
             return None
         happened = self._events_asked(start, end)
-        asks_only_when = bool(happened) and self._is_all_asking(start, end)
-        if not (is_sure or asks_only_when):
+        is_alone = self._is_all_asking(start, end)
+        if not (is_sure or (happened and is_alone)):
             return None
         low, high = self._span(start, end)
-        asking = [(0, low), (high, len(self._text))] if asks_only_when else happened
+        asking = [(0, low), (high, len(self._text))] if is_alone else happened
         phrase = DatePhrase(self._text[low:high], (low, high), first, last, relative)
-        return DatedText(phrase, tuple(asking), asks_only_when)
+        return DatedText(phrase, self._calendar.code, tuple(asking), is_alone, bool(happened))
 
     def _events_asked(self, start: int, end: int) -> list[tuple[int, int]]:
-        outside = (*range(start), *range(end, len(self._tokens)))
-        found = ((at, self._find("happened", at)) for at in outside)
-        return [self._span(at, word.end) for at, word in found if word]
+        return [self._span(at, stop) for at, stop in self._events if not start <= at < end]
+
+    @cached_property
+    def _events(self) -> list[tuple[int, int]]:
+        found = ((at, self._find("happened", at)) for at in range(len(self._tokens)))
+        return [(at, word.end) for at, word in found if word]
 
     def _is_all_asking(self, start: int, end: int) -> bool:
         for at, stop in ((0, start), (end, len(self._tokens))):
@@ -104,6 +110,7 @@ class PhraseReader:
     def _read(self, at: int) -> Reading | None:
         return (
             self._read_ago(at)
+            or self._read_iso_day(at)
             or self._read_numeric_day(at)
             or self._read_named(at)
             or self._read_weekday(at)
@@ -202,6 +209,15 @@ class PhraseReader:
             is_sure = is_sure and self._is_last_or_marked(end)
         days = months_from(self._today.year - (number > self._today.month), number)
         return Reading(end, *days, is_sure=is_sure) if not self._is_name(at, month) else None
+
+    def _read_iso_day(self, at: int) -> Reading | None:
+        start = self._tokens[at].start
+        if not re.match(
+            r"(?:19|20)[0-9]{2}-[0-9]{2}-[0-9]{2}(?!\d)", self._text[start : start + 11]
+        ):
+            return None
+        day = date.fromisoformat(self._text[start : start + 10])
+        return Reading(at + 3, day, day)
 
     def _read_numeric_day(self, at: int) -> Reading | None:
         """The day comes first in every language that does not start with the year."""

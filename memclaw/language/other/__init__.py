@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from _thread import allocate_lock
+from datetime import date
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -52,6 +53,11 @@ class OtherLanguage(English):
             or (has_case and (is_initials or goes_on))
             or super().is_abbreviation(word, following)
         )
+
+    def date_spellings(self, day: date) -> list[str]:
+        from memclaw.language.calendars import date_spellings
+
+        return [*date_spellings(day, self.code), *super().date_spellings(day)]
 
     def listed_as(self, written: str, has_accents: bool = True) -> str:
         """A function word is "stop" or "minor". Without accents, "bán" could be "bạn"."""
