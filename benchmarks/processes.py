@@ -27,8 +27,10 @@ class Cost(NamedTuple):
     megabytes: float
 
 
-def measure(*command: object, stdin: str = "") -> Cost:
+def measure(*command: object, stdin: str = "", environment: dict[str, str] | None = None) -> Cost:
     """Needs Linux or macOS."""
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)]
-    done = subprocess.run(launcher, input=stdin, stdout=subprocess.PIPE, text=True, check=True)
+    done = subprocess.run(
+        launcher, input=stdin, stdout=subprocess.PIPE, text=True, check=True, env=environment
+    )
     return Cost(*json.loads(done.stdout))

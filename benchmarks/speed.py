@@ -5,11 +5,15 @@ from __future__ import annotations
 import argparse
 import compileall
 import json
+import os
+import shlex
 import shutil
 import sqlite3
+import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
@@ -20,9 +24,10 @@ import memclaw
 from benchmarks.baselines import fts5_searcher, load_fts5
 from benchmarks.corpus import NOW, sentences_of, write_corpus
 from benchmarks.datasets import load_sets
-from benchmarks.processes import MEMCLAW, measure
+from benchmarks.processes import MEMCLAW, Cost, measure
 from benchmarks.recall import print_heading, print_row
 from memclaw import Memory
+from memclaw.store.journal import read_entries
 
 _FLOOR = """
 import json, sqlite3, sys
@@ -44,9 +49,9 @@ def compare(label: str, ours: float, theirs: float, note: str = "") -> None:
 
 
 def build(store: Path, plain: Path, count: int) -> None:
-    """The quickest of three runs on each side, with the files in the page cache."""
+    """Up to 100,000 the quickest of three runs on each side, with the files in the page cache."""
     baselines, costs = [], []
-    for _ in range(3):
+    for _ in range(3 if count <= 100_000 else 1):
         plain.unlink(missing_ok=True)
         shutil.rmtree(store / "index", ignore_errors=True)
         for file in store.glob("episodes/*.md"):
@@ -81,17 +86,64 @@ def pruning(store: Path, count: int, questions: list[str]) -> None:
     print_row(f"pruned against exhaustive scoring, {count:,}", "", "", "", note)
 
 
-def processes(store: Path, floor_database: Path, count: int, questions: list[str]) -> None:
-    floors, retrievals, hooks = [], [], []
-    for question in questions[::3]:
-        floors.append(measure(sys.executable, "-c", _FLOOR, floor_database).seconds)
-        retrievals.append(measure(MEMCLAW, "--store", store, "retrieve", "--no-record", question))
-        prompt = json.dumps({"prompt": question, "conversation": f"{time.time()}"})
-        hooks.append(measure(MEMCLAW, "--store", store, "hook", "before-llm", stdin=prompt).seconds)
-    memory = f"{max(cost.megabytes for cost in retrievals):.0f} MB at most"
-    seconds = median(cost.seconds for cost in retrievals)
-    compare(f"`memclaw retrieve` process, {count:,}", seconds, median(floors), memory)
-    compare(f"`hook before-llm` process, {count:,}", median(hooks), median(floors))
+class InstalledHook:
+    """Claude Code's, by the command that `install` writes, in a conversation with a transcript."""
+
+    def __init__(self, store: Path, home: Path, transcript: Path) -> None:
+        (home / "project").mkdir(parents=True)
+        self._environment = {"HOME": str(home), "PATH": os.defpath}
+        self._environment |= {key: os.environ[key] for key in ("PYTHONPATH",) if key in os.environ}
+        install = [MEMCLAW, "--store", str(store), "install", "claude-code"]
+        subprocess.run(install, env=self._environment, check=True, capture_output=True)
+        self._hooks = json.loads((home / ".claude/settings.json").read_bytes())["hooks"]
+        self._cwd, self._transcript = home / "project", home / "transcript.jsonl"
+        shutil.copyfile(transcript, self._transcript)
+
+    def fire(self, event: str, session: str, **payload: str) -> Cost:
+        payload |= {"hook_event_name": event, "session_id": session, "cwd": str(self._cwd)}
+        if event == "UserPromptSubmit":
+            payload["transcript_path"] = str(self._transcript)
+        command = shlex.split(self._hooks[event][0]["hooks"][0]["command"])
+        return measure(*command, stdin=json.dumps(payload), environment=self._environment)
+
+
+def processes(
+    store: Path, floor_database: Path, count: int, questions: list[str], transcript: Path
+) -> None:
+    costs: dict[str, list[Cost]] = defaultdict(list)
+    with tempfile.TemporaryDirectory() as home:
+        hook, session = InstalledHook(store, Path(home), transcript), os.urandom(8).hex()
+        # The first prompt logs the whole transcript.
+        for question in questions[:3]:
+            hook.fire("UserPromptSubmit", session, prompt=question)
+        for number, (question, next_one) in enumerate(
+            zip(questions[3::6], questions[4::6], strict=False)
+        ):
+            costs["floor"].append(measure(sys.executable, "-c", _FLOOR, floor_database))
+            costs["`memclaw retrieve` process"].append(
+                measure(MEMCLAW, "--store", store, "retrieve", "--no-record", next_one)
+            )
+            hook.fire("Stop", session, last_assistant_message=f"That was question {number}.")
+            costs["installed hook"].append(hook.fire("UserPromptSubmit", session, prompt=question))
+            measure(MEMCLAW, "--store", store, "remember", f"Note {number} of session {session}.")
+            costs["the same, after a write"].append(
+                hook.fire("UserPromptSubmit", session, prompt=next_one)
+            )
+            costs["a conversation's start"].append(
+                hook.fire("SessionStart", f"{session}-{number}", source="startup")
+            )
+    floor = median(cost.seconds for cost in costs.pop("floor"))
+    for label, own in costs.items():
+        memory = f"{max(cost.megabytes for cost in own):.0f} MB at most"
+        compare(f"{label}, {count:,}", median(cost.seconds for cost in own), floor, memory)
+    # A hook that gives up is quick too.
+    print_row(f"hooks that failed or were late, {count:,}", "", "", "", _late_hooks(store))
+
+
+def _late_hooks(store: Path) -> str:
+    failures = read_entries(store, "hook-failures")
+    shutil.rmtree(store / "journal", ignore_errors=True)
+    return f"{len(failures)}{': ' + failures[-1]['cause'][:80] if failures else ''}"
 
 
 def capture(store: Path, sentences: list[str]) -> None:
@@ -115,7 +167,9 @@ def capture(store: Path, sentences: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder with locomo*.json and beam/")
+    parser.add_argument(
+        "data", type=Path, help="the folder with locomo*.json, beam/ and transcripts/"
+    )
     parser.add_argument("--sizes", type=int, nargs="+", default=[10_000, 100_000])
     parser.add_argument("--keep", type=Path, help="a folder that keeps the stores between runs")
     parser.add_argument("--skip-pruning", action="store_true", help="it takes two minutes")
@@ -124,6 +178,8 @@ def main() -> None:
     compileall.compile_dir(Path(memclaw.__file__).parent, quiet=1)
     beam = load_sets(arguments.data)["BEAM"]
     questions = [question.text for chat in beam for question in chat.questions]
+    transcripts = arguments.data.glob("transcripts/claude-code/*/*.jsonl")
+    transcript = max(transcripts, key=lambda path: path.stat().st_size)
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = arguments.keep or Path(scratch)
         print_heading("Measure, episodes", ("memclaw", "plain FTS5 or floor", "ratio", "notes"))
@@ -133,7 +189,7 @@ def main() -> None:
                 write_corpus(store, sentences_of(beam), count)
             build(store, plain, count)
             warm_queries(store, plain, count, questions)
-            processes(store, folder / f"{arguments.sizes[0]}.db", count, questions)
+            processes(store, folder / f"{arguments.sizes[0]}.db", count, questions, transcript)
             if count == arguments.sizes[0] and not arguments.skip_pruning:
                 pruning(store, count, questions)
         capture(Path(scratch, "capture"), sentences_of(beam))
