@@ -253,10 +253,10 @@ def _purge(plan: Plan, subject: Subject | None, key: str) -> Callable[[], Forget
 
     def finish() -> Forgetting:
         _finish(catalogue.library, outcome.beyond_reach)
-        if strays := reach.strays(Catalogue(catalogue.library), is_copy):
+        if strays := reach.strays(Catalogue(catalogue.library), is_copy, catalogue.unreadable):
             raise MemclawError(
                 f"The memories are purged, but the words remain in {reach.named(strays)}, which "
-                f"memclaw does not manage. Remove that yourself. {' '.join(outcome.beyond_reach)}"
+                f"memclaw does not manage or cannot read. Remove that yourself. {' '.join(outcome.beyond_reach)}"
             )
         return outcome
 

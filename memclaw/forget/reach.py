@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import suppress
 
 from memclaw.core.errors import FileError, MemclawError
@@ -46,15 +46,19 @@ def holding(plan: Plan, subject: Subject | None) -> tuple[Holds, Holds]:
             return subject.is_in(text) and bool(subject.lines_in(text))
         return any(map(_plain(text).__contains__, phrases))
 
-    return is_about, lambda text: any(map(_plain(text).__contains__, unique))
+    def is_copy(text: str) -> bool:
+        return is_about(text) if subject else any(map(_plain(text).__contains__, unique))
+
+    return is_about, is_copy
 
 
 def _plain(text: str) -> str:
     return " ".join(text.casefold().split())
 
 
-def strays(catalogue: Catalogue, is_copy: Holds) -> list[str]:
-    """Files under the store that are not memclaw's, such as an editor's backups."""
+def strays(catalogue: Catalogue, is_copy: Holds, unreadable: Container[str]) -> list[str]:
+    """Files under the store that are not memclaw's, such as an editor's backups, or that it cannot
+    read as memories."""
     known = {*catalogue.live, *catalogue.in_sources, *catalogue.archived, *catalogue.removals}
     found = []
     for folder, folders, names in os.walk(catalogue.root):
@@ -63,7 +67,7 @@ def strays(catalogue: Catalogue, is_copy: Holds) -> list[str]:
         }
         folders[:] = [name for name in folders if not _OWN.match(f"{paths[name]}/")]
         for path in (paths[name] for name in names):
-            is_foreign = path in catalogue.unreadable or not (path in known or _OWN.match(path))
+            is_foreign = path in unreadable or not (path in known or _OWN.match(path))
             if is_foreign and is_copy(_any_text(catalogue, path)):
                 found.append(path)
     return sorted(found)

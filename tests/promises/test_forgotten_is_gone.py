@@ -241,6 +241,12 @@ def test_what_memclaw_does_not_manage_is_named(store):
     assert holders(store, "zyxomma") == [f"{id}~"]
 
 
+@pytest.mark.parametrize("name", ["episodes/torn.md", "episodes/.plan.md.swp", "notes.txt"])
+def test_a_forget_names_the_files_that_it_cannot_purge(store, name):
+    store.write(name, b"The Zyxomma ferry leaves" + b"\0" * 40 + b" at noon\n")
+    assert name in store.run("forget", "zyxomma", "--purge", "--yes", status=1).stderr
+
+
 def test_another_memory_that_says_the_same_is_kept_and_named(store):
     id, twin = (store.note(name, "The Zyxomma ferry leaves at noon") for name in "ab")
     (note,) = store.json("delete", "--purge", id)["beyond_reach"]
