@@ -40,7 +40,7 @@ _INFLECTING = Leeway(8)
 # Words are built anew from others, so a question and its answer share fewer.
 _COMPOUNDING = Leeway(6)
 _IDEOGRAPHIC = Leeway(6, related=0.3, alone=0.7, exponent=0.5)
-_SYLLABIC = Leeway(8, related=0.3, alone=0.5, strictness=1.5, exponent=0.5)
+_SYLLABIC = Leeway(9, related=0.3, alone=0.5, strictness=1.5, exponent=0.5)
 _BY_LANGUAGE = {
     # Words of one root are often far apart in sense.
     "ar": Leeway(7, related=0.3),
