@@ -163,14 +163,14 @@ def _history_samples(host: str) -> list[str]:
 
 def _packed_samples(host: str) -> list[str]:
     """A character for each byte."""
-    import zstandard
+    from memclaw.hosts.transcripts import zstd_module
 
     made, records = import_module("tests.hosts.histories"), _histories()[host]
     if host == "chatgpt":
         export = made.zipped({"conversations.json": json.dumps(records)})
         samples = [export, made.zipped({"part.zip": export})]
     elif host == "codex":
-        samples = [zstandard.compress(_confined(_as_lines(json.dumps(records[1:]))).encode())]
+        samples = [zstd_module().compress(_confined(_as_lines(json.dumps(records[1:]))).encode())]
     else:
         with tempfile.TemporaryDirectory() as folder:
             made.openclaw_database(path := Path(folder, "db"), {"agent:main:main": records})

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import io
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from types import ModuleType
 from typing import IO, Any, NamedTuple
 
 from memclaw.capture.turns import Turn, digest
@@ -156,10 +157,16 @@ def with_head(
 
 
 def unpacked(stream: IO[bytes]) -> IO[bytes]:
-    import zstandard
+    reader: IO[bytes] = zstd_module().ZstdFile(stream)
+    return reader
 
-    reader = zstandard.ZstdDecompressor().stream_reader(stream, read_across_frames=True)
-    return io.BufferedReader(reader)
+
+def zstd_module() -> ModuleType:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd
 
 
 def input_errors() -> tuple[type[Exception], ...]:
@@ -169,9 +176,7 @@ def input_errors() -> tuple[type[Exception], ...]:
     import zipfile
     import zlib
 
-    import zstandard
-
     return (
         UnreadableError, OSError, EOFError, ValueError, NotImplementedError, zlib.error,
-        lzma.LZMAError, zipfile.BadZipFile, zstandard.ZstdError, sqlite3.Error,
+        lzma.LZMAError, zipfile.BadZipFile, zstd_module().ZstdError, sqlite3.Error,
     )  # fmt: skip

@@ -6,7 +6,7 @@ import sqlite3
 import zipfile
 from contextlib import closing
 
-import zstandard
+from memclaw.hosts.transcripts import zstd_module
 
 WHEN = "2026-03-04T09:00:00.000Z"
 EPOCH = 1772614800.5
@@ -138,6 +138,8 @@ def openclaw_database(path, sessions):
             database.execute("INSERT INTO session_windows VALUES (?, ?)", (events[0]["id"], key))
             for seq, event in enumerate(events):
                 plain = json.dumps(event)
-                stored = (None, zstandard.compress(plain.encode())) if seq % 2 else (plain, None)
+                stored = (
+                    (None, zstd_module().compress(plain.encode())) if seq % 2 else (plain, None)
+                )
                 row = (events[0]["id"], seq, 0, *stored)
                 database.execute("INSERT INTO transcript_events VALUES (?, ?, ?, ?, ?)", row)

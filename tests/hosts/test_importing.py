@@ -4,10 +4,10 @@ import random
 import re
 
 import pytest
-import zstandard
 
 from memclaw.core.errors import MemclawError
 from memclaw.hosts import claude_code, codex
+from memclaw.hosts.transcripts import zstd_module
 from memclaw.store.logs import parse_turns
 from tests.hosts import histories as saved
 from tests.hosts.histories import claude, jsonl, zipped
@@ -116,7 +116,7 @@ def test_projects_that_are_switched_off_leave_no_trace(store, disk):
 def test_codex_reads_plain_and_compressed_rollouts(store, disk):
     rollout = jsonl(*saved.codex_session())
     disk.write("archived_sessions/rollout-1.jsonl", rollout)
-    disk.write("sessions/2026/rollout-1.jsonl.zst", zstandard.compress(rollout))
+    disk.write("sessions/2026/rollout-1.jsonl.zst", zstd_module().compress(rollout))
     disk.write("sessions/bad.jsonl.zst", b"\x28\xb5\x2f\xfd" + b"\xff" * 40)
     disk.write("sessions/sub.jsonl", jsonl(*saved.codex_session(parent_thread_id="p")))
     report = imported(store, "codex", disk.path)
@@ -268,7 +268,7 @@ def test_notes_keep_their_dates_and_scopes_and_a_moved_folder_is_known(store, di
         ("chatgpt", "a.zip", lambda: zipped({"a.json": b'["' + b"a" * 2**27}), "128 MB"),
         ("chatgpt", "a.json", lambda: json.dumps([saved.claude_ai_chat()]), "no conversations"),
         ("codex", "a.jsonl", lambda: "[" * 200_000, "nesting limit"),
-        ("codex", "a.jsonl.zst", lambda: zstandard.compress(b"{%s}" % (b" " * 2**26)), "size"),
+        ("codex", "a.jsonl.zst", lambda: zstd_module().compress(b"{%s}" % (b" " * 2**26)), "size"),
         ("markdown", "big.md", lambda: "a" * (20 * 2**20 + 1), "20 MB"),
         ("markdown", "a/" * 42 + "deep.md", lambda: "Deep.", "40 folders"),
         ("hermes", "other.txt", lambda: "Other.", "MEMORY.md"),
@@ -330,7 +330,7 @@ def with_odd_bytes(data, chance):
 )
 def test_damaged_input_never_crashes_a_reader(store, disk, kind, suffix, records):
     chance = random.Random(kind)
-    pack = zstandard.compress if suffix == "jsonl" else lambda data: zipped({"a.json": data})
+    pack = zstd_module().compress if suffix == "jsonl" else lambda data: zipped({"a.json": data})
     for number in range(60):
         odd = jsonl(*(with_odd_values(record, chance) for record in records))
         disk.write(f"values-{number}.{suffix}", odd)

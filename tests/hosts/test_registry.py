@@ -63,8 +63,8 @@ SLOW = {"click", "yaml", "httpx", "nltk", "rapidfuzz", "chardet", "markdown_it",
 # Only a hook that logs a turn takes a lock.
 FOR_LOGGING = {"dataclasses"}
 LATE = {
-    "importlib.metadata", "ijson", "json5", "tomlkit", "zstandard", "memclaw.hosts.install",
-    "memclaw.hosts.importer", "memclaw.hosts.input_files",
+    "importlib.metadata", "ijson", "json5", "tomlkit", "backports.zstd", "compression.zstd",
+    "memclaw.hosts.install", "memclaw.hosts.importer", "memclaw.hosts.input_files",
 }  # fmt: skip
 
 
