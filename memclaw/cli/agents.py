@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Iterator
 from functools import cached_property, partial
 from importlib.util import find_spec
@@ -251,9 +252,14 @@ def mcp(ctx: click.Context, /, **view: Any) -> None:
     """Serve the memory tools to an agent over stdio."""
     if find_spec("mcp") is None:
         raise MemclawError(missing_extra("The MCP server", "mcp"))
-    from memclaw.mcp.server import build_server
+    from memclaw.mcp.handshake import shake_hands
+    from memclaw.mcp.tools import define_tools
 
     if host_saves_nothing():  # so that no query of this run is noted either
         os.environ[CAPTURE] = "0"
     cwd = os.environ.get("CLAUDE_PROJECT_DIR") or None
-    build_server(partial(Memory, ctx.obj.store, config=ctx.obj.config, cwd=cwd, **view)).run()
+    tools = define_tools(partial(Memory, ctx.obj.store, config=ctx.obj.config, cwd=cwd, **view))
+    earlier = shake_hands(tools, sys.stdin.buffer, sys.stdout.buffer)
+    from memclaw.mcp.server import serve
+
+    serve(tools, earlier)
