@@ -129,6 +129,10 @@ class LocalIndex:
     def scrub(self, patience: float) -> None:
         """Leaves no byte of removed memories in the file, its free pages or its journal."""
 
+        from memclaw.index.graphs import remove_files, scrub_graphs
+
+        folder = self._database.path.parent
+
         def compact(connection: sqlite3.Connection) -> None:
             if self._database.is_in_memory:
                 return
@@ -141,6 +145,7 @@ class LocalIndex:
             connection.execute(
                 "DELETE FROM vectors WHERE id NOT IN (SELECT vector FROM placements)"
             )
+            scrub_graphs(connection, folder)
             connection.execute("VACUUM")
             if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
                 raise self._busy_error()
@@ -150,6 +155,7 @@ class LocalIndex:
             if self._database.is_in_memory:
                 # Compacting needs room, which removing the file does not.
                 self._database.erase()
+                remove_files(folder)
 
     def take_notices(self) -> list[str]:
         notices, self._database.notices = self._database.notices, []

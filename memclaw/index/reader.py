@@ -12,7 +12,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import FACT_MARK, Chunk, Header, TimeSpan, Totals, Usage
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.chunks import by_short_name, short_name, stands_for
-from memclaw.index.database import read_meta, token_prefix
+from memclaw.index.database import token_prefix
 from memclaw.index.protocol import TIERS, Neighbour, VectorState
 from memclaw.store.scan import Scanner
 
@@ -134,28 +134,22 @@ class SqliteReader:
         return {id: Usage(uses, last) for id, uses, last in rows}
 
     def vector_state(self) -> VectorState:
-        sample = self._sql(f"SELECT length(vectors.vector) / 2 {self._placed()} LIMIT 1").fetchone()
-        (missing,) = self._sql(
-            f"""SELECT count(DISTINCT id) FROM chunks WHERE kind != 'facts' AND {self._in_view}
-                AND key NOT IN (SELECT key FROM placements)"""
-        ).fetchone()
-        model = read_meta(self._connection, "vector model")
-        return VectorState(model, sample[0] if sample else 0, missing)
+        from memclaw.index.vectors import vector_state
+
+        return vector_state(self._connection, self._scopes)
 
     def nearest(
         self, vector: Sequence[float], window: TimeSpan | None, limit: int
     ) -> list[Neighbour]:
-        from memclaw.index.vectors import cosines
+        from memclaw.index.nearest import VectorSearch
 
-        allowed = set(self.dated(window)) if window else None
-        best: list[tuple[float, int, int]] = []
-        cursor = self._sql(f"SELECT key, passage, vectors.vector {self._placed()}")
-        while rows := cursor.fetchmany(2048):
-            compared = zip(cosines(vector, [row[2] for row in rows]), rows, strict=True)
-            best += [
-                (c, key, at) for c, (key, at, _) in compared if allowed is None or key in allowed
-            ]
-            best = sorted(best, reverse=True)[:limit]
+        search = VectorSearch(self._connection, vector, limit, window, _WITHIN)
+        # The fewer chunks a window has, the more must be asked of a graph to find enough in it.
+        few = int((2 * limit * self._totals.chunks) ** 0.5)
+        if window and len(keys := self.dated(window, few + 1)) <= few:
+            best = search.among(keys)
+        else:
+            best = search.in_scopes(self._scopes, self._scanner.root / "index")
         chunks = {key: self.chunks([key]) for key in {key for _, key, _ in best}}
         return [Neighbour(chunk, at, cosine) for cosine, key, at in best for chunk in chunks[key]]
 
@@ -207,12 +201,6 @@ class SqliteReader:
         )
         chunks = self.chunks([key for (key,) in rows])
         return sorted(chunks, key=lambda chunk: -chunk.header.moment.seconds)
-
-    def _placed(self) -> str:
-        return (
-            "FROM chunks JOIN placements USING (key) "
-            f"JOIN vectors ON vectors.id = placements.vector WHERE {self._in_view}"
-        )
 
     def _vocabulary(self, condition: str, *arguments: Any) -> dict[str, int]:
         select = f"SELECT term, sum(passages) FROM vocabulary WHERE {condition}"

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from memclaw.core.errors import ProviderError
 from memclaw.core.model import Chunk
 from memclaw.index.database import read_meta, transaction, write_meta
+from memclaw.index.protocol import VectorState
 
 if TYPE_CHECKING:
     from memclaw.index.reader import SqliteReader
@@ -26,7 +27,55 @@ _REFUSALS = (400, 413, 422, 500)
 _PROBE = "Is this model ready?"
 _SHORTEST_CUT = 200
 
-_UNPLACED = "FROM chunks WHERE kind != 'facts' AND key NOT IN (SELECT key FROM placements)"
+_MODEL, _TURN = "embedding model", "embedding turn"
+# Only a store with vectors has these, so no other pays for the triggers.
+_SCHEMA = (
+    # A chunk's turn counts up with the time at which it got its vectors, and is 0 until then.
+    "TABLE IF NOT EXISTS embedded (key INTEGER PRIMARY KEY, scope INT, turn INT)",
+    # `removals` counts chunks that have gone since the build, `unused` vectors that had before.
+    """TABLE IF NOT EXISTS graphs (scope INTEGER PRIMARY KEY, claim TEXT, file TEXT,
+       signature TEXT, checksum INT, dimensions INT, turn INT,
+       removals INT DEFAULT 0, unused INT DEFAULT 0)""",
+    "INDEX IF NOT EXISTS embedded_by_turn ON embedded (scope, turn)",
+    "INDEX IF NOT EXISTS placements_by_vector ON placements (vector)",
+    """TRIGGER IF NOT EXISTS chunk_added AFTER INSERT ON chunks WHEN new.kind != 'facts' BEGIN
+       INSERT INTO embedded VALUES (new.key, new.scope, 0); END""",
+    """TRIGGER IF NOT EXISTS chunk_removed AFTER DELETE ON chunks BEGIN
+       UPDATE graphs SET removals = removals + 1 WHERE scope = old.scope
+           AND (SELECT turn FROM embedded WHERE key = old.key);
+       DELETE FROM embedded WHERE key = old.key; END""",
+)
+_UNPLACED = """FROM embedded CROSS JOIN chunks USING (key)
+    WHERE embedded.scope IN (SELECT id FROM scopes) AND turn = 0"""
+
+
+def current_model(connection: sqlite3.Connection) -> str | None:
+    """While there is none, the tables `embedded` and `graphs` do not exist."""
+    return read_meta(connection, _MODEL)
+
+
+def last_turn(connection: sqlite3.Connection) -> int:
+    return int(read_meta(connection, _TURN) or 0)
+
+
+def placed_in(scope: int, after_turn: int = 0) -> str:
+    """SQL for a scope's passages with their vectors."""
+    return f"""FROM embedded CROSS JOIN placements USING (key)
+        CROSS JOIN vectors ON vectors.id = placements.vector
+        WHERE scope = {scope} AND turn > {after_turn}"""
+
+
+def vector_state(connection: sqlite3.Connection, scopes: Sequence[int]) -> VectorState:
+    """Reads one vector, and the chunks that have none."""
+    if (model := current_model(connection)) is None:
+        return VectorState(None, 0, 0)
+    lengths = (f"SELECT length(vectors.vector) / 2 {placed_in(scope)} LIMIT 1" for scope in scopes)
+    dimensions = next((n for length in lengths for (n,) in connection.execute(length)), 0)
+    (missing,) = connection.execute(
+        f"""SELECT count(DISTINCT id) FROM embedded CROSS JOIN chunks USING (key)
+            WHERE embedded.scope IN ({", ".join(map(str, scopes))}) AND turn = 0"""
+    ).fetchone()
+    return VectorState(model, dimensions, missing)
 
 
 def texts_to_embed(chunk: Chunk, text: str) -> dict[int, str]:
@@ -59,6 +108,7 @@ class VectorWriter:
         self._connection, self._sql, self._model = connection, connection.execute, model
         self._has_restarted = False
         self._refusals: list[ProviderError] = []
+        self._refused: set[bytes] = set()
         self.embedded = 0
 
     def run(
@@ -68,11 +118,10 @@ class VectorWriter:
         batch_size: int,
         progress: Callable[[int, int], None] | None,
     ) -> None:
-        if read_meta(self._connection, "vector model") != self._model:
-            with transaction(self._connection, "IMMEDIATE"):
-                self._sql("DELETE FROM placements")
-                write_meta(self._connection, "vector model", self._model)
-        keys = [key for (key,) in self._sql(f"SELECT key {_UNPLACED} ORDER BY seconds DESC")]
+        with transaction(self._connection, "IMMEDIATE"):
+            if current_model(self._connection) != self._model:
+                self._unplace_all()
+            keys = [key for (key,) in self._sql(f"SELECT key {_UNPLACED} ORDER BY seconds DESC")]
         waiting: list[tuple[int, Chunk, dict[int, bytes]]] = []
         unknown: dict[bytes, str] = {}
         for done, key in enumerate(keys, 1):
@@ -95,8 +144,10 @@ class VectorWriter:
                 if progress:
                     progress(done, len(keys))
         if keys:
-            unused = "model = ? AND id NOT IN (SELECT vector FROM placements)"
-            self._sql(f"DELETE FROM vectors WHERE {unused}", (self._model,))
+            # An earlier model's vectors go only here, so that a mistyped name costs nothing.
+            with transaction(self._connection, "IMMEDIATE"):
+                if current_model(self._connection) == self._model:
+                    self._sql("DELETE FROM vectors WHERE id NOT IN (SELECT vector FROM placements)")
         if refusals := self._refusals:
             raise ProviderError(f"Passages refused: {len(refusals)}. {refusals[0]}")
         return None
@@ -111,6 +162,7 @@ class VectorWriter:
         # If this fails too, no passage is at fault.
         embed([_PROBE])
         vectors = {digest: self._vector_of(text, embed) for digest, text in texts.items()}
+        self._refused.update(digest for digest, vector in vectors.items() if not vector)
         return {digest: vector for digest, vector in vectors.items() if vector}
 
     def _vector_of(self, text: str, embed: _Embed) -> Vector | None:
@@ -132,9 +184,17 @@ class VectorWriter:
         if row is None or row[0] == len(pack(vector)):
             return True
         with transaction(self._connection, "IMMEDIATE"):
-            self._sql("DELETE FROM placements")
+            self._unplace_all()
             self._sql("DELETE FROM vectors WHERE model = ?", (self._model,))
         return False
+
+    def _unplace_all(self) -> None:
+        for statement in _SCHEMA:
+            self._sql(f"CREATE {statement}")
+        for table in ("placements", "embedded", "graphs"):
+            self._sql(f"DELETE FROM {table}")
+        self._sql("INSERT INTO embedded SELECT key, scope, 0 FROM chunks WHERE kind != 'facts'")
+        write_meta(self._connection, _MODEL, self._model)
 
     def _has(self, digest: bytes) -> bool:
         known = "SELECT 1 FROM vectors WHERE model = ? AND digest = ?"
@@ -160,18 +220,32 @@ class VectorWriter:
         self, reader: SqliteReader, waiting: list[tuple[int, Chunk, dict[int, bytes]]]
     ) -> None:
         with transaction(self._connection, "IMMEDIATE"):
-            # Meanwhile another process may have changed the model or given a key to another chunk.
-            if read_meta(self._connection, "vector model") == self._model:
-                self._connection.executemany(
-                    "INSERT OR REPLACE INTO placements "
-                    "SELECT ?, ?, id FROM vectors WHERE model = ? AND digest = ?",
-                    [
-                        (key, at, self._model, digest)
-                        for key, chunk, digests in waiting
-                        if reader.chunks([key]) == [chunk]
-                        for at, digest in digests.items()
-                    ],
-                )
+            # Meanwhile another process may have changed the model, given a key to another chunk,
+            # or cleared away vectors that were not placed yet.
+            if current_model(self._connection) != self._model:
+                return
+            unchanged = {
+                key: digests
+                for key, chunk, digests in waiting
+                if reader.chunks([key]) == [chunk]
+                and all(map(self._has, set(digests.values()) - self._refused))
+            }
+            self._connection.executemany(
+                "INSERT OR REPLACE INTO placements "
+                "SELECT ?, ?, id FROM vectors WHERE model = ? AND digest = ?",
+                [
+                    (key, at, self._model, digest)
+                    for key, digests in unchanged.items()
+                    for at, digest in digests.items()
+                ],
+            )
+            turn = last_turn(self._connection) + 1
+            write_meta(self._connection, _TURN, str(turn))
+            self._connection.executemany(
+                "UPDATE embedded SET turn = ?1 "
+                "WHERE key = ?2 AND EXISTS (SELECT 1 FROM placements WHERE key = ?2)",
+                [(turn, key) for key in unchanged],
+            )
 
 
 def _digest(text: str) -> bytes:

@@ -120,7 +120,9 @@ class Library:
         if self.settings.retrieval.fallback == "vector":
             from memclaw.library.vectors import embed_store
 
-            embedded, failure = embed_store(self.index, self.settings, recheck_model=rebuild)
+            embedded, failure = embed_store(
+                self.index, self.root, self.settings, recheck_model=rebuild
+            )
         warnings = (
             self.file_warnings(View()) + self.index_warnings(done) + ([failure] if failure else [])
         )

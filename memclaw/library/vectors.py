@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import sqlite3
+from pathlib import Path
 
-from memclaw.core.errors import ProviderError
+from memclaw.core.errors import FileError, ProviderError
 from memclaw.core.settings import Settings
+from memclaw.index.graphs import update_graphs
 from memclaw.index.local import LocalIndex
 from memclaw.index.reader import SqliteReader
 from memclaw.index.vectors import VectorWriter
@@ -31,7 +33,7 @@ def turn_vectors_on(configuration: Configuration) -> Settings:
 
 
 def embed_store(
-    index: LocalIndex, settings: Settings, *, recheck_model: bool
+    index: LocalIndex, root: Path, settings: Settings, *, recheck_model: bool
 ) -> tuple[int, str | None]:
     """How many passages were embedded, and why it stopped if it did. The next run resumes."""
 
@@ -49,4 +51,9 @@ def embed_store(
             return writer.embedded if writer else 0, f"Some vectors are missing: {error}"
         return writer.embedded, None
 
-    return index.write(embed, LOCK_TIMEOUT_SECONDS)
+    embedded, failure = index.write(embed, LOCK_TIMEOUT_SECONDS)
+    try:
+        index.write(lambda sql, _: update_graphs(sql, root / "index"), LOCK_TIMEOUT_SECONDS)
+    except FileError as error:
+        failure = failure or f"Vector search stays slow: {error}"
+    return embedded, failure
