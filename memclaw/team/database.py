@@ -52,6 +52,7 @@ class TeamDatabase:
                 f"MEMCLAW_TEAM_DSN does not lead to PostgreSQL ({cause}). "
                 "It looks like postgresql://USER:PASSWORD@HOST/DATABASE."
             ) from None
+        self._dsn = dsn
         self._pool: ConnectionPool[Connection] = ConnectionPool(
             dsn,
             min_size=1,
@@ -89,6 +90,15 @@ class TeamDatabase:
             raise DatabaseError(
                 f"The database did not answer ({type(error).__name__}). Try again."
             ) from error
+
+    @contextmanager
+    def autocommit(self) -> Iterator[Connection]:
+        """A connection of its own, so that its settings and locks end with the block."""
+        with psycopg.connect(
+            self._dsn, autocommit=True, client_encoding="utf8", connect_timeout=10
+        ) as connection:
+            _configure(connection)
+            yield connection
 
     def close(self) -> None:
         self._pool.close()

@@ -13,11 +13,14 @@ from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
 from memclaw.index.chunks import clues_of, postings_of, short_name, stands_for
 from memclaw.index.protocol import Neighbour, VectorState
 from memclaw.store.public import public_text
+from memclaw.team import graphs
 from memclaw.team.database import Connection
 
 _IN_VIEW = "scope = ANY (%(scopes)s)"
 _IN_SPAN = "seconds >= %(start)s AND seconds < %(end)s"
 _AMONG_KEYS = "key = ANY (%(keys)s::int[])"
+_AMONG_PASSAGES = f"""{_AMONG_KEYS}
+    AND (key, passage) IN (SELECT * FROM unnest(%(keys)s::int[], %(passages)s::int[]))"""
 _NEWEST_FIRST = "ORDER BY seconds DESC, id, number"
 # A posting row holds the keys of one block, so a write rewrites little and a query reads few rows.
 BLOCK_KEYS = 2048
@@ -96,39 +99,58 @@ class PostgresReader:
         return {}
 
     def vector_state(self) -> VectorState:
+        first = "SELECT model, vector_dims(embedding), key FROM embeddings WHERE"
         sample = self._rows(
-            f"""SELECT model, vector_dims(embedding) FROM embeddings WHERE {_IN_VIEW}
-                ORDER BY model != %(model)s, key LIMIT 1""",
+            f"""SELECT found.* FROM unnest(%(scopes)s::text[]) seen, LATERAL (
+                    {first} scope = seen AND model = %(model)s ORDER BY key LIMIT 1
+                ) found ORDER BY key LIMIT 1""",
             model=self._model,
-        )
+        ) or self._rows(f"{first} {_IN_VIEW} ORDER BY key LIMIT 1")
         ((missing,),) = self._rows(
             f"""SELECT count(DISTINCT id) FROM chunks WHERE {_IN_VIEW} AND NOT EXISTS
-                (SELECT FROM embeddings e WHERE e.key = chunks.key AND model = %(model)s)""",
+                (SELECT FROM embeddings e
+                 WHERE (e.scope, model, e.key) = (chunks.scope, %(model)s, chunks.key))""",
             model=self._model,
         )
-        model, dimensions = sample[0] if sample else (None, 0)
+        model, dimensions = sample[0][:2] if sample else (None, 0)
         return VectorState(model, dimensions, missing)
 
     def nearest(
         self, vector: Sequence[float], window: TimeSpan | None, limit: int
     ) -> list[Neighbour]:
-        """Exact: an approximate index would let hidden rows change which visible ones it finds."""
-        span = window or TimeSpan.between(None, None, None)
-        rows = self._rows(
-            f"""SELECT payload, passage, -distance FROM chunks JOIN (
-                    SELECT key, passage, embedding <#> %(vector)s::vector AS distance
-                    FROM embeddings WHERE {_IN_VIEW} AND model = %(model)s
-                    AND vector_dims(embedding) = %(dimensions)s
-                ) compared USING (key) WHERE {_IN_SPAN}
-                ORDER BY distance, id, number, passage LIMIT %(limit)s""",
-            vector=json.dumps(list(vector)),
-            model=self._model,
-            dimensions=len(vector),
-            start=span.start,
-            end=span.end,
-            limit=limit,
-        )
-        return [Neighbour(Chunk.from_json(payload), at, cosine) for payload, at, cosine in rows]
+        """A scope's graph proposes passages. Where too few of them count, the scope is scanned."""
+        span, literal = window or TimeSpan.between(None, None, None), json.dumps(list(vector))
+
+        def compare(scopes: list[str], condition: str = "true", **values: object) -> list[Any]:
+            return self._rows(
+                f"""SELECT distance, id, number, passage, payload FROM chunks JOIN (
+                        SELECT key, passage, embedding <#> %(vector)s::vector AS distance
+                        FROM embeddings WHERE {_IN_VIEW} AND model = %(model)s
+                        AND vector_dims(embedding) = %(dimensions)s AND {condition}
+                    ) compared USING (key) WHERE {_IN_SPAN}
+                    ORDER BY distance, id, number, passage LIMIT %(limit)s""",
+                scopes=scopes,
+                vector=literal,
+                model=self._model,
+                dimensions=len(vector),
+                start=span.start,
+                end=span.end,
+                limit=limit,
+                **values,
+            )
+
+        rows, to_scan = [], list(self._scopes)
+        possible = (graphs.ScopeGraph(s, self._model or "", len(vector)) for s in self._scopes)
+        for graph in graphs.existing(self._connection, possible):
+            count = graphs.MOST_CANDIDATES if window else 2 * limit
+            proposed = graphs.propose(self._connection, graph, literal, count)
+            keys, passages = (_int_array(row[column] for row in proposed) for column in (0, 1))
+            found = compare([graph.scope], _AMONG_PASSAGES, keys=keys, passages=passages)
+            if len(found) == limit:
+                rows += found
+                to_scan.remove(graph.scope)
+        best = sorted(rows + compare(to_scan))[:limit]
+        return [Neighbour(Chunk.from_json(chunk), at, -far) for far, _, _, at, chunk in best]
 
     def text(self, id: str) -> str | None:
         rows = self._rows("SELECT markdown FROM memories WHERE id = %(id)s", id=id)

@@ -6,6 +6,8 @@ import logging
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
+import psycopg
+
 from memclaw.core.errors import ProviderError
 from memclaw.core.model import Chunk
 from memclaw.core.settings import Settings
@@ -14,7 +16,7 @@ from memclaw.index.vectors import texts_to_embed
 from memclaw.library.aliases import shipped_aliases
 from memclaw.providers.embeddings import Embedder, Vector
 from memclaw.store.public import public_text
-from memclaw.team import accounts
+from memclaw.team import accounts, graphs
 from memclaw.team.database import (
     Connection,
     TeamDatabase,
@@ -55,10 +57,12 @@ class Team:
         return {"migrations": migrations, "reindexed": reindexed}
 
     def embed_missing(self) -> int:
-        """Returns the number of passages that got a vector."""
+        """Returns the number of passages that got a vector. Large scopes get their graphs."""
         embedded = 0
         while self.embedder and (count := self._embed_some(self.embedder)):
             embedded += count
+        if self.embedder:
+            self._update_graphs(self.embedder.identity)
         return embedded
 
     def secret(self) -> str:
@@ -91,6 +95,15 @@ class Team:
             embedder.embed_passages(said[at : at + size]) for at in range(0, len(said), size)
         )
         return dict(zip(passages, (vector for batch in batches for vector in batch), strict=True))
+
+    def _update_graphs(self, model: str) -> None:
+        with self.database.transaction() as connection, _maintaining(connection):
+            wanted = graphs.large_scopes(connection, model)
+        try:
+            with self.database.autocommit() as connection:
+                graphs.keep_only(connection, wanted)
+        except psycopg.Error as error:
+            _log.warning("Vector search stays slow until `memclaw team init` succeeds: %s", error)
 
     def _embed_some(self, embedder: Embedder) -> int:
         with self.database.transaction() as connection, _maintaining(connection):
