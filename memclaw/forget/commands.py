@@ -256,7 +256,8 @@ def _purge(plan: Plan, subject: Subject | None, key: str) -> Callable[[], Forget
         if strays := reach.strays(Catalogue(catalogue.library), is_copy, catalogue.unreadable):
             raise MemclawError(
                 f"The memories are purged, but the words remain in {reach.named(strays)}, which "
-                f"memclaw does not manage or cannot read. Remove that yourself. {' '.join(outcome.beyond_reach)}"
+                "memclaw does not manage or cannot read. Remove that yourself. "
+                + " ".join(outcome.beyond_reach)
             )
         return outcome
 
