@@ -357,10 +357,16 @@ class Memory:
         """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
         from memclaw.consolidate.steps import Options, consolidate
         from memclaw.forget.commands import finish_purges
+        from memclaw.hosts.long_turns import log_deferred_turns
 
+        warnings = []
         if not dry_run:
             finish_purges(self._library)
-        return consolidate(self._library, self._now(now), Options(dry_run, reprocess, include_open))
+            warnings = log_deferred_turns(self.path)
+        options = Options(dry_run, reprocess, include_open)
+        report = consolidate(self._library, self._now(now), options)
+        report["warnings"] += warnings
+        return report
 
     def pending_facts(self) -> list[memclaw.PendingFact]:
         """The facts that await review."""

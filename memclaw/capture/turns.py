@@ -12,11 +12,13 @@ from memclaw.core.model import ASSISTANT
 from memclaw.core.scopes import GLOBAL
 from memclaw.text.encoding import clean
 from memclaw.text.roles import MACHINE, role_of
-from memclaw.text.secrets import redact
+from memclaw.text.secrets import redact, redacted_ends
 
 # A text up to this length is often said twice, so its words alone do not tell which turn it is.
 SHORT_REPLY_CHARS = 24
 MAX_TURN_CHARS = 1_000_000
+# Redacting a longer one can take more time than a hook has.
+LONG_TURN_CHARS = 200_000
 
 _TEXT_BLOCKS = ("text", "input_text", "output_text")
 _TOOL_BLOCKS = ("tool_use", "toolCall", "function_call", "server_tool_use")
@@ -162,8 +164,11 @@ def spoken_turns(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Itera
             yield turn._replace(text=text)
 
 
-def spoken_text(text: str, wrappers: tuple[Wrappers, ...]) -> str:
-    """Without injected memory, host wrappers and secrets. Empty for a machine-made turn."""
+def spoken_text(text: str, wrappers: tuple[Wrappers, ...], *, only_ends: bool = False) -> str:
+    """Without injected memory, host wrappers and secrets. Empty for a machine-made turn.
+
+    `only_ends` leaves out the middle of a long one.
+    """
     text = clean(text)
     if text.lstrip().startswith(tuple(notice for host in wrappers for notice in host.notices)):
         return ""
@@ -178,7 +183,7 @@ def spoken_text(text: str, wrappers: tuple[Wrappers, ...]) -> str:
         return ""
     for host in wrappers:
         text = host.remove_own(text) if host.remove_own else text
-    return redact(text).strip()
+    return (redacted_ends if only_ends and len(text) > LONG_TURN_CHARS else redact)(text).strip()
 
 
 def _without_spans(text: str, tag: str) -> str:

@@ -208,7 +208,7 @@ def spoken_history(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> lis
     latest: list[Turn] = []
     for turn in reversed(list(turns)):
         is_step = bool(latest) and turn.role == latest[-1].role == ASSISTANT
-        if not is_step and (text := spoken_text(turn.text, wrappers)):
+        if not is_step and (text := spoken_text(turn.text, wrappers, only_ends=True)):
             latest.append(turn._replace(text=text))
             if len(latest) == 2 * MAX_EXCHANGES:
                 break

@@ -22,6 +22,7 @@ from memclaw.forget.replay import plan_tombstones
 from memclaw.forget.restore import find_forgotten
 from memclaw.forget.seeds import plan_memory, plan_removal, plan_subject
 from memclaw.forget.subject import Subject
+from memclaw.hosts.long_turns import log_deferred_turns
 from memclaw.library.library import Library
 from memclaw.store import fact_edits
 from memclaw.store.archive import ARCHIVE, find_archived, place_in_archive
@@ -176,6 +177,7 @@ def _planning(library: Library, view: View, *, purges: bool) -> Iterator[Plan]:
             locks.enter_context(locked(library.root, "consolidation"))
         locks.enter_context(locked(library.root))
         log_waiting_turns(library.root)
+        log_deferred_turns(library.root)
         yield Plan(Catalogue(library), view, purges=purges)
 
 

@@ -108,7 +108,7 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
 
         run("recall", RECALLED_BY, recall)
         # A transcript holds a slash command in another form, and only if it has arguments.
-        has_arguments = len(prompt.split()) > 1
+        has_arguments = len(prompt.split(maxsplit=1)) > 1
         if not _is_slash_command(prompt) or (has_arguments and (session.is_off or not transcript)):
             turns.append(Turn(USER, prompt, branch=branch, is_live=True))
     elif event == "Stop" and (reply := text_in(payload, "last_assistant_message")):
@@ -129,7 +129,7 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
 
 
 def _is_slash_command(prompt: str) -> bool:
-    return prompt.startswith("/") and "/" not in prompt.split()[0][1:]
+    return prompt.startswith("/") and "/" not in prompt.split(maxsplit=1)[0][1:]
 
 
 def read_turns(lines: Iterable[bytes]) -> Iterator[Turn]:

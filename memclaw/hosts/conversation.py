@@ -10,7 +10,14 @@ from contextlib import contextmanager
 from itertools import filterfalse
 from typing import Any
 
-from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_text, spoken_turns
+from memclaw.capture.turns import (
+    LONG_TURN_CHARS,
+    Conversation,
+    Turn,
+    Wrappers,
+    spoken_text,
+    spoken_turns,
+)
 from memclaw.capture.waiting import log_waiting_turns, set_aside
 from memclaw.context.inject import Injection, inject, may_keep_prompts, note, spoken_history
 from memclaw.context.items import Item
@@ -18,7 +25,13 @@ from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import SUMMARY, USER, Header, checksum
 from memclaw.hosts.history import TranscriptFormat, logged_turns
-from memclaw.hosts.state import TRANSCRIPT_STEP_BYTES, ConversationState, offset_of, steps_from
+from memclaw.hosts.state import (
+    MAX_LINE_BYTES,
+    TRANSCRIPT_STEP_BYTES,
+    ConversationState,
+    offset_of,
+    steps_from,
+)
 from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import as_scripted
 from memclaw.library.library import Library
@@ -27,6 +40,8 @@ from memclaw.store.projects import branch_of
 
 # Work of every kind is done on these, so they tell nothing about a prompt.
 _TRUNKS = ("main", "master")
+# What a hook may try to log of long turns, for each second that it has left.
+_CHARS_A_SECOND = 3_000_000
 
 
 class Session:
@@ -135,7 +150,7 @@ class Session:
         """
         if not self._is_active():
             return ""
-        self._unanswered = prompt = spoken_text(prompt, self._wrappers)
+        self._unanswered = prompt = spoken_text(prompt, self._wrappers, only_ends=True)
         said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
         if said and said[-1].role == USER and said[-1].text.split() == prompt.split():
             said.pop()
@@ -193,7 +208,8 @@ class Session:
             )
 
     def catch_up(self, path: str, format: TranscriptFormat) -> None:
-        """Captures what the host's transcript has gained, and leaves a half-written line."""
+        """Captures what the host's transcript has gained, and leaves a half-written line. Long
+        turns get one try, so that they never hold up the later ones."""
         if not os.path.isfile(path := os.path.expanduser(path)):
             return
         state, titles = self._state.read("transcript"), Titles()
@@ -204,15 +220,31 @@ class Session:
                         file.seek(offset)
                         titles.read([file.readline()], offset, are_found=group == "found")
             titled = state.get("title")
-            for offset, lines, cursor in steps_from(file, start):
-                if part := self.capture(format.read_turns(lines)):
+            for offset, lines, cursor in steps_from(file, start, MAX_LINE_BYTES):
+                turns = list(format.read_turns(lines))
+                long = sum(len(turn.text) for turn in turns if len(turn.text) > LONG_TURN_CHARS)
+                is_too_long = state.get("tried") == offset or long > self._affordable_chars()
+                if not lines or (long and is_too_long):
+                    self._defer(path, offset, cursor)
+                    turns = [turn for turn in turns if len(turn.text) <= LONG_TURN_CHARS]
+                elif long:
+                    self._state.write("transcript", state | {"tried": offset})
+                if part := self.capture(turns):
                     titles.read(lines, offset)
                     title = format.title_beside(path, self._conversation or "") or titles.best()
                     if title and titled != [checksum(title), part]:
                         self._set_title(title)
                         titled = [checksum(title), part]
-                cursor |= {"title": titled, "title_lines": titles.offsets()}
-                self._state.write("transcript", cursor)
+                state = cursor | {"title": titled, "title_lines": titles.offsets()}
+                self._state.write("transcript", state)
+
+    def shortened(self, turns: list[Turn]) -> list[Turn]:
+        """What to keep of them when there is no time for the whole of the long ones."""
+        if all(len(turn.text) <= LONG_TURN_CHARS for turn in turns):
+            return turns
+        from memclaw.hosts.long_turns import shortened
+
+        return list(shortened(self._root, turns, self._wrappers))
 
     def note_off(
         self, turns: Sequence[Turn], transcript: tuple[str, TranscriptFormat] | None = None
@@ -237,7 +269,9 @@ class Session:
         with open(path, "rb") as file:
             start = max(offset_of(file, self._state.read(topic)) for topic in ("transcript", "off"))
             if os.path.getsize(path) - start > TRANSCRIPT_STEP_BYTES:
-                note(turns)  # the time may not be enough for the rest
+                # The time may not be enough for the rest.
+                self._state.write("off", self._state.read("off") | {"is_behind": True})
+                note(turns)
             for _, lines, cursor in steps_from(file, start):
                 latest = note(format.read_turns(filterfalse(format.is_silent, lines)), latest)
                 self._state.write("off", cursor)
@@ -268,6 +302,16 @@ class Session:
 
         with self._warning_of_failure():
             set_title(self._root, self._conversation or "", title, self._patience())
+
+    def _defer(self, path: str, start: int, cursor: dict[str, Any]) -> None:
+        from memclaw.hosts.long_turns import Deferred, defer
+
+        if conversation := self._captured_conversation():
+            lines = Deferred(os.path.abspath(path), start, **cursor, is_scripted=self.is_scripted)
+            self.warnings.append(defer(self._root, conversation, lines))
+
+    def _affordable_chars(self) -> float:
+        return self._patience() * _CHARS_A_SECOND
 
     def _patience(self) -> float:
         return max(0.0, self._wait_until - time.monotonic())

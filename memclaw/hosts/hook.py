@@ -27,6 +27,7 @@ from memclaw.store.config import (
     find_store,
     load_configuration,
     salvaged_configuration,
+    stated_deadline,
 )
 from memclaw.store.projects import working_directory
 from memclaw.store.switches import (
@@ -56,6 +57,8 @@ MAX_START_UP_SECONDS = 4.0
 # A turn that is late to be logged is caught up, but one that is late to be noted as off would be
 # stored. So that gets nearly as long as the hosts wait.
 OFF_SECONDS = 9.0
+# No machine redacts faster, and a longer text takes too long even to copy or split.
+_MOST_CHARS_A_SECOND = 8_000_000
 _GLANCE_SECONDS, _LEAST_PROGRESS = 0.15, 0.0003
 
 
@@ -121,6 +124,9 @@ class Deadline:
         def steps_time() -> float:
             return time.process_time() - time.thread_time()
 
+        # However late it is, the step gets to look for a longer deadline.
+        if running.acquire(timeout=_GLANCE_SECONDS):
+            return True
         while time.monotonic() < self._started + MAX_START_UP_SECONDS:
             before, left = steps_time(), share * self.seconds - time.process_time()
             if running.acquire(timeout=max(0.0, min(left, _GLANCE_SECONDS))):
@@ -181,7 +187,8 @@ class HookCall:
         close: bool,
         transcript: tuple[str, TranscriptFormat] | None = None,
     ) -> None:
-        """Turns that cannot be logged in time are set aside for the next hook."""
+        """Turns that cannot be logged in time are set aside for the next hook, the long ones
+        without their middle."""
         if session.is_off:
             self._deadline.extend_for_off_turn()
             self.run(
@@ -191,22 +198,27 @@ class HookCall:
             )
         if session.is_off or session.is_idle:
             return
-        is_saved = not (turns or close)
+        is_saved, short = not (turns or close), turns
 
         def capture() -> None:
-            nonlocal is_saved
+            nonlocal is_saved, short
+            short = session.shortened(turns)
             session.log_waiting_turns()
             if transcript:
                 session.catch_up(*transcript)
             if not is_saved:
-                session.capture(turns, close=close)
+                chars = sum(len(turn.text) for turn in turns)
+                is_hopeless = chars > _MOST_CHARS_A_SECOND * self._deadline.seconds
+                session.capture(short if is_hopeless else turns, close=close)
                 is_saved = True
             session.copy_instructions()
 
         self.run("capture", CAPTURED_BY, capture)
         if turns and not is_saved:
             self.run(
-                "setting the turn aside", FINISHED_BY, lambda: session.set_aside(turns, close=close)
+                "setting the turn aside",
+                FINISHED_BY,
+                lambda: session.set_aside(session.shortened(short), close=close),
             )
 
 
@@ -247,7 +259,11 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         return HookCall(name, found, configuration, deadline)
 
     def start_up(step: Callable[[], _Result]) -> _Result | None:
-        return deadline.run("start-up", FINISHED_BY, step, is_start_up=True)
+        def in_stated_time() -> _Result:
+            deadline.seconds = max(deadline.seconds, stated_deadline(store, config))
+            return step()
+
+        return deadline.run("start-up", FINISHED_BY, in_stated_time, is_start_up=True)
 
     try:
         # The empty reply is due even if start-up fails. Only a plug-in's code needs watching.

@@ -53,7 +53,7 @@ def logs_of(root: Path, turns: list[Turn], wrappers: tuple[Wrappers, ...]) -> It
     if not times or not any(turn.role == ASSISTANT for turn in turns):
         return
     first, last = (f"{at:%Y-%m-%dT%H-%M-%S}" for at in (min(times) - _SLACK, max(times) + _SLACK))
-    said = {spoken_text(turn.text, wrappers) for turn in turns}
+    said = {spoken_text(turn.text, wrappers, only_ends=True) for turn in turns}
     for folder in (root / "logs", root / "logs/processed"):
         for name in os.listdir(folder) if folder.is_dir() else ():
             if first <= name <= last and mark_and_part(name):

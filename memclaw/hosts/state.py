@@ -22,6 +22,8 @@ KEPT_SECONDS = 30 * 86400
 # A transcript is taken in steps of this size, so that a hook that runs out of time has still
 # moved on.
 TRANSCRIPT_STEP_BYTES = 500_000
+# A hook does not parse a longer line.
+MAX_LINE_BYTES = 12 * 2**20
 _CHECKED_BYTES = 256
 
 
@@ -55,17 +57,37 @@ def offset_of(file: IO[bytes], cursor: Mapping[str, Any]) -> int:
     return offset if _check_before(file, offset) == cursor.get("check") else 0
 
 
-def steps_from(file: IO[bytes], start: int) -> Iterator[tuple[int, list[bytes], dict[str, Any]]]:
+def steps_from(
+    file: IO[bytes], start: int, longest: int = -1
+) -> Iterator[tuple[int, list[bytes], dict[str, Any]]]:
     """Each run of lines with its offset, and the cursor behind it. That stays before a
-    half-written line."""
-    file.seek(start)
-    while lines := file.readlines(TRANSCRIPT_STEP_BYTES):
-        is_whole = lines[-1].endswith(b"\n")
-        end = file.tell() - (0 if is_whole else len(lines[-1]))
-        yield start, lines, {"offset": end, "check": _check_before(file, end)}
-        if not is_whole:
+    half-written line. A line of more than `longest` bytes is a run without lines."""
+    while True:
+        file.seek(end := start)
+        lines: list[bytes] = []
+        is_whole = True
+        while is_whole and end - start < TRANSCRIPT_STEP_BYTES and (line := file.readline(longest)):
+            is_whole = line.endswith(b"\n")
+            if not is_whole and len(line) == longest:
+                is_whole = bool(lines) or _skip_line(file)
+                end = file.tell() if is_whole and not lines else end
+                break
+            lines.append(line)
+            end += len(line) * is_whole
+        if lines or end > start:
+            yield start, lines, {"offset": end, "check": _check_before(file, end)}
+        if not is_whole or end == start:
             return
-        start = file.seek(end)
+        start = end
+
+
+def _skip_line(file: IO[bytes]) -> bool:
+    """Whether it has an end."""
+    while block := file.read(TRANSCRIPT_STEP_BYTES):
+        if (at := block.find(b"\n")) >= 0:
+            file.seek(at + 1 - len(block), os.SEEK_CUR)
+            return True
+    return False
 
 
 def _check_before(file: IO[bytes], offset: int) -> int:

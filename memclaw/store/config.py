@@ -75,6 +75,19 @@ def salvaged_configuration(store: PathLike | None, config: PathLike | None) -> C
     return Configuration(root, Settings(capture=capture), file)
 
 
+def stated_deadline(store: PathLike | None, config: PathLike | None) -> float:
+    """`injection.deadline` at a glance, or 0. On a busy machine, loading the YAML parser can take
+    longer than the default allows."""
+    file = absolute(_named_config(config) or find_store(store) / "config.yaml")
+    with suppress(FileError):
+        text, most = _text_of(file), LIMITS["injection.deadline"][1]
+        for line in (line for line in text.split("\n") if "deadline" in line):
+            value = line.partition("#")[0].partition("deadline")[2].replace("}", ",")
+            with suppress(ValueError):
+                return min(most, float(value.partition(",")[0].strip("\"': \t")))
+    return 0.0
+
+
 def _named_config(config: PathLike | None) -> PathLike | None:
     return config or os.environ.get("MEMCLAW_CONFIG") or os.environ.get("MEMORYCLAW_CONFIG")
 

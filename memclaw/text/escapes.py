@@ -1,9 +1,11 @@
-"""Text as it reads once colour codes, escapes and odd spaces are undone, for finding secrets."""
+"""For finding secrets: text as it reads once colour codes, escapes and odd spaces are undone, and
+searches that a deadline can interrupt."""
 
 from __future__ import annotations
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterator
 
 _ESC = r"(?:\x1b|\\(?:x1[bB]|0?33|u001[bB]|e)|\^\[|␛)"
 COLOUR_CODE = rf"(?:{_ESC}\[|\x9b)[\d;:?]{{0,40}}[A-Za-z]|{_ESC}\(B|\[[\d;]{{1,20}}m"
@@ -15,6 +17,31 @@ _ESCAPE = (
     r"|[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff])"
 )
 _PLAIN = bytes((*b"\n\t", *range(0x20, 0x7F)))
+STEP_CHARS = 100_000
+# The shortest match that begins at a place must fit in this. It may then run on without limit.
+_OVERLAP_CHARS = 25_000
+
+
+def search(pattern: re.Pattern[str], text: str, at: int = 0) -> re.Match[str] | None:
+    """A long text is taken in steps, since a search holds the GIL until it returns."""
+    while len(text) - at > STEP_CHARS + _OVERLAP_CHARS:
+        end = at + STEP_CHARS
+        found = pattern.search(text, at, end + _OVERLAP_CHARS)
+        if not found or found.start() >= end:
+            at = end
+        elif whole := pattern.match(text, found.start()):
+            return whole
+        else:
+            at = found.start() + 1
+    return pattern.search(text, at)
+
+
+def matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
+    """As `re.finditer`, for a pattern that matches no empty text."""
+    compiled, at = re.compile(pattern), 0
+    while found := search(compiled, text, at):
+        yield found
+        at = max(found.end(), at + 1)
 
 
 class Unescaped:
@@ -22,7 +49,7 @@ class Unescaped:
         # For each escape, where what it stands for ends here and where it ends in the original.
         self._ends, self._original_ends = [0], [0]
         pieces = []
-        for escape in re.finditer(_ESCAPE, text) if _may_hold_escapes(text) else ():
+        for escape in matches(_ESCAPE, text) if _may_hold_escapes(text) else ():
             pieces.append(text[self._original_ends[-1] : escape.start()] + _meaning(escape))
             self._ends.append(self._ends[-1] + len(pieces[-1]))
             self._original_ends.append(escape.end())

@@ -8,6 +8,8 @@ from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
+from memclaw.text.escapes import matches, search
+
 # A key must look random, but people make up their passwords.
 _ENGLISH_PASSWORDS = ("password", "passwd", "passphrase", "passcode")
 _PASSWORDS = (
@@ -110,7 +112,7 @@ def named_secrets(text: str) -> Iterator[tuple[int, int]]:
     if not (names := _names_in(lowered)):
         return
     pattern, last_end, at = re.compile("|".join(names), re.IGNORECASE), 0, 0
-    while name := pattern.search(text, at):
+    while name := search(pattern, text, at):
         at = name.end()
         for named in _values_of(name):
             end = named.start + len(named.value)
@@ -124,7 +126,7 @@ def named_secrets(text: str) -> Iterator[tuple[int, int]]:
 
 def _bare_secrets(text: str) -> Iterator[tuple[int, int]]:
     """A random string that begins a line, where the words just before or after call it a key."""
-    for bare in re.finditer(_BARE, f"\n{text}"):
+    for bare in matches(_BARE, f"\n{text}"):
         value, (start, end) = bare[1], (bare.start(1) - 1, bare.end(1) - 1)
         longest = max(re.split(r"[\W_]", value), key=len)
         is_mixed = longest not in (longest.lower(), longest.upper()) and not longest.isalpha()

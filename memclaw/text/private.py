@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection
 
+from memclaw.text.escapes import matches
+
 # Attributes have a "=", which a placeholder such as <private key> has not.
 _TAG = r"<(?P<closes>/?)private(?:\s*>|\s+[\w:-]+\s*=[^<>]*>?)"
 # As editors, JSON and other keyboards write the tags. These count only in pairs.
@@ -30,15 +32,15 @@ def private_spans(text: str) -> list[tuple[int, int]]:
             spans.pop()
         spans.append((start, end))
 
-    for tag in re.finditer(_ANY_TAG, text):
+    for tag in matches(_ANY_TAG, text):
         if not (tag["closes"] or tag["ends"]):
             unclosed.append(tag)
         elif unclosed and (tag[0][0] == "<" or unclosed[-1]["ends"] is not None):
             hide(unclosed.pop().start(), tag.end())
         elif tag["closes"]:
             after_last = spans[-1][1] if spans else 0
-            opening = re.compile(_MISSPELT).search(text, after_last, tag.start())
-            hide((opening or tag).start(), tag.end())
+            opening = next(matches(_MISSPELT, text[after_last : tag.start()]), None)
+            hide(after_last + opening.start() if opening else tag.start(), tag.end())
     for tag in unclosed:
         start, end = tag.span()
         if tag["ends"] is None and not text[start - 1 : start] == text[end : end + 1] == "`":

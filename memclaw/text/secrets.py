@@ -8,12 +8,15 @@ from functools import cache
 from pathlib import Path
 
 from memclaw.text.encoding import clean
-from memclaw.text.escapes import COLOUR_CODE, Unescaped
+from memclaw.text.escapes import COLOUR_CODE, Unescaped, matches, search
 from memclaw.text.named_secrets import named_secrets
 from memclaw.text.private import private_spans
 
 REDACTED = "[redacted]"
+END_CHARS = 8_000
 
+_MARGIN_CHARS = 3_000
+_GAP = "[…]"
 _WORD_SHAPE = bytes(ord(" " if chr(code).isspace() else "x") for code in range(256))
 _SHORTEST_TOKEN = b"x" * 15
 
@@ -66,14 +69,29 @@ _COMMANDS = (
 
 def redact(text: str, *, keep_lines: bool = False) -> str:
     """Private spans are dropped and secrets replaced. `keep_lines` keeps their line ends."""
-    if spans := private_spans(text):
-        joined = _replaced(text, spans, "", keep_lines)
-        # What is left on both sides of a span must not join to another tag.
-        text = _replaced(text, spans, "…", keep_lines) if private_spans(joined) else joined
+    text = _without_private(text, keep_lines)
     spans = list(_secrets(text))
     if (unescaped := Unescaped(text)).text != text:
         spans += (unescaped.original(*span) for span in _secrets(unescaped.text))
     return _replaced(text, spans, REDACTED, keep_lines) if spans else text
+
+
+def redacted_ends(text: str) -> str:
+    """The start and the end of a text, which cost little however long it is."""
+    text, size = _without_private(text, keep_lines=False), END_CHARS + _MARGIN_CHARS
+    if len(text) <= 2 * size:
+        return redact(text)
+    # A secret may be cut in two at the inner edge, and then not be recognised.
+    start, end = redact(text[:size])[:-_MARGIN_CHARS], redact(text[-size:])[_MARGIN_CHARS:]
+    return "\n".join((*start.rsplit(maxsplit=1)[:1], _GAP, *end.split(maxsplit=1)[1:]))
+
+
+def _without_private(text: str, keep_lines: bool) -> str:
+    if not (spans := private_spans(text)):
+        return text
+    joined = _replaced(text, spans, "", keep_lines)
+    # What is left on both sides of a span must not join to another tag.
+    return _replaced(text, spans, "…", keep_lines) if private_spans(joined) else joined
 
 
 def _replaced(text: str, spans: list[tuple[int, int]], mark: str, keep_lines: bool) -> str:
@@ -102,13 +120,14 @@ def _known_secrets(text: str) -> Iterator[tuple[int, int]]:
     long_words = _long_words(text)
     for hint, pattern in _token_patterns() if long_words else ():
         if hint in long_words:
-            tokens = re.finditer(pattern or re.escape(hint) + _AFTER_PREFIX, text)
+            tokens = matches(pattern or re.escape(hint) + _AFTER_PREFIX, text)
             yield from (token.span() for token in tokens if not _is_in_a_word(token))
     places = [pattern for hints, pattern in _PLACES if any(map(text.__contains__, hints))]
     for pattern in places + [_URL_SECRET] * ("@" in text and "://" in text):
-        yield from ((found.end(1), found.end()) for found in re.finditer(pattern, text))
+        yield from ((found.end(1), found.end()) for found in matches(pattern, text))
     for hints, command, argument in _COMMANDS:
-        for call in re.finditer(command, text) if any(map(text.__contains__, hints)) else ():
+        is_given = any(map(text.__contains__, hints)) and search(re.compile(argument), text)
+        for call in matches(command, text) if is_given else ():
             for given in re.compile(argument).finditer(text, call.end(), call.end(1) + 1000):
                 if given.start() >= call.end(1):
                     break
@@ -124,10 +143,10 @@ def _long_words(text: str) -> str:
 
 
 def _private_keys(text: str) -> Iterator[tuple[int, int]]:
-    keys = {key.end(): key.start() for key in re.finditer(_PRIVATE_KEY, text)}
+    keys = {key.end(): key.start() for key in matches(_PRIVATE_KEY, text)}
     yield from ((start, end) for end, start in keys.items())
     at = 0
-    for end in re.finditer(_KEY_END, text):
+    for end in matches(_KEY_END, text):
         tail = None if end.end() in keys else re.match(_KEY_TAIL, text[at : end.start()][::-1])
         if tail and len(lines := tail[0].rstrip()) >= 20:
             yield end.start() - len(lines), end.end()
