@@ -63,6 +63,7 @@ class Session:
         self.is_idle = False
         self._wait_until = wait_until
         self._unanswered: str | None = None
+        self._has_answered = False
         # Also for a conversation without a name, which has no state.
         self._snapshot: dict[str, Any] = {}
         self.warnings: list[str] = []
@@ -71,6 +72,7 @@ class Session:
 
     def snapshot(self) -> str:
         """Built once, and then frozen until `forget`."""
+        self._has_answered = True
         state = self._state.read("context")
         if "snapshot" not in state and self._is_active():
             from memclaw.context.snapshot import build_snapshot
@@ -151,6 +153,7 @@ class Session:
         if not self._is_active():
             return ""
         self._unanswered = prompt = spoken_text(prompt, self._wrappers, only_ends=True)
+        self._has_answered = True
         said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
         if said and said[-1].role == USER and said[-1].text.split() == prompt.split():
             said.pop()
@@ -166,6 +169,9 @@ class Session:
             is_quoted = bool(item.quotes) and all(quote in text for quote in item.quotes)
             return is_quoted or item.key in cited or item.id in whole or checksum(item.key) in given
 
+        if self._conversation:
+            # Its own latest words are never recalled, so they are indexed once the reply is in.
+            self._library.index.postponed = conversation_mark(self._conversation)
         injection = inject(
             self._library,
             prompt,
@@ -276,6 +282,10 @@ class Session:
                 latest = note(format.read_turns(filterfalse(format.is_silent, lines)), latest)
                 self._state.write("off", cursor)
         note(turns, latest)
+
+    def go_on_indexing(self, until: float) -> None:
+        if self._is_active():
+            self._library.index.go_on(until, has_answered=self._has_answered)
 
     def close(self) -> None:
         self._library.index.close()

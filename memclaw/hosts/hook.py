@@ -49,6 +49,8 @@ MAX_INPUT_BYTES = 32 * 2**20
 # The shares of the deadline by which each step must end. Recall goes first, so that a prompt is
 # not its own best match; it ends early, so that a hanging provider costs no turn.
 INDEXED_BY, RECALLED_BY, CAPTURED_BY, FINISHED_BY = 0.4, 0.65, 0.8, 0.85
+# Indexing goes on after the reply, and leaves time to commit.
+CAUGHT_UP_BY = 0.75
 # Sooner than capture ends, so that the lock is named as the cause.
 LOCKED_BY = 0.72
 _HANDLED_BY, _REPORTED_BY = FINISHED_BY + 0.02, FINISHED_BY + 0.07
@@ -281,6 +283,9 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         if causes:
             grace = max(_REPORTED_BY, (time.monotonic() + 0.03 - started) / deadline.seconds)
             deadline.run("reporting", grace, lambda: _report(root, name, session, causes))
+        if session and time.monotonic() < (until := deadline.at(CAUGHT_UP_BY)):
+            # It may be cut off, which the next hook makes up for.
+            deadline.run("indexing", FINISHED_BY, partial(session.go_on_indexing, until))
     finally:
         # At once: an abandoned step may still be running, and every write is atomic.
         os._exit(0)

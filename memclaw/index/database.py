@@ -14,9 +14,10 @@ from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 7, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 8, analyzer {ANALYZER_VERSION}"
 _UNWIPED = f"{VERSION}, with old bytes"
 _EMBEDDED_PRIVATE_TEXT = ("schema 1,", "schema 2,", "schema 3,", "schema 4,")
+_MAX_WAL_BYTES = 1_000_000
 
 _TABLES = {
     "meta": "(key TEXT PRIMARY KEY, value TEXT) WITHOUT ROWID",
@@ -25,8 +26,12 @@ _TABLES = {
     "folders": "(id TEXT PRIMARY KEY, parent TEXT, signature INT, problems TEXT) WITHOUT ROWID",
     "files": """(folder TEXT, id TEXT, signature INT, digest INT, problems TEXT, scope TEXT,
                  encoding TEXT, harmless INT, PRIMARY KEY (folder, id)) WITHOUT ROWID""",
+    "backlog": """(folder TEXT, id TEXT, is_gone INT, size INT, rank REAL, scope TEXT, tries INT,
+                   PRIMARY KEY (folder, id)) WITHOUT ROWID""",
+    "checks": "(folder TEXT PRIMARY KEY, urgency INT, listed INT, after TEXT) WITHOUT ROWID",
+    "listed": "(folder TEXT, names TEXT)",
     "chunks": """(key INTEGER PRIMARY KEY, id TEXT, number INT, scope INT, kind TEXT,
-                  seconds REAL, floating INT, source TEXT, type TEXT, clues TEXT)""",
+                  seconds REAL, floating INT, source TEXT, type TEXT, clues TEXT, name TEXT)""",
     "clues": "(scope INT, name TEXT, members INT, PRIMARY KEY (scope, name)) WITHOUT ROWID",
     "payloads": "(key INTEGER PRIMARY KEY, payload TEXT)",
     "vocabulary": "(term TEXT, scope INT, passages INT, PRIMARY KEY (term, scope)) WITHOUT ROWID",
@@ -38,12 +43,20 @@ _TABLES = {
 }
 _INDEXES = (
     "CREATE INDEX chunks_by_id ON chunks (id)",
+    "CREATE INDEX chunks_by_name ON chunks (name) WHERE name IS NOT NULL",
     "CREATE INDEX chunks_by_time ON chunks (seconds)",
     "CREATE INDEX chunks_by_source ON chunks (source) WHERE source IS NOT NULL",
     "CREATE INDEX feedback_by_time ON chunks (seconds) WHERE type = 'feedback'",
     "CREATE INDEX logs_by_time ON chunks (seconds) WHERE kind = 'log' AND number = 0",
     "CREATE INDEX clues_by_size ON clues (scope, members DESC)",
     "CREATE INDEX files_with_problems ON files (id) WHERE problems IS NOT NULL",
+    "CREATE INDEX folders_with_problems ON folders (id) WHERE problems IS NOT NULL",
+    "CREATE INDEX folders_by_parent ON folders (parent)",
+    "CREATE INDEX folders_by_length ON folders (length(id))",
+    "CREATE INDEX backlog_by_rank ON backlog (rank, id)",
+    "CREATE INDEX backlog_by_scope ON backlog (scope, rank, id) WHERE scope IS NOT NULL",
+    "CREATE INDEX checks_by_urgency ON checks (urgency, listed)",
+    "CREATE INDEX listed_by_folder ON listed (folder)",
     f"""CREATE VIRTUAL TABLE postings USING fts5(tokens, content='', detail=none, columnsize=0,
         tokenize="ascii tokenchars '{TERM_PUNCTUATION}{FACT_MARK}'")""",
 )
@@ -148,6 +161,12 @@ class Database:
             if is_busy(error):
                 return
         self.close()
+
+    def shorten_journal(self) -> None:
+        """A hook ends without closing the file, and each later one would read the whole WAL."""
+        with suppress(OSError):
+            if self._connection and os.path.getsize(f"{self.path}-wal") > _MAX_WAL_BYTES:
+                self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def _open(self, patience: float) -> sqlite3.Connection:
         if self._current_inode() is None:

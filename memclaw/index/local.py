@@ -6,12 +6,23 @@ import json
 import sqlite3
 import time
 from _thread import RLock
-from collections.abc import Callable, Iterable
-from typing import NamedTuple, TypeVar
+from collections.abc import Callable, Collection, Iterable
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
+from memclaw.index.backlog import (
+    DUE,
+    ROUTINE,
+    Limits,
+    absorb_changes,
+    count_waiting,
+    enqueue,
+    next_files,
+)
 from memclaw.index.database import (
     Database,
     create_tables,
@@ -23,17 +34,37 @@ from memclaw.index.database import (
 )
 from memclaw.index.reader import SqliteReader
 from memclaw.index.refresh import (
-    Backlog,
+    ALWAYS_SWEPT_FILES,
+    Differences,
     absorb_usage,
-    backlog_among,
-    find_backlog,
+    differences_among,
+    find_differences,
     forget_changed_vaults,
     forget_decoded_files,
+    is_small,
+    note_differences,
 )
+from memclaw.index.rolling import CURSORS, RollingCheck
+from memclaw.store.changes import drop_changes
+from memclaw.store.layout import INDEX_FILE
 from memclaw.store.scan import Scanner
+
+if TYPE_CHECKING:
+    from memclaw.index.updater import Updater
 
 # How long a search waits for another process's write before it answers from what is indexed.
 PATIENCE_SECONDS = 3.0
+# A larger file would outlast a hook every time, so it waits for a command.
+MAX_BYTES_UNDER_DEADLINE = 1_200_000
+# Before it answers, a hook reads only files that even a slow machine is sure to finish.
+_BYTES_PER_SECOND, _LEAST_BYTES = 200_000, 40_000
+# After so many hooks have ended in the midst of a file, it is left until they have answered, and
+# then for a command.
+_TRIES_BEFORE_ANSWER, _TRIES = 2, 5
+# Of the rolling check, in a hook that somebody waits for and in any other.
+_STEPS_AFTER_ANSWER, _STEPS = 1, 25
+_ROLLING_SECONDS = 0.05
+_MOST_COUNTED_BY_HOOK = 100_000
 
 Progress = Callable[[int, int], None]
 _Result = TypeVar("_Result")
@@ -53,11 +84,15 @@ class Refreshed(NamedTuple):
 class LocalIndex:
     def __init__(self, scanner: Scanner) -> None:
         self._scanner = scanner
-        self._database = Database(scanner.root / "index" / "memclaw.db")
+        self._database = Database(scanner.root / INDEX_FILE)
         self._lock = RLock()
         self._is_fresh_file = False
         # On the monotonic clock. Indexing stops there, and the next call goes on with it.
         self.deadline: float | None = None
+        # Under a deadline, the files of these scopes are read first.
+        self.own_scopes: Callable[[], Collection[str]] = tuple
+        # In a large store, an answer does not wait for the files whose ids hold this.
+        self.postponed = ""
         self.progress: Progress | None = None
 
     def refresh(self, *, sweep: bool = False, patience: float = PATIENCE_SECONDS) -> Refreshed:
@@ -67,9 +102,31 @@ class LocalIndex:
 
     def recheck(self, ids: Iterable[str]) -> Refreshed:
         def update(connection: sqlite3.Connection) -> Refreshed:
-            return self._catch_up(connection, backlog_among(connection, self._scanner, ids))
+            found = differences_among(connection, self._scanner, ids)
+            return self._catch_up(connection, found) if found.files else Refreshed()
 
         return self._guarded(update)
+
+    def go_on(self, until: float, *, has_answered: bool) -> None:
+        """A hook's last step. One that had nothing to answer does more, to spare the next."""
+
+        def work(connection: sqlite3.Connection) -> None:
+            if self._database.is_in_memory:
+                return
+            if not is_small(connection):
+                if not has_answered:
+                    self._refresh(connection, sweep=False)
+                self._roll(connection, _STEPS_AFTER_ANSWER if has_answered else _STEPS, until)
+            self._database.shorten_journal()
+            self._read_the_rest(connection, until)
+
+        # An abandoned step may still hold the lock.
+        if self._database.path.exists() and self._lock.acquire(blocking=False):
+            try:
+                self.deadline = until
+                self._guarded(lambda sql: _unless_busy(partial(work, sql)), patience=0.02)
+            finally:
+                self._lock.release()
 
     def rebuild(self, patience: float) -> Refreshed:
         """One transaction, so that searches meanwhile see the whole old index."""
@@ -140,6 +197,7 @@ class LocalIndex:
                 raise self._busy_error()
             connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
             absorb_usage(connection, self._scanner.root)
+            connection.executemany("DELETE FROM meta WHERE key = ?", zip(CURSORS))
             connection.execute("INSERT INTO postings (postings) VALUES ('optimize')")
             connection.execute("DELETE FROM scopes WHERE id NOT IN (SELECT scope FROM chunks)")
             connection.execute(
@@ -151,7 +209,11 @@ class LocalIndex:
                 raise self._busy_error()
 
         with self._lock:
-            self._guarded(compact, patience, needs_file=True)
+            deadline, self.deadline = self.deadline, None
+            try:
+                self._guarded(compact, patience, needs_file=True)
+            finally:
+                self.deadline = deadline
             if self._database.is_in_memory:
                 # Compacting needs room, which removing the file does not.
                 self._database.erase()
@@ -179,25 +241,108 @@ class LocalIndex:
                 write_meta(connection, "legacy encoding", legacy)
         if sweep:
             _unless_busy(lambda: forget_changed_vaults(connection, self._scanner))
-        with transaction(connection):
-            backlog = find_backlog(connection, self._scanner, sweep=sweep)
-        refreshed = self._catch_up(connection, backlog)
+        refreshed = self._find_and_read(connection, sweep)
         # Usage only orders near ties, so it is not worth waiting for.
         connection.execute("PRAGMA busy_timeout = 20")
         _unless_busy(lambda: absorb_usage(connection, self._scanner.root))
         return refreshed
 
-    def _catch_up(self, connection: sqlite3.Connection, backlog: Backlog) -> Refreshed:
-        if not (backlog.changed or backlog.gone or backlog.folders or backlog.gone_folders):
-            return Refreshed(was_sweep=backlog.was_sweep)
+    def _find_and_read(self, connection: sqlite3.Connection, sweep: bool) -> Refreshed:
+        """A hook sweeps only a small store."""
+        is_hook = self.deadline is not None
+        if (sweep and not is_hook) or is_small(connection):
+            drop_changes(self._scanner.root)
+            most = 2 * ALWAYS_SWEPT_FILES if is_hook else inf
+            with transaction(connection):
+                found = find_differences(connection, self._scanner, sweep=True, most=most)
+            if found:
+                self.postponed = ""
+                return self._catch_up(connection, found)._replace(was_sweep=True)
+        if self.deadline is not None:
+            return self._check_in_time(connection, self.deadline)
+        if not _unless_busy(lambda: self._absorb_changes(connection, inf)):
+            connection.execute("PRAGMA busy_timeout = 20")
+        with transaction(connection):
+            found = find_differences(connection, self._scanner, sweep=False)
+        return self._catch_up(connection, found or Differences.none())
+
+    def _check_in_time(self, connection: sqlite3.Connection, deadline: float) -> Refreshed:
+        check = RollingCheck(connection, self._scanner)
+        # The other half is for reading what is found.
+        halfway = (time.monotonic() + deadline) / 2
+        is_checked = False
+
+        def look() -> None:
+            nonlocal is_checked
+            if self._absorb_changes(connection, halfway):
+                check.watch()
+                check.check_folders(DUE, halfway)
+                is_checked = True
+
+        if not _unless_busy(look):
+            connection.execute("PRAGMA busy_timeout = 20")
+        refreshed = self._catch_up(connection, Differences.none())
+        return refreshed._replace(behind=refreshed.behind or check.due() or int(not is_checked))
+
+    def _roll(self, connection: sqlite3.Connection, steps: int, until: float) -> None:
+        check = RollingCheck(connection, self._scanner)
+        # Or what this hook has captured would look like a change by hand.
+        if self._absorb_changes(connection, until):
+            check.roll(steps, min(until, time.monotonic() + _ROLLING_SECONDS))
+            check.check_folders(ROUTINE, until)
+
+    def _read_the_rest(self, connection: sqlite3.Connection, until: float) -> None:
+        for limits in (
+            Limits(_LEAST_BYTES, _TRIES_BEFORE_ANSWER, self.postponed),
+            Limits(MAX_BYTES_UNDER_DEADLINE, _TRIES, self.postponed, is_singly=True),
+        ):
+            if time.monotonic() < until and next_files(connection, limits, most=1):
+                self._updater(connection).run_until(until, limits, self.own_scopes())
+        waiting = Limits(postponed=self.postponed)
+        if time.monotonic() < until and (left := next_files(connection, waiting, most=20)):
+            # What no hook can read may have been removed or cut down since.
+            with transaction(connection, "IMMEDIATE"):
+                enqueue(connection, self._scanner, left, by_scope=False)
+
+    def _absorb_changes(self, connection: sqlite3.Connection, until: float) -> bool:
+        """Whether it got through all of them."""
+        steps = 0
+        while absorb_changes(connection, self._scanner, by_scope=until < inf):
+            if (steps := steps + 1) > 1 and time.monotonic() > until:
+                return False
+        return True
+
+    def _catch_up(self, connection: sqlite3.Connection, found: Differences) -> Refreshed:
+        is_hook = self.deadline is not None
+        if any(found):
+            if not (found.files or count_waiting(connection, most=1)):
+                connection.execute("PRAGMA busy_timeout = 20")
+            note = partial(note_differences, connection, self._scanner, found, by_scope=is_hook)
+            if not _unless_busy(note):
+                return Refreshed(behind=max(found.files, self._behind(connection)))
+        limits = Limits()
+        if self.deadline is not None:
+            size = max(_LEAST_BYTES, (self.deadline - time.monotonic()) * _BYTES_PER_SECOND)
+            size = min(size, MAX_BYTES_UNDER_DEADLINE)
+            limits = Limits(size, _TRIES_BEFORE_ANSWER, self.postponed)
+        if not (count_waiting(connection, most=1) and next_files(connection, limits, most=1)):
+            return Refreshed(behind=self._behind(connection))
+        updater = self._updater(connection)
+        if self.deadline is None:
+            _unless_busy(partial(updater.run, self.progress))
+        else:
+            _unless_busy(partial(updater.run_until, self.deadline, limits, self.own_scopes()))
+        return Refreshed(updater.indexed, updater.removed, self._behind(connection))
+
+    def _behind(self, connection: sqlite3.Connection) -> int:
+        most = -1 if self.deadline is None else _MOST_COUNTED_BY_HOOK
+        return count_waiting(connection, self.postponed, most)
+
+    def _updater(self, connection: sqlite3.Connection) -> Updater:
         # Most queries find nothing to do, and so never import the parsers.
         from memclaw.index.updater import Updater
 
-        updater = Updater(connection, self._scanner, backlog)
-        if not updater.remaining:
-            connection.execute("PRAGMA busy_timeout = 20")
-        _unless_busy(lambda: updater.run(self.deadline, self.progress))
-        return Refreshed(updater.indexed, updater.removed, updater.remaining, backlog.was_sweep)
+        return Updater(connection, self._scanner)
 
     def _guarded(
         self,
@@ -244,9 +389,11 @@ class LocalIndex:
         return FileError(self._database.path, problem, fix="Try again when it has finished.")
 
 
-def _unless_busy(write: Callable[[], None]) -> None:
+def _unless_busy(write: Callable[[], object]) -> bool:
     try:
         write()
     except sqlite3.OperationalError as error:
         if not is_busy(error):
             raise
+        return False
+    return True

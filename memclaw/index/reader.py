@@ -169,10 +169,23 @@ class SqliteReader:
         rows = self._sql("SELECT id FROM files WHERE folder = ? AND harmless IS NULL", (folder,))
         return [id for (id,) in rows]
 
+    def ids_called(self, names: Collection[str]) -> list[str]:
+        """Those whose `lookup_name` is one of these."""
+        named = f"SELECT id FROM chunks WHERE name IN {_LISTED} AND {self._in_view} ORDER BY id"
+        return [id for (id,) in self._sql(named, (_listed(names),))]
+
+    def ids_around(self, name: str, limit: int) -> list[str]:
+        """So many on either side of this `lookup_name`, in the order of the alphabet."""
+        sides = ("name < ? ORDER BY name DESC", "name >= ? ORDER BY name")
+        select = f"SELECT id FROM chunks WHERE {self._in_view} AND"
+        rows = (self._sql(f"{select} {side} LIMIT ?", (name, limit)) for side in sides)
+        return sorted(id for side in rows for (id,) in side)
+
     def ids(self, kind: str | None = None) -> list[str]:
+        folder = "AND id > 'semantic/' AND id < 'semantic0'" if kind == "facts" else ""
         rows = self._sql(
             f"SELECT DISTINCT id FROM chunks WHERE kind = coalesce(?, kind) AND {self._in_view} "
-            "ORDER BY id",
+            f"{folder} ORDER BY id",
             (kind,),
         )
         return [id for (id,) in rows]

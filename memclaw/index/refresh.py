@@ -1,7 +1,8 @@
 """Finds the files that the index is behind on, and takes in the usage that it lacks.
 
 Every query sees files added, removed, renamed or saved by replacement, because those change
-their folder's time. Edits in place show only in a sweep, which looks at every file.
+their folder's time. Edits in place show only in a sweep, which looks at every file. A hook in
+a large store has time for neither, and uses the rolling check.
 """
 
 from __future__ import annotations
@@ -9,11 +10,14 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping
+from math import inf
 from pathlib import Path
 from typing import NamedTuple
 
+from memclaw.index.backlog import DUE, File, enqueue, enqueue_gone
 from memclaw.index.database import read_meta, transaction, write_meta
-from memclaw.store.scan import ABSENT, UNSETTLED, Listing, Scanner
+from memclaw.store.changes import ABSENT, UNSETTLED
+from memclaw.store.scan import Listing, Scanner
 from memclaw.store.usage import read_uses, usage_files
 
 # Up to this many files, every query is a sweep.
@@ -22,21 +26,42 @@ ALWAYS_SWEPT_FILES = 2000
 TOP = ""
 
 
-class Backlog(NamedTuple):
-    """Files are pairs of folder and id. Folders are rows to store once their files are done."""
-
-    changed: list[tuple[str, str]]
-    gone: list[tuple[str, str]]
+class Differences(NamedTuple):
+    changed: list[File]
+    gone: list[File]
     folders: list[tuple[str, str | None, int, str | None]]
     gone_folders: list[str]
-    was_sweep: bool = False
+    # The folders whose rolling check this has made needless.
+    checked: list[str]
+
+    @classmethod
+    def none(cls) -> Differences:
+        return cls([], [], [], [], [])
+
+    @property
+    def files(self) -> int:
+        return len(self.changed) + len(self.gone)
 
 
-def find_backlog(connection: sqlite3.Connection, scanner: Scanner, *, sweep: bool) -> Backlog:
-    counting = "SELECT count(*) FROM (SELECT 1 FROM files LIMIT ?)"
-    (files,) = connection.execute(counting, (ALWAYS_SWEPT_FILES + 1,)).fetchone()
-    backlog = Backlog([], [], [], [], sweep or files <= ALWAYS_SWEPT_FILES)
+def is_small(connection: sqlite3.Connection) -> bool:
+    """As far as the index knows."""
+    unread = "backlog LEFT JOIN files USING (folder, id) WHERE files.id IS NULL"
+    beyond = f"LIMIT 1 OFFSET {ALWAYS_SWEPT_FILES}"
+    signs = (
+        f"SELECT 1 FROM files UNION ALL SELECT 1 FROM {unread} {beyond}",
+        f"SELECT 1 FROM folders {beyond}",
+        "SELECT 1 FROM listed LIMIT 1",
+    )
+    return not any(connection.execute(sign).fetchone() for sign in signs)
+
+
+def find_differences(
+    connection: sqlite3.Connection, scanner: Scanner, *, sweep: bool, most: float = inf
+) -> Differences | None:
+    """None once it has met more than `most` files and folders."""
+    found = Differences.none()
     known = {row[0]: row for row in connection.execute("SELECT * FROM folders")}
+    checks = dict(connection.execute("SELECT folder, urgency FROM checks"))
     children: dict[str | None, list[str]] = {}
     for id, parent, _, _ in known.values():
         children.setdefault(parent, []).append(id)
@@ -44,25 +69,31 @@ def find_backlog(connection: sqlite3.Connection, scanner: Scanner, *, sweep: boo
     pending: list[tuple[str, str | None]] = [(TOP, None)]
     while pending:
         folder, parent = pending.pop()
-        stored = known.pop(folder, None)
-        settled = stored is not None and stored[2] not in (ABSENT, UNSETTLED)
-        if stored and settled and not backlog.was_sweep and stored[2] == scanner.signature(folder):
+        stored, urgency = known.pop(folder, None), checks.pop(folder, None)
+        settled = stored is not None and stored[2] not in (ABSENT, UNSETTLED) and urgency != DUE
+        if stored and settled and not sweep and stored[2] == scanner.signature(folder):
             pending.extend((child, folder) for child in children.get(folder, ()))
             continue
-        listing = scanner.top() if folder == TOP else scanner.list(folder)
-        _compare(connection, folder, listing, backlog)
+        listing = scanner.top() if folder == TOP else scanner.list(folder, most)
+        if (most := most - len(listing.files) - len(listing.folders)) < 0:
+            return None
+        compare(connection, folder, listing, found)
         row = (folder, parent, listing.signature, problems_column(listing.problems))
         if row != stored:
-            backlog.folders.append(row)
+            found.folders.append(row)
+        if urgency is not None:
+            found.checked.append(folder)
         pending.extend((child, folder) for child in listing.folders)
-    for folder in known:
-        _compare(connection, folder, Listing(ABSENT, {}, [], []), backlog)
-        backlog.gone_folders.append(folder)
-    return backlog
+    for folder in {*known, *checks}:
+        compare(connection, folder, Listing(ABSENT, {}, [], []), found)
+        found.gone_folders.append(folder)
+    return found
 
 
-def backlog_among(connection: sqlite3.Connection, scanner: Scanner, ids: Iterable[str]) -> Backlog:
-    backlog = Backlog([], [], [], [])
+def differences_among(
+    connection: sqlite3.Connection, scanner: Scanner, ids: Iterable[str]
+) -> Differences:
+    found = Differences.none()
     for id in ids:
         rows = connection.execute(
             "SELECT folder, signature FROM files WHERE folder IN (?, ?) AND id = ?",
@@ -70,8 +101,24 @@ def backlog_among(connection: sqlite3.Connection, scanner: Scanner, ids: Iterabl
         )
         for folder, stored in rows:
             if stored == UNSETTLED or stored != scanner.signature(id):
-                backlog.changed.append((folder, id))
-    return backlog
+                found.changed.append((folder, id))
+    return found
+
+
+def note_differences(
+    connection: sqlite3.Connection, scanner: Scanner, found: Differences, *, by_scope: bool
+) -> None:
+    """Puts the files into the backlog, after which their folders need not be listed again."""
+    with transaction(connection, "IMMEDIATE"):
+        enqueue(connection, scanner, found.changed, by_scope=by_scope)
+        enqueue_gone(connection, found.gone)
+        for_each = connection.executemany
+        for_each("INSERT OR REPLACE INTO folders VALUES (?, ?, ?, ?)", found.folders)
+        for_each("DELETE FROM folders WHERE id = ?", zip(found.gone_folders))
+        for table in ("checks", "listed"):
+            for_each(
+                f"DELETE FROM {table} WHERE folder = ?", zip(found.checked + found.gone_folders)
+            )
 
 
 def forget_decoded_files(connection: sqlite3.Connection) -> None:
@@ -147,11 +194,11 @@ def problems_column(problems: Iterable[str]) -> str | None:
     return json.dumps(listed) if (listed := sorted(problems)) else None
 
 
-def _compare(connection: sqlite3.Connection, folder: str, now: Listing, backlog: Backlog) -> None:
+def compare(connection: sqlite3.Connection, folder: str, now: Listing, found: Differences) -> None:
     known = dict(connection.execute("SELECT id, signature FROM files WHERE folder = ?", (folder,)))
     if known == now.files and UNSETTLED not in known.values():
         return
     for id, signed in now.files.items():
         if known.pop(id, None) != signed or signed == UNSETTLED:
-            backlog.changed.append((folder, id))
-    backlog.gone.extend((folder, id) for id in known)
+            found.changed.append((folder, id))
+    found.gone.extend((folder, id) for id in known)

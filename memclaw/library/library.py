@@ -18,11 +18,13 @@ from memclaw.search.results import FOUND, Retrieval
 from memclaw.store.config import Configuration
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS
 from memclaw.store.layout import LOGIN_FILE, id_of
-from memclaw.store.names import composed, ends_in, link_target
+from memclaw.store.names import composed, ends_in, link_target, lookup_name
 from memclaw.store.scan import Scanner
 from memclaw.text.encoding import well_formed
 
 MAX_FILE_WARNINGS = 20
+# On either side of a name that is not found, to suggest one.
+MAX_NAMES_COMPARED = 2000
 
 _Result = TypeVar("_Result")
 
@@ -34,6 +36,7 @@ class Library:
         self.zone = configuration.zone
         self.scanner = Scanner(self.root, self.settings.sources, configuration.file.parent)
         self.index = LocalIndex(self.scanner)
+        self.index.own_scopes = lambda: sorted(set(self.view().scopes or ()) - {GLOBAL})
         self.aliases = AliasSource(self.root, self.settings.alias_packs)
 
     def view(self) -> View:
@@ -74,7 +77,9 @@ class Library:
     def retrieve(self, request: Request, view: View, *, sweep_on_miss: bool = False) -> Retrieval:
         refreshed = self.index.refresh()
         retrieval = self.index.read(view, lambda reader: self._search(reader, request, view))
-        for _ in range(0 if refreshed.behind else 3):
+        # An index that stays behind without a deadline is locked, and was waited for already.
+        rounds = int(self.index.deadline is not None) if refreshed.behind else 3
+        for _ in range(rounds):
             if sweep_on_miss and retrieval.verdict != FOUND and not refreshed.was_sweep:
                 refreshed = again = self.index.refresh(sweep=True)
             else:
@@ -162,7 +167,7 @@ class Library:
             known = {chunk.header.id for chunk in reader.chunks_of(guesses)}
             if exact := next((guess for guess in guesses if guess in known), None):
                 return exact
-            ids = reader.ids()
+            ids = reader.ids_called([lookup_name(one) for one in (plain, *guesses)])
             spelt_so = {composed(guess) for guess in guesses}
             fitting = [id for id in ids if composed(id) in spelt_so]
             fitting = fitting or [id for id in ids if ends_in(id, plain)]
@@ -172,6 +177,7 @@ class Library:
                 raise NotFoundError(
                     f"{name!r} could be {' or '.join(fitting[:5])}. Give the full id."
                 )
+            ids = reader.ids_around(lookup_name(plain), MAX_NAMES_COMPARED)
             raise NotFoundError(
                 f"No memory in view is called {name!r}. {did_you_mean(plain, ids)}"
                 "`memclaw search` shows ids, and --all-scopes looks in every scope."

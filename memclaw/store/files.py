@@ -12,12 +12,13 @@ import re
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
 
 from memclaw.core.errors import FileError
+from memclaw.store.changes import noted
 from memclaw.store.layout import is_markdown
 from memclaw.store.locks import file_lock
 from memclaw.text.encoding import MAX_FILE_BYTES, SavedText, read_text
@@ -136,8 +137,9 @@ def write_atomically(
             _replace(draft, file)
             _on_failure(file, partial(_replace, backup, file) if backup else partial(_delete, file))
         finally:
-            with suppress(OSError):
-                draft.unlink()
+            if os.path.lexists(draft):
+                with suppress(OSError), noted(draft):
+                    draft.unlink()
 
 
 def append(path: Path, text: str, *, durable: bool = False) -> None:
@@ -146,15 +148,17 @@ def append(path: Path, text: str, *, durable: bool = False) -> None:
     with _lock_of(path), failing_clearly(path):
         make_folder(path.parent)
         existed = os.path.lexists(path)
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | _BINARY, 0o600)
+        with nullcontext() if existed else noted(path):
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND | _BINARY, 0o600)
         size = os.fstat(descriptor).st_size
-        undo = partial(os.truncate, path, size) if existed else partial(_delete, path)
+        undo = partial(_truncate, path, size) if existed else partial(_delete, path)
         try:
             with open(descriptor, "r+b") as file:
                 file.seek(max(0, size - 1))
-                file.write(data if file.read(1) in (b"", b"\n") else b"\n" + data)
-                if durable:
+                with noted(path, in_place=True):
+                    file.write(data if file.read(1) in (b"", b"\n") else b"\n" + data)
                     file.flush()
+                if durable:
                     os.fsync(descriptor)
         except OSError:
             undo()
@@ -258,7 +262,7 @@ def _back_up(path: Path) -> Path | None:
     _current.transaction.backups.append(backup := _temporary(path, "undo"))
     # On Windows a link to a held file could not be removed again, and FAT has no links.
     if os.name != "nt":
-        with suppress(OSError):
+        with suppress(OSError), noted(backup):
             os.link(path, backup)
             return backup
     status = path.stat()
@@ -279,7 +283,8 @@ def _temporaries(root: Path) -> Iterator[Path]:
 
 
 def _create(path: Path, data: bytes, durable: bool) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600)
+    with noted(path):
+        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, 0o600)
     with open(descriptor, "wb") as file:
         file.write(data)
         if durable:
@@ -293,7 +298,13 @@ def _move_back(target: Path, origin: Path) -> None:
 
 
 def _replace(origin: Path, target: Path) -> None:
-    _patiently(partial(os.replace, origin, target))
+    with noted(origin, target):
+        _patiently(partial(os.replace, origin, target))
+
+
+def _truncate(path: Path, size: int) -> None:
+    with noted(path, in_place=True):
+        os.truncate(path, size)
 
 
 def _delete(path: Path) -> None:
@@ -302,7 +313,8 @@ def _delete(path: Path) -> None:
 
         _patiently(partial(shutil.rmtree, path))
     else:
-        _patiently(partial(path.unlink, missing_ok=True))
+        with noted(path):
+            _patiently(partial(path.unlink, missing_ok=True))
 
 
 def _patiently(change: Callable[[], None]) -> None:

@@ -11,6 +11,7 @@ SEARCHED_SNAPSHOT_FILES = ("USER.md", "MEMORY.md")
 SKILLS_FOLDER, SKILL_FILE = "skills", "SKILL.md"
 ALIASES_FILE = "semantic/aliases.yaml"
 PENDING_FILE = "semantic/_pending.md"
+INDEX_FILE = "index/memclaw.db"
 TOMBSTONES_FILE = "purged.jsonl"
 # While it exists, the files are purged but the index and the journal may not be.
 UNFINISHED_PURGE = ".locks/unfinished-purge.json"

@@ -34,6 +34,14 @@ def ends_in(id: str, name: str) -> bool:
     return composed(f"/{id}").endswith((f"/{name}", f"/{name}.md"))
 
 
+def lookup_name(path: str) -> str:
+    """What an id has in common with every name that it `ends_in`."""
+    name = composed(path.rpartition("/")[2])
+    while name.endswith(".md"):
+        name = name.removesuffix(".md")
+    return name
+
+
 def has_made_up_name(id: str) -> bool:
     """memclaw names a file after its date and first words, as in 2026-12-15_pricing-sync.md,
     and a rule or a team's memory after its words and a code."""

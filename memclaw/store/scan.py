@@ -6,6 +6,7 @@ import os
 import time
 import zlib
 from collections.abc import Iterable
+from math import inf
 from pathlib import Path
 from stat import S_ISDIR
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from memclaw.core.errors import describe_problem
 from memclaw.core.scopes import GLOBAL
 from memclaw.core.settings import SourceFolder
+from memclaw.store.changes import UNSETTLED, signature, signature_at
 from memclaw.store.config import absolute
 from memclaw.store.layout import (
     MEMORY_FOLDERS,
@@ -27,8 +29,6 @@ from memclaw.store.public import PublicText, public_text
 from memclaw.text.encoding import decode, legacy_encoding_at, read_bytes
 
 MAX_FOLDER_DEPTH = 40
-# The signature of a file that is absent, and of one too new for its clock to be trusted.
-ABSENT, UNSETTLED = 0, 1
 
 
 class Listing(NamedTuple):
@@ -36,14 +36,6 @@ class Listing(NamedTuple):
     files: dict[str, int]
     folders: list[str]
     problems: list[str]
-
-
-def signature(status: os.stat_result, now_ns: int) -> int:
-    """Changes with every edit. Two edits in one clock tick look alike, so a new file has none."""
-    tick = 30_000_000 if status.st_mtime_ns % 1_000_000_000 else 2_100_000_000
-    if -tick < now_ns - status.st_mtime_ns < tick:
-        return UNSETTLED
-    return hash((status.st_mtime_ns, status.st_ctime_ns, status.st_size))
 
 
 class Scanner:
@@ -75,10 +67,7 @@ class Scanner:
         return self.sources[max(holders, key=len)] if holders else GLOBAL
 
     def signature(self, id: str) -> int:
-        try:
-            return signature(os.stat(self.path(id)), time.time_ns())
-        except OSError:
-            return ABSENT
+        return signature_at(self.path(id))
 
     def top(self) -> Listing:
         """The searched parts of the store and the sources, listed as if they were one folder."""
@@ -99,7 +88,19 @@ class Scanner:
                 listing.files[id] = signature(status, time.time_ns())
         return listing
 
-    def list(self, folder: str) -> Listing:
+    def among(self, folder: str, names: Iterable[str]) -> Listing:
+        """What a listing would say of these names."""
+        listing, now_ns = Listing(UNSETTLED, {}, [], []), time.time_ns()
+        for name in names:
+            self._add(listing, f"{folder}/{name}", Path(self.path(folder), name), now_ns)
+        return listing
+
+    def list_if_small(self, folder: str, most: int) -> Listing | None:
+        listing = self.list(folder, most)
+        return listing if len(listing.files) + len(listing.folders) <= most else None
+
+    def list(self, folder: str, most: float = inf) -> Listing:
+        """Stops once it has more than `most` files and folders."""
         listing = Listing(self.signature(folder), {}, [], [])
         if folder.count("/") > MAX_FOLDER_DEPTH:
             problem = f"lies more than {MAX_FOLDER_DEPTH} folders deep"
@@ -110,13 +111,15 @@ class Scanner:
             with os.scandir(self.path(folder)) as entries:
                 for entry in entries:
                     self._add(listing, f"{folder}/{entry.name}", entry, now_ns)
+                    if len(listing.files) + len(listing.folders) > most:
+                        break
         except OSError as error:
             problem = f"cannot be listed ({error.strerror})"
             listing.problems.append(describe_problem(folder, problem, fix="Check its permissions."))
             return listing._replace(signature=UNSETTLED)
         return listing
 
-    def _add(self, listing: Listing, id: str, entry: os.DirEntry[str], now_ns: int) -> None:
+    def _add(self, listing: Listing, id: str, entry: os.DirEntry[str] | Path, now_ns: int) -> None:
         name = entry.name
         if name[0] == "." or id in self.sources:
             return
@@ -135,9 +138,9 @@ class Scanner:
                 problem = f"the link cannot be followed ({error.strerror})"
                 listing.problems.append(describe_problem(id, problem, fix="Repair or remove it."))
 
-    def _leads_back(self, entry: os.DirEntry[str]) -> bool:
+    def _leads_back(self, entry: os.DirEntry[str] | Path) -> bool:
         """A link to a folder above it would loop, and a source may contain the store itself."""
         if entry.is_symlink():
-            target = Path(entry.path).resolve()
-            return any(above.resolve().is_relative_to(target) for above in Path(entry.path).parents)
-        return entry.name == self.root.name and os.path.samefile(entry.path, self.root)
+            target = Path(entry).resolve()
+            return any(above.resolve().is_relative_to(target) for above in Path(entry).parents)
+        return entry.name == self.root.name and os.path.samefile(entry, self.root)

@@ -13,9 +13,9 @@ from pathlib import Path
 
 from memclaw.capture.seen_turns import SeenTurns
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.store.changes import UNSETTLED, signature
 from memclaw.store.files import RECORDS, locked, remove, write_atomically
 from memclaw.store.logs import LOG_SUFFIX
-from memclaw.store.scan import UNSETTLED, signature
 from memclaw.sync.git import Objects, Tree, differing
 from memclaw.sync.paths import (
     FOLDERS,
