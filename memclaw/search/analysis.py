@@ -92,7 +92,8 @@ def _with_context(own: Sequence[Keyword], request: Request, reader: IndexReader)
     keywords = {keyword.forms[0].terms: keyword for keyword in own}
     for context in (context for context in request.context if context.weight):
         text = _bounded(context.text)
-        language = language_of(text)
+        # Replies are full of code, which only the other languages' tables could tell from prose.
+        language = language_of(request.text if detect(request.text) == ENGLISH else text)
         builder = _KeywordBuilder(reader, request.settings.weights, language)
         words = _words(text, language, reader)
         builder.add_words(_rarest(words, text, reader, MAX_CONTEXT_KEYWORDS)[0], set())

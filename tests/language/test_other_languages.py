@@ -239,12 +239,14 @@ def test_an_english_prompt_loads_no_other_language(store):
     script = (
         "import sys; from memclaw import Memory; opened = []\n"
         "sys.addaudithook(lambda event, args: event == 'open' and opened.append(str(args[0])))\n"
-        "prompt = [{'role': 'user', 'content': 'when is the kiln fired?'}]\n"
+        "prompt = [{'role': 'user', 'content': 'pytest kiln.py'},"
+        " {'role': 'assistant', 'content': 'Ran `pytest -q`: kiln.py thermostat timeout.'},"
+        " {'role': 'user', 'content': 'when is the kiln fired?'}]\n"
         "print(len(Memory(sys.argv[1]).on_before_llm(prompt)))\n"
         "print([p for p in opened if 'language/other' in p.replace(chr(92), '/')])"
     )
     output = subprocess.check_output([sys.executable, "-c", script, store.path], text=True)
-    assert output.split() == ["2", "[]"]
+    assert output.split() == ["4", "[]"]
 
 
 @pytest.mark.parametrize(
