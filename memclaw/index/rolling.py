@@ -31,6 +31,7 @@ CURSORS = ("rolling file", "rolling folder")
 _LISTED_WHOLE = -1
 # Names that were removed since shift a listing, so it is taken up a little earlier.
 _OVERLAP = 100
+_RECENT_SECONDS = 30 * 86_400
 # A listing that gets no further in this time is too long for any hook.
 _LISTING_SECONDS = 0.4
 
@@ -146,20 +147,26 @@ class RollingCheck:
         return enqueue_gone(self._connection, [row[:2] for row in rows])
 
     def _list(self, folder: str, listed: int, until: float) -> None:
+        """Files that are named after a recent day do not wait their turn among the rest."""
         reached, is_whole = 0, True
+        recent: list[str] = []
+        since, beyond = (_day_in(seconds) for seconds in (-_RECENT_SECONDS, 2 * 86_400))
         may_give_up = until - time.monotonic() > _LISTING_SECONDS
         try:
             with os.scandir(self._scanner.path(folder)) as entries:
                 while batch := list(islice(entries, STEP_FILES)):
                     reached += len(batch)
                     if reached > listed - _OVERLAP:
-                        names = json.dumps([entry.name for entry in batch])
-                        self._sql("INSERT INTO listed VALUES (?, ?)", (folder, names))
+                        names = [entry.name for entry in batch]
+                        self._sql("INSERT INTO listed VALUES (?, ?)", (folder, json.dumps(names)))
+                        recent += [name for name in names if since <= name < beyond]
+                        recent = sorted(recent)[-STEP_FILES:]
                     if time.monotonic() > until:
                         is_whole = False
                         break
         except OSError:
             is_whole, reached, may_give_up = False, 0, True
+        self._take_new(folder, recent)
         if not is_whole and reached <= listed and may_give_up:
             # What was listed is used, and the next command lists the folder.
             self._sql("UPDATE folders SET signature = ? WHERE id = ?", (UNSETTLED, folder))
@@ -215,3 +222,7 @@ class RollingCheck:
 
     def _enqueue(self, files: list[File]) -> None:
         enqueue(self._connection, self._scanner, files, by_scope=True)
+
+
+def _day_in(seconds: float) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(time.time() + seconds))

@@ -242,6 +242,12 @@ def test_without_an_index_the_projects_own_and_the_newest_come_first(store, slow
     assert work["listed"] == 0 and rows(store, "SELECT count(*) FROM files") == [(1202,)]
 
 
+def test_a_recent_memory_is_read_as_soon_as_its_name_is_listed(store, slow_clock):
+    fill(store, 1200, is_indexed=False)
+    id = store.open().remember("The quince is ripe")
+    assert prompt(store, "quince", seconds=0.22) == [id]
+
+
 def test_a_command_takes_over_from_a_hook_that_ran_out_of_time(store, slow_clock):
     fill(store, 600, is_indexed=False)
     prompt(store, "ferry", seconds=0.02)
