@@ -7,7 +7,6 @@ A command without a deadline logs them from there.
 from __future__ import annotations
 
 import json
-import os
 from collections.abc import Iterable, Iterator
 from contextlib import closing
 from pathlib import Path

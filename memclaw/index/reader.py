@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from memclaw.core.errors import FileError
-from memclaw.core.model import FACT_MARK, Chunk, Header, TimeSpan, Totals, Usage
+from memclaw.core.model import FACT_MARK, Chunk, Fact, Header, TimeSpan, Totals, Usage
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.database import token_prefix
@@ -26,10 +26,10 @@ _WITHIN = """seconds >= min(?1, ?3) AND seconds < max(?2, ?4)
 class SqliteReader:
     def __init__(self, connection: sqlite3.Connection, scanner: Scanner, view: View) -> None:
         self._connection, self._sql, self._scanner = connection, connection.execute, scanner
-        rows = self._sql(
-            "SELECT name, id, chunks, passages, terms, entities FROM scopes"
-        ).fetchall()
-        seen = [row[1:] for row in rows if view.sees(row[0])]
+        select = "SELECT id, chunks, passages, terms, entities FROM scopes"
+        named = "" if view.scopes is None else f"WHERE name IN {_LISTED}"
+        names = () if view.scopes is None else (_listed(view.scopes),)
+        seen = self._sql(f"{select} {named} ORDER BY id", names).fetchall()
         self._totals = Totals(*(sum(row[column] for row in seen) for column in (1, 2, 3, 4)))
         self._scopes = [int(row[0]) for row in seen]
         self._in_view = f"+scope IN ({', '.join(map(str, self._scopes))})"
@@ -189,6 +189,35 @@ class SqliteReader:
             (kind,),
         )
         return [id for (id,) in rows]
+
+    def ids_like(self, globs: Sequence[str]) -> list[str]:
+        fits = " OR ".join("id GLOB ?" for _ in globs)
+        select = f"SELECT DISTINCT id FROM chunks WHERE ({fits}) AND {self._in_view} ORDER BY id"
+        return [id for (id,) in self._sql(select, globs)]
+
+    def files(self) -> list[tuple[str, str, str, int]]:
+        """The scope, kind, id and digest of each, by id."""
+        return self._sql(
+            f"""SELECT DISTINCT scopes.name, kind, files.id, digest
+                FROM files CROSS JOIN (SELECT * FROM chunks WHERE {self._in_view}) AS own USING (id)
+                JOIN scopes ON scopes.id = own.scope ORDER BY files.id"""
+        ).fetchall()
+
+    def file_counts(self) -> dict[str, int]:
+        """Memories, logs and the facts that still hold."""
+        memories, logs, unprocessed = self._sql(
+            f"""SELECT total(kind = 'memory'), total(kind = 'log'),
+                       total(kind = 'log' AND id NOT GLOB 'logs/processed/*')
+                FROM chunks WHERE number = 0 AND {self._in_view}"""
+        ).fetchone()
+        (facts,) = self._sql(
+            f"""SELECT count(*) FROM chunks JOIN payloads USING (key),
+                    json_each(payload, '$[{Chunk._fields.index("facts")}]')
+                WHERE kind = 'facts' AND {self._in_view}
+                AND coalesce(json_extract(value, '$[{Fact._fields.index("until")}]'), '') = ''"""
+        ).fetchone()
+        counts = {"memories": memories, "logs": logs, "unprocessed_logs": unprocessed}
+        return {name: int(count) for name, count in counts.items()} | {"facts": facts}
 
     def latest_logs(self, before: float, limit: int, is_global: bool) -> list[tuple[str, str]]:
         """The id and the summary of the logs begun last, in the global scope or in the others."""

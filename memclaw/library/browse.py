@@ -14,7 +14,7 @@ from memclaw.index.chunks import normal_clue
 from memclaw.index.protocol import ClueReader, IndexReader
 from memclaw.index.reader import SqliteReader
 from memclaw.library.library import Library
-from memclaw.store.conflict_copies import original_among
+from memclaw.store.conflict_copies import COPY_GLOBS, original_among
 from memclaw.store.layout import LOGIN_FILE, PENDING_FILE, UNFINISHED_PURGE, find_log, is_markdown
 from memclaw.store.public import read_public
 from memclaw.store.switches import off_file_warnings
@@ -142,21 +142,8 @@ def status(library: Library) -> dict[str, Any]:
     library.require_store()
     refreshed = library.index.refresh(sweep=True)
 
-    def count(reader: SqliteReader) -> dict[str, int]:
-        logs = reader.ids("log")
-        return {
-            "memories": len(reader.ids("memory")),
-            "logs": len(logs),
-            "unprocessed_logs": sum(not id.startswith("logs/processed/") for id in logs),
-            "facts": sum(
-                not fact.until
-                for chunk in reader.chunks_of(reader.ids("facts"))
-                for fact in chunk.facts
-            ),
-        }
-
     root, config = library.root, library.configuration
-    counts = library.index.read(View(), count)
+    counts = library.index.read(View(), SqliteReader.file_counts)
     counts["pending_facts"] = len(pending_lines(library))
     counts["archived"] = sum(is_markdown(path.name) for path in (root / "archive").rglob("*"))
     return {
@@ -187,11 +174,10 @@ def conflict_copies(library: Library) -> list[dict[str, str]]:
     """Each `copy` that a sync tool has left, with the `path` of its original."""
 
     def find(reader: SqliteReader) -> dict[str, str | None]:
-        ids = set(reader.ids())
-        return {
-            id: original_among(id, lambda one: reader.text(one) if one in ids else None)
-            for id in ids
-        }
+        def text_of(id: str) -> str | None:
+            return reader.text(id) if reader.chunks_of([id]) else None
+
+        return {id: original_among(id, text_of) for id in reader.ids_like(COPY_GLOBS)}
 
     originals = sorted(library.index.read(View(), find).items())
     return [{"path": path, "copy": copy} for copy, path in originals if path]

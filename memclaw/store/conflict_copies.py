@@ -42,6 +42,10 @@ _DOUBTFUL = (
     r"-[^-]*?-?(?:MacBook|iMac|Mac[ -]mini|Mac[ -]Studio|Surface|ThinkPad|PC\b)[\w ()-]*",
     r"-[A-Z][A-Z0-9-]{3,14}",
 )
+# Every name that the patterns above match fits one of these, which SQL can test.
+COPY_GLOBS = (
+    "*[ (]*", "*[Cc][Oo][Nn][Ff]*", "*-[A-Z]*", "*Mac*", "*Surface*", "*ThinkPad*", "*PC*",
+)  # fmt: skip
 
 
 class Original(NamedTuple):
