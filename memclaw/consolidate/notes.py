@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -38,19 +38,22 @@ class IndexedNote(NamedTuple):
         return self.header.source is not None and self.header.type == "episode"
 
 
-def list_notes(run: Run, *, sweep: bool = False) -> list[IndexedNote]:
-    """By id. Files that the index warns about, and read-only sources, are left out."""
-    index = run.library.index
-    if index.refresh(sweep=sweep, patience=LOCK_TIMEOUT_SECONDS).behind:
+def catch_up(run: Run, *, sweep: bool = False) -> None:
+    if run.library.index.refresh(sweep=sweep, patience=LOCK_TIMEOUT_SECONDS).behind:
         problem = "another process keeps it locked"
         raise FileError("the index", problem, fix="Try again when it has finished.")
+
+
+def list_notes(run: Run, among: Sequence[str]) -> list[IndexedNote]:
+    """By id. Files that the index warns about, and read-only sources, are left out."""
+    index = run.library.index
     left_out = {id for id, _ in index.problems(View())}
     sources = tuple(f"{source}/" for source in run.library.scanner.sources)
 
     def listed(reader: SqliteReader) -> list[IndexedNote]:
         ids = [
             id
-            for id in reader.ids()
+            for id in among
             if id.startswith("episodes/")
             and id not in left_out
             and not f"{id}/".startswith(sources)
@@ -127,6 +130,7 @@ def edit_note(run: Run, id: str, edit: Edit) -> bool:
             raise FileError(id, problem, fix="Edit the file yourself.")
         if changed != opened.saved.text:
             write_atomically(run.root / id, opened.saved.encode(changed))
+            run.edited.add(id)
         return changed != opened.saved.text
 
 
@@ -136,12 +140,10 @@ def _open(run: Run, id: str) -> NoteFile:
     with failing_clearly(path):
         status = os.lstat(path)
     note = parse_note(id, saved.text, modified=0)
-    is_editable = (
-        not note.warnings
-        # A link may lead into a folder that is not ours to write.
-        and stat.S_ISREG(status.st_mode)
-        and bool(status.st_mode & stat.S_IWUSR)
-    )
+    # A link may lead into a folder that is not ours to write.
+    if not (stat.S_ISREG(status.st_mode) and status.st_mode & stat.S_IWUSR):
+        run.read_only.add(id)
+    is_editable = not note.warnings and id not in run.read_only
     file_date = None if note.header.moment.seconds else datetime.fromtimestamp(status.st_mtime, UTC)
     fields = read_frontmatter(saved.text, id).fields
     return NoteFile(note, fields, saved, file_date, is_editable, status.st_mtime)

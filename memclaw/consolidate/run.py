@@ -45,6 +45,9 @@ class Run:
         self.changes: list[StoreChange] = []
         # Why something could not be done. One bad file never stops the rest.
         self.failures: list[str] = []
+        # The notes that upkeep has written, and those that it found it may not write.
+        self.edited: set[str] = set()
+        self.read_only: set[str] = set()
 
     def note(
         self, kind: ChangeKind, path: str, detail: str, scope: str, sources: Iterable[str] = ()

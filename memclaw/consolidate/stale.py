@@ -35,30 +35,41 @@ class _Mark(NamedTuple):
         return with_field(text, self.key, None) if is_ours else text
 
 
-def mark_aged(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
+def mark_aged(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> dict[str, float]:
+    """Returns the time at which the next memory of each scope will be old enough for a mark."""
     settings = run.settings.consolidation
+    due: dict[str, float] = {}
     for mark in (
         _Mark("stale", True, "fresh", settings.stale_days, lambda m: m.header.type == "project"),
         _Mark("flagged", "archive", "unflagged", settings.unused_days, partial(_is_minor, run)),
     ):
-        actions = (_action(run, state, mark, memory) for memory in memories)
+        actions = (_action(run, state, mark, memory, due) for memory in memories)
         state.carry_out(mark.key, [action for action in actions if action])
+    return due
 
 
-def _action(run: Run, state: UpkeepState, mark: _Mark, memory: IndexedNote) -> Action | None:
-    cutoff = run.now.timestamp() - mark.days * _DAY
+def _action(
+    run: Run, state: UpkeepState, mark: _Mark, memory: IndexedNote, due: dict[str, float]
+) -> Action | None:
+    def is_old(seconds: float) -> bool:
+        if seconds < run.now.timestamp() - mark.days * _DAY:
+            return True
+        scope, then = memory.header.scope, seconds + mark.days * _DAY
+        due[scope] = min(then, due.get(scope, then))
+        return False
+
     last_active = max(memory.header.moment.seconds, memory.usage.last)
     key = key_of(memory.id)
-    if not (mark.days and last_active < cutoff and mark.applies(memory)):
+    if not (mark.days and mark.applies(memory) and is_old(last_active)):
         if state.knows(mark.key, key):
             return Action(partial(_unmark, run, mark, memory), forgets=[key])
         return None
     if state.is_done(mark.key, key) or not (file := open_note(run, memory.id)):
         return None
-    if mark.key in file.fields or _last_revised(file) >= cutoff or not file.accepts(mark.put):
+    if mark.key in file.fields or not is_old(_last_revised(file)) or not file.accepts(mark.put):
         return None
     # An episode is dated by its conversation, but could not be used before it was written.
-    if memory.header.source and file.modified >= cutoff:
+    if memory.header.source and not is_old(file.modified):
         return None
     return Action(partial(_mark, run, mark, memory, last_active), [key])
 

@@ -12,10 +12,11 @@ from typing import NamedTuple, TypedDict
 from memclaw.consolidate.clues import assign_clues
 from memclaw.consolidate.duplicates import merge_duplicates
 from memclaw.consolidate.logs import LogProcessor
-from memclaw.consolidate.notes import list_notes
+from memclaw.consolidate.notes import catch_up, list_notes
 from memclaw.consolidate.promote import promote
 from memclaw.consolidate.reversals import link_reversals
 from memclaw.consolidate.run import ChangeKind, Run, StoreChange, UpkeepState
+from memclaw.consolidate.settled import Settled
 from memclaw.consolidate.stale import mark_aged
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
@@ -70,9 +71,8 @@ def _run(run: Run, options: Options) -> ConsolidationReport:
     library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
     logs = LogProcessor(run)
     logs.process_all(reprocess=options.reprocess, include_open=options.include_open)
-    library.index.refresh(patience=LOCK_TIMEOUT_SECONDS)
     _upkeep(run)
-    indexed = library.update_index()
+    indexed = library.update_index(sweep=False)
     return {
         "at": iso_utc(run.now),
         "dry_run": options.dry_run,
@@ -120,15 +120,24 @@ def _rehearse(library: Library, now: datetime, options: Options) -> Consolidatio
 def _upkeep(run: Run) -> None:
     """No step gives an earlier one new work, so a second run has nothing to do."""
     try:
-        state = UpkeepState(run)
-        memories = list_notes(run, sweep=True)
+        state, failures = UpkeepState(run), len(run.failures)
+        # A model can take long, and files may be edited by hand meanwhile.
+        catch_up(run, sweep=bool(run.model and run.changes))
+        settled = Settled(run)
+        memories = list_notes(run, ids := settled.ids(settled.changed))
         for step in (merge_duplicates, link_reversals):
             changes = len(run.changes)
             step(run, state, memories)
             if len(run.changes) > changes:
-                memories = list_notes(run)
+                catch_up(run)
+                memories = list_notes(run, ids)
         assign_clues(run, state, memories)
-        mark_aged(run, state, memories)
-        promote(run, state)
+        memories += list_notes(run, settled.ids(settled.aged))
+        due = mark_aged(run, state, sorted(memories, key=lambda memory: memory.id))
+        if settled.may_promote or run.changes:
+            promote(run, state)
+        catch_up(run)
+        if len(run.failures) == failures:
+            settled.save(due)
     except FileError as error:
         run.failures.append(f"Upkeep stopped: {error}")

@@ -113,13 +113,13 @@ class Library:
         refreshed = self.index.refresh(sweep=True)
         return self.file_warnings(view) + self.index_warnings(refreshed)
 
-    def update_index(self, *, rebuild: bool = False) -> dict[str, Any]:
+    def update_index(self, *, rebuild: bool = False, sweep: bool = True) -> dict[str, Any]:
         """A sweep, then vectors for what lacks them. A provider's failure is only a warning."""
         self.require_store()
         if rebuild:
             done = self.index.rebuild(LOCK_TIMEOUT_SECONDS)
         else:
-            done = self.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
+            done = self.index.refresh(sweep=sweep, patience=LOCK_TIMEOUT_SECONDS)
         outcome = {"indexed": done.indexed, "removed": done.removed, "behind": done.behind}
         embedded, failure = 0, None
         if self.settings.retrieval.fallback == "vector":

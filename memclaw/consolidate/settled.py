@@ -1,0 +1,133 @@
+"""Which scopes upkeep can pass over, because nothing in them has changed since it last ran."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Collection, Mapping
+from contextlib import suppress
+from typing import NamedTuple
+
+from memclaw.consolidate.run import STATE_FILE, Run, key_of
+from memclaw.core.scopes import GLOBAL
+from memclaw.index.database import transaction
+from memclaw.index.local import PATIENCE_SECONDS
+from memclaw.index.memos import read_memos, write_memos
+
+_MEMO = "upkeep"
+
+
+class _File(NamedTuple):
+    id: str
+    # These are None for a file without chunks.
+    scope: str | None
+    type: str | None
+    key: int | None
+    seconds: float | None
+    digest: int | None
+
+
+class _Contents(NamedTuple):
+    files: list[_File]
+    usage: dict[str, tuple[int, float]]
+    # They reach across scopes.
+    supersessions: list[tuple[str, str]]
+
+
+class Settled:
+    """`changed` scopes need every step, and `aged` ones only their marks."""
+
+    def __init__(self, run: Run) -> None:
+        self._run, self._before = run, _read(run)
+        self._scopes, record = (
+            _by_scope(self._before),
+            read_memos(run.library.index, [_MEMO])[_MEMO],
+        )
+        is_valid = record.get("common") == self._common(self._before)
+        now = run.now.timestamp()
+        record = record if is_valid and record["at"] <= now else {}
+        self.changed: set[str] = set()
+        self.aged: set[str] = set()
+        self._due: dict[str, float] = {}
+        for scope, files in self._scopes.items():
+            notes, usage, due = record.get("scopes", {}).get(key_of(scope), ("", "", now))
+            if notes != key_of(files):
+                self.changed.add(scope)
+            elif usage != self._usage(files) or due <= now:
+                self.aged.add(scope)
+            else:
+                self._due[scope] = due
+        self.may_promote = record.get("promotions") != _promotions(self._before)
+
+    def ids(self, scopes: Collection[str]) -> list[str]:
+        return sorted(file.id for scope in scopes for file in self._scopes[scope])
+
+    def save(self, due: Mapping[str, float]) -> None:
+        """`due` is when a memory of each scope will next be old enough for a mark."""
+        run, before = self._run, self._before
+        if not (self.changed or self.aged or self.may_promote):
+            return
+        after, due = _read(run), self._due | dict(due)
+        own = run.edited.union(change["path"] for change in run.changes)
+        if any(file.id not in own for file in set(before.files) ^ set(after.files)):
+            return  # changed meanwhile, and perhaps not seen
+        scopes = {
+            key_of(scope): (key_of(files), self._usage(files), due.get(scope, float("inf")))
+            for scope, files in _by_scope(after).items()
+            # The index does not show when such a file becomes writable.
+            if run.read_only.isdisjoint(file.id for file in files)
+        }
+        record = {
+            "at": run.now.timestamp(),
+            "common": self._common(after),
+            "promotions": _promotions(after),
+            "scopes": scopes,
+        }
+        write_memos(run.library.index, {_MEMO: record})
+
+    def _usage(self, files: list[_File]) -> str:
+        usage = self._before.usage
+        return key_of([(file.id, usage[file.id]) for file in files if file.id in usage])
+
+    def _common(self, contents: _Contents) -> str:
+        run, state = self._run, b""
+        with suppress(OSError):
+            state = (run.root / STATE_FILE).read_bytes()
+        settings = (repr(run.settings), str(run.library.zone or run.now.astimezone().tzinfo))
+        return key_of(settings, state.decode("latin-1"), contents.supersessions)
+
+
+def _read(run: Run) -> _Contents:
+    def read(connection: sqlite3.Connection, _: object) -> _Contents:
+        sql = connection.execute
+        with transaction(connection):
+            files = sql(
+                """SELECT files.id, scopes.name, type, key, seconds, digest FROM files
+                   LEFT JOIN chunks ON chunks.id = files.id AND number = 0
+                   LEFT JOIN scopes ON scopes.id = chunks.scope"""
+            )
+            links = "SELECT supersessions.name, id FROM supersessions JOIN chunks USING (key)"
+            return _Contents(
+                list(map(_File._make, files)),
+                {id: (uses, last) for id, uses, last in sql("SELECT id, uses, last FROM usage")},
+                sorted(sql(links)),
+            )
+
+    return run.library.index.write(read, PATIENCE_SECONDS)
+
+
+def _by_scope(contents: _Contents) -> dict[str, list[_File]]:
+    """Processed logs count too, since a log's scope decides whether its episode can be merged."""
+    scopes: dict[str, list[_File]] = {}
+    for file in contents.files:
+        if file.scope and file.id.startswith(("episodes/", "logs/processed/")):
+            scopes.setdefault(file.scope, []).append(file)
+    return scopes
+
+
+def _promotions(contents: _Contents) -> str:
+    """Nothing is promoted from the conversations of another scope."""
+
+    def counts(file: _File) -> bool:
+        return file.scope == GLOBAL or not (file.type == "episode" or file.id.startswith("logs/"))
+
+    return key_of(list(filter(counts, contents.files)))
