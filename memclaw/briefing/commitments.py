@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingItem, BriefingPeriod, SourceLine, shortened
@@ -28,6 +28,7 @@ OVERDUE_DAYS = 7
 # Further off, "3 November" more likely means the last one than the next.
 MAX_DAYS_WITHOUT_YEAR = 183
 
+_END_OF_TIME = datetime.max.replace(tzinfo=UTC)
 _OPEN_BOX = "[ ]"
 _STRUCK_OUT = re.compile(r"(?i)\[x\]|~~")
 
@@ -77,6 +78,8 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
     log_names = {entry.header.name for entry in logs}
     notes = (*material.current[:MAX_MEMORIES], *material.standing_notes)
     for entry in (*notes, *logs):
+        if material.finding(_last_day, entry) < material.period.first_ahead.toordinal():
+            continue
         source = entry.header.source
         has_log = source is not None and source.log_name in log_names
         is_dated = not has_log and entry not in material.standing_notes
@@ -93,6 +96,17 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
             if subject:
                 notices.append(_Notice(sentence, entry.header.id, subject))
     return promises, notices
+
+
+def _last_day(material: Material, entry: DatedHeader) -> int:
+    """The ordinal of the last day that it may promise anything for. A notice never expires."""
+    timeless = material._replace(period=material.period._replace(now=_END_OF_TIME))
+    last = date.min
+    for sentence in sentences_of(timeless, entry):
+        if _subject_withdrawn(sentence.text, sentence.written):
+            return date.max.toordinal()
+        last = max([last, *_promised_days(sentence, entry, is_dated=True, is_move=False)])
+    return last.toordinal()
 
 
 def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:

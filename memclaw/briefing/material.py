@@ -6,22 +6,27 @@ Each scope is read through a view of its own, so that none leaks.
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingPeriod, SourceLine
+from memclaw.capture.turns import digest
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Fact, Header
 from memclaw.core.scopes import GLOBAL, View
+from memclaw.facts.review import pending_facts
 from memclaw.index.reader import SqliteReader
 from memclaw.language import any_phrase
 from memclaw.library.library import Library
 from memclaw.store.frontmatter import Frontmatter, line_of_key, read_frontmatter
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
 from memclaw.store.logs import parse_turns
+from memclaw.store.pending import PendingFact
 from memclaw.text.markdown import code_lines
 from memclaw.text.sentences import sentence_spans
 
@@ -45,6 +50,18 @@ class DatedHeader(NamedTuple):
     extent: tuple[int, int] | None = None
 
 
+class Holdings:
+    """What one scope has."""
+
+    def __init__(self) -> None:
+        self.ids: dict[str, list[str]] = defaultdict(list)  # by kind
+        self.digests: dict[str, int] = {}
+        self.pending: list[PendingFact] = []
+        # What the last briefing found in each file, and what this one has.
+        self.old_findings: dict[str, int] = {}
+        self.findings: dict[str, int] = {}
+
+
 class Material(NamedTuple):
     library: Library
     scope: str
@@ -59,6 +76,7 @@ class Material(NamedTuple):
     former_facts: list[Fact]
     superseded: set[str]
     read: Callable[[str], str]
+    holdings: Holdings
 
     @property
     def current(self) -> list[DatedHeader]:
@@ -70,6 +88,18 @@ class Material(NamedTuple):
         start, end = entry.extent or (0, len(text))
         return "\n" * text.count("\n", 0, start) + text[start:end]
 
+    def finding(self, find: Callable[[Material, DatedHeader], int], entry: DatedHeader) -> int:
+        """`find` runs once for each version of a file, so it must not depend on the period."""
+        own, id = self.holdings, entry.header.id
+        key = digest(find.__name__, id, own.digests[id], entry.extent, entry.when)
+        found = own.old_findings.get(key)
+        if found is None:
+            found = find(self, entry)
+            if not self.read(id):
+                return found
+        own.findings[key] = found
+        return found
+
     def summary_citation(self, entry: DatedHeader) -> SourceLine:
         text = "" if entry.extent else self.text(entry)
         head = text[: frontmatter_of(text).body_start]
@@ -77,7 +107,7 @@ class Material(NamedTuple):
         return SourceLine(entry.header.id, next(filter(None, lines), entry.first_line))
 
 
-def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
+def gather(library: Library, scope: str, period: BriefingPeriod, holdings: Holdings) -> Material:
     @lru_cache(maxsize=_FILES_KEPT)
     def text_of(id: str) -> str:
         try:
@@ -86,12 +116,12 @@ def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
             return ""
 
     def entries(reader: SqliteReader, kind: str) -> list[DatedHeader]:
-        files = groupby(_chunks(reader, reader.ids(kind)), key=lambda chunk: chunk.header.id)
+        files = groupby(_chunks(reader, holdings.ids[kind]), key=lambda chunk: chunk.header.id)
         found = (one for _, own in files for one in _parts(list(own), text_of, library.zone))
         return sorted(found, key=lambda entry: (-entry.when.timestamp(), entry.header.id))
 
     def read(reader: SqliteReader) -> tuple[list[DatedHeader], list[DatedHeader], list[Fact]]:
-        facts = [fact for chunk in _chunks(reader, reader.ids("facts")) for fact in chunk.facts]
+        facts = [fact for chunk in _chunks(reader, holdings.ids["facts"]) for fact in chunk.facts]
         return entries(reader, "memory"), entries(reader, "log"), facts
 
     notes, logs, facts = library.index.read(View(frozenset((scope,))), read)
@@ -106,7 +136,17 @@ def gather(library: Library, scope: str, period: BriefingPeriod) -> Material:
     holding = [fact for fact in facts if not fact.until]
     former = [fact for fact in facts if fact.until]
     return Material(
-        library, scope, period, memories, logs, standing, holding, former, superseded, text_of
+        library,
+        scope,
+        period,
+        memories,
+        logs,
+        standing,
+        holding,
+        former,
+        superseded,
+        text_of,
+        holdings,
     )
 
 
@@ -138,10 +178,16 @@ def _parts(
         start = end
 
 
-def indexed_scopes(library: Library) -> set[str]:
-    return library.index.read(
-        View(), lambda reader: {chunk.header.scope for chunk in _chunks(reader, reader.ids())}
-    )
+def holdings_in(library: Library, view: View) -> dict[str, Holdings]:
+    """By scope, from one pass over the index."""
+    found: dict[str, Holdings] = defaultdict(Holdings)
+    for scope, kind, id, file_digest in library.index.read(view, SqliteReader.files):
+        found[scope].ids[kind].append(id)
+        found[scope].digests[id] = file_digest
+    with suppress(FileError):  # the flagged items name an unreadable file
+        for fact in pending_facts(library, view):
+            found[fact.scope].pending.append(fact)
+    return found
 
 
 @cache

@@ -11,10 +11,8 @@ from typing import NamedTuple
 from memclaw.briefing.commitments import finished_entities, overdue, stated
 from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, shortened
 from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
-from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, SUMMARY, Fact
 from memclaw.core.scopes import View
-from memclaw.facts.review import pending_facts
 from memclaw.language import LANGUAGES
 from memclaw.language.analyzer import is_common, terms_in, words_in
 from memclaw.store.frontmatter import line_of_key
@@ -158,11 +156,7 @@ def _passed_deadlines(material: Material) -> _Lines:
 
 
 def _pending(material: Material) -> _Lines:
-    try:
-        waiting = pending_facts(material.library, View(frozenset((material.scope,))))
-    except FileError:  # the index reports it
-        return
-    for fact in waiting:
+    for fact in material.holdings.pending:
         claim = shortened(stated(fact.as_fact())) + (" (said to have ended)" if fact.ends else "")
         yield f"Awaits `memclaw review`: {claim}", SourceLine(PENDING_FILE, fact.line)
 
@@ -176,13 +170,18 @@ def _unreadable(material: Material) -> _Lines:
 
 def _marked(material: Material) -> _Lines:
     for entry in material.current:
-        text = material.text(entry)
-        fields = frontmatter_of(text).fields if _MARK_KEY.search(text) else {}
-        for key, values, advice in _MARKS:
-            if str(fields.get(key)).lower() in values:
-                citation = SourceLine(entry.header.id, line_of_key(text, key) or 1)
-                yield f"{advice}: {shortened(entry.header.summary, 120)}", citation
-                break
+        if material.finding(_may_be_marked, entry):
+            text = material.text(entry)
+            fields = frontmatter_of(text).fields
+            for key, values, advice in _MARKS:
+                if str(fields.get(key)).lower() in values:
+                    citation = SourceLine(entry.header.id, line_of_key(text, key) or 1)
+                    yield f"{advice}: {shortened(entry.header.summary, 120)}", citation
+                    break
+
+
+def _may_be_marked(material: Material, entry: DatedHeader) -> int:
+    return int(bool(_MARK_KEY.search(material.text(entry))))
 
 
 class _Profile(NamedTuple):

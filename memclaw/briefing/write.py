@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,12 +18,13 @@ from memclaw.briefing.items import (
     sections_of,
     title_of,
 )
-from memclaw.briefing.material import frontmatter_of, gather, indexed_scopes
+from memclaw.briefing.material import Material, frontmatter_of, gather, holdings_in
 from memclaw.briefing.sections import connections, flagged_items, project_status, recent_activity
+from memclaw.capture.turns import digest
 from memclaw.context.snapshot import briefing_id
 from memclaw.core.errors import FileError, ProviderError, describe_problem
 from memclaw.core.scopes import GLOBAL, View, normal_scope
-from memclaw.facts.review import pending_facts
+from memclaw.index.memos import read_memos, write_memos
 from memclaw.library.library import Library
 from memclaw.store.config import absolute
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, locked, remove, write_atomically
@@ -63,9 +63,7 @@ def write_briefing(
     watch = PurgeWatch(library.root)
     refreshed = library.index.refresh(sweep=True, patience=LOCK_TIMEOUT_SECONDS)
     warnings = [*library.configuration.warnings, *library.index_warnings(refreshed)]
-    by_scope = {
-        scope: _sections(library, scope, period, warnings) for scope in _scopes(library, view)
-    }
+    by_scope = _sections_by_scope(library, view, period, warnings)
     with locked(library.root):
         if watch.has_seen_one():
             return write_briefing(library, view, kind, now, send=send)
@@ -80,21 +78,33 @@ def write_briefing(
     return _delivered(library, period, briefing) if send else briefing
 
 
-def _scopes(library: Library, view: View) -> list[str]:
+def _sections_by_scope(
+    library: Library, view: View, period: BriefingPeriod, warnings: list[str]
+) -> dict[str, list[BriefingSection]]:
+    holdings, by_scope, changed = holdings_in(library, view), {}, {}
+    names = {s: f"briefing {digest(s, library.zone)}" for s in _scopes(library, view, holdings)}
+    memos = read_memos(library.index, names.values())
+    for scope, name in names.items():
+        own = holdings[scope]
+        own.old_findings = memos[name]
+        by_scope[scope] = _sections(gather(library, scope, period, own), warnings)
+        if own.findings != own.old_findings:
+            changed[name] = own.findings
+    write_memos(library.index, changed)
+    return by_scope
+
+
+def _scopes(library: Library, view: View, held: Iterable[str]) -> list[str]:
     scopes = set(view.scopes or ())
     if view.scopes is None:
         # A scope that has emptied still has an old briefing to remove.
         written = filter(None, map(_scope_in, library.root.glob("briefings/*.md")))
-        scopes = {GLOBAL, *indexed_scopes(library), *written}
-        with suppress(FileError):  # the flagged items name an unreadable file
-            scopes.update(fact.scope for fact in pending_facts(library, view))
+        scopes = {GLOBAL, *held, *written}
     return sorted(scopes, key=lambda scope: (scope != GLOBAL, scope))
 
 
-def _sections(
-    library: Library, scope: str, period: BriefingPeriod, warnings: list[str]
-) -> list[BriefingSection]:
-    material = gather(library, scope, period)
+def _sections(material: Material, warnings: list[str]) -> list[BriefingSection]:
+    library, scope, period = material.library, material.scope, material.period
     events, mail = _outside(library, period, warnings) if scope == GLOBAL else ([], [])
     found: dict[str, Iterable[BriefingItem]] = {
         "upcoming": [*commitments(material), *events],

@@ -1,0 +1,144 @@
+"""`consolidate`, `briefing` and `status` cost what is new or shown. Work is counted, not timed."""
+
+import os
+import random
+import shutil
+from collections import Counter
+from contextlib import contextmanager
+from datetime import timedelta
+from unittest import mock
+
+from memclaw.core.model import Chunk
+from memclaw.index import local, refresh
+from memclaw.index.database import Database
+from memclaw.store.scan import Scanner
+from tests.support import NOW, Store
+
+LONG_AGO = 1_700_000_000.5
+
+
+@contextmanager
+def counting():
+    work = Counter()
+
+    def counted(owner, name):
+        real = getattr(owner, name)
+
+        def call(*arguments, **options):
+            work[name] += 1
+            return real(*arguments, **options)
+
+        return mock.patch.object(owner, name, call)
+
+    def connect(self, patience, real=Database.connect):
+        connection = real(self, patience)
+        connection.set_progress_handler(lambda: work.update(["steps"]), 100)
+        return connection
+
+    def refreshed(self, real=local.LocalIndex.refresh, **options):
+        work["sweeps"] += options.get("sweep", False)
+        return real(self, **options)
+
+    with (
+        counted(Chunk, "from_json"),
+        counted(Scanner, "read"),
+        mock.patch.object(Database, "connect", connect),
+        mock.patch.object(local.LocalIndex, "refresh", refreshed),
+        mock.patch.object(refresh, "ALWAYS_SWEPT_FILES", 0),
+    ):
+        yield work
+
+
+def note(store, name, body, **fields):
+    id = store.note(name, body, **fields)
+    os.utime(store.path / id, (LONG_AGO, LONG_AGO))
+    return id
+
+
+def fill(store, count, scopes=1, **fields):
+    for n in range(count):
+        scope = f"project:p{n % scopes}"
+        note(store, f"n{n}", f"Batch {n} was fired.", scope=scope, tags=["kiln"], **fields)
+    store.open().index()
+    return store
+
+
+def test_consolidate_with_nothing_new_loads_no_memory(store):
+    fill(store, 60, type="project", timestamp="2020-01-01")
+    assert store.open().consolidate(now=NOW)["counts"]["stale"] == 60
+    with counting() as work:
+        assert store.open().consolidate(now=NOW + timedelta(1))["changes"] == []
+    assert (work["from_json"], work["sweeps"]) == (0, 1)
+
+
+def test_consolidate_loads_only_the_scope_of_a_new_log(store):
+    fill(store, 200).open().consolidate(now=NOW)
+    said = [{"role": "user", "content": "We decided to glaze the Wren vases with celadon."}]
+    store.open(project="other").log(said, "c1", close=True)
+    with counting() as work:
+        assert store.open().consolidate(now=NOW)["counts"]["episode"] == 1
+    assert work["from_json"] < 20 and work["sweeps"] == 1
+
+
+def test_time_alone_marks_a_note_and_its_use_clears_the_mark(store):
+    id = note(store, "plan", "The kiln plan.", type="project")
+    memory, later = store.open(), NOW + timedelta(400)
+    assert memory.consolidate(now=NOW)["changes"] == []
+    assert [(c["kind"], c["path"]) for c in memory.consolidate(now=later)["changes"]] == [
+        ("stale", id)
+    ]
+    memory.retrieve("kiln plan", now=later)
+    assert memory.consolidate(now=later)["counts"] == {"fresh": 1}
+
+
+def test_a_kept_index_consolidates_and_briefs_as_a_new_one_does(tmp_path):
+    chance, stores, now = random.Random(14), [Store(tmp_path / name) for name in "ab"], NOW
+    texts = (
+        "We use Redis for the queue.", "We switched from Redis to Kafka for the queue.",
+        "The kiln inspection is on 20 January 2027.", "The kiln inspection is cancelled.",
+        "I will send the invoice tomorrow.", "The glaze needs bentonite.",
+    )  # fmt: skip
+    for _ in range(14):
+        name, body = f"n{chance.randrange(9)}", chance.choice(texts)
+        fields = {"scope": chance.choice(("global", "project:a")), "timestamp": now.isoformat()}
+        is_idle, now = chance.random() < 0.3, now + timedelta(chance.choice((0, 1, 9, 40)))
+        outcomes = []
+        for store in stores:
+            if not is_idle:
+                note(store, name, body, type="project", tags=body.split()[-1:], **fields)
+            memory = store.open(all_scopes=True)
+            outcomes.append((memory.consolidate(now=now)["changes"], memory.briefing(now=now).text))
+            store.close()
+        assert outcomes[0] == outcomes[1]
+        shutil.rmtree(stores[1].path / "index")
+
+
+def test_a_briefing_of_all_scopes_is_linear(tmp_path):
+    steps = []
+    for scopes in (20, 200):
+        store = fill(Store(tmp_path / str(scopes)), scopes, scopes)
+        with counting() as work:
+            store.open(all_scopes=True).briefing(now=NOW)
+        steps.append(work["steps"])
+        store.close()
+    assert steps[1] < 12 * steps[0]
+
+
+def test_a_briefing_reads_only_the_files_that_bear_on_its_period(store):
+    fill(store, 100, timestamp="2025-01-01")
+    old = {"scope": "project:p0", "timestamp": "2025-01-01"}
+    note(store, "due", "The kiln inspection is on 20 January 2027.", **old)
+    memory = store.open(project="p0")
+    assert "inspection" not in memory.briefing(now=NOW).text
+    with counting() as work:
+        assert "inspection" in memory.briefing(now=NOW + timedelta(25)).text
+    assert work["read"] == 1
+
+
+def test_status_counts_without_loading(store):
+    fill(store, 50).write("semantic/people.md", "## Ann\n- role: potter\n- city: Larkton\n")
+    store.open().index()
+    with counting() as work:
+        counts = store.open().status()["counts"]
+    assert (counts["memories"], counts["facts"]) == (50, 2)
+    assert (work["from_json"], work["read"], work["sweeps"]) == (0, 0, 1)
