@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from memclaw.core.errors import FileError
 from memclaw.core.model import FACT_MARK
 from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder, remove
@@ -17,6 +18,7 @@ from memclaw.store.files import make_folder, remove
 VERSION = f"schema 8, analyzer {ANALYZER_VERSION}"
 _UNWIPED = f"{VERSION}, with old bytes"
 _EMBEDDED_PRIVATE_TEXT = ("schema 1,", "schema 2,", "schema 3,", "schema 4,")
+MAX_EMPTIED_BYTES = 20_000_000
 _MAX_WAL_BYTES = 1_000_000
 
 _TABLES = {
@@ -98,6 +100,11 @@ class Database:
             self._connection = self._open(patience)
         self._connection.execute(f"PRAGMA busy_timeout = {int(patience * 1000)}")
         if _version(self._connection) != VERSION:
+            if self._is_slow_to_empty(self._connection):
+                # On Windows it stays while another process has it open.
+                with suppress(FileError):
+                    self.erase()
+                self._connection = self._open(patience)
             _upgrade(self._connection, patience)
         return self._connection
 
@@ -167,6 +174,17 @@ class Database:
         with suppress(OSError):
             if self._connection and os.path.getsize(f"{self.path}-wal") > _MAX_WAL_BYTES:
                 self._connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _is_slow_to_empty(self, connection: sqlite3.Connection) -> bool:
+        """Dropping the tables of a large, outdated index would outlast every hook. Vectors are
+        worth that time."""
+        if self.is_in_memory or _version(connection) in (None, VERSION, _UNWIPED):
+            return False
+        with suppress(sqlite3.OperationalError):
+            if connection.execute("SELECT 1 FROM vectors LIMIT 1").fetchone():
+                return False
+        is_same_file = self._inode == self._current_inode()
+        return is_same_file and os.path.getsize(self.path) > MAX_EMPTIED_BYTES
 
     def _open(self, patience: float) -> sqlite3.Connection:
         if self._current_inode() is None:

@@ -14,7 +14,7 @@ from contextlib import closing, contextmanager
 import pytest
 
 from memclaw.context.snapshot import build_snapshot
-from memclaw.index import file_rows, local, refresh, rolling, updater, workers
+from memclaw.index import database, file_rows, local, refresh, rolling, updater, workers
 from memclaw.library.caller import Caller
 from memclaw.library.library import Library
 from memclaw.store import changes, files
@@ -246,6 +246,31 @@ def test_a_recent_memory_is_read_as_soon_as_its_name_is_listed(store, slow_clock
     fill(store, 1200, is_indexed=False)
     id = store.open().remember("The quince is ripe")
     assert prompt(store, "quince", seconds=0.22) == [id]
+
+
+def test_a_large_outdated_index_is_removed_and_not_emptied(store, monkeypatch):
+    id = store.note("a", "quince")
+    store.ids("quince")
+    with closing(sqlite3.connect(store.path / "index/memclaw.db")) as connection, connection:
+        connection.execute("UPDATE meta SET value = 'schema 0' WHERE key = 'version'")
+    monkeypatch.setattr(database, "MAX_EMPTIED_BYTES", 1000)
+    versions, create = [], database.create_tables
+    monkeypatch.setattr(
+        database,
+        "create_tables",
+        lambda sql: versions.append(database._version(sql)) or create(sql),
+    )
+    assert prompt(store, "quince") == [id] and versions == [None]
+
+
+@pytest.mark.parametrize("edit", ["---\nscope: client:acme\n---\n{}", "<private>{}</private>"])
+def test_a_large_file_that_was_just_hidden_is_not_quoted(store, edit):
+    text = "The quince is ripe.\n\n" + "Filler about nothing.\n\n" * 60_000
+    store.write("episodes/a.md", text)
+    assert store.ids("quince")
+    store.write("episodes/a.md", edit.format(text))
+    store.write("config.yaml", "injection: {deadline: 30}\n")
+    assert "ripe" not in before_llm(store, "is the quince ripe?")
 
 
 def test_a_command_takes_over_from_a_hook_that_ran_out_of_time(store, slow_clock):
