@@ -361,7 +361,7 @@ def test_what_finds_quotes_or_sends_memories_cannot_read_a_file_as_it_was_saved(
         "facts/files",
         "web/local_backend",
         # These hand it straight to a parser that gives only public text.
-        "index/updater",
+        "index/file_rows",
         "rules/files",
         # Their formats are decoded first, and each value is then redacted.
         "briefing/calendars",
