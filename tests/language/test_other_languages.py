@@ -239,7 +239,7 @@ def test_an_english_prompt_loads_no_other_language(store):
     script = (
         "import sys; from memclaw import Memory; opened = []\n"
         "sys.addaudithook(lambda event, args: event == 'open' and opened.append(str(args[0])))\n"
-        "prompt = [{'role': 'user', 'content': 'pytest kiln.py'},"
+        "prompt = [{'role': 'user', 'content': 'please run the tests for it'},"
         " {'role': 'assistant', 'content': 'Ran `pytest -q`: kiln.py thermostat timeout.'},"
         " {'role': 'user', 'content': 'when is the kiln fired?'}]\n"
         "print(len(Memory(sys.argv[1]).on_before_llm(prompt)))\n"
