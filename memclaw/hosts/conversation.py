@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, partial
 from itertools import filterfalse
 from typing import Any
 
@@ -57,6 +58,7 @@ class Session:
     ) -> None:
         self._library, self._root = library, library.root
         self._host, self._conversation, self._wrappers = host, conversation, wrappers
+        self._ends_of = cache(partial(spoken_text, wrappers=wrappers, only_ends=True))
         self._state = ConversationState(self._root, conversation)
         self.is_off = not may_keep_prompts(library)
         # It neither injects nor logs: under MEMCLAW_OFF, and while the config cannot be read.
@@ -152,7 +154,7 @@ class Session:
         """
         if not self._is_active():
             return ""
-        self._unanswered = prompt = spoken_text(prompt, self._wrappers, only_ends=True)
+        self._unanswered = prompt = self._ends_of(prompt)
         self._has_answered = True
         said = spoken_history((turn for turn in history if turn.role != SUMMARY), self._wrappers)
         if said and said[-1].role == USER and said[-1].text.split() == prompt.split():
@@ -250,7 +252,7 @@ class Session:
             return turns
         from memclaw.hosts.long_turns import shortened
 
-        return list(shortened(self._root, turns, self._wrappers))
+        return list(shortened(self._root, turns, self._ends_of))
 
     def note_off(
         self, turns: Sequence[Turn], transcript: tuple[str, TranscriptFormat] | None = None

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
-from memclaw.capture.turns import Turn
+from memclaw.capture.turns import LONG_TURN_CHARS, Turn
 from memclaw.context.injections import note_hook_failure
 from memclaw.core.errors import FileError, InvalidValueError, MemclawError
 from memclaw.core.settings import Capture, InjectionSettings
@@ -200,27 +200,28 @@ class HookCall:
             )
         if session.is_off or session.is_idle:
             return
-        is_saved, short = not (turns or close), turns
+        is_saved = not (turns or close)
+        longest = max((len(turn.text) for turn in turns), default=0)
 
         def capture() -> None:
-            nonlocal is_saved, short
+            nonlocal is_saved
             short = session.shortened(turns)
             session.log_waiting_turns()
             if transcript:
                 session.catch_up(*transcript)
             if not is_saved:
-                chars = sum(len(turn.text) for turn in turns)
-                is_hopeless = chars > _MOST_CHARS_A_SECOND * self._deadline.seconds
+                is_hopeless = longest > _MOST_CHARS_A_SECOND * self._deadline.seconds
                 session.capture(short if is_hopeless else turns, close=close)
                 is_saved = True
             session.copy_instructions()
 
-        self.run("capture", CAPTURED_BY, capture)
+        # Setting a long turn aside takes longer.
+        self.run("capture", LOCKED_BY if longest > LONG_TURN_CHARS else CAPTURED_BY, capture)
         if turns and not is_saved:
             self.run(
                 "setting the turn aside",
                 FINISHED_BY,
-                lambda: session.set_aside(session.shortened(short), close=close),
+                lambda: session.set_aside(session.shortened(turns), close=close),
             )
 
 

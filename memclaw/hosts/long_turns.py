@@ -7,7 +7,7 @@ A command without a deadline logs them from there.
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
@@ -16,9 +16,7 @@ from memclaw.capture.turns import (
     LONG_TURN_CHARS,
     Conversation,
     Turn,
-    Wrappers,
     digest,
-    spoken_text,
 )
 from memclaw.hosts import claude_code, codex
 from memclaw.hosts.registry import all_wrappers, load_host
@@ -95,7 +93,7 @@ def _log(root: Path, conversation: Conversation, lines: Deferred) -> None:
     record(root, conversation, as_scripted(turns) if lines.is_scripted else turns, wrappers)
 
 
-def shortened(root: Path, turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> Iterator[Turn]:
+def shortened(root: Path, turns: Iterable[Turn], ends_of: Callable[[str], str]) -> Iterator[Turn]:
     """With only the two ends of each long turn. A turn that is told a second time may be one that
     is held back, and its ends would not be recognised."""
     holds_back = any((root / name).exists() for name in (OFF_RECORD, TOMBSTONES_FILE))
@@ -105,4 +103,4 @@ def shortened(root: Path, turns: Iterable[Turn], wrappers: tuple[Wrappers, ...])
         elif holds_back and not turn.is_live:
             yield turn._replace(text=_LEFT_OUT)
         else:
-            yield turn._replace(text=spoken_text(turn.text, wrappers, only_ends=True))
+            yield turn._replace(text=ends_of(turn.text))

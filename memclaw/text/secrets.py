@@ -13,7 +13,7 @@ from memclaw.text.named_secrets import named_secrets
 from memclaw.text.private import private_spans
 
 REDACTED = "[redacted]"
-END_CHARS = 8_000
+END_CHARS = 4_000
 
 _MARGIN_CHARS = 3_000
 _GAP = "[…]"
