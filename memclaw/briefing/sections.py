@@ -170,18 +170,20 @@ def _unreadable(material: Material) -> _Lines:
 
 def _marked(material: Material) -> _Lines:
     for entry in material.current:
-        if material.finding(_may_be_marked, entry):
-            text = material.text(entry)
-            fields = frontmatter_of(text).fields
-            for key, values, advice in _MARKS:
-                if str(fields.get(key)).lower() in values:
-                    citation = SourceLine(entry.header.id, line_of_key(text, key) or 1)
-                    yield f"{advice}: {shortened(entry.header.summary, 120)}", citation
-                    break
+        line, mark = divmod(material.finding(_mark, entry), len(_MARKS))
+        if line:
+            summary = shortened(entry.header.summary, 120)
+            yield f"{_MARKS[mark][2]}: {summary}", SourceLine(entry.header.id, line)
 
 
-def _may_be_marked(material: Material, entry: DatedHeader) -> int:
-    return int(bool(_MARK_KEY.search(material.text(entry))))
+def _mark(material: Material, entry: DatedHeader) -> int:
+    """Its line and its place in _MARKS as one number, or 0."""
+    text = material.text(entry)
+    fields = frontmatter_of(text).fields if _MARK_KEY.search(text) else {}
+    for at, (key, values, _) in enumerate(_MARKS):
+        if str(fields.get(key)).lower() in values:
+            return (line_of_key(text, key) or 1) * len(_MARKS) + at
+    return 0
 
 
 class _Profile(NamedTuple):

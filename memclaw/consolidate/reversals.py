@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache, partial
+from math import inf
 
 from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
@@ -29,10 +30,14 @@ MAX_OTHER_STATEMENTS = 4
 MAX_OTHER_TERMS = 4
 
 
-def link_reversals(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
+def link_reversals(
+    run: Run, state: UpkeepState, memories: list[IndexedNote], since: Mapping[str, float]
+) -> None:
+    """A memory can reverse only earlier ones, so in each scope those before `since` are settled."""
     actions = []
     for scope in by_scope(memories):
-        for new, old, sentence in _Finder(run, scope).reversals():
+        start = since.get(scope[0].header.scope, -inf)
+        for new, old, sentence in _Finder(run, scope).reversals(start):
             key = key_of(new.id, old.id)
             if state.is_done(STEP, key) or _names(new, old) or _names(old, new):
                 continue
@@ -54,9 +59,10 @@ class _Finder:
             for term in {*memory.body.split(), *_context(memory)}:
                 self._holders.setdefault(term, []).append(at)
 
-    def reversals(self) -> Iterator[tuple[IndexedNote, IndexedNote, str]]:
+    def reversals(self, since: float) -> Iterator[tuple[IndexedNote, IndexedNote, str]]:
         cues = (cue for language in LANGUAGES for cue in language.choices.reversal_cues())
-        for at in sorted({at for cue in cues for at in self._holders.get(cue, ())}):
+        cued = {at for cue in cues for at in self._holders.get(cue, ())}
+        for at in sorted(at for at in cued if self._times[at] >= since):
             new = self._memories[at]
             found = {
                 earlier: reversal.sentence

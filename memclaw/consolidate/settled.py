@@ -14,6 +14,7 @@ from memclaw.index.local import PATIENCE_SECONDS
 from memclaw.index.memos import read_memos, write_memos
 
 _MEMO = "upkeep"
+_DAY = 86_400
 
 
 class _File(NamedTuple):
@@ -45,13 +46,14 @@ class Settled:
         is_valid = record.get("common") == self._common(self._before)
         now = run.now.timestamp()
         record = record if is_valid and record["at"] <= now else {}
-        self.changed: set[str] = set()
+        # For each, the time before which all of its memories are as they were.
+        self.changed: dict[str, float] = {}
         self.aged: set[str] = set()
         self._due: dict[str, float] = {}
         for scope, files in self._scopes.items():
-            notes, usage, due = record.get("scopes", {}).get(key_of(scope), ("", "", now))
-            if notes != key_of(files):
-                self.changed.add(scope)
+            days_before, usage, due = record.get("scopes", {}).get(key_of(scope), ({}, "", now))
+            if days := {int(day) for day, _ in days_before.items() ^ _by_day(files).items()}:
+                self.changed[scope] = min(days) * _DAY
             elif usage != self._usage(files) or due <= now:
                 self.aged.add(scope)
             else:
@@ -71,7 +73,7 @@ class Settled:
         if any(file.id not in own for file in set(before.files) ^ set(after.files)):
             return  # changed meanwhile, and perhaps not seen
         scopes = {
-            key_of(scope): (key_of(files), self._usage(files), due.get(scope, float("inf")))
+            key_of(scope): (_by_day(files), self._usage(files), due.get(scope, float("inf")))
             for scope, files in _by_scope(after).items()
             # The index does not show when such a file becomes writable.
             if run.read_only.isdisjoint(file.id for file in files)
@@ -122,6 +124,13 @@ def _by_scope(contents: _Contents) -> dict[str, list[_File]]:
         if file.scope and file.id.startswith(("episodes/", "logs/processed/")):
             scopes.setdefault(file.scope, []).append(file)
     return scopes
+
+
+def _by_day(files: list[_File]) -> dict[str, str]:
+    days: dict[str, list[_File]] = {}
+    for file in files:
+        days.setdefault(str(int((file.seconds or 0) // _DAY)), []).append(file)
+    return {day: key_of(own) for day, own in days.items()}
 
 
 def _promotions(contents: _Contents) -> str:

@@ -5,14 +5,16 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections import Counter
+from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypedDict
 
 from memclaw.consolidate.clues import assign_clues
 from memclaw.consolidate.duplicates import merge_duplicates
 from memclaw.consolidate.logs import LogProcessor
-from memclaw.consolidate.notes import catch_up, list_notes
+from memclaw.consolidate.notes import IndexedNote, catch_up, list_notes
 from memclaw.consolidate.promote import promote
 from memclaw.consolidate.reversals import link_reversals
 from memclaw.consolidate.run import ChangeKind, Run, StoreChange, UpkeepState
@@ -125,12 +127,20 @@ def _upkeep(run: Run) -> None:
         catch_up(run, sweep=bool(run.model and run.changes))
         settled = Settled(run)
         memories = list_notes(run, ids := settled.ids(settled.changed))
-        for step in (merge_duplicates, link_reversals):
+
+        def take_step(step: Callable[[Run, UpkeepState, list[IndexedNote]], None]) -> bool:
+            """Whether it changed anything."""
+            nonlocal memories
             changes = len(run.changes)
             step(run, state, memories)
             if len(run.changes) > changes:
                 catch_up(run)
                 memories = list_notes(run, ids)
+            return len(run.changes) > changes
+
+        # A merge can take an earlier memory away.
+        since = {} if take_step(merge_duplicates) else settled.changed
+        take_step(partial(link_reversals, since=since))
         assign_clues(run, state, memories)
         memories += list_notes(run, settled.ids(settled.aged))
         due = mark_aged(run, state, sorted(memories, key=lambda memory: memory.id))

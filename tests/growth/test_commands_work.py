@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from datetime import timedelta
 from unittest import mock
 
+from memclaw.consolidate import reversals
 from memclaw.core.model import Chunk
 from memclaw.index import local, refresh
 from memclaw.index.database import Database
@@ -78,6 +79,17 @@ def test_consolidate_loads_only_the_scope_of_a_new_log(store):
     with counting() as work:
         assert store.open().consolidate(now=NOW)["counts"]["episode"] == 1
     assert work["from_json"] < 20 and work["sweeps"] == 1
+
+
+def test_a_new_note_opens_no_settled_reversal_of_its_scope(store):
+    for n in range(30):
+        note(store, f"n{n}", f"We switched from tool{n} to other{n} for job{n}.")
+    note(store, "redis", "We use Redis for the queue.")
+    store.open().consolidate(now=NOW)
+    note(store, "new", "We switched from Redis to Kafka for the queue.", timestamp="2026-12-20")
+    with mock.patch.object(reversals, "open_note", wraps=reversals.open_note) as opened:
+        assert store.open().consolidate(now=NOW)["counts"]["linked"] == 1
+    assert {call.args[1] for call in opened.mock_calls} == {"episodes/new.md", "episodes/redis.md"}
 
 
 def test_time_alone_marks_a_note_and_its_use_clears_the_mark(store):
