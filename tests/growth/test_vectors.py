@@ -304,3 +304,7 @@ def test_the_commands_build_use_and_purge_a_graph(store, server):
     assert "episodes/pup.md" not in store.ids("canine doctor")
     assert store.json("index")["embedded"] == 0
     assert len(files(store)) == 1
+
+
+def test_the_graph_library_can_be_loaded_before_the_model_runtime():
+    subprocess.run([sys.executable, "-c", "import usearch.index, onnxruntime"], check=True)
