@@ -288,6 +288,9 @@ def test_the_commands_build_use_and_purge_a_graph(store, server):
     store.write("config.yaml", json.dumps(config))
     store.write("semantic/aliases.yaml", "")
     write_notes(store, range(NOTES))
+    # A graph is walked towards the query, so as with a real model some passages lie on the way.
+    for number in range(100):
+        store.note(f"dog{number}", f"The dog ate invoice {number} on day {number % 7}.")
     store.note("pup", PUPPY)
     assert store.json("index")["complete"]
     assert store.ids("canine doctor")[0] == "episodes/pup.md"
