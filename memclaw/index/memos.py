@@ -14,13 +14,16 @@ from memclaw import __version__
 from memclaw.index.database import is_busy, read_meta, transaction, write_meta
 from memclaw.index.local import PATIENCE_SECONDS, LocalIndex
 
+# Raise the number whenever a memo's shape, or the rules by which it is worked out, change.
+_VERSION = f"{__version__}, memos 1"
+
 
 def read_memos(index: LocalIndex, names: Collection[str]) -> dict[str, dict[str, Any]]:
     """One that is missing, or from another release, is empty."""
 
     def read(connection: sqlite3.Connection, name: str) -> dict[str, Any]:
         version, memo = json.loads(read_meta(connection, f"memo {name}") or '["", {}]')
-        return dict(memo) if version == __version__ else {}
+        return dict(memo) if version == _VERSION else {}
 
     return index.write(lambda sql, _: {name: read(sql, name) for name in names}, PATIENCE_SECONDS)
 
@@ -32,7 +35,7 @@ def write_memos(index: LocalIndex, memos: Mapping[str, Mapping[str, Any]]) -> No
         try:
             with transaction(connection, "IMMEDIATE"):
                 for name, memo in memos.items():
-                    write_meta(connection, f"memo {name}", json.dumps([__version__, memo]))
+                    write_meta(connection, f"memo {name}", json.dumps([_VERSION, memo]))
         except sqlite3.OperationalError as error:
             if not is_busy(error):
                 raise
