@@ -65,7 +65,9 @@ def _notes(text: str) -> None:
     for (_, end), (start, _) in pairwise([(0, note.body_start), *body, (len(text), 0)]):
         assert end <= start
         for line in map(str.lstrip, text[end:start].split("\n")):
-            assert not line or line.startswith(TURN_COMMENT) or TURN_HEADING.match(line)
+            # A heading's underline and a table's rule have no words.
+            is_blank = not line.strip("-=|: \t")
+            assert is_blank or line.startswith(TURN_COMMENT) or TURN_HEADING.match(line)
 
 
 def _facts(text: str) -> None:

@@ -29,6 +29,10 @@ def parse_aliases(text: str, shown_as: str) -> dict[str, tuple[str, ...]]:
     return groups
 
 
+def repeats_a_word(text: str) -> bool:
+    return any(len(values) > 1 for values in _entries(text, ALIASES_FILE).values())
+
+
 def _entries(text: str, shown_as: str) -> dict[str, list[object]]:
     entries: dict[str, list[object]] = {}
     for path, value, _ in load_yaml_file(text, shown_as, entries_of):

@@ -14,7 +14,7 @@ from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 from memclaw.language.english.months import day_in_title
-from memclaw.store.aliases import parse_aliases
+from memclaw.store.aliases import parse_aliases, repeats_a_word
 from memclaw.store.fact_edits import with_dates
 from memclaw.store.fact_keys import holds_many, slot_of, text_key
 from memclaw.store.facts import parse_facts
@@ -153,7 +153,9 @@ def _aliases(path: str, *versions: str) -> str:
     groups = {word: tuple(merge_items(*(book.get(word, ()) for book in books))) for word in words}
     groups = {word: aliases for word, aliases in groups.items() if aliases}
     try:
-        if (merged := _line_by_line(*versions)) and parse_aliases(merged, path) == groups:
+        merged = _line_by_line(*versions)
+        # Each side's line for one word would read well, but could not be edited.
+        if merged and parse_aliases(merged, path) == groups and not repeats_a_word(merged):
             return merged
     except FileError:
         pass

@@ -96,7 +96,7 @@ def test_a_turn_with_a_tombstone_comes_back_by_no_route(store, projects, first):
     keys = {
         k for turn in parse_turns(log.read_text("utf-8")) for k in keys_to_forget(log.name, turn)
     }
-    add_tombstone(store.path, Tombstone("2026-12-01T00:00:00Z", tuple(keys), (log.name,)))
+    add_tombstone(store.path, Tombstone("2026-12-01T00:00:00Z", tuple(keys), logs=(log.name,)))
     log.unlink()
     lose_state(store)
     Claude(store, projects[0], "fork", claude.records).fire("SessionEnd")
