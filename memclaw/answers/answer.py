@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.answers.changes import Change, ChangeFinder
 from memclaw.answers.citations import FACT, REPLY, Citation, Citer, is_request
 from memclaw.answers.evidence import QuestionWords, Statement, best_evidence, keywords_found
 from memclaw.core.errors import ProviderError
 from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.language.analyzer import terms_in
 from memclaw.library.library import Library

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from functools import cache
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from memclaw.answers.citations import FACT, Citation, Citer
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.search.results import Retrieval
 from memclaw.store.notes import parse_source
 

@@ -7,10 +7,11 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from datetime import datetime
 from functools import cache
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, Literal
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, USER, Chunk, Fact, Passage, localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_line

@@ -7,7 +7,7 @@ import warnings as python_warnings
 from collections.abc import Iterator
 from datetime import date, datetime, time, timedelta, tzinfo
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import icalendar
 import recurring_ical_events
@@ -22,6 +22,7 @@ from memclaw.briefing.items import (
 )
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.model import localize
+from memclaw.core.records import NamedTuple
 from memclaw.text.encoding import read_text
 
 MAX_FILES = 5000

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, timedelta
-from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingItem, BriefingPeriod, SourceLine, shortened
 from memclaw.briefing.material import (
@@ -17,6 +16,7 @@ from memclaw.briefing.material import (
     wording,
 )
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.language import DatePhrase, language_of
 from memclaw.language.analyzer import is_everyday, terms_in, words_in
 from memclaw.language.english.date_names import next_anniversary

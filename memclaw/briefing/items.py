@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from datetime import date, datetime, timedelta
-from typing import Any, Final, Literal, NamedTuple
+from typing import Any, Final, Literal
 
 from memclaw.core.errors import InvalidValueError
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.language.english.months import MONTH_NAMES, WEEKDAY_NAMES, long_date
 from memclaw.text.secrets import redact

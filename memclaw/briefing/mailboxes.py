@@ -15,11 +15,11 @@ from email import policy
 from email.parser import HeaderParser
 from email.utils import parseaddr, parsedate_to_datetime
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingItem, BriefingPeriod, SourceLine, shortened
 from memclaw.core.errors import FileError, describe_problem
 from memclaw.core.model import localize
+from memclaw.core.records import NamedTuple
 from memclaw.store.timestamps import parse_timestamp
 from memclaw.text.encoding import decode
 

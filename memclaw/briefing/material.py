@@ -12,12 +12,12 @@ from contextlib import suppress
 from datetime import date, datetime, tzinfo
 from functools import cache, lru_cache
 from itertools import groupby
-from typing import NamedTuple
 
 from memclaw.briefing.items import BriefingPeriod, SourceLine
 from memclaw.capture.turns import digest
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Fact, Header
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.review import pending_facts
 from memclaw.index.reader import SqliteReader

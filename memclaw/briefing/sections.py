@@ -6,12 +6,12 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from memclaw.briefing.commitments import finished_entities, overdue, stated
 from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, shortened
 from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
 from memclaw.core.model import ASSISTANT, SUMMARY, Fact
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.language import LANGUAGES
 from memclaw.language.analyzer import is_common, terms_in, words_in

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from datetime import date, datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.briefing.commitments import commitments
 from memclaw.briefing.items import (
@@ -23,6 +23,7 @@ from memclaw.briefing.sections import connections, flagged_items, project_status
 from memclaw.capture.turns import digest
 from memclaw.context.snapshot import briefing_id
 from memclaw.core.errors import FileError, ProviderError, describe_problem
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View, normal_scope
 from memclaw.index.memos import read_memos, write_memos
 from memclaw.library.library import Library

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from contextlib import closing
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.capture.instructions import save_standing_instructions
 from memclaw.capture.seen_turns import Deduplicator, SeenTurns
@@ -15,6 +14,7 @@ from memclaw.capture.turns import Conversation, Turn, Wrappers, spoken_turns
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, edit_text, locked, write_atomically
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.capture.edits import files_edited
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.text.encoding import clean
 from memclaw.text.roles import MACHINE, role_of

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable
 from contextlib import closing
 from datetime import date, datetime
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import click
 
@@ -14,6 +14,7 @@ from memclaw.cli.terminal import ProgressBar
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.settings import Weights
 from memclaw.memory import Memory
 from memclaw.store.config import Configuration, load_configuration

@@ -11,13 +11,14 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Seq
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from memclaw.consolidate.clues import users_clues
 from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, done_keys, key_of
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in

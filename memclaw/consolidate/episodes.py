@@ -11,10 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.consolidate.segments import is_filler, readable, topical_terms
 from memclaw.core.model import ASSISTANT, SEARCH_PHRASES, Header, checksum, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.language import language_of
 from memclaw.language.analyzer import fold, is_common, words_in

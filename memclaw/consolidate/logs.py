@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import partial
-from typing import NamedTuple
 
 from memclaw.consolidate.episodes import ModelSummariser, TopicSummary, episode_file, extract
 from memclaw.consolidate.facts import FactRecorder
@@ -15,6 +14,7 @@ from memclaw.consolidate.segments import Topic, split_topics, without_echoes
 from memclaw.consolidate.work import split_work, summarise_work
 from memclaw.core.errors import FileError, MemclawError, ProviderError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Header, Note, checksum
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.extract import Findings, ModelExtractor, PatternExtractor, findings_of
 from memclaw.providers.chat import BadReplyError, CallLimitError, TooLongError

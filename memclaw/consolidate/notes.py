@@ -7,11 +7,12 @@ import stat
 from collections.abc import Callable, Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.consolidate.run import Run, reporting_failure
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, Note, Usage, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.index.reader import SqliteReader
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, write_atomically

@@ -8,9 +8,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
-from typing import Literal, NamedTuple, TypedDict
+from typing import Literal, TypedDict
 
 from memclaw.core.errors import FileError, MemclawError
+from memclaw.core.records import NamedTuple
 from memclaw.library.library import Library
 from memclaw.providers.llm import ChatModel
 from memclaw.store.files import write_atomically

@@ -5,9 +5,9 @@ from __future__ import annotations
 import sqlite3
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from typing import NamedTuple
 
 from memclaw.consolidate.run import STATE_FILE, Run, key_of
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.index.database import transaction
 from memclaw.index.local import PATIENCE_SECONDS

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
 from memclaw.consolidate.run import Action, ChangeKind, Run, UpkeepState, key_of
 from memclaw.core.model import Moment
+from memclaw.core.records import NamedTuple
 from memclaw.store.frontmatter import read_frontmatter, with_field
 from memclaw.store.timestamps import parse_timestamp
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import TypedDict
 
 from memclaw.consolidate.clues import assign_clues
 from memclaw.consolidate.duplicates import merge_duplicates
@@ -23,6 +23,7 @@ from memclaw.consolidate.stale import mark_aged
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.library.library import Library
 from memclaw.providers.llm import ChatModel
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, remove_drafts

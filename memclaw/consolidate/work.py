@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
-from typing import NamedTuple
 
 from memclaw.consolidate.episodes import (
     MAX_DECISIONS,
@@ -20,6 +19,7 @@ from memclaw.consolidate.episodes import (
 )
 from memclaw.consolidate.segments import Topic, cosine, is_filler, topical_terms, without_echoes
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.store.logs import LoggedTurn

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.text.tokens import count_tokens, cut_to_tokens
 
 _MORE = "…"

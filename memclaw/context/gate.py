@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 from memclaw.capture.turns import Turn
 from memclaw.context.items import Item, items_of
 from memclaw.context.marks import opinions
 from memclaw.core.model import ASSISTANT
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.library.library import Library
 from memclaw.search.results import FOUND, Retrieval

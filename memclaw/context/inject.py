@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.capture.turns import Turn, Wrappers, chat_turns, content_text, spoken_text
 from memclaw.context.fence import fenced, one_line
@@ -14,6 +14,7 @@ from memclaw.context.marks import weighty_words
 from memclaw.context.working import WorkingMemory
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, USER, Header
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.library.library import Library
 from memclaw.library.misses import note_keyword_miss

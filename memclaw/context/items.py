@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.context.fence import harmless_line, one_line
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Fact
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.search.results import SECTION_JOINT, Quote, Result, Retrieval, Task

@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT, SUMMARY, Header
+from memclaw.core.records import NamedTuple
 from memclaw.index.reader import SqliteReader
 from memclaw.language import language_of
 from memclaw.search.corrections import blanked, corrected_spans

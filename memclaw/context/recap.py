@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
-from typing import NamedTuple
 
 from memclaw.context.budget import Budget, Piece, Section
 from memclaw.context.fence import harmless_line, one_line
 from memclaw.context.latest import PastConversation, is_substantial
 from memclaw.context.quotes import left_open, request_quote, telling_quote
 from memclaw.core.model import ASSISTANT, SUMMARY, localize
+from memclaw.core.records import NamedTuple
 from memclaw.store.tasks import LoggedTask
 from memclaw.text.sentences import shortened
 

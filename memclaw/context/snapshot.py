@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from datetime import date, datetime, timedelta
 from itertools import islice
-from typing import NamedTuple
 
 from memclaw.context.budget import Budget, Piece, Section, share
 from memclaw.context.fence import defused, fenced, harmless, harmless_line
@@ -15,6 +14,7 @@ from memclaw.context.latest import Asker, latest_conversations
 from memclaw.context.recap import recap
 from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk, Moment, checksum, localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.language.english.months import day_in_title

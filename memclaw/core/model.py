@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import zlib
 from datetime import UTC, date, datetime, time, timedelta, tzinfo
-from typing import Literal, NamedTuple
+from typing import Literal
+
+from memclaw.core.records import NamedTuple
 
 NOTE_TYPES = ("user", "feedback", "project", "reference", "episode")
 ASSISTANT = "assistant"

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from memclaw.core.errors import InvalidValueError
+from memclaw.core.records import NamedTuple
 
 GLOBAL = "global"
 NAMED_KINDS = ("project", "agent", "client")

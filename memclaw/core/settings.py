@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError, did_you_mean
+from memclaw.core.records import NamedTuple
 
 DEFAULT_LEGACY_ENCODING = "windows-1252"
 

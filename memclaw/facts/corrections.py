@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from memclaw.core.errors import NotFoundError
 from memclaw.core.model import ASSISTANT, USER, Chunk, Fact, Header, Source, localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.facts.files import FactFiles
 from memclaw.facts.timeline import end

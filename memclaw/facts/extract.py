@@ -6,9 +6,10 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from memclaw.core.model import USER
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, Assertion

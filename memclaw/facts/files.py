@@ -8,10 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.language.base import DECIDED
 from memclaw.store.aliases import parse_aliases

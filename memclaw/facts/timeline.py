@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.facts.files import FactFiles
 from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in

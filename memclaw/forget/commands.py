@@ -6,13 +6,14 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import PurePosixPath
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.capture.waiting import log_waiting_turns
 from memclaw.consolidate.promote import withdraw_promotions
 from memclaw.core.clock import current_time
 from memclaw.core.errors import ConflictError, FileError, MemclawError, NotFoundError
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.forget import carry_out, reach, traces
 from memclaw.forget.catalogue import Catalogue

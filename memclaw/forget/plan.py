@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Source
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.forget.catalogue import Catalogue, is_archived, kind_of, name_of
 from memclaw.store.archive import versions_of

@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator, Set
 from itertools import groupby, takewhile
-from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.core.records import NamedTuple
 from memclaw.language.analyzer import terms_in, words_in
 from memclaw.language.inflection import inflected_in
 from memclaw.store.fact_keys import digest

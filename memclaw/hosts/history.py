@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from memclaw.capture.turns import Turn
 from memclaw.context.inject import MAX_EXCHANGES
 from memclaw.core.errors import FileError
 from memclaw.core.model import USER
+from memclaw.core.records import NamedTuple
 from memclaw.store.logs import conversation_mark, mark_and_part, parse_turns
 from memclaw.text.encoding import read_text
 

@@ -10,11 +10,12 @@ from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.capture.recorder import record, set_title
 from memclaw.capture.turns import Conversation, Turn, Wrappers
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.core.settings import Capture, Settings
 from memclaw.hosts.imported_notes import ImportedNotes

@@ -10,7 +10,6 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.capture.turns import (
     LONG_TURN_CHARS,
@@ -18,6 +17,7 @@ from memclaw.capture.turns import (
     Turn,
     digest,
 )
+from memclaw.core.records import NamedTuple
 from memclaw.hosts import claude_code, codex
 from memclaw.hosts.registry import all_wrappers, load_host
 from memclaw.hosts.state import ConversationState, offset_of

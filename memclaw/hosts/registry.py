@@ -6,10 +6,11 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 from memclaw.capture.turns import Wrappers
 from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.core.records import NamedTuple
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint

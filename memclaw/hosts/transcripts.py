@@ -7,10 +7,11 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from types import ModuleType
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from memclaw.capture.turns import Turn, digest
 from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, is_valid_scope, normal_scope
 from memclaw.text.roles import SCRIPT
 

@@ -9,8 +9,8 @@ import sqlite3
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from math import inf
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.index.database import read_meta, transaction, write_meta
 from memclaw.store.changes import ABSENT, UNSETTLED, Cursor, drop_changes, read_changes
 from memclaw.store.scan import Scanner

@@ -8,7 +8,6 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, time
 from functools import lru_cache
 from itertools import accumulate, chain, groupby
-from typing import NamedTuple
 
 from memclaw.core.model import (
     ASSISTANT,
@@ -27,6 +26,7 @@ from memclaw.core.model import (
     Span,
     checksum,
 )
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
 from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
 from memclaw.store.logs import LOG_SUFFIX

@@ -6,10 +6,10 @@ import os
 import time
 import zlib
 from collections.abc import Iterable
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Chunk
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import is_valid_scope
 from memclaw.index.chunks import chunk_facts, chunk_note, clues_of, postings_of, short_name
 from memclaw.index.database import token_prefix

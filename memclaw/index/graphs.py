@@ -14,9 +14,10 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.index.database import transaction
 from memclaw.index.vectors import current_model, last_turn, placed_in
 from memclaw.store.files import failing_clearly, remove

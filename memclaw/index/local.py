@@ -9,9 +9,10 @@ from _thread import RLock
 from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 from memclaw.index.backlog import (

@@ -6,9 +6,10 @@ import json
 import sqlite3
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from memclaw.core.model import TimeSpan
+from memclaw.core.records import NamedTuple
 from memclaw.index.graphs import graph_of, mapped, propose
 from memclaw.index.vectors import cosines, current_model, placed_in
 

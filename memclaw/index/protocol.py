@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
+from memclaw.core.records import NamedTuple
 
 # How a chunk holds a term: its body in one of the first three ways, and its summary and tags.
 BY_ASSISTANT, ONCE, REPEATED, IN_SUMMARY, IN_TAGS = TIERS = range(5)

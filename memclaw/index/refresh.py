@@ -12,8 +12,8 @@ import sqlite3
 from collections.abc import Iterable, Mapping
 from math import inf
 from pathlib import Path
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.index.backlog import DUE, File, enqueue, enqueue_gone
 from memclaw.index.database import read_meta, transaction, write_meta
 from memclaw.store.changes import ABSENT, UNSETTLED

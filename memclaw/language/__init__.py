@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from datetime import date
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from memclaw.core.records import NamedTuple
 from memclaw.language.detection import ENGLISH, detect
 from memclaw.language.english import English
 

@@ -6,10 +6,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from itertools import groupby
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import Stemmer
 
+from memclaw.core.records import NamedTuple
 from memclaw.language import LANGUAGES, other_language
 from memclaw.language.scripts import (
     LANGUAGE_OF_SCRIPT,

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Set
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.language import other_language
 from memclaw.language.analyzer import Word, fold, language_of_script
 from memclaw.language.detection import detect

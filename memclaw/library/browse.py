@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import Chunk, Header, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.core.settings import MAX_RESULTS
 from memclaw.index.chunks import normal_clue

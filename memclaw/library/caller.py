@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import InvalidValueError, NotFoundError
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, MAX_SCOPE_LENGTH, View, checked_scope, normal_scope
 from memclaw.core.settings import Capture
 from memclaw.store.projects import claim_project, kindred_projects, project_of

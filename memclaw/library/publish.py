@@ -10,11 +10,12 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import list2cmdline
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlencode, urlsplit
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, ProviderError
 from memclaw.core.model import Header, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View, checked_scope, normal_scope
 from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.reader import SqliteReader

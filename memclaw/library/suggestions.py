@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from math import fsum
 from operator import mul
-from typing import Any, NamedTuple
+from typing import Any
 
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.language.analyzer import fold, is_common, words_in
 from memclaw.library.library import Library

@@ -7,11 +7,12 @@ import time
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
 from threading import Thread
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import quote
 
 from memclaw.core.errors import FileError, MemclawError, NotFoundError
 from memclaw.core.model import Note, localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.providers.team import TeamClient
 from memclaw.search.fallback import Fallback

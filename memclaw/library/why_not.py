@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import shlex
 from collections import Counter
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from memclaw.core.errors import NotFoundError
 from memclaw.core.model import Chunk
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.index.protocol import IndexReader
 from memclaw.language.analyzer import is_common, words_in

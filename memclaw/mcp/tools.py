@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from inspect import cleandoc
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from memclaw.context.fence import defused
 from memclaw.context.injections import cited_as
 from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.core.records import NamedTuple
 from memclaw.facts.corrections import find_superseded
 from memclaw.mcp import replies
 from memclaw.memory import Memory, library_of

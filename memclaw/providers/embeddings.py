@@ -7,9 +7,10 @@ import os
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import ProviderError, missing_extra
+from memclaw.core.records import NamedTuple
 from memclaw.core.settings import Embedding, Settings
 from memclaw.text.secrets import redact
 

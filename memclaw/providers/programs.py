@@ -9,9 +9,9 @@ import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import ProviderError
+from memclaw.core.records import NamedTuple
 
 # On Windows npm also leaves a shell script without a suffix, which cannot be started.
 _SUFFIXES = (".exe", ".cmd", ".bat") if sys.platform == "win32" else ("",)

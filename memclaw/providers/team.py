@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 from contextlib import closing
 from http.client import HTTPConnection, HTTPException, HTTPSConnection
-from typing import Any, NamedTuple
+from typing import Any
 from urllib.parse import urlsplit
 
 from memclaw.core.errors import ProviderError
+from memclaw.core.records import NamedTuple
 
 MAX_REPLY_BYTES = 512 * 2**20
 

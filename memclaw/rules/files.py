@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.language.analyzer import is_common, words_in
 from memclaw.rules.find import MAX_RULE_CHARS

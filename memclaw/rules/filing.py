@@ -8,10 +8,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from functools import lru_cache, partial
 from itertools import compress, islice
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import ASSISTANT, Header, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.chunks import stands_for
 from memclaw.index.protocol import BY_ASSISTANT

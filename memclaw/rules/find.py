@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator, Sequence, Set
 from datetime import datetime
 from itertools import pairwise
-from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT, USER
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.rules.score import SURE, UNSURE, VETOES, score
 from memclaw.store.logs import LoggedTurn

@@ -7,8 +7,9 @@ after that can raise it, so a coverage of 1 does not mean that every word is the
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from memclaw.core.records import NamedTuple
 from memclaw.language.analyzer import terms_in
 from memclaw.search.expansion import TYPED, Origin
 from memclaw.search.leeway import leeway_of

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from datetime import date
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import Vocabulary
 from memclaw.language import language_by_code
 from memclaw.language.analyzer import terms_in

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal
 
 from memclaw.core.model import NAME_MARK
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import Vocabulary
 from memclaw.language.analyzer import (
     MAX_TERM_LENGTH,

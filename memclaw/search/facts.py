@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from datetime import date, timedelta
-from typing import NamedTuple
 
 from memclaw.core.model import FACT_MARK, USER, Chunk, Fact
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IN_TAGS, IndexReader
 from memclaw.language import language_of
 from memclaw.search.coverage import Coverage, coverage_of_fact, missing_words

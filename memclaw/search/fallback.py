@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import log, prod
-from typing import NamedTuple
 
 from memclaw.core.errors import ProviderError
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader, Neighbour
 from memclaw.search.coverage import coverage_of_hit
 from memclaw.search.facts import FactMatch

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.core.model import Chunk, Fact
+from memclaw.core.records import NamedTuple
 
 LinkKind = Literal["stated change", "other value"]
 

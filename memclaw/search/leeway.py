@@ -6,8 +6,7 @@ syllable, which many words share.
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
+from memclaw.core.records import NamedTuple
 from memclaw.search.tree import Derived, Node
 
 _MOST_WEIGHT = Node("the most weight", 24.0)

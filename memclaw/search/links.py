@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import Word, fold, is_everyday, language_of_script, terms_in

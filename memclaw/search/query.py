@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Final, Literal, NamedTuple
+from typing import TYPE_CHECKING, Final, Literal
 
 from memclaw.core.model import Chunk, TimeSpan, Totals
+from memclaw.core.records import NamedTuple
 from memclaw.language import LANGUAGES
 from memclaw.search.expansion import TYPED, Form
 from memclaw.search.request import Context, Request

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from math import inf, prod, sqrt
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.core.model import ASSISTANT, SUMMARY, USER, Chunk, Parent
+from memclaw.core.records import NamedTuple
 from memclaw.search.expansion import TYPED
 from memclaw.search.query import Clause, Occurrences, Query
 from memclaw.search.sections import (

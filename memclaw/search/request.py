@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta, tzinfo
-from typing import NamedTuple
 
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import Header, TimeSpan, localize
+from memclaw.core.records import NamedTuple
 from memclaw.core.settings import MAX_RESULTS, Settings
 from memclaw.search.expansion import AliasBook
 from memclaw.text.encoding import well_formed

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from datetime import datetime
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from memclaw.core.model import Fact, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.search.expansion import TYPED, Origin
 from memclaw.search.fallback import Fallback, Nearest
 from memclaw.search.history import History

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
 from math import inf
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.core.model import Chunk, Header, Moment, Span, Usage
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader
 from memclaw.search.query import PRIOR_PASSAGES, DateRange, Query, Title
 from memclaw.search.relevance import BodyMatch, KeywordMatch, Scorer

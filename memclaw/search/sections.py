@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from typing import NamedTuple
 
 from memclaw.core.model import Chunk, Parent
+from memclaw.core.records import NamedTuple
 from memclaw.search.query import Occurrences, Query
 from memclaw.text.passages import MAX_QUOTE_CHARS
 

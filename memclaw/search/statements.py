@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Moment, Span
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader
 from memclaw.language import language_of
 from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from math import floor
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal
 
+from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader
 from memclaw.search.corrections import blanked
 from memclaw.search.coverage import Coverage, coverage_of_hit, missing_words

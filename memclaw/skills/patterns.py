@@ -8,11 +8,12 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.capture.shell_calls import programs_run
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, Header, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.reader import SqliteReader
 from memclaw.language import any_phrase

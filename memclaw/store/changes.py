@@ -14,8 +14,8 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.store.layout import INDEX_FILE, MEMORY_FOLDERS, is_markdown
 
 # The signature of a file that is absent, and of one too new for its clock to be trusted.

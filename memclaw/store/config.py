@@ -11,10 +11,11 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 from memclaw import __version__
 from memclaw.core.errors import FileError, describe_problem, did_you_mean
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import SCOPE_FORMS, is_valid_scope, normal_scope
 from memclaw.core.settings import (
     CHOICES,

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
 
 # The share of the longer file's words that a doubtful copy has in common with its original.

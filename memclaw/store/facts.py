@@ -7,9 +7,9 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import pairwise
-from typing import NamedTuple
 
 from memclaw.core.model import Fact, Note
+from memclaw.core.records import NamedTuple
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import as_items
 from memclaw.text.markdown import FENCES

@@ -6,9 +6,10 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.core.records import NamedTuple
 from memclaw.store.public import public_text
 from memclaw.store.yaml_text import (
     MAX_NESTING,

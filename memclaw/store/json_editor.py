@@ -7,7 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Any
+
+from memclaw.core.records import NamedTuple
 
 Parser = Callable[[str], Any]
 

@@ -6,9 +6,9 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from itertools import zip_longest
-from typing import NamedTuple
 
 from memclaw.core.model import checksum
+from memclaw.core.records import NamedTuple
 
 
 class LineChange(NamedTuple):

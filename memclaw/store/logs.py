@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 import zlib
 from datetime import UTC, datetime
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.store.public import public_text
 from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
 from memclaw.text.roles import speaker_of

@@ -8,9 +8,10 @@ import zlib
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.model import iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.store.files import failing_clearly, write_atomically
 from memclaw.store.journal import was_seen_from

@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.store.files import RECORDS, append, locked, remove, write_atomically
 from memclaw.store.journal import JOURNAL
 

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.store.fact_keys import FIELD_NAMES, digest, field_key, text_key
 from memclaw.store.facts import FactLine, escaped, unescaped

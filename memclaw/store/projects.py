@@ -17,9 +17,9 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import combinations, count
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import normal_scope
 from memclaw.store.files import RECORDS, edit_text, locked
 from memclaw.store.repositories import Repository, plain_path, repository_at, stamp_of

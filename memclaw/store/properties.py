@@ -7,9 +7,10 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.model import NOTE_TYPES, Header, Note, Passage
+from memclaw.core.records import NamedTuple
 from memclaw.store.conflict_copies import original_of
 from memclaw.store.frontmatter import Frontmatter, plain_key, strings_in
 from memclaw.store.logs import LOG_SUFFIX

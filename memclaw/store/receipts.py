@@ -7,9 +7,9 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.store.files import locked, write_atomically
 from memclaw.text.encoding import read_text
 

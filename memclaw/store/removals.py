@@ -6,11 +6,11 @@ import json
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import Source
+from memclaw.core.records import NamedTuple
 from memclaw.store.files import remove, write_atomically
 from memclaw.store.line_edits import LineChange
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from typing import NamedTuple
+
+from memclaw.core.records import NamedTuple
 
 
 class Repository(NamedTuple):

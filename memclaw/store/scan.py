@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from math import inf
 from pathlib import Path
 from stat import S_ISDIR
-from typing import NamedTuple
 
 from memclaw.core.errors import describe_problem
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.core.settings import SourceFolder
 from memclaw.store.changes import UNSETTLED, signature, signature_at

@@ -5,10 +5,11 @@ from __future__ import annotations
 import json
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError, InvalidValueError, NotFoundError, did_you_mean
 from memclaw.core.model import Header, Moment, Note, Passage
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.store.files import all_or_nothing, edit_text, locked, move
 from memclaw.store.frontmatter import Frontmatter, read_frontmatter, with_field

@@ -5,11 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.model import iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.core.settings import InjectionSettings
 from memclaw.store.archive import ARCHIVE

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 from memclaw.core.model import ASSISTANT, SUMMARY
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.store.logs import LoggedTurn, parse_turns
 from memclaw.text.sentences import sentences_of

@@ -7,9 +7,9 @@ import re
 from collections.abc import Collection, Set
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.store.fact_keys import digest
 from memclaw.store.files import append, remove, rewrite_lines
 from memclaw.store.layout import TOMBSTONES_FILE

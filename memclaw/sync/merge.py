@@ -6,11 +6,11 @@ import re
 import zlib
 from collections import defaultdict
 from collections.abc import Hashable
-from typing import NamedTuple
 
 from memclaw.capture.seen_turns import LOG_FOLDERS
 from memclaw.core.errors import FileError
 from memclaw.core.model import iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.logs import LOG_SUFFIX, LoggedTurn, mark_and_part, turns_as_saved
 from memclaw.sync.git import Objects, Tree, differing

@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError, SyncError
+from memclaw.core.records import NamedTuple
 from memclaw.store.files import locked, write_atomically
 from memclaw.store.layout import MEMORY_FOLDERS, TOMBSTONES_FILE, is_markdown
 from memclaw.store.tombstones import Tombstone, parse_tombstones

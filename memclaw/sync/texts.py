@@ -8,10 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from difflib import SequenceMatcher
 from itertools import takewhile
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
+from memclaw.core.records import NamedTuple
 from memclaw.core.settings import DEFAULT_LEGACY_ENCODING
 from memclaw.language.english.months import day_in_title
 from memclaw.store.aliases import parse_aliases, repeats_a_word

@@ -6,11 +6,11 @@ import hashlib
 import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from memclaw.core.clock import current_time
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import Chunk, Moment, Note, iso_utc
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import is_valid_scope, normal_scope
 from memclaw.index.chunks import chunk_note
 from memclaw.store.frontmatter import compose, read_frontmatter, with_field

@@ -7,10 +7,10 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
 from psycopg.sql import SQL, Identifier
 
+from memclaw.core.records import NamedTuple
 from memclaw.team.database import Connection
 
 # Below this a scan is as quick.

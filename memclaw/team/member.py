@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import (
     ConflictError,
@@ -14,6 +14,7 @@ from memclaw.core.errors import (
     NotFoundError,
 )
 from memclaw.core.model import Chunk
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import normal_scope
 from memclaw.library.browse import (
     Clue,

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from memclaw.core.errors import ConflictError
 from memclaw.core.model import Chunk
+from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.store.receipts import key_of
 from memclaw.team import accounts, rows

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from memclaw.core.records import NamedTuple
 from memclaw.text.markdown import code_lines
 
 BlockKind = Literal["heading", "callout", "lead", "item", "header", "row", "prose", "code", "rule"]

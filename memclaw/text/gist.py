@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.text.markdown import code_spans, without_code

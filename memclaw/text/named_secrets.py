@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.text.escapes import matches, search
 
 # A key must look random, but people make up their passwords.

@@ -10,9 +10,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from itertools import accumulate, pairwise
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from memclaw.core.model import ASSISTANT, SUMMARY
+from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.text.markdown import code_spans
 from memclaw.text.private import blank_private

@@ -9,8 +9,9 @@ import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, TypeVar
 
+from memclaw.core.records import NamedTuple
 from memclaw.store.config import absolute
 
 Table = dict[str, Any]

@@ -10,11 +10,12 @@ import tomllib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import json5
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.hosts.install.entries import Syntax, Table
 from memclaw.store.files import failing_clearly, remove, write_atomically
 from memclaw.store.json_editor import rewrite_json

@@ -6,9 +6,10 @@ import hashlib
 import json
 from copy import deepcopy
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from memclaw.core.errors import FileError
+from memclaw.core.records import NamedTuple
 from memclaw.hosts.install.entries import (
     Installation,
     SettingsFile,

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 from functools import cached_property
-from typing import NamedTuple
 
+from memclaw.core.records import NamedTuple
 from memclaw.language import DatePhrase
 from memclaw.language.calendars.tables import Calendar, Found
 from memclaw.language.calendars.tokens import tokens_in

@@ -7,10 +7,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import Stemmer
 
+from memclaw.core.records import NamedTuple
 from memclaw.language.calendars.tokens import Token, tokens_in
 
 _FOLDER = os.path.dirname(__file__)
