@@ -12,6 +12,7 @@ from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.forget.catalogue import Catalogue, is_archived, kind_of, name_of
 from memclaw.store.archive import versions_of
+from memclaw.store.facts import FactLine
 from memclaw.store.files import numbered_paths
 from memclaw.store.frontmatter import line_of_key, read_frontmatter, with_field
 from memclaw.store.layout import id_of
@@ -227,6 +228,8 @@ class Plan:
     def show(self, path: str, line: int | None, kind: str, text: str) -> None:
         is_mark = text.startswith(TURN_COMMENT) or TURN_HEADING.match(text)
         if text.strip() and not is_mark and self.view.sees(self.catalogue.header(path).scope):
+            # A fact's own comment only repeats its source.
+            text = FactLine.parse(text).text if kind_of(path) == "semantic" else text
             self.removed.append(Removed(path, line, kind, " ".join(text.split())))
 
 
