@@ -280,9 +280,6 @@ class Cues(Protocol):
     def confirms_change(self, sentence: str) -> bool:
         """Weaker than states_change: enough where a model has already read a change in it."""
 
-    def after_change(self, sentence: str) -> str:
-        """What follows its first cue of change."""
-
     def states_end(self, clause: str) -> bool: ...
     def is_denial(self, clause: str) -> bool: ...
     def is_correction(self, sentence: str) -> bool: ...
@@ -413,9 +410,6 @@ class Discourse(Protocol):
     # months and weekdays.
     fillers: frozenset[str]
     calendar_words: frozenset[str]
-
-    def start_of_frame(self, text: str) -> int | None:
-        """From where on it is made up or someone else's, as after "suppose" or "she wrote:"."""
 
     def takes_back_as_joke(self, sentence: str) -> bool: ...
     def announces_topic(self, text: str) -> bool: ...

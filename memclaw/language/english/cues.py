@@ -65,10 +65,6 @@ def is_plain(sentence: str) -> bool:
     return not re.search(_UNSURE, sentence)
 
 
-def after_change(sentence: str) -> str:
-    return re.split(_CHANGE, sentence, maxsplit=1)[-1]
-
-
 def is_denial(clause: str) -> bool:
     return is_negated(clause) or bool(re.search(r"(?i)\b(?:used to|against)\b", clause))
 

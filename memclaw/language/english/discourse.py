@@ -14,10 +14,6 @@ calendar_words = frozenset((*MONTH_NAMES, *WEEKDAY_NAMES))
 
 _TIMES = calendar_words | phrases("facts", "days")
 _NO_TOPICS = phrases("discourse", "no topics").union(_TIMES, (f"{time}s" for time in _TIMES))
-_FRAME = re.compile(
-    rf"(?i)\b{one_of('discourse', 'hypotheses')}\b"
-    rf"|\b{one_of('discourse', 'relays')}\b[^\n:.]{{0,60}}:(?=\s)"
-)
 _SPELLED_OUT = (
     ("’", "'"), ("can't", "can not"), ("cannot", "can not"), ("won't", "will not"),
     ("n't", " not"), ("'re", " are"), ("'ve", " have"), ("'ll", " will"), ("i'm", "i am"),
@@ -45,11 +41,6 @@ is_heartbeat = matcher(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", 
 takes_back_as_joke = matcher(rf"(?i){one_of('discourse', 'jokes')}\b", re.match)
 opens_dependently = matcher(rf"(?i){one_of('discourse', 'dependent openers')}\b", re.match)
 carries_on = matcher(rf"(?i)\W*{one_of('discourse', 'continuations')}\b", re.match)
-
-
-def start_of_frame(text: str) -> int | None:
-    frame = _FRAME.search(text)
-    return frame.start() if frame else None
 
 
 def announces_work(sentence: str) -> bool:
