@@ -4,10 +4,12 @@ from datetime import timedelta
 
 from tests.support import NOW
 
+_INDEX = ["index/memclaw", "index/changes"]
+
 
 def holders(store, *words, archive=True, index=True):
     """The files and folders that have one of the words in their name or their bytes."""
-    skipped = (".git/objects/", *["archive/"] * (not archive), *["index/memclaw"] * (not index))
+    skipped = (".git/objects/", *["archive/"] * (not archive), *_INDEX * (not index))
     found = []
     for path in sorted(store.path.rglob("*")):
         name = path.relative_to(store.path).as_posix()
