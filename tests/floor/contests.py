@@ -66,6 +66,9 @@ BY_WEIGHT = {
     ("window", 0): beats("{a} {b}", note(".|.|{a}|{b}|.|.|.|."), note(".|.|{a}|.|.|{b}|.|.")),
     ("paragraph", 0): beats("{a} {b}", note(".|.|{a} . . . . {b}|.|.|."), note(".|.|{a}|{b}|.|.")),
     ("proximity", 0): beats("{a} {b}", note("{a} {b}"), note("{a} . . . . . {b}")),
+    ("heading", 0): beats(
+        "{a} {b}", note("## {a}|.|.|.|{b}|## .|."), note("## .|.|.|{a}|{b}|## .|.")
+    ),
     ("speaker", 0): beats(
         "what did Yarrow say about {a}?",
         note("Yarrow: Zinnet . . . . {a}|Zinnet: .|Yarrow: ."),
