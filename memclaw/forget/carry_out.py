@@ -6,7 +6,7 @@ What was asked for changes last, so that after a kill the same command finds it 
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -90,10 +90,14 @@ def killed_forget(plan: Plan, subject: str) -> str | None:
         if removal.subject == subject and (
             any(move.path in plan.gone or move.path in plan.redone for move in moves)
             or any(path in renames for path in plan.renamed)
-            or any(edit in removal.edits for edit in _edits(plan))
+            or not _changes(removal.edits).isdisjoint(_changes(_edits(plan)))
         ):
             return record
     return None
+
+
+def _changes(edits: Iterable[FileEdit]) -> set[tuple[str, LineChange]]:
+    return {(edit.path, change._replace(above=0)) for edit in edits for change in edit.changes}
 
 
 def _require_restorable(plan: Plan, edit: FileEdit) -> None:

@@ -14,7 +14,7 @@ from memclaw.store.archive import REDONE
 from memclaw.store.fact_edits import HIDDEN, facts_in, sources_in, withdrawn_lines
 from memclaw.store.fact_keys import mark_of, read_marks
 from memclaw.store.layout import is_markdown
-from memclaw.store.logs import turns_as_saved
+from memclaw.store.logs import mark_and_part, turns_as_saved
 from memclaw.store.notes import parse_source
 from memclaw.store.skills import DRAFT
 from memclaw.text.sentences import sentence_spans
@@ -83,6 +83,8 @@ def follow_sources(plan: Plan) -> None:
             _follow_episode(plan, path)
         elif kind_of(path) == "skills":
             _follow_skill(plan, path)
+    for path in _summing_up_a_branch(plan):
+        _sum_up_again(plan, path)
     touched = (path for path in (*citing, *plan.drafts, *plan.gone) if kind_of(path) == "semantic")
     _follow_facts(plan, sorted(set(touched)))
     for record in plan.catalogue.removals if plan.purges else ():
@@ -111,15 +113,37 @@ def _follow_episode(plan: Plan, path: str) -> None:
     ):
         plan.take_file(path, "episode")
     elif header.is_generated:
-        from memclaw.consolidate.redo import summed_up_again
-
-        is_outdated = path.startswith(REDONE) or not is_markdown(path)
-        if not is_outdated and (text := summed_up_again(header, plan.text(path), log)):
-            plan.redo(path, text)
-        else:
-            plan.take_file(path, "episode")
+        _sum_up_again(plan, path)
     else:
         plan.retold.add(path)
+
+
+def _sum_up_again(plan: Plan, path: str) -> None:
+    from memclaw.consolidate.redo import summed_up_again
+
+    header = plan.catalogue.header(path)
+    log = plan.log_text(header.source.log_name) if header.source else ""
+    is_outdated = path.startswith(REDONE) or not is_markdown(path)
+    if not is_outdated and (text := summed_up_again(header, plan.text(path), log)):
+        plan.redo(path, text)
+    else:
+        plan.take_file(path, "episode")
+
+
+def _summing_up_a_branch(plan: Plan) -> list[str]:
+    """A sync splits a log that two devices wrote, and keeps their common turns in one half. An
+    episode of the other half may still tell of those."""
+    parts = set(filter(None, map(mark_and_part, plan.cut)))
+    logs = {name_of(path) for path in plan.in_reach() if kind_of(path) == "logs"} if parts else ()
+    halves = [name for name in logs if name not in plan.cut and mark_and_part(name) in parts]
+    citing = (path for name in halves for path in plan.catalogue.citing(name))
+    return sorted(
+        path
+        for path in set(filter(plan.reaches, citing))
+        if (header := plan.catalogue.header(path)).is_generated
+        and header.source
+        and header.source.log_name in halves
+    )
 
 
 def _follow_skill(plan: Plan, path: str) -> None:

@@ -102,6 +102,19 @@ def test_a_skill_loses_the_words_of_a_purged_request(store, status):
         assert "Ship the kite app" in store.read(DRAFT) and "`git push`" in store.read(DRAFT)
 
 
+@pytest.mark.parametrize("purge", [False, True])
+def test_an_episode_of_a_split_log_loses_the_turns_of_its_other_half(store, purge):
+    reply = "The canoe alarm manual is filed under Zyxomma."
+    talk(store, "Please fix the alarm of the canoe, which rings at night.", reply)
+    log, episode = only(store, "logs/processed/*"), only(store, "episodes/*.md")
+    half = log.replace("_api_", "_api-5735c736_")
+    store.write(half, store.read(log).replace(reply, ""))
+    store.write(episode, store.read(episode).replace(log, half))
+    assert "Zyxomma" in store.read(episode)
+    store.open().delete(log, purge=purge)
+    assert holders(store, "zyxomma", archive=purge, index=purge) == [] and store.ids("canoe")
+
+
 def test_a_deleted_fact_leaves_the_snapshot_at_once(store):
     talk(store, "I live in Aberdeen.", "ok")
     memory = store.open()
