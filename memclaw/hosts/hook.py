@@ -24,10 +24,10 @@ from memclaw.library.caller import Caller
 from memclaw.library.library import Library
 from memclaw.store.config import (
     Configuration,
+    at_a_glance,
     find_store,
     load_configuration,
     salvaged_configuration,
-    stated_deadline,
 )
 from memclaw.store.projects import working_directory
 from memclaw.store.switches import (
@@ -36,6 +36,7 @@ from memclaw.store.switches import (
     is_capture_on,
     is_excluded,
     is_switched_off,
+    off_file,
     off_file_warnings,
 )
 from memclaw.text.encoding import decode, well_formed
@@ -238,10 +239,10 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
     if not is_capture_on(Capture()):
         deadline.extend_for_off_turn()
 
-    def allow_for_off_turn(capture: Capture) -> None:
+    def set_deadline(capture: Capture, seconds: float) -> None:
         # Hosts run a hook in the project, which is known that way before the input is read.
-        if not is_capture_on(capture) or is_excluded(capture, (), working_directory()):
-            deadline.extend_for_off_turn()
+        is_off = not is_capture_on(capture) or is_excluded(capture, (), working_directory())
+        deadline.seconds = max(seconds, OFF_SECONDS) if is_off else seconds
 
     def prepare() -> HookCall:
         nonlocal root
@@ -255,15 +256,20 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
             salvaged = salvaged_configuration(store, config)
             if salvaged.settings.capture == IN_DOUBT:
                 salvaged = salvaged._replace(warnings=(f"{error} {UNTIL_MENDED}",))
-            allow_for_off_turn(salvaged.settings.capture)
+            stated = max(salvaged.settings.injection.deadline, at_a_glance(store, config)[0])
+            set_deadline(salvaged.settings.capture, stated)
             return HookCall(name, found, salvaged, deadline, is_salvaged=True)
-        root, deadline.seconds = configuration.root, configuration.settings.injection.deadline
-        allow_for_off_turn(configuration.settings.capture)
+        root = configuration.root
+        set_deadline(configuration.settings.capture, configuration.settings.injection.deadline)
         return HookCall(name, found, configuration, deadline)
 
     def start_up(step: Callable[[], _Result]) -> _Result | None:
         def in_stated_time() -> _Result:
-            deadline.seconds = max(deadline.seconds, stated_deadline(store, config))
+            seconds, sets_capture = at_a_glance(store, config)
+            deadline.seconds = max(deadline.seconds, seconds)
+            # Until the config is read, the turn may be one that is off.
+            if sets_capture or off_file(working_directory()):
+                deadline.extend_for_off_turn()
             return step()
 
         return deadline.run("start-up", FINISHED_BY, in_stated_time, is_start_up=True)

@@ -76,17 +76,19 @@ def salvaged_configuration(store: PathLike | None, config: PathLike | None) -> C
     return Configuration(root, Settings(capture=capture), file)
 
 
-def stated_deadline(store: PathLike | None, config: PathLike | None) -> float:
-    """`injection.deadline` at a glance, or 0. On a busy machine, loading the YAML parser can take
-    longer than the default allows."""
+def at_a_glance(store: PathLike | None, config: PathLike | None) -> tuple[float, bool]:
+    """`injection.deadline` or 0, and whether `capture` is set. On a busy machine, loading the YAML
+    parser can take longer than the default deadline allows."""
     file = absolute(_named_config(config) or find_store(store) / "config.yaml")
+    lines: list[str] = []
     with suppress(FileError):
-        text, most = _text_of(file), LIMITS["injection.deadline"][1]
-        for line in (line for line in text.split("\n") if "deadline" in line):
-            value = line.partition("#")[0].partition("deadline")[2].replace("}", ",")
-            with suppress(ValueError):
-                return min(most, float(value.partition(",")[0].strip("\"': \t")))
-    return 0.0
+        lines = [line.partition("#")[0] for line in _text_of(file).split("\n")]
+    sets_capture = any("capture" in line.lower() for line in lines)
+    for line in (line for line in lines if "deadline" in line):
+        value = line.partition("deadline")[2].replace("}", ",").partition(",")[0]
+        with suppress(ValueError):
+            return min(LIMITS["injection.deadline"][1], float(value.strip("\"': \t"))), sets_capture
+    return 0.0, sets_capture
 
 
 def _named_config(config: PathLike | None) -> PathLike | None:

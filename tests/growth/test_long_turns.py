@@ -140,3 +140,13 @@ def test_the_deadline_holds_for_a_slow_start_up(store):
     )
     hook_after(store, slow, hook_event_name="UserPromptSubmit", prompt="The kiln is hot.")
     assert "kiln" in logs(store)
+
+
+def test_a_slow_start_up_still_notes_a_turn_as_off(store):
+    slow = (
+        "import time; from memclaw.hosts import hook; load = hook.load_configuration\n"
+        "hook.load_configuration = lambda *given: time.sleep(1.5) or load(*given)"
+    )
+    store.write("config.yaml", "capture:\n  enabled: false\n")
+    hook_after(store, slow, hook_event_name="UserPromptSubmit", prompt="The kiln is hot.")
+    assert store.read("usage/off.jsonl") and "kiln" not in logs(store)
