@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
+
+from memclaw.core.patterns import fixed
 
 MAX_COMMAND_CHARS = 20_000
 MAX_PROGRAMS = 6
@@ -50,9 +51,9 @@ def shell_call_names(tool: str, command: str) -> tuple[str, ...]:
 
 
 def programs_run(command: str, *, only_known: bool = False) -> list[str]:
-    command = re.sub(_HEREDOC, r"\2", command[:MAX_COMMAND_CHARS])
+    command = fixed(_HEREDOC).sub(r"\2", command[:MAX_COMMAND_CHARS])
     # Where commands nest, an argument could be taken for a program.
-    only_known = only_known or bool(re.search(r"[`)]|\$['{]|\[\[", command))
+    only_known = only_known or bool(fixed(r"[`)]|\$['{]|\[\[").search(command))
     names = (_name(words, only_known) for words in _simple_commands(command))
     return list(filter(None, names))[:MAX_PROGRAMS]
 
@@ -68,13 +69,13 @@ def command_of(name: str) -> str:
 
 def _simple_commands(command: str) -> Iterator[list[str]]:
     words: list[str] = []
-    for token in re.findall(_TOKEN, command):
+    for token in fixed(_TOKEN).findall(command):
         if token in "\"'":
             break  # never closed, so the rest is quoted text
         if token in ";&|\n":
             yield words
             words = []
-        elif not token.startswith(("#", "\\\n")) and (words or not re.fullmatch(_PREFIX, token)):
+        elif not token.startswith(("#", "\\\n")) and (words or not fixed(_PREFIX).fullmatch(token)):
             words.append(token)
     yield words
 
@@ -83,11 +84,11 @@ def _name(words: list[str], only_known: bool) -> str:
     if not words:
         return ""
     program, rest = words[0].rpartition("/")[2].removesuffix(".exe"), words[1:]
-    if re.fullmatch(r"py(?:thon[\d.]*)?", program):
+    if fixed(r"py(?:thon[\d.]*)?").fullmatch(program):
         return _name(rest[1:], only_known) if rest[:1] == ["-m"] else ""
     if program in ("uv", "poetry", "bundle") and rest[:1] in (["run"], ["exec"]):
         return _name(rest[1:], True)
-    is_plain = not only_known and re.fullmatch(r"[a-z][a-z0-9._-]{1,29}", program)
+    is_plain = not only_known and fixed(r"[a-z][a-z0-9._-]{1,29}").fullmatch(program)
     if program in _PLUMBING or not (is_plain or program in _KNOWN):
         return ""
     while rest[:1] in (["-C"], ["-c"], ["-n"], ["-f"]):

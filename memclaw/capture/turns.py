@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from _blake2 import blake2b  # hashlib's own, without the time that OpenSSL takes to load
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -70,10 +71,8 @@ class Wrappers(NamedTuple):
 
 
 def digest(*parts: object) -> str:
-    import hashlib
-
     data = "\0".join(map(str, parts)).encode("utf-8", "replace")
-    return hashlib.blake2b(data, digest_size=7).hexdigest()
+    return blake2b(data, digest_size=7).hexdigest()
 
 
 def content_text(content: object) -> str:

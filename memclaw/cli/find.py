@@ -20,6 +20,7 @@ from memclaw.cli.options import (
 )
 from memclaw.cli.terminal import dim, printable, report, report_styled, warn, wrapped
 from memclaw.search.results import Retrieval
+from memclaw.store.pattern_cache import load_patterns, save_patterns
 
 if TYPE_CHECKING:
     from memclaw.answers.answer import Answer
@@ -49,7 +50,9 @@ def retrieve(
     """
     asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
     memory = open_memory(**options)
+    load_patterns(memory.path)
     retrieval = memory.retrieve(query_of(query), record=not no_record, thorough=True, **asking)
+    save_patterns(memory.path)
     warn(retrieval.warnings)
     report_styled(as_json, retrieval.to_dict(), retrieval_lines(retrieval, explain=explain))
 

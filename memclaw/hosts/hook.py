@@ -29,6 +29,7 @@ from memclaw.store.config import (
     load_configuration,
     salvaged_configuration,
 )
+from memclaw.store.pattern_cache import load_patterns, save_patterns
 from memclaw.store.projects import working_directory
 from memclaw.store.switches import (
     IN_DOUBT,
@@ -259,7 +260,7 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
             stated = max(salvaged.settings.injection.deadline, at_a_glance(store, config)[0])
             set_deadline(salvaged.settings.capture, stated)
             return HookCall(name, found, salvaged, deadline, is_salvaged=True)
-        root = configuration.root
+        load_patterns(root := configuration.root)
         set_deadline(configuration.settings.capture, configuration.settings.injection.deadline)
         return HookCall(name, found, configuration, deadline)
 
@@ -293,6 +294,8 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         if session and time.monotonic() < (until := deadline.at(CAUGHT_UP_BY)):
             # It may be cut off, which the next hook makes up for.
             deadline.run("indexing", FINISHED_BY, partial(session.go_on_indexing, until))
+        if call and session and not session.is_idle and time.monotonic() < until:
+            deadline.run("saving patterns", FINISHED_BY, partial(save_patterns, call.root))
     finally:
         # At once: an abandoned step may still be running, and every write is atomic.
         os._exit(0)

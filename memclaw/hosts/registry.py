@@ -32,7 +32,6 @@ BUILT_IN = {
     "hermes": "memclaw.hosts.hermes",
     "markdown": "memclaw.hosts.markdown",
 }
-# Every prompt loads these, so they keep their imports light.
 _WITH_WRAPPERS = ("claude-code", "codex", "openclaw")
 
 # The reason for which a reader skips a conversation. An import of only such is no failure.
@@ -89,13 +88,15 @@ def host_names(feature: Feature) -> list[str]:
 
 def all_wrappers(host: Host | None = None) -> tuple[Wrappers, ...]:
     """A built-in host's turns have its own wrappers. Others may come from any of those hosts."""
-    built_in = [load_host(name) for name in _WITH_WRAPPERS]
-    if host in built_in:
+    if any(load_host(name) == host for name in _WITH_WRAPPERS):
         # OpenClaw may run the others as its back end.
-        built_in = built_in[-1:]
+        from memclaw.hosts.openclaw_messages import WRAPPERS
+
+        others = [] if host and host.wrappers == WRAPPERS else [WRAPPERS]
     elif host and host.history and not (host.hook or host.wrappers):  # a chat's export
-        built_in = []
-    others = (other.wrappers for other in built_in if other.wrappers and other != host)
+        others = []
+    else:
+        others = [wrappers for name in _WITH_WRAPPERS if (wrappers := load_host(name).wrappers)]
     own = (host.wrappers,) if host and host.wrappers else ()
     return (*(wrappers._replace(remove_own=None) for wrappers in others), *own)
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import tzinfo
@@ -11,6 +10,7 @@ from math import log1p
 from typing import TYPE_CHECKING
 
 from memclaw.core.model import TimeSpan, localize
+from memclaw.core.patterns import fixed
 from memclaw.core.settings import Weights
 from memclaw.index.protocol import IndexReader, Vocabulary
 from memclaw.language import language_by_code, language_of
@@ -40,7 +40,7 @@ _EDGE_CHARS = 300
 _EDGE_BONUS = 3
 _EVERYDAY_SHARE = 0.3
 _UNKNOWN_WORDS_KEPT = 3
-_QUOTED = re.compile(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»](?!\w)')
+_QUOTED = fixed(r'(?<!\w)["“„«]([^"“”„«»\n]{2,120})["”“»](?!\w)')
 
 
 def analyse(request: Request, reader: IndexReader) -> Query:

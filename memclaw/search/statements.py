@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cached_property
 
 from memclaw.core.model import ASSISTANT, SUMMARY, Chunk, Moment, Span
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import IndexReader
 from memclaw.language import language_of
@@ -25,8 +26,8 @@ MAX_SENTENCE_CHARS = 600
 _NAMED_WITHIN_CHARS = 1200
 
 _LABEL = r"(?:\*\*)?(?i:{})(?:\*\*)?:(?:\*\*)?\s+"
-_WITHIN_A_SENTENCE = re.compile(r"(?<=[\w,] )[^\W\d_a-z]\w+")
-_LINE = re.compile(r"\S.*(?:\n(?=[a-z\d(]).*)*")
+_WITHIN_A_SENTENCE = fixed(r"(?<=[\w,] )[^\W\d_a-z]\w+")
+_LINE = fixed(r"\S.*(?:\n(?=[a-z\d(]).*)*")
 _GONE = "\0"
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import hashlib
 import re
 import unicodedata
 from collections.abc import Collection
 from pathlib import Path
 
 from memclaw.core.model import Fact
+from memclaw.core.patterns import fixed
 from memclaw.store.files import append, rewrite_lines
 
 SEEN_FILE = "semantic/_seen.txt"
@@ -35,7 +35,7 @@ FIELD_NAMES = {
     for field, others in _SPELLINGS.items()
     for spelling in (field, *others.split("|"))
 }
-_MANY_VALUED = re.compile(
+_MANY_VALUED = fixed(
     r"prefers|likes|dislikes|allergic to|decided|uses|speaks|knows|owns|has|plays|works on|visited"
     r"|note|hobby|hobbies|interests?|skills?|goals?|pets?|dog|cat|friend|colleague|child|children"
     r"|sister|brother|sibling|son|daughter|cousin|aunt|uncle|niece|nephew|members?"
@@ -65,6 +65,8 @@ def slot_of(fact: Fact) -> str:
 
 
 def digest(*parts: str) -> str:
+    import hashlib  # loads OpenSSL, which most hooks do without
+
     return hashlib.sha256("\0".join(parts).encode("utf-8", "replace")).hexdigest()[:16]
 
 

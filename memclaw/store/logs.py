@@ -6,6 +6,7 @@ import re
 import zlib
 from datetime import UTC, datetime
 
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.store.public import public_text
 from memclaw.text.passages import TURN_COMMENT, TURN_HEADING
@@ -13,8 +14,8 @@ from memclaw.text.roles import speaker_of
 
 LOG_SUFFIX = "_raw.md"
 
-_MARK_AND_PART = re.compile(rf"(_[0-9a-f]{{12}}-)([0-9]{{1,8}}){re.escape(LOG_SUFFIX)}\Z")
-_COMMENT = re.compile(
+_MARK_AND_PART = fixed(rf"(_[0-9a-f]{{12}}-)([0-9]{{1,8}}){re.escape(LOG_SUFFIX)}\Z")
+_COMMENT = fixed(
     rf"{TURN_COMMENT}([0-9a-f ]*)(?:; tools: ([^;]*?))?(?:; edited: ([^;]*?))?"
     r"(?:; branch: ([^;]*?))?(?:; voice: ([\w-]+))? -->"
 )

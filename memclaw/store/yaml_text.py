@@ -10,13 +10,15 @@ from datetime import datetime
 from functools import cache
 from typing import Any
 
+from memclaw.core.patterns import fixed
+
 MAX_NESTING = 50
 MAX_VALUES = 200_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN = r"\w[\w./+-]*+(?:[ :][\w./+-]++)*+"
 _SCALAR = rf'(?:"([^"\\]*)"|({_PLAIN}))'
-_FLAT_LINE = re.compile(
+_FLAT_LINE = fixed(
     rf"(\w{{1,80}}): (?:\[({_PLAIN}(?:, {_PLAIN})*+)\]|(?:\{{(\w{{1,80}}): )?{_SCALAR}(?(3)\}}))"
 )
 

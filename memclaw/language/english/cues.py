@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from memclaw.core.patterns import fixed
 from memclaw.language.english.wordlists import any_of, cue, cue_column, matcher
 
 _LEAD_IN = (
@@ -44,7 +45,7 @@ states_change = matcher(_CHANGE)
 confirms_change = matcher(rf"(?i)\b{any_of(_ANSWER | _AMOUNT | cue_column('change', 'claim'))}\b")
 states_end = matcher(rf"(?i)\b{cue('change', 'end')}\b")
 is_correction = matcher(
-    r"(?i)\W*(?:actually|scratch that|correction|I meant|update(?=:| \d))\b", re.match
+    r"(?i)\W*(?:actually|scratch that|correction|I meant|update(?=:| \d))\b", "match"
 )
 is_return = matcher(r"\b(?:back|again)\b")
 mentions_cancellation = matcher(rf"(?i)\b{_CANCELLED}\b")
@@ -52,25 +53,25 @@ may_reschedule = matcher(f"(?i){_MOVED}|{_CANCELLED}")
 
 
 def without_lead_in(sentence: str) -> str:
-    lead_in = re.match(_LEAD_IN, sentence)
+    lead_in = fixed(_LEAD_IN).match(sentence)
     return sentence[lead_in.end() :].lstrip() if lead_in else sentence
 
 
 def is_doubtful(sentence: str) -> bool:
     """A guess in the reason, as in "because MySQL would deadlock", leaves the rest standing."""
-    return "?" in sentence or bool(re.search(_DOUBT, sentence.partition(" because ")[0]))
+    return "?" in sentence or bool(fixed(_DOUBT).search(sentence.partition(" because ")[0]))
 
 
 def is_plain(sentence: str) -> bool:
-    return not re.search(_UNSURE, sentence)
+    return not fixed(_UNSURE).search(sentence)
 
 
 def is_denial(clause: str) -> bool:
-    return is_negated(clause) or bool(re.search(r"(?i)\b(?:used to|against)\b", clause))
+    return is_negated(clause) or bool(fixed(r"(?i)\b(?:used to|against)\b").search(clause))
 
 
 def given_up(sentence: str) -> list[str]:
-    return [found[1] or found[2] for found in re.finditer(_GIVES_UP, sentence)]
+    return [found[1] or found[2] for found in fixed(_GIVES_UP).finditer(sentence)]
 
 
 def appointment_moved(sentence: str) -> str:

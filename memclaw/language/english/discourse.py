@@ -37,10 +37,10 @@ cites_memory = matcher(
     r"|you(?: once| previously|'ve)? told me"
     r"|(?:as|since) you (?:said|mentioned) (?:before|earlier|last))\b"
 )
-is_heartbeat = matcher(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", re.match)
-takes_back_as_joke = matcher(rf"(?i){one_of('discourse', 'jokes')}\b", re.match)
-opens_dependently = matcher(rf"(?i){one_of('discourse', 'dependent openers')}\b", re.match)
-carries_on = matcher(rf"(?i)\W*{one_of('discourse', 'continuations')}\b", re.match)
+is_heartbeat = matcher(rf"(?i)\W*{one_of('discourse', 'heartbeats')}(?![a-z])", "match")
+takes_back_as_joke = matcher(rf"(?i){one_of('discourse', 'jokes')}\b", "match")
+opens_dependently = matcher(rf"(?i){one_of('discourse', 'dependent openers')}\b", "match")
+carries_on = matcher(rf"(?i)\W*{one_of('discourse', 'continuations')}\b", "match")
 
 
 def announces_work(sentence: str) -> bool:

@@ -16,7 +16,7 @@ _NOT_KNOWN = (
 is_plain_question = matcher(
     r"(?i)\s*(?:(?:what|which|who)(?:['’]s| is| was) my"
     r"|(?:when|where)(?:(?:['’]s| is| was) (?:my|our|the)| do I)) \w+(?: \w+)?\W*",
-    re.fullmatch,
+    "fullmatch",
 )
 is_first_person = matcher(r"(?i)\b(?:I|my)\b")
 asks_for_history = matcher(
@@ -25,7 +25,7 @@ asks_for_history = matcher(
 )
 only_asks = matcher(
     r"(?i)(?:\w+: )?(?:wh(?:at|ich|o|en|ere|y)|how|do|does|did|is|are|was|were)\b[^.!]*\?",
-    re.fullmatch,
+    "fullmatch",
 )
 
 

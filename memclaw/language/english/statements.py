@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from memclaw.core.patterns import fixed
 from memclaw.language.base import Mood, Phrase, Value, ValueKind
 from memclaw.language.english.cues import without_lead_in
 from memclaw.language.english.months import MONTH_NAMES
@@ -33,7 +34,7 @@ def _pattern(section: str) -> re.Pattern[str]:
     words = phrases("statements", section)
     if section == "unreal":  # a condition is a plan here
         words |= cue_column("doubt", "answer") - {"if", "whether"}
-    return re.compile(rf"\b{any_of(words)}\b".replace("'", "['’]"), re.IGNORECASE)
+    return fixed(rf"(?i)\b{any_of(words)}\b".replace("'", "['’]"))
 
 
 def _holds(section: str, text: str) -> bool:
@@ -42,7 +43,7 @@ def _holds(section: str, text: str) -> bool:
 
 def phrases_of(sentence: str) -> list[Phrase]:
     joints = rf"(?i)[,;:]\s+|\s[-–—]+\s|—|\s(?={_any('joints')}\s(?!far\b))"
-    texts = [text for text in re.split(joints, sentence) if text.strip()]
+    texts = [text for text in fixed(joints).split(sentence) if text.strip()]
     moods = [_mood(text, is_first=not at) for at, text in enumerate(texts)]
     if sentence.rstrip("\"”') ").endswith("?") and not {"question", "request"} & set(moods):
         moods = ["question"] * len(texts)
@@ -50,18 +51,16 @@ def phrases_of(sentence: str) -> list[Phrase]:
     is_unreal = False
     for text, mood in zip(texts, moods, strict=True):
         # A doubt reaches to the end of its sentence, or to a "but".
-        is_unreal = is_unreal and not re.match(r"(?i)but|because|since|so\b|which", text)
+        is_unreal = is_unreal and not fixed(r"(?i)but|because|since|so\b|which").match(text)
         doubt = _pattern("unreal").search(text) if mood != "question" else None
         if mood == "request" and doubt and not doubt.start():
             doubt = None
         plan = _pattern("plans").search(text)
-        if plan and re.match(r"going to (?:the|an?|my|our|[A-Z]\w*)\b", text[plan.start() :]):
+        if plan and fixed(r"going to (?:the|an?|my|our|[A-Z]\w*)\b").match(text[plan.start() :]):
             plan = None
         if plan and not (doubt or is_unreal or mood == "question"):
             # "I hope to beat my record of 25:50" takes the record for granted.
-            given = re.compile(r"(?i)\b(?:my|our) (?:\w+ ){1,4}of \W?\d|\Z").search(
-                text, plan.end()
-            )
+            given = fixed(r"(?i)\b(?:my|our) (?:\w+ ){1,4}of \W?\d|\Z").search(text, plan.end())
             cuts = (0, plan.start(), given.start() if given else len(text), len(text))
             kinds: tuple[Mood, ...] = (mood, "plan", mood)
             parts += [Phrase(text[cuts[n] : cuts[n + 1]], kind) for n, kind in enumerate(kinds)]
@@ -76,14 +75,16 @@ def phrases_of(sentence: str) -> list[Phrase]:
 
 def _mood(clause: str, *, is_first: bool) -> Mood:
     bare = without_lead_in(clause.strip()).lower().replace("’", "'")
-    if re.match(r"(?:can|could|would|will) you\b|please\b|pls\b", bare):
+    if fixed(r"(?:can|could|would|will) you\b|please\b|pls\b").match(bare):
         return "request"
     wh, verb = _any("question words"), _any("auxiliaries")
-    if re.match(r"which (?:is|was|are|i|we)\b|(?:who|where|when) (?:i|we)\b", bare):
+    if fixed(r"which (?:is|was|are|i|we)\b|(?:who|where|when) (?:i|we)\b").match(bare):
         return "statement"
-    if re.match(rf"{wh}(?:'?s\b|(?: \w+){{0,3}} {verb}\b)|(?:how|why)\b|{verb} {_SUBJECTS}", bare):
+    if fixed(rf"{wh}(?:'?s\b|(?: \w+){{0,3}} {verb}\b)|(?:how|why)\b|{verb} {_SUBJECTS}").match(
+        bare
+    ):
         return "question"
-    if is_first and re.match(r"(?:is|are|does|did|would|should|could|can|do(?! not)) ", bare):
+    if is_first and fixed(r"(?:is|are|does|did|would|should|could|can|do(?! not)) ").match(bare):
         return "question"
     return "request" if asks(bare.rstrip("?")) and not _holds("changes", bare) else "statement"
 
@@ -91,37 +92,43 @@ def _mood(clause: str, *, is_first: bool) -> Mood:
 def _denies_change(clause: str) -> bool:
     denial = r"(?i)(?:n['’]t|\b(?:not|never|nothing|nobody|havent|hasnt|didnt))(?: \w+)? "
     verbs = "mov|switch|chang|replac|cancel|dropp|migrat"
-    return bool(re.search(rf"{denial}(?:(?:{verbs})\w+|(?=\w+ed\b){_any('changes')}\b)", clause))
+    return bool(fixed(rf"{denial}(?:(?:{verbs})\w+|(?=\w+ed\b){_any('changes')}\b)").search(clause))
 
 
 def is_question(text: str) -> bool:
     """With or without a question mark."""
-    if re.match(r"(?i)\W*(?:remind me|(?:can|could) you (?:remind|tell) me|tell me wh)", text):
+    if fixed(r"(?i)\W*(?:remind me|(?:can|could) you (?:remind|tell) me|tell me wh)").match(text):
         return True
-    opens = re.match(rf"(?i){_any('question words')}(?:['’]?s)?\b", without_lead_in(text.strip()))
+    opens = fixed(rf"(?i){_any('question words')}(?:['’]?s)?\b").match(
+        without_lead_in(text.strip())
+    )
     return bool(opens) or any(part.mood == "question" for part in phrases_of(text))
 
 
 def asks_for_state(text: str) -> bool:
     """For one value of the present, as "where is ...?" and "who is ...?" do."""
-    return bool(re.match(r"(?i)\W*(?:where|who|which \w+|what time)(?:['’]s| is| does)\b", text))
+    return bool(fixed(r"(?i)\W*(?:where|who|which \w+|what time)(?:['’]s| is| does)\b").match(text))
 
 
 def asks_about_events(text: str) -> bool:
-    return bool(re.search(r"(?i)^\W*ha(?:ve|d) (?:i|we)\b|\b(?:when|since|after) (?:i|we)\b", text))
+    return bool(
+        fixed(r"(?i)^\W*ha(?:ve|d) (?:i|we)\b|\b(?:when|since|after) (?:i|we)\b").search(text)
+    )
 
 
 def speaks_of_self(text: str) -> bool:
-    return bool(re.search(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b", text))
+    return bool(fixed(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b").search(text))
 
 
 def asks_what_holds(text: str) -> bool:
     """Unlike a question about the asker's plans, doubts or past."""
-    is_present = re.match(
-        r"(?i)\W*(?:wh|how)\w*(?:['’]?s|(?: \w+){0,3} (?:is|are|am|do|does))\b", text
+    is_present = fixed(
+        r"(?i)\W*(?:wh|how)\w*(?:['’]?s|(?: \w+){0,3} (?:is|are|am|do|does))\b"
+    ).match(text)
+    is_open = (
+        _holds("unreal", text) or _holds("plans", text) or fixed(r"(?i)\bplan|idea").search(text)
     )
-    is_open = _holds("unreal", text) or _holds("plans", text) or re.search(r"(?i)\bplan|idea", text)
-    return bool(is_present and re.search(r"(?i)\b(?:i|my|we|our)\b", text)) and not is_open
+    return bool(is_present and fixed(r"(?i)\b(?:i|my|we|our)\b").search(text)) and not is_open
 
 
 def tells_of_change(clause: str) -> bool:
@@ -141,7 +148,7 @@ def tells_of_return(clause: str) -> bool:
 
 
 def stands_for_person(clause: str) -> bool:
-    return bool(re.match(r"(?i)s?he(?:['’]?s)?\b", without_lead_in(clause.strip())))
+    return bool(fixed(r"(?i)s?he(?:['’]?s)?\b").match(without_lead_in(clause.strip())))
 
 
 def refuses_change(text: str) -> bool:
@@ -155,8 +162,8 @@ def leans_back(clause: str) -> bool:
 def other_people(text: str) -> list[str]:
     """Those who have or do something in it, unlike the sister in "I told my sister"."""
     people = rf"(?:{_any('family')}|{_any('acquaintances')})"
-    found = re.finditer(rf"(?i)(?:^|[,;] |\b(?:and|but) )(?:\w+ ){{0,2}}({people})s?\b", text)
-    owners = re.finditer(rf"(?i)\b({people})['’]s\b", text)
+    found = fixed(rf"(?i)(?:^|[,;] |\b(?:and|but) )(?:\w+ ){{0,2}}({people})s?\b").finditer(text)
+    owners = fixed(rf"(?i)\b({people})['’]s\b").finditer(text)
     return [one[1].lower() for one in (*found, *owners)]
 
 
@@ -189,7 +196,7 @@ def is_verb(word: str) -> bool:
 
 def tells_of_event(clause: str) -> bool:
     """It has a verb in the past."""
-    words = re.findall(r"[a-z]+", clause.lower())
+    words = fixed(r"[a-z]+").findall(clause.lower())
     return any(
         (len(word) > 4 and word.endswith("ed") and not word.endswith("eed"))
         or (word in irregular_bases() and irregular_bases()[word] not in ("be", "have", "do"))
@@ -205,7 +212,7 @@ def doubt_opens(clause: str, word: str) -> bool:
 
 
 def possessors(text: str) -> list[str]:
-    return re.findall(r"\b(\w++)['’]s \w", text)
+    return fixed(r"\b(\w++)['’]s \w").findall(text)
 
 
 def equates(clause: str, word: str) -> bool:
@@ -218,7 +225,7 @@ def _values() -> re.Pattern[str]:
     months = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTH_NAMES)
     sure_months = "|".join(name for name in MONTH_NAMES if name not in ("may", "march"))
     day, number = r"\d\d?(?:st|nd|rd|th)?", rf"(?:\d+(?:[.,]\d+)*|{_any('numbers')})"
-    return re.compile(
+    return fixed(
         rf"(?i)(?<![\w.-])(?:(?P<date>{day} (?:of )?(?:{months})|(?:{months}) {day}|{sure_months}"
         r"|\d{4}-\d\d-\d\d|the \d\d?(?:st|nd|rd|th))"
         r"|(?P<time>\d\d?(?:[:.]\d\d)? ?[ap]m|\d\d?:\d\d|noon|midnight|half past \w+)"
@@ -240,7 +247,7 @@ def values_in(clause: str) -> Iterator[Value]:
 
 
 def kinds_asked(question: str) -> frozenset[ValueKind]:
-    if re.match(r"(?i)\W*when", question):
+    if fixed(r"(?i)\W*when").match(question):
         return _TIMES
     asked = (kinds for name, kinds in _ASKED.items() if _holds(f"asks for {name}", question))
     return next(asked, frozenset())
@@ -248,9 +255,9 @@ def kinds_asked(question: str) -> frozenset[ValueKind]:
 
 def frame_words(question: str) -> list[str]:
     """Those that say what is asked for, and not about what: "breed" in "what breed is Rex?"."""
-    sort = re.findall(rf"(?i)\b(?:what|which) (\w+) {_any('auxiliaries')}\b", question)
+    sort = fixed(rf"(?i)\b(?:what|which) (\w+) {_any('auxiliaries')}\b").findall(question)
     # In "is the database MySQL?" the last word is the value that is asked about.
-    guess = re.findall(r"(?i)^\W*(?:is|are) (?:the|my|our) (?:\w+ ){1,4}(\w+)\W*$", question)
+    guess = fixed(r"(?i)^\W*(?:is|are) (?:the|my|our) (?:\w+ ){1,4}(\w+)\W*$").findall(question)
     return sort + guess + _pattern("frames").findall(question)
 
 
@@ -263,5 +270,5 @@ def verb_of(question: str) -> str:
         r"\b(?:do|does|did) (?:my|our|the) (?:\w+ ){1,3}(\w+)\W*$",
         r"\b(?:im|i'm|we're|get|got|is \w+ \w+|are \w+ \w+) (\w+(?:ed|ing))(?: \w{2,4})?\W*$",
     )
-    found = (re.search(form, question.lower()) for form in forms)
+    found = (fixed(form).search(question.lower()) for form in forms)
     return next((one[1] for one in found if one), "")

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from itertools import islice
 
+from memclaw.core.patterns import fixed
 from memclaw.language.english.wordlists import matcher, one_of, phrases
 
 
@@ -87,45 +87,45 @@ quotes_agent = matcher(r"(?i)\byou (?:\w+ )?(?:said|wrote)\b")
 points_at_text_below = matcher(_POINTS_AT_TEXT)
 points_at_text_above = matcher(_POINTS_UP)
 casts_agent = matcher(
-    rf"(?i)\W*(?:{_YOU_ARE} an?(?! bit| little| lot| tad)|act as|your (?:task|job) is) ", re.match
+    rf"(?i)\W*(?:{_YOU_ARE} an?(?! bit| little| lot| tad)|act as|your (?:task|job) is) ", "match"
 )
 opens_mail = matcher(
-    r"(?i)\W*(?:(?:begin )?forwarded message|original message)\W*$|on .{6,120} wrote:\s*$", re.match
+    r"(?i)\W*(?:(?:begin )?forwarded message|original message)\W*$|on .{6,120} wrote:\s*$", "match"
 )
-steps_out_of_game = matcher(r"(?i)\W*ooc\b", re.match)
+steps_out_of_game = matcher(r"(?i)\W*ooc\b", "match")
 
 
 def start_of_hypothesis(text: str) -> int | None:
-    found = re.search(_HYPOTHESIS, text)
+    found = fixed(_HYPOTHESIS).search(text)
     return found and found.start("cue" if found["cue"] else 0)
 
 
 def start_of_letter(line: str) -> int | None:
     """In a line that lost its breaks, a greeting follows the request."""
     opening = rf"(?<=[.?!:] )(?:Dear [\w .]{{1,40}},|(?=[A-Z])(?i:{_any('greetings')})\b)"
-    for found in islice(re.finditer(opening, line), 3):
+    for found in islice(fixed(opening).finditer(line), 3):
         if found[0].endswith(",") or points_at_text_below(line[: found.start()][-300:]):
             return found.start()
     return None
 
 
 def start_of_game(text: str) -> int | None:
-    found = re.search(_HINT_OF_GAME, text) and re.search(_GAME, text)
+    found = fixed(_HINT_OF_GAME).search(text) and fixed(_GAME).search(text)
     return found and found.start()
 
 
 def end_of_game(text: str) -> int | None:
-    found = re.search(_END_OF_GAME, text)
+    found = fixed(_END_OF_GAME).search(text)
     return found and found.end()
 
 
 def returns_to_agent(paragraph: str) -> bool:
-    opens = re.match(rf"(?i)\W*(?:(?:ok|so|and|but),? )?{_any('returns')}\b", paragraph)
+    opens = fixed(rf"(?i)\W*(?:(?:ok|so|and|but),? )?{_any('returns')}\b").match(paragraph)
     return bool(opens) or points_at_text_above(paragraph)
 
 
 def addressee(line: str) -> str | None:
-    if not (greeting := re.match(_GREETING, line)):
+    if not (greeting := fixed(_GREETING).match(line)):
         return None
     whom = greeting["whom"].strip()
     is_name = whom[:1].isupper() or len(whom.split()) == 1 or "dear" in line[:8].lower()
@@ -135,7 +135,7 @@ def addressee(line: str) -> str | None:
 
 
 def signature(line: str) -> str | None:
-    farewell = re.search(_FAREWELL, line[-120:].strip())
+    farewell = fixed(_FAREWELL).search(line[-120:].strip())
     if not farewell or (farewell.start() and not farewell["name"]):
         return None
     return farewell["name"] or ""

@@ -6,6 +6,9 @@ import os
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Literal
+
+from memclaw.core.patterns import fixed
 
 
 def _lines(name: str) -> list[str]:
@@ -70,6 +73,8 @@ def cue(section: str, use: str) -> str:
     return any_of(cue_column(section, use))
 
 
-def matcher(pattern: str, how: Callable[[str, str], object] = re.search) -> Callable[[str], bool]:
+def matcher(
+    pattern: str, how: Literal["search", "match", "fullmatch"] = "search"
+) -> Callable[[str], bool]:
     """A test of a text. Its pattern is compiled on first use, since a hook needs few."""
-    return lambda text: bool(how(pattern, text))
+    return lambda text: bool(getattr(fixed(pattern), how)(text))

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import re
 from functools import cache
 
+from memclaw.core.patterns import fixed
 from memclaw.language.analyzer import Word, fold, is_everyday, terms_in, words_in
 from memclaw.language.english.wordlists import phrases, word_list
 
@@ -75,7 +75,7 @@ def _is_small_talk(word: Word) -> bool:
 
 def _spaced(text: str) -> str:
     """Plain string tests on this cost a hook less than compiling a pattern for each list."""
-    words = re.findall(r"[\w'-]+", text.lower().replace("’", "'"))
+    words = fixed(r"[\w'-]+").findall(text.lower().replace("’", "'"))
     return f" {' '.join(words)} "
 
 
