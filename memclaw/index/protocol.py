@@ -48,6 +48,9 @@ class IndexReader(Vocabulary, Protocol):
     def dated(self, span: TimeSpan | None, limit: int | None = None) -> list[int]:
         """The keys of the memories within `span`, newest first."""
 
+    def within(self, span: TimeSpan, keys: Collection[int]) -> list[int]:
+        """Those of `keys` that `dated` would list, at a cost that `keys` bounds."""
+
     def newest(self, keys: Collection[int], limit: int) -> list[int]:
         """Breaks ties by date and id, never by key: keys depend on the order of indexing."""
 

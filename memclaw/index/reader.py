@@ -76,6 +76,18 @@ class SqliteReader:
         )
         return [key for (key,) in rows]
 
+    def within(self, span: TimeSpan, keys: Collection[int]) -> list[int]:
+        bounds = "seconds >= min(?1, ?3) AND seconds < max(?2, ?4)"
+        counting = f"SELECT count(*) FROM (SELECT 1 FROM chunks WHERE {bounds} LIMIT ?5)"
+        if self._sql(counting, (*span, len(keys))).fetchone()[0] < len(keys):
+            return [key for key in self.dated(span) if key in keys]
+        rows = self._sql(
+            f"""SELECT chunks.key FROM json_each(?5) CROSS JOIN chunks ON chunks.key = value
+                WHERE {_WITHIN} AND kind != 'facts'""",
+            (*span, _listed(sorted(keys))),
+        )
+        return [key for (key,) in rows]
+
     def newest(self, keys: Collection[int], limit: int) -> list[int]:
         ordered = f"SELECT key FROM chunks WHERE key IN {_LISTED} {_NEWEST_FIRST} LIMIT ?"
         return [key for (key,) in self._sql(ordered, (_listed(keys), limit))]

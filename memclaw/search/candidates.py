@@ -34,7 +34,7 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
     weights, count = settings.weights, max(settings.retrieval.candidates, 2 * depth)
     if query.asks_for_latest:
         return [*_latest(reader, query, count), *(title.chunk for title in query.titles)]
-    allowed = set(reader.dated(period)) if period else None
+    allowed = period
     newest: list[int] = []
     if query.asks_only_when:
         span = query.dates.span if query.dates else period
@@ -42,13 +42,13 @@ def find_candidates(query: Query, reader: IndexReader, depth: int) -> list[Chunk
             span = query.dates.span.within(period)
         newest = reader.dated(span, limit=count)
         if not query.dates or query.dates.relative:
-            allowed = set(reader.dated(span))
+            allowed = span
     estimates = _estimates(reader, clauses, weights, count * POSTINGS_PER_CANDIDATE)
-    if allowed is not None:
-        estimates = {key: estimates[key] for key in estimates.keys() & allowed}
+    if allowed:
+        estimates = {key: estimates[key] for key in reader.within(allowed, estimates)}
     favoured, boost = _favoured_time(query, weights)
     if favoured and len(estimates) > count * SHORTLISTED_PER_CANDIDATE:
-        for key in estimates.keys() & reader.dated(favoured):
+        for key in reader.within(favoured, estimates):
             estimates[key] *= boost
     shortlist = _shortlist(reader, query, estimates, count * SHORTLISTED_PER_CANDIDATE)
     if len(shortlist) > count:

@@ -6,6 +6,7 @@ The best answer among people's own statements is followed through the later ones
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from memclaw.core.model import USER, Chunk
 from memclaw.index.protocol import BY_ASSISTANT, IndexReader
@@ -31,6 +32,8 @@ MAX_KEYWORDS = 8
 _TASK_KEYWORDS = 3
 # How many of the memories that share a rare word are read for each statement.
 MAX_LATER_MEMORIES = 12
+# A common word links nothing, and would cost more with every memory.
+_MAX_POSTINGS = 8_000
 # A statement leads if it has this share of the keywords of a passage that is no statement.
 _SHARE_TO_LEAD = 0.9
 # It only orders: what was said earlier is still the next best thing to read.
@@ -207,8 +210,11 @@ def _later_chunks(
 ) -> list[Chunk]:
     """Those with the rarest of the terms."""
     counts = reader.counts(terms)
+    rarest = sorted(counts, key=lambda term: (counts[term], term))
+    totals = accumulate(map(counts.__getitem__, rarest))
+    rare = [term for term, total in zip(rarest, totals, strict=True) if total <= _MAX_POSTINGS]
     worth: dict[int, float] = {}
-    for term, tier, keys in reader.postings(sorted(counts)):
+    for term, tier, keys in reader.postings(sorted(rare)):
         for key in keys:
             worth[key] = worth.get(key, 0.0) + (0.3 if tier == BY_ASSISTANT else 1) / counts[term]
     most = 4 * MAX_LATER_MEMORIES

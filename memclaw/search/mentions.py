@@ -17,6 +17,7 @@ from memclaw.search.tree import Derived, Node, product
 
 # A name in more memories is the subject of daily work, and says nothing about one task.
 MAX_MEMORIES = 16
+_MAX_PASSAGES = 32 * MAX_MEMORIES
 MAX_MENTIONS = 3
 _COVERAGE, _LEADS = 0.6, 1.01
 
@@ -50,7 +51,7 @@ def _mentions(
     words = {
         keyword.forms[0].terms[0]: keyword.word
         for keyword in query.own_keywords
-        if keyword.kind == "word" and keyword.forms[0].passages
+        if keyword.kind == "word" and 0 < keyword.forms[0].passages <= _MAX_PASSAGES
     }
     holders: dict[str, set[int]] = {}
     for term, tier, posted in reader.postings(list(words)):

@@ -72,6 +72,11 @@ class PostgresReader:
         ordered = f"{select} {_NEWEST_FIRST} LIMIT %(limit)s" if limit else select
         return [key for (key,) in self._rows(ordered, start=span.start, end=span.end, limit=limit)]
 
+    def within(self, span: TimeSpan, keys: Collection[int]) -> list[int]:
+        select = f"SELECT key FROM chunks WHERE {_AMONG_KEYS} AND {_IN_SPAN}"
+        rows = self._rows(select, keys=_int_array(keys), start=span.start, end=span.end)
+        return [key for (key,) in rows]
+
     def newest(self, keys: Collection[int], limit: int) -> list[int]:
         select = f"SELECT key FROM chunks WHERE {_AMONG_KEYS} {_NEWEST_FIRST} LIMIT %(limit)s"
         return [key for (key,) in self._rows(select, keys=_int_array(keys), limit=limit)]
