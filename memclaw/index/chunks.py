@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, time
 from functools import lru_cache
 from itertools import accumulate, chain, groupby
+from operator import attrgetter
 
 from memclaw.core.model import (
     ASSISTANT,
@@ -28,7 +29,7 @@ from memclaw.core.model import (
 )
 from memclaw.core.records import NamedTuple
 from memclaw.index.protocol import BY_ASSISTANT, IN_SUMMARY, IN_TAGS, ONCE, REPEATED
-from memclaw.language.analyzer import fold, names_in, terms_in, terms_line
+from memclaw.language.analyzer import fold, lines_and_names, names_in, terms_in, terms_line
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.names import (
     composed,
@@ -58,6 +59,7 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
     tags = " ".join(dict.fromkeys((*header.tags, *people, *header.clues)))
     summary = header.summary if header.has_summary else ""
     head_names = names_in(f"{' '.join(people).title()} {tags.title()} {summary}")
+    tag_terms, summary_terms, is_log = terms_line(tags), terms_line(summary), header.is_log
     line, offset, running, summed_to = 1, 0, 0, 0
     for number, (task, passages) in enumerate(_parts(note)):
         spans, texts = [], []
@@ -66,11 +68,11 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             offset = start
             spans.append(Span(start, end, line))
             said = text[start:end]
-            texts.append(_with_speaker(said, speaker) if header.is_log else searched_text(said))
+            texts.append(_with_speaker(said, speaker) if is_log else searched_text(said))
         if spans:
             running, summed_to = checksum(text[summed_to : spans[-1].end], running), spans[-1].end
-        body = "\n".join(map(terms_line, texts))
-        tag_terms, summary_terms = terms_line(tags), terms_line(summary)
+        lines, names = lines_and_names(texts)
+        body = "\n".join(lines)
         yield Chunk(
             header=_dated(header, passages),
             number=number,
@@ -80,10 +82,10 @@ def chunk_note(note: Note) -> Iterator[Chunk]:
             if task
             else _file_name_terms(header, f"{tag_terms}{summary_terms}", body),
             body=body,
-            speakers=[fold(passage.speaker) for passage in passages],
+            speakers=[passage.speaker and fold(passage.speaker) for passage in passages],
             spans=spans,
             checksum=running,
-            names=" ".join(sorted(head_names | names_in(" ".join(texts)))),
+            names=" ".join(sorted(head_names | names)),
             outcome=task and [at for at, span in enumerate(spans) if task.closes_at(span.line)],
             branch=task.branch if task else "",
             outline=_outline(note, passages),
@@ -113,7 +115,9 @@ def postings_of(chunk: Chunk) -> Postings:
         by_tier = {IN_TAGS: in_tags, ONCE: in_values}
         marked = {tier: {FACT_MARK + term for term in terms} for tier, terms in by_tier.items()}
         return Postings(marked, vocabulary, 0)
-    in_full = [terms for at, terms in enumerate(passages) if chunk.spans and not chunk.is_aside(at)]
+    in_full = passages if chunk.spans else []
+    if any(chunk.speakers):
+        in_full = [terms for at, terms in enumerate(passages) if not chunk.is_aside(at)]
     counts = Counter(chain.from_iterable(in_full))
     repeated = {term for term, count in counts.items() if count > 1}
     by_tier = {
@@ -124,7 +128,7 @@ def postings_of(chunk: Chunk) -> Postings:
         ONCE: counts.keys() - repeated,
     }
     if chunk.outline:
-        by_tier[ONCE] |= {term for line in chunk.outline.terms for term in line.split()} - repeated
+        by_tier[ONCE] |= set(" ".join(chunk.outline.terms).split()) - repeated
     if chunk.part == "entry":
         # Else the entries of one journal would take every place for a word of its title.
         by_tier[BY_ASSISTANT] = by_tier.pop(IN_TAGS) | by_tier.pop(IN_SUMMARY)
@@ -200,7 +204,7 @@ def _parts(note: Note) -> Iterator[tuple[LoggedTask | None, Sequence[Passage]]]:
     """Agent work is cut at each task, a journal at each day, and any text where it grows long."""
     tasks = work_in(note.text) if note.header.is_log else []
     if not tasks:
-        yield from ((None, run) for entry in _entries(note.passages) for run in _runs(entry))
+        yield from [(None, run) for entry in _entries(note.passages) for run in _runs(entry)]
         return
     offsets = [0, *accumulate(len(line) + 1 for line in note.text.split("\n"))]
     starts = [offsets[task.line - 1] for task in tasks[1:]]
@@ -212,7 +216,7 @@ def _entries(passages: Sequence[Passage]) -> Iterator[Sequence[Passage]]:
     """The first chunk stands for the whole memory, so it is never an entry."""
     if not passages or passages[0].day:
         yield ()
-    yield from (list(entry) for _, entry in groupby(passages, key=lambda one: one.day))
+    yield from (list(entry) for _, entry in groupby(passages, key=attrgetter("day")))
 
 
 def _dated(header: Header, passages: Sequence[Passage]) -> Header:
@@ -227,10 +231,11 @@ def _outline(note: Note, passages: Sequence[Passage]) -> Outline | None:
     outline = Outline(list(numbers), terms, above)
     if passages and passages[0].day:
         return outline._replace(part="entry")
-    body = (p for p in passages if p.start >= note.body_start)
-    is_bare = all(p.above and p.above[-1].start == p.start for p in body)
-    if is_bare and len(passages) < len(note.passages) and any(p.day for p in note.passages):
-        return outline._replace(part="cover")
+    if len(passages) < len(note.passages):
+        body = (p for p in passages if p.start >= note.body_start)
+        is_bare = all(p.above and p.above[-1].start == p.start for p in body)
+        if is_bare and any(p.day for p in note.passages):
+            return outline._replace(part="cover")
     return outline if numbers else None
 
 
@@ -282,7 +287,7 @@ def clues_of(chunk: Chunk) -> Collection[str]:
     return {clue for name in names for clue in _with_parents(name)}
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=16_384)
 def _with_parents(name: str) -> tuple[str, ...]:
     levels = normal_clue(name.replace("\0", " ")).split("/")
     return tuple("/".join(levels[: depth + 1]) for depth, level in enumerate(levels) if level)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, TypeVar
 
@@ -65,9 +65,12 @@ class Word(NamedTuple):
 
     @property
     def terms(self) -> list[str]:
-        own = [self.term] if self.term else []
-        own += [self.toned] if self.toned else []
-        return own + [term for part in self.parts for term in part.terms]
+        terms = [self.term] if self.term else []
+        if self.toned:
+            terms.append(self.toned)
+        for part in self.parts:
+            terms += part.terms
+        return terms
 
 
 def fold(text: str) -> str:
@@ -113,8 +116,20 @@ def terms_in(text: str) -> list[str]:
 
 def names_in(text: str) -> set[str]:
     """The capitalised words of a text, folded but not stemmed: the targets of typo repair."""
-    capitalised = filter(str.istitle, text.split())
-    return set("".join(map(_names_of_piece.__getitem__, capitalised)).split())
+    return _names_among(text.split())
+
+
+def lines_and_names(texts: Iterable[str]) -> tuple[list[str], set[str]]:
+    """The `terms_line` of each text, and the `names_in` all of them, for one split of each."""
+    lines, all_pieces = [], []
+    for pieces in map(str.split, texts):
+        lines.append("".join(map(_terms_of_piece.__getitem__, pieces)))
+        all_pieces += pieces
+    return lines, _names_among(all_pieces)
+
+
+def _names_among(pieces: list[str]) -> set[str]:
+    return set("".join(map(_names_of_piece.__getitem__, filter(str.istitle, pieces))).split())
 
 
 def is_common(term: str) -> bool:
@@ -142,10 +157,7 @@ def runs_in(piece: str) -> Iterator[tuple[bool, str]]:
 
 def _split_piece(piece: str) -> tuple[Word, ...]:
     if piece.isascii():
-        if not (bare := piece.strip(_OUTER_PUNCTUATION)).isalpha():
-            return tuple(map(_analyse, _WORD.findall(piece)))
-        # "word", "word," and "(word)" share one analysis.
-        return (_analyse(bare),) if bare == piece else _words_of_piece[bare]
+        return tuple(map(_analysed.__getitem__, _WORD.findall(piece)))
     words: list[Word] = []
     for unspaced, run in runs_in(piece):
         if unspaced:
@@ -154,6 +166,28 @@ def _split_piece(piece: str) -> tuple[Word, ...]:
             # A mark with no letter under it folds to nothing.
             words.extend(_analyse(text) for text in _WORD.findall(run) if fold(text))
     return tuple(words)
+
+
+def _terms_of(piece: str) -> str:
+    if piece.isascii():
+        # "word", "word," and "(word)" share one analysis.
+        if (bare := piece.strip(_OUTER_PUNCTUATION)) != piece:
+            return _terms_of_piece[bare]
+        if _is_plain(piece):
+            return (term := _plain_term(piece)) and f"{term} "
+    terms = [term for word in _split_piece(piece) for term in word.terms]
+    return f"{' '.join(terms)} " if terms else ""
+
+
+def _is_plain(text: str) -> bool:
+    """A word or a number without humps."""
+    return text.isdigit() or (text.isalpha() and (text[1:].islower() or text.isupper()))
+
+
+def _plain_term(text: str) -> str:
+    """What the whole analysis comes to for a plain word in ASCII."""
+    folded = text.lower()
+    return "" if _ENGLISH.is_stop_word(folded, text) else _bounded(_ENGLISH.stem(folded))
 
 
 def _pairs_and_words(run: str) -> Iterator[str]:
@@ -174,6 +208,8 @@ def _letter_or_space(char: str) -> str:
 
 
 def _analyse(text: str) -> Word:
+    if text.isascii() and _is_plain(text):
+        return Word(text, _plain_term(text))
     folded = fold(text)
     # With its accent, French "thé" or Vietnamese "thể" is not the English word.
     if text.isascii() and _ENGLISH.is_stop_word(folded, text):
@@ -212,24 +248,24 @@ def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...
     if len(segments) == 1:
         # A hash or a key has many humps and no meaningful parts.
         is_random = len(pieces) > 3 and any(piece.isdigit() for piece in pieces)
-        return () if is_random else tuple(Word(p, _part_term(p)) for p in pieces)
+        return () if is_random else tuple(map(_part_of_piece.__getitem__, pieces))
     for separators in (r"[/\\@]+", r"[:']+"):
         if len(larger := re.split(separators, text)) > 1:
-            return tuple(map(_analyse, larger))
+            return tuple(map(_analysed.__getitem__, larger))
     number = text.removeprefix("v")
     if _is_number(number) and "." in number and number.count(".") < 8 and "-" not in number:
         # 3.11.7 is also found by 3.11.
         return (_analyse(number.rpartition(".")[0]),) if number.count(".") > 1 else ()
     for separators in (_BEFORE_A_VERSION, r"(?<!\d)\.+|\.+(?!\d)"):
         if len(larger := re.split(separators, text)) > 1:
-            return tuple(_analyse(part) for part in larger if part)
-    return tuple(map(_analyse, segments))
+            return tuple(_analysed[part] for part in larger if part)
+    return tuple(map(_analysed.__getitem__, segments))
 
 
-def _part_term(piece: str) -> str:
+def _part(piece: str) -> Word:
     folded = fold(piece)
     is_empty = len(folded) < 2 or _ENGLISH.is_stop_word(folded)
-    return "" if is_empty else _bounded(stem(folded))
+    return Word(piece, "" if is_empty else _bounded(stem(folded)))
 
 
 def _is_number(text: str) -> bool:
@@ -238,11 +274,14 @@ def _is_number(text: str) -> bool:
 
 def _split_humps(segment: str) -> list[str]:
     """Splits camelCase, HTTPServer and utf8."""
-    if segment.isdigit() or (segment.isalpha() and (segment[1:].islower() or segment.isupper())):
+    if _is_plain(segment):
         return [segment]
     cuts = [0]
     for at in range(1, len(segment)):
-        before, char, rest = segment[at - 1], segment[at], segment[at + 1 : at + 3]
+        before, char = segment[at - 1], segment[at]
+        if char.islower() and before.isalpha():
+            continue
+        rest = segment[at + 1 : at + 3]
         starts_word = before.isupper() and len(rest) == 2 and rest.isalpha() and rest.islower()
         if before.isdigit() != char.isdigit() or (
             char.isupper() and (before.islower() or starts_word)
@@ -256,7 +295,7 @@ def _bounded(term: str) -> str:
 
 
 def _names_line(piece: str) -> str:
-    words = (part for word in _words_of_piece[piece] for part in word.parts or (word,))
+    words = (part for word in _split_piece(piece) for part in word.parts or (word,))
     return "".join(
         f"{_bounded(fold(word.text))} "
         for word in words
@@ -284,9 +323,10 @@ class _Memo(dict[str, _Value]):
 
 _words_of_piece = _Memo(_split_piece)
 _names_of_piece = _Memo(_names_line)
-_terms_of_piece = _Memo(
-    lambda piece: "".join(f"{term} " for word in _words_of_piece[piece] for term in word.terms)
-)
+_terms_of_piece = _Memo(_terms_of)
+# Identifiers and paths are many, and their parts few.
+_analysed = _Memo(_analyse)
+_part_of_piece = _Memo(_part)
 
 
 def locate_terms(text: str, terms: Collection[str]) -> Iterator[tuple[int, int, str]]:

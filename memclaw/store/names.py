@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import groupby
 
 from memclaw.core.model import TITLE_MARK, checksum
@@ -58,6 +59,7 @@ def file_stem(id: str) -> str:
     return unescaped(composed(id.rpartition("/")[2].rpartition(".")[0])).replace("___", "/")
 
 
+@lru_cache(maxsize=256)
 def file_titles(id: str) -> tuple[str, ...]:
     """What its file name calls a note. The last is the one to show."""
     bare = stem = file_stem(id)

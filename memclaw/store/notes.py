@@ -20,6 +20,7 @@ from memclaw.core.model import (
     checksum,
 )
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
+from memclaw.core.steps import Steps, finished
 from memclaw.store.conflict_copies import without_conflict_mark
 from memclaw.store.entries import day_of_item, with_days
 from memclaw.store.frontmatter import (
@@ -53,13 +54,22 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
 
     `modified` and `scope` stand in when the file names no date or scope of its own.
     """
+    return finished(parsing_note(id, text, modified, scope))
+
+
+def parsing_note(id: str, text: str, modified: float, scope: str) -> Steps[Note]:
+    """`parse_note` in steps."""
     public = public_text(text)
     frontmatter = read_frontmatter(public, id)
+    yield
     fields = _Fields(id, public, frontmatter.fields)
     passages = split_passages(public, frontmatter.body_start)
     is_own = not (id.startswith("logs/") or frontmatter.fields.get("generated"))
-    if is_outlined := is_own and has_outline(public, passages):
+    is_outlined = is_own and has_outline(public, passages)
+    yield
+    if is_outlined:
         passages = outlined_passages(public, frontmatter.body_start, day_of_item) or passages
+    yield
     summary = fields.summary() or _title(public, passages)
     header = Header(
         id=id,
@@ -83,8 +93,10 @@ def parse_note(id: str, text: str, *, modified: float, scope: str = GLOBAL) -> N
         titled = _Fields(id, text, saved.fields).summary() or summary
         mark = generated_mark(titled, as_items(saved.fields.get("tags")), text[saved.body_start :])
         header = header._replace(is_generated=mark == saved.fields.get("generated"))
+    yield
     if is_outlined and header.type != "feedback":
         passages = with_days(id, public, passages, header.moment, modified)
+    yield
     if len(summary) > MAX_SUMMARY_CHARS or (summary and not passages):
         passages = (*fields.summary_passages(frontmatter.body_start), *passages)
     warnings = ([frontmatter.warning] if frontmatter.warning else []) + fields.warnings
@@ -134,11 +146,11 @@ def as_items(value: Any) -> tuple[str, ...]:
         items = strings_in(value)
     else:
         return ()
-    return _unique(*(" ".join(item.strip("[]\"' ").split()) for item in items))
+    return _unique(*[" ".join(item.strip("[]\"' ").split()) for item in items])
 
 
 def _unique(*items: str) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(item[:300] for item in items if item))[:MAX_LIST_ITEMS]
+    return tuple(dict.fromkeys([item[:300] for item in items if item]))[:MAX_LIST_ITEMS]
 
 
 class _Fields:
@@ -146,8 +158,9 @@ class _Fields:
 
     def __init__(self, id: str, text: str, fields: dict[str, Any]) -> None:
         nested = fields.get("metadata")
-        inherited = nested if isinstance(nested, dict) else {}
-        self._fields = {plain_key(key): value for key, value in inherited.items()} | fields
+        if isinstance(nested, dict):
+            fields = {plain_key(key): value for key, value in nested.items()} | fields
+        self._fields = fields
         self._id, self._text = id, text
         self.warnings: list[str] = []
 
@@ -156,12 +169,12 @@ class _Fields:
         return " ".join(" ".join(strings_in(value)).split()) if value else ""
 
     def items(self, *keys: str) -> tuple[str, ...]:
-        return next((as_items(self._fields[key]) for key in keys if self._fields.get(key)), ())
+        key = self._first_with_value(keys)
+        return as_items(self._fields[key]) if key else ()
 
     def summary(self) -> str:
         texts = [self.text(key) for key in _SUMMARY_KEYS if key in self._fields]
-        texts = [text for text in dict.fromkeys(texts) if text]
-        return " — ".join(texts[:2])
+        return " — ".join([*filter(None, dict.fromkeys(texts))][:2])
 
     def summary_passages(self, body_start: int) -> tuple[Passage, ...]:
         """The summary's own lines, for a memory that has nothing else to quote."""
@@ -171,13 +184,13 @@ class _Fields:
         return tuple(p for at in found for p in split_passages(at.string[: at.end()], at.start(1)))
 
     def tags(self) -> list[str]:
-        key = next((key for key in ("tags", "tag", "keywords") if key in self._fields), None)
+        key = next(filter(self._fields.__contains__, ("tags", "tag", "keywords")), None)
         if key is None:
             return []
         value = self._fields[key]
         if isinstance(value, str) and "," not in value and ";" not in value:
             value = value.split()
-        signed = (f" {item}".replace(TAG_SIGN, "#") for item in as_items(value))
+        signed = [f" {item}".replace(TAG_SIGN, "#") for item in as_items(value)]
         return [tag.strip() for item in signed for tag in item.split(" #")]
 
     def moment(self) -> Moment | None:
@@ -224,13 +237,15 @@ class _Fields:
         return 1.0
 
     def positive_number(self, *keys: str) -> float | None:
-        key = next((key for key in keys if self._fields.get(key)), None)
-        if key is None:
+        if not (key := self._first_with_value(keys)):
             return None
         if 0 < (number := _number(self.text(key).removesuffix("days").removesuffix("d"))) < 1e6:
             return number
         self._warn(key, f"{self.text(key)[:60]!r} is not a number above 0", "It is ignored.")
         return None
+
+    def _first_with_value(self, keys: Sequence[str]) -> str:
+        return next(filter(self._fields.get, keys), "")
 
     def _warn(self, key: str, problem: str, fix: str) -> None:
         line = line_of_key(self._text, key) if key else None
@@ -265,5 +280,6 @@ def _hashtags(text: str, start: int, id: str) -> list[str]:
     if id.startswith("logs/") or text.find("#", start) < 0:
         return []
     prose = without_code(text[start:], inline=True)
-    tags = re.findall(r"(?<!\S)#([^\W\d][\w/-]*)", prose)
+    # A pattern that opens with its sign is searched far more quickly.
+    tags = re.findall(r"#(?<!\S#)([^\W\d][\w/-]*)", prose)
     return [tag for tag in tags if not re.fullmatch(r"[0-9a-fA-F]{6}|[0-9a-fA-F]{3}", tag)]

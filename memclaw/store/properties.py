@@ -74,25 +74,13 @@ def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str
     if not heading and _is_as_memclaw_writes(note, frontmatter.fields):
         return note
     has_more = frontmatter.fields.keys() & _HEAD_KEYS or header.has_summary
-    if (told := _without_views(note)) or has_more:
+    if (told := _without_views(note)) is not note.passages and (told or has_more):
         note = note._replace(passages=told)
     fields = frontmatter.fields
     if isinstance(nested := fields.get("metadata"), dict):
         fields = {plain_key(key): value for key, value in nested.items()} | fields
     inline = _inline_fields(text, note.body_start)
-    own = _own_keys(fields, header) if note.body_start and not frontmatter.warning else set()
-    if not (own or note.passages):
-        own = {key for key in _HEAD_KEYS if fields.get(key)}
-    entries = list(_entries_in(text, note.body_start, fields)) if own else []
-    if own - {plain_key(entry.key) for entry in entries} - frontmatter.fields.keys():
-        own.add("metadata")  # Its entries have no lines of their own.
-    # A summary may be a passage already.
-    taken = [passage.start for passage in note.passages[:4] if passage.start < note.body_start]
-    properties = [
-        entry
-        for entry in entries
-        if plain_key(entry.key) in own and not any(entry.start <= at < entry.end for at in taken)
-    ][:MAX_PROPERTIES]
+    properties = _properties(note, frontmatter, fields)
     keys = [entry.key for entry in properties] + [key for key, _ in inline]
     keys += [key for entry in properties for key in _inner_keys(fields[plain_key(entry.key)])]
 
@@ -117,6 +105,24 @@ def with_names_and_properties(note: Note, frontmatter: Frontmatter, heading: str
     return note._replace(
         header=header, passages=tuple(sorted((*passages, *note.passages), key=lambda p: p.start))
     )
+
+
+def _properties(note: Note, frontmatter: Frontmatter, fields: Mapping[str, Any]) -> list[Property]:
+    own = _own_keys(fields, note.header) if note.body_start and not frontmatter.warning else set()
+    if not (own or note.passages):
+        own = {key for key in _HEAD_KEYS if fields.get(key)}
+    if not own:
+        return []
+    entries = list(_entries_in(note.text, note.body_start, fields))
+    if own - {plain_key(entry.key) for entry in entries} - frontmatter.fields.keys():
+        own.add("metadata")  # Its entries have no lines of their own.
+    # A summary may be a passage already.
+    taken = [passage.start for passage in note.passages[:4] if passage.start < note.body_start]
+    return [
+        entry
+        for entry in entries
+        if plain_key(entry.key) in own and not any(entry.start <= at < entry.end for at in taken)
+    ][:MAX_PROPERTIES]
 
 
 def _is_as_memclaw_writes(note: Note, fields: Mapping[str, Any]) -> bool:
@@ -154,8 +160,11 @@ def _own_keys(fields: Mapping[str, Any], header: Header) -> set[str]:
     keys = fields.keys() - _BOOKKEEPING
     if isinstance(fields.get("metadata"), dict):
         keys.remove("metadata")
-    values = {key: " ".join(strings_in(fields[key])) for key in keys}
-    return {key for key, value in values.items() if value and not _is_kept_for(header, key, value)}
+    return {
+        key
+        for key in keys
+        if (value := " ".join(strings_in(fields[key]))) and not _is_kept_for(header, key, value)
+    }
 
 
 def _is_kept_for(header: Header, key: str, value: str) -> bool:
@@ -197,10 +206,8 @@ def _listed(value: Any) -> list[str]:
 
 
 def _names(names: Sequence[str]) -> tuple[str, ...]:
-    plain = (" ".join(link_target(name).split()) for name in names if name)
-    return tuple(dict.fromkeys(name for name in plain if 0 < len(name) <= MAX_NAME_CHARS))[
-        :MAX_NAMES
-    ]
+    plain = dict.fromkeys([" ".join(link_target(name).split()) for name in names if name])
+    return tuple([name for name in plain if 0 < len(name) <= MAX_NAME_CHARS][:MAX_NAMES])
 
 
 def _entries_in(text: str, end: int, fields: Mapping[str, Any]) -> Iterator[Property]:

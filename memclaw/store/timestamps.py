@@ -6,6 +6,7 @@ Patterns stay strings until their first use, when `re` compiles and caches them.
 import re
 from collections.abc import Iterator
 from datetime import UTC, date, datetime, time, timedelta, timezone
+from functools import lru_cache
 from typing import NamedTuple
 
 from memclaw.language.english.months import MONTH_NAMES, MONTHS, WEEKDAYS
@@ -307,6 +308,7 @@ def _is_deadline_or_id(word_before: str) -> bool:
     return word_before.lower() in (*_ID_WORDS, *_DEADLINE_WORDS)
 
 
+@lru_cache(maxsize=4096)
 def _stated_day(text: str) -> date | None:
     """Stricter than frontmatter, where "March 2026", "1.2.23" and a bare number are dates."""
     numbers = re.findall(r"\d+", text)

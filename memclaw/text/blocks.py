@@ -96,27 +96,33 @@ def _opened(lines: list[_Line], at: int, last: Block | None) -> tuple[BlockKind,
     """The kind and depth of the block that a line would open, and how many lines that takes."""
     line = lines[at].text
     following = lines[at + 1].text if at + 1 < len(lines) and not lines[at + 1].is_code else ""
-    indent = len(line[: len(line) - len(line.lstrip())].expandtabs(4))
+    indent = len(line[: -len(line.lstrip())].expandtabs(4)) if line[0].isspace() else 0
     if lines[at].is_code:
         # An outliner puts a block of code into an item of its own.
         return "item" if _ITEM.match(line) and "```" in line else "code", indent, 1
-    if heading := _ATX.match(line):
+    # Most lines begin with a letter, and so with no mark.
+    is_marked = not line[0].isalpha()
+    if is_marked and (heading := _ATX.match(line)):
         return "heading", len(heading[1]), 1
-    if _RULE.fullmatch(line):
+    if is_marked and _RULE.fullmatch(line):
         return "rule", 0, 1
     if "|" in line and "|" in following and _DELIMITER.fullmatch(following):
         return "header", indent, 2
     if last and last.kind in ("header", "row") and "|" in line:
         return "row", last.depth, 1
-    if _ITEM.match(line):
+    if is_marked and _ITEM.match(line):
         return "item", indent, 1
     if lines[at].in_callout and _CALLOUT.match(line):
         return "callout", 0, 1
     is_new = not last or last.kind != "prose" or _ends_sentence(lines[at - 1].text)
     if is_new and not indent and len(line) <= MAX_HEADING_CHARS:
-        if _UNDERLINE.fullmatch(following) and not line.rstrip().endswith((".", "。")):
+        if (
+            following
+            and _UNDERLINE.fullmatch(following)
+            and not line.rstrip().endswith((".", "。"))
+        ):
             return "heading", 1 if "=" in following else 2, 2
-        if _BOLD.fullmatch(line):
+        if is_marked and _BOLD.fullmatch(line):
             return "heading", BOLD_LEVEL, 1
     if not line.rstrip("*_ \t").endswith((":", "：")):
         return "prose", indent, 1

@@ -65,8 +65,10 @@ class Unescaped:
 
 def _may_hold_escapes(text: str) -> bool:
     """Looking for one character is far quicker than looking for several."""
-    signs = ("%", "\\", "=3D", "[0m", "[m", "</", "<br", "＝", "－", "＿")
-    if any(sign[0] in text and sign in text for sign in signs) or ("&" in text and ";" in text):
+    for sign in ("%", "\\", "=3D", "[0m", "[m", "</", "<br", "＝", "－", "＿"):
+        if sign[0] in text and sign in text:
+            return True
+    if "&" in text and ";" in text:
         return True
     if text.isascii():
         return bool(text.encode().translate(None, _PLAIN))

@@ -8,7 +8,13 @@ from itertools import groupby
 
 from memclaw.core.model import ASSISTANT, USER, Parent, ParentKind, Passage
 from memclaw.text.blocks import BOLD_LEVEL, MAX_LABEL_WORDS, Block, blocks_in
-from memclaw.text.passages import MAX_QUOTE_CHARS, TURN_HEADING, long_cut, split_passages
+from memclaw.text.passages import (
+    MAX_QUOTE_CHARS,
+    TURN_HEADING,
+    is_one_passage,
+    long_cut,
+    split_passages,
+)
 from memclaw.text.roles import speaker_of
 
 # A passage keeps its nearest parents and its outermost, and of each only the opening.
@@ -37,7 +43,7 @@ def outlined_passages(
     """The items of a short list are one passage, unless `stands_alone` holds for one of them."""
     blocks = blocks_in(text, start)
     placed = _with_lists_joined(text, list(_with_parents(text, blocks)), stands_alone)
-    return tuple(passage for block, above in placed for passage in _passages(text, block, above))
+    return tuple([passage for block, above in placed for passage in _passages(text, block, above)])
 
 
 def label_of(parent: Parent, text: str) -> str:
@@ -100,15 +106,19 @@ _Placed = tuple[Block, tuple[Parent, ...]]
 def _with_parents(text: str, blocks: list[Block]) -> Iterator[_Placed]:
     """A block that is a parent is the last of its own parents."""
     has_title = sum(block.kind == "heading" and block.depth == 1 for block in blocks) == 1
-    open_blocks: list[tuple[Block, Parent]] = []
+    open_blocks: list[Block] = []
+    parents: list[Parent] = []
     before = None
     for block, following in zip(blocks, (*blocks[1:], None), strict=False):
-        ended = (at for at, (one, _) in enumerate(open_blocks) if _ends(one, block, before, text))
-        del open_blocks[next(ended, len(open_blocks)) :]
+        for at, one in enumerate(open_blocks):
+            if _ends(one, block, before, text):
+                del open_blocks[at:], parents[at:]
+                break
         if kind := _kind_as_parent(block, following, text):
             is_title = has_title and not before and (block.kind, block.depth) == ("heading", 1)
-            open_blocks.append((block, _parent(block, "title" if is_title else kind, text)))
-        above = tuple(parent for _, parent in open_blocks)
+            open_blocks.append(block)
+            parents.append(_parent(block, "title" if is_title else kind, text))
+        above = tuple(parents)
         if len(above) > MAX_PARENTS:
             above = above[: MAX_PARENTS // 2] + above[-MAX_PARENTS // 2 :]
         if block.kind != "rule":
@@ -174,18 +184,24 @@ def _with_lists_joined(
         return block.kind == "item" and not (above and above[-1].start == block.start), above
 
     for (is_item, above), group in groupby(placed, run_of):
-        run = [block for block, _ in group]
-        is_short = run[-1].end - run[0].start <= MAX_QUOTE_CHARS
-        if is_item and is_short and not any(stands_alone(text[b.start : b.end]) for b in run):
-            run = [run[0]._replace(end=run[-1].end)]
-        yield from ((block, above) for block in run)
+        run = list(group)
+        if is_item and len(run) > 1:
+            first, last = run[0][0], run[-1][0]
+            is_short = last.end - first.start <= MAX_QUOTE_CHARS
+            if is_short and not any(stands_alone(text[b.start : b.end]) for b, _ in run):
+                run = [(first._replace(end=last.end), above)]
+        yield from run
 
 
 def _passages(text: str, block: Block, above: tuple[Parent, ...]) -> Iterator[Passage]:
     if block.kind in ("prose", "code"):
-        for start, end, speaker, *_ in split_passages(text[block.start : block.end], 0):
+        if is_one_passage(said := text[block.start : block.end]):
+            yield Passage(block.start, block.end, "", above)
+            return
+        for start, end, speaker, *_ in split_passages(said, 0):
             yield Passage(block.start + start, block.start + end, speaker, above)
     elif block.kind == "row" and block.end - block.start <= MAX_ROW_CHARS:
         yield Passage(block.start, block.end, "", above)
     else:
-        yield from (Passage(*span, "", above) for span in long_cut(text, block.start, block.end))
+        for start, end in long_cut(text, block.start, block.end):
+            yield Passage(start, end, "", above)

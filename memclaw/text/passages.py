@@ -51,6 +51,15 @@ def split_passages(text: str, start: int) -> tuple[Passage, ...]:
     return _with_relayed_names(passages, labels) if labels else tuple(passages)
 
 
+def is_one_passage(text: str) -> bool:
+    """A quick test for a short line that `split_passages` leaves whole and gives no speaker."""
+    return (
+        0 < len(text) <= MAX_PASSAGE_CHARS
+        and not ("\n" in text or text[0].isspace() or text.startswith((TURN_COMMENT, "### ")))
+        and not _SPEAKER_LABEL.match(text)
+    )
+
+
 def _with_relayed_names(
     passages: list[Passage], labels: dict[str, list[str]]
 ) -> tuple[Passage, ...]:

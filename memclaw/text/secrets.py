@@ -65,6 +65,7 @@ _COMMANDS = (
     ),
     (("redis-cli ",), r"redis-cli(?=( [^\n|;&]{0,200}))", r" -a ['\"]?(?![$<{\[])([^\s'\"]{4,})"),
 )
+_HINTS = [hint for row in (*_PLACES, *_COMMANDS) for hint in row[0]]
 
 
 def redact(text: str, *, keep_lines: bool = False) -> str:
@@ -110,7 +111,9 @@ def _secrets(text: str) -> Iterator[tuple[int, int]]:
     known = dict(sorted(_known_secrets(text)))
     yield from known.items()
     # A name's value may run on past a token, whose own end is more exact.
-    yield from (span for span in named_secrets(text) if span[0] not in known)
+    for span in named_secrets(text):
+        if span[0] not in known:
+            yield span
 
 
 def _known_secrets(text: str) -> Iterator[tuple[int, int]]:
@@ -118,15 +121,18 @@ def _known_secrets(text: str) -> Iterator[tuple[int, int]]:
     if "PRIVATE KEY" in text:
         yield from _private_keys(text)
     long_words = _long_words(text)
-    for hint, pattern in _token_patterns() if long_words else ():
-        if hint in long_words:
-            tokens = matches(pattern or re.escape(hint) + _AFTER_PREFIX, text)
-            yield from (token.span() for token in tokens if not _is_in_a_word(token))
-    places = [pattern for hints, pattern in _PLACES if any(map(text.__contains__, hints))]
-    for pattern in places + [_URL_SECRET] * ("@" in text and "://" in text):
+    patterns = _token_patterns() if long_words else {}
+    for hint in filter(long_words.__contains__, patterns):
+        tokens = matches(patterns[hint] or re.escape(hint) + _AFTER_PREFIX, text)
+        yield from (token.span() for token in tokens if not _is_in_a_word(token))
+    if "@" in text and "://" in text:
+        yield from ((found.end(1), found.end()) for found in matches(_URL_SECRET, text))
+    if not (present := set(filter(text.__contains__, _HINTS))):
+        return
+    for pattern in (pattern for hints, pattern in _PLACES if present.intersection(hints)):
         yield from ((found.end(1), found.end()) for found in matches(pattern, text))
     for hints, command, argument in _COMMANDS:
-        is_given = any(map(text.__contains__, hints)) and search(re.compile(argument), text)
+        is_given = present.intersection(hints) and search(re.compile(argument), text)
         for call in matches(command, text) if is_given else ():
             for given in re.compile(argument).finditer(text, call.end(), call.end(1) + 1000):
                 if given.start() >= call.end(1):
@@ -159,11 +165,11 @@ def storable(text: str) -> str:
 
 
 @cache
-def _token_patterns() -> list[tuple[str, str]]:
+def _token_patterns() -> dict[str, str]:
     """Each runs only when one of its hints is in the text, so most text compiles none."""
     lines = Path(__file__).with_name("secret_prefixes.txt").read_text("ascii").splitlines()
     rows = (line.partition("  ") for line in lines if line[:1] not in ("", "#"))
-    return [(hint, pattern) for hints, _, pattern in rows for hint in hints.split(",")]
+    return {hint: pattern for hints, _, pattern in rows for hint in hints.split(",")}
 
 
 def _is_in_a_word(token: re.Match[str]) -> bool:
