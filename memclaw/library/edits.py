@@ -77,7 +77,7 @@ def _revised(id: str, text: str, body: str | None, fields: dict[tuple[str, ...],
     head, rest = text[: before.body_start], text[before.body_start :]
     if before.warning:
         raise InvalidValueError(f"{before.warning} Then update it again.")
-    if head and len(re.findall(r"(?m)^\s*(?:---|\.\.\.|\+\+\+|[{}])", head)) < 2:
+    if head and len(re.findall(r"(?m)^[^\S\n]*(?:---|\.\.\.|\+\+\+|[{}])", head)) < 2:
         raise _too_unusual(id)
     # Whoever sends the new text has never seen the private parts of the old, so these stay.
     hidden = [(start, text[start:end]) for start, end in private_spans(text)]

@@ -14,8 +14,8 @@ from memclaw.text.sentences import sentences_of
 MAX_VALUE_WORDS = 6
 MAX_QUERY_CHARS = 2000
 
-# With the rest of its word, as in v{version}.
-_PARAMETER = r"\S*\{[^{}]*\}\S*"
+# With the rest of its word, as in v{version}. It is tried only where a word begins.
+_PARAMETER = r"(?<!\S)\S*\{[^{}]*\}\S*"
 
 
 def trigger_said(header: Header, query: str) -> str | None:
@@ -35,12 +35,14 @@ def _fits(trigger: str, sentence: str) -> bool:
     words = _words(sentence)
     is_idle = [word in language.smalltalk or not terms_in(word) for word in words]
     # Each place in the sentence up to which the trigger has fitted so far.
-    places = {at for at in range(len(words)) if all(is_idle[:at])}
+    places = set(range(min(len(words), [*is_idle, False].index(False) + 1)))
     for number, fixed in enumerate(map(_words, parts)):
         if number:
             places = {at + size for at in places for size in range(1, MAX_VALUE_WORDS + 1)}
-        places = {at + len(fixed) for at in places if words[at : at + len(fixed)] == fixed}
-    return any(at <= len(words) and all(is_idle[at:]) for at in places)
+        fitting = (at for at in places if words[at : at + len(fixed)] == fixed)
+        places = {at + len(fixed) for at in fitting if at <= len(words)}
+    end = len(words) - [*reversed(is_idle), False].index(False)
+    return any(at >= end for at in places)
 
 
 def _words(text: str) -> list[str]:

@@ -33,6 +33,8 @@ _LEAST_SHARE_OF_VARIANT = 0.25
 _LEAST_SHARE_OF_USES = 0.2
 # A look at the web may be a step of a routine, but is none on its own.
 _BROWSING = re.compile(r"(?i)web[_-]?(?:search|fetch)")
+# Each host has its own name for the shell.
+_SHELL = re.compile(r"^(?:exec_command|(?=\w*shell)\w+):")
 
 MAX_ACTIONS = 80
 MAX_REQUEST_CHARS = 600
@@ -201,8 +203,7 @@ def _actions(turns: Sequence[LoggedTurn], names_tools: bool) -> tuple[str, ...]:
         for name in (turn.tools if names_tools else _mentioned(turn.text))
         if not _GENERIC.fullmatch(name.lower().replace("_", "").replace("-", ""))
     )
-    # Each host has its own name for the shell.
-    names = (re.sub(r"^(?:exec_command|\w*shell\w*):", "Bash:", name) for name in names)
+    names = (_SHELL.sub("Bash:", name) for name in names)
     return tuple(name for name, _ in groupby(names))[:MAX_ACTIONS]
 
 

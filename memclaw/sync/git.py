@@ -71,8 +71,13 @@ class GitError(SyncError):
 
 
 def without_credentials(text: str) -> str:
-    text = re.sub(r"(?<=://)\S*@", "", text)
-    return redact(re.sub(r"(://[^\s?]*)\?[^\s']*", r"\1", text))
+    """Each match runs to the end of its word, so that no word is searched twice."""
+    return redact(re.sub(r"(?<=://)\S*", lambda address: _bare(address[0]), text))
+
+
+def _bare(address: str) -> str:
+    """Without its user, its password and its query. Git puts an address in quotes."""
+    return re.sub(r"\?[^']*", "", address.rpartition("@")[2])
 
 
 class Git:
