@@ -209,7 +209,8 @@ def test_long_sections_are_cut(store):
     assert len(text) < 2500
 
 
-def test_each_scope_has_its_own_file(store):
+def test_each_scope_has_its_own_file(store, monkeypatch):
+    monkeypatch.setenv("MEMCLAW_NOW", NOW.isoformat())
     for name, scope in (("teapot", "global"), ("kiln", "project:kiln"), ("acme", "client:acme")):
         store.note(name, f"The {name} demo is on 28 December.", scope=scope)
     briefing = store.open(project="kiln").briefing(now=NOW)
@@ -236,7 +237,8 @@ def test_the_log_of_a_scoped_episode_stays_out_of_the_global_file(store):
     assert "Acme" not in store.read("briefing.md")
 
 
-def test_scopes_with_like_names_do_not_mix(store):
+def test_scopes_with_like_names_do_not_mix(store, monkeypatch):
+    monkeypatch.setenv("MEMCLAW_NOW", NOW.isoformat())
     store.note("one", "First.", scope="project:a b", timestamp=YESTERDAY)
     store.note("two", "Second.", scope="project:a-b", timestamp=YESTERDAY)
     assert len(store.open(all_scopes=True).briefing(now=NOW).files) == 3
