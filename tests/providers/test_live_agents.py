@@ -1,52 +1,14 @@
 """The real Claude Code and Codex as providers. See live.py for what is run."""
 
-import json
-import os
-import shutil
-import subprocess
-import sys
-
 import pytest
 
-from tests.support import REPOSITORY
-
-PROGRAMS = {
-    "claude-code": ("claude", "MEMCLAW_TEST_CLAUDE", os.environ.get("MEMCLAW_TEST_CLAUDE")),
-    "codex": ("codex", "MEMCLAW_TEST_CODEX", os.environ.get("MEMCLAW_TEST_CODEX")),
-}
+from tests.live.sandbox import run_apart
 
 
-@pytest.fixture(scope="module", params=PROGRAMS)
+@pytest.fixture(scope="module", params=["claude-code", "codex"])
 def seen(request, tmp_path_factory):
-    name, variable, program = PROGRAMS[request.param]
-    unshare, node = shutil.which("unshare"), shutil.which("node")
-    if not (program and unshare and node):
-        pytest.skip(f"needs unshare, node, and the path of `{name}` in {variable}")
-    scratch = tmp_path_factory.mktemp(name)
-    for folder in ("bin", "home", "project", "tmp"):
-        (scratch / folder).mkdir()
-    (scratch / "bin" / name).symlink_to(program)
-    (scratch / "bin/node").symlink_to(node)
-    environment = {
-        "PATH": str(scratch / "bin"),
-        "HOME": str(scratch / "home"),
-        "TMPDIR": str(scratch / "tmp"),
-        "PYTHONPATH": str(REPOSITORY),
-        "LANG": "C.UTF-8",
-        "SHELL": "/bin/sh",
-        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    }
-    apart = [unshare, "--net", *["--map-root-user"] * (os.geteuid() != 0)]
-    done = subprocess.run(
-        [*apart, sys.executable, "-m", "tests.providers.live", request.param],
-        cwd=scratch / "project",
-        env=environment,
-        capture_output=True,
-        text=True,
-        timeout=180,
-    )
-    assert done.returncode == 0, done.stderr
-    return json.loads(done.stdout) | {"name": name}
+    scratch, name = tmp_path_factory.mktemp(request.param), request.param
+    return run_apart(scratch, "tests.providers.live", [name]) | {"name": name}
 
 
 def tools_in(request):
@@ -83,7 +45,7 @@ def test_the_fact_and_the_rule_are_learnt(seen):
 def test_calls_tokens_and_cost_are_reported_and_ask_is_served(seen):
     for usage in (seen["report"]["llm"], seen["answer"]["usage"]):
         assert (usage["calls"], usage["prompt_tokens"], usage["reply_tokens"]) == (1, 100, 10)
-        assert (usage.get("cost_usd", 0) > 0) == (seen["name"] == "claude")
+        assert (usage.get("cost_usd", 0) > 0) == (seen["name"] == "claude-code")
     assert seen["answer"]["answer"] == "In Berlin."
 
 
