@@ -66,20 +66,38 @@ def commitments(material: Material) -> Iterator[BriefingItem]:
 
 
 def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Notice]]:
-    promises, notices = [], []
-    # A replaced episode takes the promises in its log with it.
-    withdrawn = [
-        entry.header.source
-        for entry in material.memories
-        if entry.header.source and entry.header.id in material.superseded
-    ]
-    # Only a log knows on which day each "tomorrow" in it was said.
+    """Reads the files that name a day of the period, and those that may withdraw what they say."""
     logs = material.logs[:MAX_LOGS]
-    log_names = {entry.header.name for entry in logs}
-    notes = (*material.current[:MAX_MEMORIES], *material.standing_notes)
-    for entry in (*notes, *logs):
-        if material.finding(_last_day, entry) < material.period.first_ahead.toordinal():
-            continue
+    entries = (*material.current[:MAX_MEMORIES], *material.standing_notes, *logs)
+    period = material.period
+    ahead = range(period.first_ahead.toordinal(), period.last_ahead.toordinal() + 1)
+    due, withdrawing = [], []
+    for entry in entries:
+        days, subjects = material.finding(_days_and_subjects, entry)
+        if any(day in ahead for day in days):
+            due.append(entry)
+        elif subjects:
+            withdrawing.append((entry, subjects))
+    promises, notices = _said_in(material, due, logs)
+    terms = [set(terms_in(promise.sentence.text)) for promise in promises]
+    related = [
+        entry
+        for entry, subjects in withdrawing
+        if any(own.issuperset(subject) for subject in subjects for own in terms)
+    ]
+    return promises, notices + _said_in(material, related, logs)[1]
+
+
+def _said_in(
+    material: Material, entries: list[DatedHeader], logs: list[DatedHeader]
+) -> tuple[list[_Promise], list[_Notice]]:
+    promises, notices = [], []
+    # Only a log knows on which day each "tomorrow" in it was said.
+    log_names = {entry.name for entry in logs}
+    # A replaced episode takes the promises in its log with it.
+    episodes = material.episodes_from(entries)
+    withdrawn = [one.source for one in episodes if one.source and one.id in material.superseded]
+    for entry in entries:
         source = entry.header.source
         has_log = source is not None and source.log_name in log_names
         is_dated = not has_log and entry not in material.standing_notes
@@ -98,15 +116,15 @@ def _promises_and_notices(material: Material) -> tuple[list[_Promise], list[_Not
     return promises, notices
 
 
-def _last_day(material: Material, entry: DatedHeader) -> int:
-    """The ordinal of the last day that it may promise anything for. A notice never expires."""
+def _days_and_subjects(material: Material, entry: DatedHeader) -> tuple[list[int], list[list[str]]]:
+    """The ordinals of the days that it may promise anything for, and what it may withdraw."""
     timeless = material._replace(period=material.period._replace(now=_END_OF_TIME))
-    last = date.min
+    days, subjects = set[date](), []
     for sentence in sentences_of(timeless, entry):
-        if _subject_withdrawn(sentence.text, sentence.written):
-            return date.max.toordinal()
-        last = max([last, *_promised_days(sentence, entry, is_dated=True, is_move=False)])
-    return last.toordinal()
+        if subject := _subject_withdrawn(sentence.text, sentence.written):
+            subjects.append(sorted(subject))
+        days.update(_promised_days(sentence, entry, is_dated=True, is_move=bool(subject)))
+    return sorted(day.toordinal() for day in days), subjects
 
 
 def _withdrawn_by(notice: _Notice, promises: list[_Promise]) -> list[_Promise]:

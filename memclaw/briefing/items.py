@@ -16,6 +16,7 @@ BriefingKind = Literal["morning", "midnight"]
 MORNING: Final = "morning"
 MIDNIGHT: Final = "midnight"
 MAX_TEXT_CHARS = 200
+MAX_FLAGGED = 8
 # A midnight briefing that runs before this hour reviews the day that has just ended.
 NIGHT_ENDS_AT = 5
 ONE_DAY = timedelta(days=1)
@@ -26,7 +27,7 @@ _SECTIONS = {
     "projects": ("Project status", 6),
     "activity": ("Recent activity", 8),
     "mail": ("Mail", 6),
-    "flagged": ("Needs a look", 8),
+    "flagged": ("Needs a look", MAX_FLAGGED),
     "connections": ("Possibly connected", 3),
 }
 _ORDER = {
@@ -124,8 +125,12 @@ class BriefingSection(NamedTuple):
 
 
 def sections_of(
-    kind: BriefingKind, scope: str, found: Mapping[str, Iterable[BriefingItem]]
+    kind: BriefingKind,
+    scope: str,
+    found: Mapping[str, Iterable[BriefingItem]],
+    further: Mapping[str, int],
 ) -> list[BriefingSection]:
+    """`further` counts the items that were not even worded, as they could not be shown."""
     sections = []
     for name in _ORDER[kind]:
         title, most = _SECTIONS[name]
@@ -134,7 +139,8 @@ def sections_of(
         for item in sorted(found.get(name, ()), key=lambda item: item.order):
             distinct.setdefault(item.text, item)
         if items := tuple(item._replace(scope=scope) for item in list(distinct.values())[:most]):
-            sections.append(BriefingSection(name, title, items, len(distinct) - len(items)))
+            left_out = len(distinct) - len(items) + further.get(name, 0)
+            sections.append(BriefingSection(name, title, items, left_out))
     return sections
 
 

@@ -8,11 +8,18 @@ from collections import Counter
 from collections.abc import Iterator
 
 from memclaw.briefing.commitments import finished_entities, overdue, stated
-from memclaw.briefing.items import MIDNIGHT, BriefingItem, SourceLine, counted, shortened
+from memclaw.briefing.items import (
+    MAX_FLAGGED,
+    MIDNIGHT,
+    BriefingItem,
+    SourceLine,
+    counted,
+    shortened,
+)
 from memclaw.briefing.material import DatedHeader, Material, frontmatter_of, wording
+from memclaw.capture.turns import digest
 from memclaw.core.model import ASSISTANT, SUMMARY, Fact
 from memclaw.core.records import NamedTuple
-from memclaw.core.scopes import View
 from memclaw.language import LANGUAGES
 from memclaw.language.analyzer import is_common, terms_in, words_in
 from memclaw.store.frontmatter import line_of_key
@@ -52,8 +59,7 @@ def recent_activity(material: Material) -> Iterator[BriefingItem]:
     period = material.period
     topics: Counter[str] = Counter()
     for entry in material.current:
-        header = entry.header
-        if period.is_recent(entry.when) and header.summary:
+        if period.is_recent(entry.when) and (header := entry.header).summary:
             conversation = header.source.log_name if header.source else header.id
             topics[conversation] += 1
             # One long conversation must not crowd out the others.
@@ -66,12 +72,9 @@ def recent_activity(material: Material) -> Iterator[BriefingItem]:
 def _open_logs(material: Material) -> Iterator[BriefingItem]:
     """A log is dated by its first turn, so only its turns tell whether it went on lately."""
     period, zone = material.period, material.library.zone
-    summarised = {e.header.source.log_name for e in material.memories if e.header.source}
-    waiting = [
-        entry
-        for entry in material.logs
-        if not entry.header.id.startswith("logs/processed/") and entry.header.name not in summarised
-    ]
+    unprocessed = [entry for entry in material.logs if not entry.id.startswith("logs/processed/")]
+    summarised = {one.source.log_name for one in material.episodes_from(unprocessed) if one.source}
+    waiting = [entry for entry in unprocessed if entry.name not in summarised]
     for entry in waiting[:MAX_OPEN_LOGS]:
         turns = [turn for turn in parse_turns(material.text(entry)) if turn.role != SUMMARY]
         timed = [((turn.when or entry.when).astimezone(zone), turn) for turn in turns if turn.text]
@@ -82,7 +85,7 @@ def _open_logs(material: Material) -> Iterator[BriefingItem]:
         yield BriefingItem(
             f"{period.name_of(when.date())}: {counted(len(recent), 'turn')}, not yet consolidated, "
             f"from “{shortened(opening.text, 120)}”",
-            (SourceLine(entry.header.id, opening.text_line),),
+            (SourceLine(entry.id, opening.text_line),),
             (0, -when.timestamp()),
         )
 
@@ -138,15 +141,22 @@ def _decisions(material: Material, entry: DatedHeader) -> Iterator[tuple[str, So
     for decision in listed if isinstance(listed, list) else [listed]:
         if isinstance(decision, str) and decision.strip():
             below = next((at for at, line in enumerate(lines) if decision[:40] in line), 0)
-            yield decision, SourceLine(entry.header.id, key_line + below)
+            yield decision, SourceLine(entry.id, key_line + below)
 
 
-def flagged_items(material: Material) -> Iterator[BriefingItem]:
-    """Passed deadlines, facts under review, bad files, and the marks of upkeep."""
-    kinds = (_passed_deadlines, _pending, _unreadable, _marked)
-    for rank, kind in enumerate(kinds):
-        for number, (text, citation) in enumerate(kind(material)):
-            yield BriefingItem(text, (citation,), (number >= MAX_OF_A_KIND, rank, number))
+def flagged_items(material: Material) -> tuple[list[BriefingItem], int]:
+    """Passed deadlines, facts under review, bad files, and the marks of upkeep.
+
+    With the number of further marks, for which there is no room.
+    """
+    marked, further = _marked(material)
+    kinds = (_passed_deadlines(material), _pending(material), _unreadable(material), marked)
+    items = [
+        BriefingItem(text, (citation,), (number >= MAX_OF_A_KIND, rank, number))
+        for rank, kind in enumerate(kinds)
+        for number, (text, citation) in enumerate(kind)
+    ]
+    return items, further
 
 
 def _passed_deadlines(material: Material) -> _Lines:
@@ -162,34 +172,40 @@ def _pending(material: Material) -> _Lines:
 
 
 def _unreadable(material: Material) -> _Lines:
-    for id, problem in material.library.index.problems(View(frozenset((material.scope,)))):
+    for id, problem in material.library.index.problems(material.view):
         place = re.match(rf"{re.escape(id)}(?::(\d+))?: ", problem)
         cause, line = (problem[place.end() :], int(place[1] or 1)) if place else (problem, 1)
         yield f"Problem in {id.rpartition('/')[2]}: {shortened(cause)}", SourceLine(id, line)
 
 
-def _marked(material: Material) -> _Lines:
+def _marked(material: Material) -> tuple[list[tuple[str, SourceLine]], int]:
+    lines, texts = [], set[str]()
     for entry in material.current:
-        line, mark = divmod(material.finding(_mark, entry), len(_MARKS))
-        if line:
-            summary = shortened(entry.header.summary, 120)
-            yield f"{_MARKS[mark][2]}: {summary}", SourceLine(entry.header.id, line)
+        if found := material.finding(_mark, entry):
+            line, mark, text = found
+            if len(texts) < MAX_FLAGGED:
+                lines.append((_mark_text(mark, entry), SourceLine(entry.id, line)))
+            texts.add(text)
+    return lines, max(0, len(texts) - MAX_FLAGGED)
 
 
-def _mark(material: Material, entry: DatedHeader) -> int:
-    """Its line and its place in _MARKS as one number, or 0."""
+def _mark(material: Material, entry: DatedHeader) -> tuple[int, int, str] | None:
+    """Its line, its place in _MARKS, and a digest by which to count equal lines once."""
     text = material.text(entry)
     fields = frontmatter_of(text).fields if _MARK_KEY.search(text) else {}
     for at, (key, values, _) in enumerate(_MARKS):
         if str(fields.get(key)).lower() in values:
-            return (line_of_key(text, key) or 1) * len(_MARKS) + at
-    return 0
+            return line_of_key(text, key) or 1, at, digest(_mark_text(at, entry))
+    return None
+
+
+def _mark_text(mark: int, entry: DatedHeader) -> str:
+    return f"{_MARKS[mark][2]}: {shortened(entry.header.summary, 120)}"
 
 
 class _Profile(NamedTuple):
     entry: DatedHeader
-    # Each term with a spelling of it to show.
-    words: dict[str, str]
+    words: list[str]
     # The terms of its summary and tags.
     subject: frozenset[str]
 
@@ -201,10 +217,14 @@ def connections(material: Material) -> Iterator[BriefingItem]:
     new = sum((period.day - entry.when.date()).days <= days for entry in entries[:MAX_NEW])
     if not new:
         return
-    people = (name for entry in entries for name in entry.header.participants)
+    found = [material.finding(_terms, entry) for entry in entries]
+    people = dict.fromkeys(names for _, _, names in found)
     times = (word for language in LANGUAGES for word in language.discourse.calendar_words)
     ignored = frozenset(terms_in(" ".join((*times, *people))))
-    profiles = [_profile(material, entry, ignored) for entry in entries]
+    profiles = [
+        _Profile(entry, [t for t in words.split() if t not in ignored], frozenset(subject.split()))
+        for entry, (words, subject, _) in zip(entries, found, strict=True)
+    ]
     holders = Counter(term for profile in profiles for term in profile.words)
     rarity = {term: math.log1p(len(profiles) / count) for term, count in holders.items()}
     lengths = [math.hypot(*(rarity[term] for term in profile.words)) for profile in profiles]
@@ -213,29 +233,37 @@ def connections(material: Material) -> Iterator[BriefingItem]:
     for at, one in enumerate(profiles[:new]):
         rare = {term for term in one.words if holders[term] <= most_holders}
         for other_at, other in enumerate(profiles[at + 1 :], at + 1):
-            shared, subject = rare & other.words.keys(), one.subject | other.subject
-            if len(shared) < MIN_SHARED_WORDS or not shared & subject:
+            if len(shared := rare.intersection(other.words)) < MIN_SHARED_WORDS:
+                continue
+            if not shared & (subject := one.subject | other.subject):
                 continue
             cosine = math.fsum(rarity[t] ** 2 for t in shared) / (lengths[at] * lengths[other_at])
-            if MIN_COSINE <= cosine <= MAX_COSINE and not _are_linked(one.entry, other.entry):
+            if MIN_COSINE <= cosine <= MAX_COSINE:
                 distinctive = sorted(shared, key=lambda t: (t not in subject, holders[t], t))
                 pairs.append((-cosine, at, other_at, distinctive[:4]))
     paired: set[int] = set()
     for order, at, other_at, terms in sorted(pairs):
-        if paired.isdisjoint((at, other_at)):
+        if paired.isdisjoint((at, other_at)) and not _are_linked(entries[at], entries[other_at]):
             paired |= {at, other_at}
             yield _item(material, profiles[at], profiles[other_at], terms, order)
 
 
-def _profile(material: Material, entry: DatedHeader, ignored: frozenset[str]) -> _Profile:
+def _terms(material: Material, entry: DatedHeader) -> tuple[str, str, str]:
+    """Its telling terms, those of its summary and tags, and who took part."""
+    header = entry.header
+    subject = terms_in(" ".join((header.summary, *header.tags)))
+    return " ".join(_spellings(material, entry)), " ".join(subject), " ".join(header.participants)
+
+
+def _spellings(material: Material, entry: DatedHeader) -> dict[str, str]:
     text, header = material.text(entry), entry.header
     subject = " ".join((header.summary, *header.tags))
     body = text[frontmatter_of(text).body_start :][:MAX_COMPARED_CHARS]
     words: dict[str, str] = {}
     for word in words_in(f"{subject}\n{body}".replace("[redacted]", " ")):
-        if word.term[:1].isalpha() and not (word.term in ignored or is_common(word.term)):
+        if word.term[:1].isalpha() and not is_common(word.term):
             words.setdefault(word.term, word.text)
-    return _Profile(entry, words, frozenset(terms_in(subject)))
+    return words
 
 
 def _are_linked(one: DatedHeader, other: DatedHeader) -> bool:
@@ -249,7 +277,8 @@ def _item(
 ) -> BriefingItem:
     first, second = (shortened(profile.entry.header.summary, 80) for profile in (new, old))
     day = material.period.name_of(old.entry.when.date())
-    words = shortened(", ".join(new.words[term] for term in terms))
+    spellings = _spellings(material, new.entry)
+    words = shortened(", ".join(spellings.get(term, term) for term in terms))
     citations = tuple(material.summary_citation(profile.entry) for profile in (new, old))
     return BriefingItem(
         f"“{first}” and, from {day}, “{second}” share: {words}", citations, (order,)

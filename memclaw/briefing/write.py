@@ -18,14 +18,12 @@ from memclaw.briefing.items import (
     sections_of,
     title_of,
 )
-from memclaw.briefing.material import Material, frontmatter_of, gather, holdings_in
+from memclaw.briefing.material import Material, frontmatter_of, gather, holdings_in, keep_findings
 from memclaw.briefing.sections import connections, flagged_items, project_status, recent_activity
-from memclaw.capture.turns import digest
 from memclaw.context.snapshot import briefing_id
 from memclaw.core.errors import FileError, ProviderError, describe_problem
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, View, normal_scope
-from memclaw.index.memos import read_memos, write_memos
 from memclaw.library.library import Library
 from memclaw.store.config import absolute
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, locked, remove, write_atomically
@@ -82,16 +80,12 @@ def write_briefing(
 def _sections_by_scope(
     library: Library, view: View, period: BriefingPeriod, warnings: list[str]
 ) -> dict[str, list[BriefingSection]]:
-    holdings, by_scope, changed = holdings_in(library, view), {}, {}
-    names = {s: f"briefing {digest(s, library.zone)}" for s in _scopes(library, view, holdings)}
-    memos = read_memos(library.index, names.values())
-    for scope, name in names.items():
-        own = holdings[scope]
-        own.old_findings = memos[name]
-        by_scope[scope] = _sections(gather(library, scope, period, own), warnings)
-        if own.findings != own.old_findings:
-            changed[name] = own.findings
-    write_memos(library.index, changed)
+    holdings = holdings_in(library, view)
+    by_scope = {
+        scope: _sections(gather(library, scope, period, holdings[scope]), warnings)
+        for scope in _scopes(library, view, holdings)
+    }
+    keep_findings(library, holdings.values())
     return by_scope
 
 
@@ -107,15 +101,16 @@ def _scopes(library: Library, view: View, held: Iterable[str]) -> list[str]:
 def _sections(material: Material, warnings: list[str]) -> list[BriefingSection]:
     library, scope, period = material.library, material.scope, material.period
     events, mail = _outside(library, period, warnings) if scope == GLOBAL else ([], [])
+    flagged, further = flagged_items(material)
     found: dict[str, Iterable[BriefingItem]] = {
         "upcoming": [*commitments(material), *events],
         "projects": project_status(material),
         "activity": recent_activity(material),
         "mail": mail,
-        "flagged": flagged_items(material),
+        "flagged": flagged,
         "connections": connections(material),
     }
-    return sections_of(period.kind, scope, found)
+    return sections_of(period.kind, scope, found, {"flagged": further})
 
 
 def _outside(

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import TypeVar
 
 from memclaw.consolidate.clues import users_clues
-from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, open_note
+from memclaw.consolidate.notes import IndexedNote, NoteFile, edit_note, list_notes, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, done_keys, key_of
+from memclaw.consolidate.sketches import Sketch, wording_of
 from memclaw.core.errors import FileError
 from memclaw.core.model import Header
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
-from memclaw.language import LANGUAGES, language_of
+from memclaw.language import language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.store.archive import header_of, id_before_archiving, move_memory, place_in_archive
 from memclaw.store.files import all_or_nothing, locked
@@ -46,17 +47,13 @@ class _Copy(NamedTuple):
     file: NoteFile
 
 
-def merge_duplicates(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> None:
-    fillers = {t for one in LANGUAGES for t in terms_in(" ".join(one.discourse.fillers))}
-
-    def indexed_fingerprint(memory: IndexedNote) -> Hashable:
-        terms = " ".join(term for term in memory.body.split() if term not in fillers)
-        return memory.header.scope, memory.header.type, terms
-
+def merge_duplicates(run: Run, state: UpkeepState, sketches: list[Sketch]) -> None:
+    alike = _groups(sketches, lambda sketch: (sketch.scope, sketch.wording))
+    memories = list_notes(run, [sketch.id for group in alike for sketch in group])
     # One that is merged and yet here has been restored.
     free = (m for m in memories if not m.is_superseded and not state.is_done(STEP, _key(m)))
     actions: list[Action] = []
-    for suspects in _groups(free, indexed_fingerprint):
+    for suspects in _groups(free, lambda memory: (memory.header.scope, wording_of(memory))):
         opened = ((memory, open_note(run, memory.id)) for memory in suspects)
         copies = (_Copy(memory, file) for memory, file in opened if file and file.is_editable)
         for duplicates in _groups(copies, partial(_fingerprint, run)):

@@ -45,20 +45,21 @@ def catch_up(run: Run, *, sweep: bool = False) -> None:
         raise FileError("the index", problem, fix="Try again when it has finished.")
 
 
-def list_notes(run: Run, among: Sequence[str]) -> list[IndexedNote]:
-    """By id. Files that the index warns about, and read-only sources, are left out."""
-    index = run.library.index
-    left_out = {id for id, _ in index.problems(View())}
+def notes_among(run: Run, ids: Iterable[str]) -> list[str]:
+    """Files that the index warns about, and read-only sources, are left out."""
+    left_out = {id for id, _ in run.library.index.problems(View())}
     sources = tuple(f"{source}/" for source in run.library.scanner.sources)
+    return [
+        id
+        for id in ids
+        if id.startswith("episodes/") and id not in left_out and not f"{id}/".startswith(sources)
+    ]
+
+
+def list_notes(run: Run, ids: Sequence[str]) -> list[IndexedNote]:
+    """By id."""
 
     def listed(reader: SqliteReader) -> list[IndexedNote]:
-        ids = [
-            id
-            for id in among
-            if id.startswith("episodes/")
-            and id not in left_out
-            and not f"{id}/".startswith(sources)
-        ]
         usage, superseded = reader.usage(ids), reader.superseded(ids)
         memories = []
         for id, group in groupby(reader.chunks_of(ids), key=lambda chunk: chunk.header.id):
@@ -71,14 +72,7 @@ def list_notes(run: Run, among: Sequence[str]) -> list[IndexedNote]:
             )
         return memories
 
-    return index.read(View(), listed)
-
-
-def by_scope(memories: Iterable[IndexedNote]) -> list[list[IndexedNote]]:
-    scopes: dict[str, list[IndexedNote]] = {}
-    for memory in memories:
-        scopes.setdefault(memory.header.scope, []).append(memory)
-    return [scopes[scope] for scope in sorted(scopes)]
+    return run.library.index.read(View(), listed)
 
 
 class NoteFile(NamedTuple):

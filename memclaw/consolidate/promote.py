@@ -10,11 +10,12 @@ from pathlib import Path
 
 from memclaw.consolidate.run import Action, Run, UpkeepState, done_keys, key_of, reporting_failure
 from memclaw.core.errors import MemclawError
-from memclaw.core.model import USER, Fact, Header
+from memclaw.core.model import USER, Fact
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.facts.extract import own_sentences
 from memclaw.index.protocol import BY_ASSISTANT
 from memclaw.index.reader import SqliteReader
+from memclaw.index.sketches import sketches_of, write_sketches
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.analyzer import terms_in
 from memclaw.language.base import Preference
@@ -34,6 +35,8 @@ SHARE_OF_CAP = 0.8
 MAX_ENTRY_CHARS = 200
 MIN_CONVERSATIONS = 3
 PROMOTED_TO = ("USER.md", "MEMORY.md")
+
+_SKETCH = "preferences"
 
 
 def promote(run: Run, state: UpkeepState) -> None:
@@ -171,18 +174,38 @@ def _repeated_preferences(run: Run) -> list[Preference]:
 
 
 def _stated_preferences(run: Run) -> Iterator[tuple[float, str, Preference]]:
-    for log in run.library.index.read(View.of(), _logs_with_cues):
-        conversation = (mark_and_part(log.name) or (log.name,))[0]
-        turns = parse_turns(read_public(run.root / log.id, log.id))
-        for text, _, turn in (s for t in turns if t.role == USER for s in own_sentences(t)):
-            if preference := language_of(text).choices.preference_in(text):
-                yield turn.when.timestamp() if turn.when else 0.0, conversation, preference
+    """Each version of a log is read once."""
+    index = run.library.index
+    logs = sketches_of(index, _SKETCH, index.read(View.of(), _logs_with_cues))
+    logs.sort(key=lambda log: log.id.rpartition("/")[2])
+    made = {
+        log.id: log._replace(sketch=list(_preferences_in(run, log.id)))
+        for log in logs
+        if log.sketch is None
+    }
+    write_sketches(index, _SKETCH, made.values())
+    for log in logs:
+        name = log.id.rpartition("/")[2]
+        conversation = (mark_and_part(name) or (name,))[0]
+        for when, sentence, subject, rejected, *stance in made.get(log.id, log).sketch:
+            said = Preference(sentence, frozenset(subject), frozenset(rejected), *stance)
+            yield when, conversation, said
 
 
-def _logs_with_cues(reader: SqliteReader) -> list[Header]:
+def _preferences_in(run: Run, id: str) -> Iterator[tuple[object, ...]]:
+    turns = parse_turns(read_public(run.root / id, id))
+    for text, _, turn in (s for t in turns if t.role == USER for s in own_sentences(t)):
+        if said := language_of(text).choices.preference_in(text):
+            when = turn.when.timestamp() if turn.when else 0.0
+            terms = sorted(said.subject), sorted(said.rejected)
+            yield when, said.sentence, *terms, said.is_request, said.is_against
+
+
+def _logs_with_cues(reader: SqliteReader) -> list[str]:
     postings = reader.postings(
         [cue for language in LANGUAGES for cue in language.choices.preference_cues()]
     )
     keys = {key for _, tier, keys in postings if tier != BY_ASSISTANT for key in keys}
-    logs = {chunk.header.id: chunk.header for chunk in reader.chunks(keys) if chunk.header.is_log}
-    return sorted(logs.values(), key=lambda log: log.name)
+    names = {id: id.rpartition("/")[2] for id in reader.ids_of(keys, "log")}
+    hidden = reader.hidden_logs(names.values())
+    return [id for id, name in names.items() if name not in hidden]

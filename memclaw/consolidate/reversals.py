@@ -6,11 +6,14 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from functools import cache, partial
-from math import inf
+from itertools import islice
+from sys import intern
 
-from memclaw.consolidate.notes import IndexedNote, by_scope, edit_note, open_note
+from memclaw.consolidate.notes import IndexedNote, edit_note, list_notes, open_note
 from memclaw.consolidate.run import Action, Run, UpkeepState, key_of
+from memclaw.consolidate.sketches import Sketch, by_scope
 from memclaw.core.model import ASSISTANT
+from memclaw.core.scopes import View
 from memclaw.index.chunks import stands_for
 from memclaw.language import LANGUAGES, language_of
 from memclaw.language.base import Choice
@@ -31,38 +34,44 @@ MAX_OTHER_TERMS = 4
 
 
 def link_reversals(
-    run: Run, state: UpkeepState, memories: list[IndexedNote], since: Mapping[str, float]
-) -> None:
-    """A memory can reverse only earlier ones, so in each scope those before `since` are settled."""
-    actions = []
+    run: Run, state: UpkeepState, memories: list[Sketch], since: Mapping[str, float]
+) -> set[str]:
+    """A memory can reverse only earlier ones, so in each scope those before `since` are settled.
+
+    Returns the ids of the reversed ones.
+    """
+    actions, reversed_ids = [], set()
     for scope in by_scope(memories):
-        start = since.get(scope[0].header.scope, -inf)
+        start = since[scope[0].scope]
         for new, old, sentence in _Finder(run, scope).reversals(start):
             key = key_of(new.id, old.id)
             if state.is_done(STEP, key) or _names(new, old) or _names(old, new):
                 continue
             if (file := open_note(run, new.id)) and file.accepts(partial(_with_link, old.id)):
                 actions.append(Action(partial(_link, run, new, old, sentence), [key]))
+                reversed_ids.add(old.id)
     state.carry_out(STEP, actions)
+    return reversed_ids
 
 
 class _Finder:
-    """For the memories of one scope."""
+    """For the memories of one scope. The index's postings say which ones are worth loading."""
 
-    def __init__(self, run: Run, memories: list[IndexedNote]) -> None:
-        self._run = run
-        self._memories = sorted(memories, key=lambda memory: memory.header.moment.seconds)
-        self._times = [memory.header.moment.seconds for memory in self._memories]
+    def __init__(self, run: Run, memories: list[Sketch]) -> None:
+        self._run, self._view = run, View(frozenset((memories[0].scope,)))
+        self._sketches = sorted(memories, key=lambda memory: memory.seconds)
+        self._times = [memory.seconds for memory in self._sketches]
+        self._places = {memory.id: at for at, memory in enumerate(self._sketches)}
+        self._memories: dict[int, IndexedNote] = {}
         self._statements = cache(self._read_statements)
-        self._holders: dict[str, list[int]] = {}
-        for at, memory in enumerate(self._memories):
-            for term in {*memory.body.split(), *_context(memory)}:
-                self._holders.setdefault(term, []).append(at)
+        self._terms_of = cache(self._load_terms)
+        self._may_hold = cache(self._look_up)
 
     def reversals(self, since: float) -> Iterator[tuple[IndexedNote, IndexedNote, str]]:
-        cues = (cue for language in LANGUAGES for cue in language.choices.reversal_cues())
-        cued = {at for cue in cues for at in self._holders.get(cue, ())}
-        for at in sorted(at for at in cued if self._times[at] >= since):
+        cues = [cue for language in LANGUAGES for cue in language.choices.reversal_cues()]
+        for at in self._may_hold(*cues):
+            if self._times[at] < since or self._terms_of(at).isdisjoint(cues):
+                continue
             new = self._memories[at]
             found = {
                 earlier: reversal.sentence
@@ -78,21 +87,37 @@ class _Finder:
         end = bisect_left(self._times, self._times[at])
 
         def holds(earlier: int, term: str) -> bool:
-            holders = self._holders.get(term, [])
-            return holders[(place := bisect_left(holders, earlier)) : place + 1] == [earlier]
+            return term in self._terms_of(earlier)
 
-        recent: set[int] = set()
-        for term in reversal.dropped | reversal.terms:
-            holders = self._holders.get(term, [])
-            stop = bisect_left(holders, end)
-            if stop <= MAX_LOOKED_BACK or term in reversal.dropped:
-                recent.update(holders[max(0, stop - MAX_LOOKED_BACK) : stop])
+        def latest_holders(term: str) -> list[int]:
+            """One more than are looked at, to tell whether the term is rare."""
+            places = self._may_hold(term)
+            earlier = (places[n] for n in reversed(range(bisect_left(places, end))))
+            return list(islice((e for e in earlier if holds(e, term)), MAX_LOOKED_BACK + 1))
+
+        of_dropped = list(map(latest_holders, reversal.dropped))
+        recent = {e for holders in of_dropped for e in holders[:MAX_LOOKED_BACK]}
+        # Otherwise all that name the dropped thing are among them already.
+        if all(len(holders) > MAX_LOOKED_BACK for holders in of_dropped):
+            for holders in map(latest_holders, reversal.terms - reversal.dropped):
+                recent.update(holders if len(holders) <= MAX_LOOKED_BACK else ())
         naming = [e for e in recent if all(holds(e, term) for term in reversal.dropped)]
         if len(reversal.terms - reversal.replacement) > reversal.hides_replacement:
             subject = (reversal.terms | _context(self._memories[at])) - reversal.dropped
             naming = [e for e in naming if any(holds(e, term) for term in subject)]
         naming.sort(key=lambda e: (sum(holds(e, term) for term in reversal.terms), e))
         return naming[-MAX_COMPARED:]
+
+    def _look_up(self, *terms: str) -> list[int]:
+        ids = self._run.library.index.read(self._view, lambda reader: reader.ids_holding(terms))
+        return sorted(self._places[id] for id in ids if id in self._places)
+
+    def _load_terms(self, at: int) -> frozenset[str]:
+        """Postings hold more than these, such as a memory's file name and its clues."""
+        for memory in list_notes(self._run, [self._sketches[at].id]):
+            self._memories[at] = memory
+            return _context(memory).union(map(intern, memory.body.split()))
+        return frozenset()
 
     def _is_reversed(self, earlier: int, reversal: Choice, new: IndexedNote) -> bool:
         old = self._memories[earlier]

@@ -1,20 +1,25 @@
-"""Which scopes upkeep can pass over, because nothing in them has changed since it last ran."""
+"""What upkeep can pass over, because it has not changed since upkeep last ran."""
 
 from __future__ import annotations
 
+import os
 import sqlite3
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from math import inf
 
 from memclaw.consolidate.run import STATE_FILE, Run, key_of
+from memclaw.consolidate.sketches import Sketch
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL
 from memclaw.index.database import transaction
 from memclaw.index.local import PATIENCE_SECONDS
 from memclaw.index.memos import read_memos, write_memos
 
-_MEMO = "upkeep"
+_MEMO, _IDENTITY = "upkeep", "identity"
 _DAY = 86_400
+# Marks are checked for so many neighbouring rows of the index at once.
+_BATCH = 16
 
 
 class _File(NamedTuple):
@@ -35,9 +40,10 @@ class _Contents(NamedTuple):
 
 
 class Settled:
-    """`changed` scopes need every step, and `aged` ones only their marks."""
+    """`changed` scopes need every step. Only the marks of `aged` memories can be out of date."""
 
     def __init__(self, run: Run) -> None:
+        self._identity = _identity(run)
         self._run, self._before = run, _read(run)
         self._scopes, record = (
             _by_scope(self._before),
@@ -49,31 +55,47 @@ class Settled:
         # For each, the time before which all of its memories are as they were.
         self.changed: dict[str, float] = {}
         self.aged: set[str] = set()
-        self._due: dict[str, float] = {}
+        self._due: dict[tuple[str, str], float] = {}
         for scope, files in self._scopes.items():
-            days_before, usage, due = record.get("scopes", {}).get(key_of(scope), ({}, "", now))
+            days_before, batches = record.get("scopes", {}).get(key_of(scope), ({}, {}))
             if days := {int(day) for day, _ in days_before.items() ^ _by_day(files).items()}:
                 self.changed[scope] = min(days) * _DAY
-            elif usage != self._usage(files) or due <= now:
-                self.aged.add(scope)
-            else:
-                self._due[scope] = due
+            for batch, own in _batches(files).items():
+                state, due = batches.get(batch, ("", now))
+                if due <= now or state != self._with_usage(own):
+                    self.aged.update(file.id for file in own)
+                else:
+                    self._due[scope, batch] = due
         self.may_promote = record.get("promotions") != _promotions(self._before)
 
-    def ids(self, scopes: Collection[str]) -> list[str]:
-        return sorted(file.id for scope in scopes for file in self._scopes[scope])
+    def merged(self, sketches: list[Sketch]) -> None:
+        """A merge takes an earlier memory away, and can give another one more tags."""
+        touched = self._run.edited.union(change["path"] for change in self._run.changes)
+        for sketch in sketches:
+            if sketch.id in touched:
+                self.changed[sketch.scope] = min(sketch.seconds, self.changed[sketch.scope])
 
     def save(self, due: Mapping[str, float]) -> None:
-        """`due` is when a memory of each scope will next be old enough for a mark."""
+        """`due` is when each memory that was checked will next be old enough for a mark."""
         run, before = self._run, self._before
         if not (self.changed or self.aged or self.may_promote):
             return
-        after, due = _read(run), self._due | dict(due)
+        after = _read(run)
+        if _identity(run) != self._identity:
+            return  # the index was deleted meanwhile, so a step may have seen nothing
         own = run.edited.union(change["path"] for change in run.changes)
         if any(file.id not in own for file in set(before.files) ^ set(after.files)):
             return  # changed meanwhile, and perhaps not seen
+
+        def marks(scope: str, batch: str, files: list[_File]) -> tuple[str, float]:
+            times = (due.get(file.id, inf) for file in files)
+            return self._with_usage(files), min(self._due.get((scope, batch), inf), *times)
+
         scopes = {
-            key_of(scope): (_by_day(files), self._usage(files), due.get(scope, float("inf")))
+            key_of(scope): (
+                _by_day(files),
+                {batch: marks(scope, batch, own) for batch, own in _batches(files).items()},
+            )
             for scope, files in _by_scope(after).items()
             # The index does not show when such a file becomes writable.
             if run.read_only.isdisjoint(file.id for file in files)
@@ -86,9 +108,9 @@ class Settled:
         }
         write_memos(run.library.index, {_MEMO: record})
 
-    def _usage(self, files: list[_File]) -> str:
+    def _with_usage(self, files: list[_File]) -> str:
         usage = self._before.usage
-        return key_of([(file.id, usage[file.id]) for file in files if file.id in usage])
+        return key_of([(file.id, file.digest, usage.get(file.id)) for file in files])
 
     def _common(self, contents: _Contents) -> str:
         run, state = self._run, b""
@@ -96,6 +118,13 @@ class Settled:
             state = (run.root / STATE_FILE).read_bytes()
         settings = (repr(run.settings), str(run.library.zone or run.now.astimezone().tzinfo))
         return key_of(settings, state.decode("latin-1"), contents.supersessions)
+
+
+def _identity(run: Run) -> str:
+    """It tells this index from one that was built anew."""
+    if not (memo := read_memos(run.library.index, [_IDENTITY])[_IDENTITY]):
+        write_memos(run.library.index, {_IDENTITY: (memo := {"id": os.urandom(8).hex()})})
+    return str(memo["id"])
 
 
 def _read(run: Run) -> _Contents:
@@ -127,10 +156,19 @@ def _by_scope(contents: _Contents) -> dict[str, list[_File]]:
 
 
 def _by_day(files: list[_File]) -> dict[str, str]:
-    days: dict[str, list[_File]] = {}
-    for file in files:
-        days.setdefault(str(int((file.seconds or 0) // _DAY)), []).append(file)
+    days = _grouped(files, lambda file: (file.seconds or 0) // _DAY)
     return {day: key_of(own) for day, own in days.items()}
+
+
+def _batches(files: list[_File]) -> dict[str, list[_File]]:
+    return _grouped(files, lambda file: (file.key or 0) // _BATCH)
+
+
+def _grouped(files: list[_File], number: Callable[[_File], float]) -> dict[str, list[_File]]:
+    groups: dict[float, list[_File]] = {}
+    for file in files:
+        groups.setdefault(number(file), []).append(file)
+    return {str(int(group)): own for group, own in groups.items()}
 
 
 def _promotions(contents: _Contents) -> str:

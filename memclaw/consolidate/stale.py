@@ -36,7 +36,7 @@ class _Mark(NamedTuple):
 
 
 def mark_aged(run: Run, state: UpkeepState, memories: list[IndexedNote]) -> dict[str, float]:
-    """Returns the time at which the next memory of each scope will be old enough for a mark."""
+    """Returns the time at which each memory will next be old enough for a mark, if ever."""
     settings = run.settings.consolidation
     due: dict[str, float] = {}
     for mark in (
@@ -54,8 +54,8 @@ def _action(
     def is_old(seconds: float) -> bool:
         if seconds < run.now.timestamp() - mark.days * _DAY:
             return True
-        scope, then = memory.header.scope, seconds + mark.days * _DAY
-        due[scope] = min(then, due.get(scope, then))
+        then = seconds + mark.days * _DAY
+        due[memory.id] = min(then, due.get(memory.id, then))
         return False
 
     last_active = max(memory.header.moment.seconds, memory.usage.last)

@@ -5,20 +5,19 @@ from __future__ import annotations
 import shutil
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 from typing import TypedDict
 
 from memclaw.consolidate.clues import assign_clues
 from memclaw.consolidate.duplicates import merge_duplicates
 from memclaw.consolidate.logs import LogProcessor
-from memclaw.consolidate.notes import IndexedNote, catch_up, list_notes
+from memclaw.consolidate.notes import catch_up, list_notes, notes_among
 from memclaw.consolidate.promote import promote
 from memclaw.consolidate.reversals import link_reversals
 from memclaw.consolidate.run import ChangeKind, Run, StoreChange, UpkeepState
 from memclaw.consolidate.settled import Settled
+from memclaw.consolidate.sketches import list_sketches
 from memclaw.consolidate.stale import mark_aged
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
@@ -28,6 +27,9 @@ from memclaw.library.library import Library
 from memclaw.providers.llm import ChatModel
 from memclaw.store.files import LOCK_TIMEOUT_SECONDS, failing_clearly, locked, remove_drafts
 from memclaw.store.journal import write_run_log
+
+# The next run that has work sketches so many edited memories in passing.
+_MOST_LEFT_UNSKETCHED = 20
 
 
 class Options(NamedTuple):
@@ -127,27 +129,22 @@ def _upkeep(run: Run) -> None:
         # A model can take long, and files may be edited by hand meanwhile.
         catch_up(run, sweep=bool(run.model and run.changes))
         settled = Settled(run)
-        memories = list_notes(run, ids := settled.ids(settled.changed))
-
-        def take_step(step: Callable[[Run, UpkeepState, list[IndexedNote]], None]) -> bool:
-            """Whether it changed anything."""
-            nonlocal memories
-            changes = len(run.changes)
-            step(run, state, memories)
-            if len(run.changes) > changes:
-                catch_up(run)
-                memories = list_notes(run, ids)
-            return len(run.changes) > changes
-
-        # A merge can take an earlier memory away.
-        since = {} if take_step(merge_duplicates) else settled.changed
-        take_step(partial(link_reversals, since=since))
-        assign_clues(run, state, memories)
-        memories += list_notes(run, settled.ids(settled.aged))
-        due = mark_aged(run, state, sorted(memories, key=lambda memory: memory.id))
+        sketches, changes = list_sketches(run, settled.changed), len(run.changes)
+        merge_duplicates(run, state, sketches)
+        if len(run.changes) > changes:
+            settled.merged(sketches)
+            catch_up(run)
+            sketches = list_sketches(run, settled.changed)
+        if reversed_ids := link_reversals(run, state, sketches, settled.changed):
+            catch_up(run)
+        assign_clues(run, state, sketches)
+        aged = notes_among(run, settled.aged | run.edited | reversed_ids)
+        due = mark_aged(run, state, list_notes(run, aged))
         if settled.may_promote or run.changes:
             promote(run, state)
         catch_up(run)
+        if len(run.edited) > _MOST_LEFT_UNSKETCHED:
+            list_sketches(run, settled.changed)
         if len(run.failures) == failures:
             settled.save(due)
     except FileError as error:

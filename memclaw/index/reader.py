@@ -102,15 +102,14 @@ class SqliteReader:
         return self._chunks(f"source IN {_LISTED} AND number = 0", log_names)
 
     def superseding(self, ids: Collection[str]) -> list[Chunk]:
-        successors = f"SELECT key FROM supersessions WHERE name IN {_LISTED}"
-        return self._chunks(f"key IN ({successors}) AND number = 0", set(map(short_name, ids)))
+        return self._successors(set(map(short_name, ids)))
 
     def superseded(self, ids: Collection[str]) -> set[str]:
         """Those of `ids` that a memory in view replaces."""
         namesakes = by_short_name(ids)
         return {
             id
-            for successor in self.superseding(ids)
+            for successor in self._successors(namesakes)
             for name in successor.header.supersedes
             for id in namesakes.get(short_name(name), ())
             if id != successor.header.id and stands_for(name, id)
@@ -181,6 +180,20 @@ class SqliteReader:
         rows = self._sql("SELECT id FROM files WHERE folder = ? AND harmless IS NULL", (folder,))
         return [id for (id,) in rows]
 
+    def ids_holding(self, terms: Sequence[str]) -> list[str]:
+        """The files that have one of these terms, in their text or in what they are called."""
+        return self.ids_of([key for _, _, own in self.postings(terms) for key in own])
+
+    def ids_of(self, keys: Collection[int], kind: str | None = None) -> list[str]:
+        select = f"SELECT DISTINCT id FROM chunks WHERE key IN {_LISTED}"
+        rows = self._sql(f"{select} AND kind = coalesce(?, kind)", (_listed(keys), kind))
+        return [id for (id,) in rows]
+
+    def hidden_logs(self, names: Collection[str]) -> set[str]:
+        """A log and its episode are one memory, so a hidden episode hides its log."""
+        behind = f"SELECT source FROM chunks WHERE source IN {_LISTED} AND NOT {self._in_view}"
+        return {name for (name,) in self._sql(behind, (_listed(names),))}
+
     def ids_called(self, names: Collection[str]) -> list[str]:
         """Those whose `lookup_name` is one of these."""
         named = f"SELECT id FROM chunks WHERE name IN {_LISTED} AND {self._in_view} ORDER BY id"
@@ -206,14 +219,6 @@ class SqliteReader:
         fits = " OR ".join("id GLOB ?" for _ in globs)
         select = f"SELECT DISTINCT id FROM chunks WHERE ({fits}) AND {self._in_view} ORDER BY id"
         return [id for (id,) in self._sql(select, globs)]
-
-    def files(self) -> list[tuple[str, str, str, int]]:
-        """The scope, kind, id and digest of each, by id."""
-        return self._sql(
-            f"""SELECT DISTINCT scopes.name, kind, files.id, digest
-                FROM files CROSS JOIN (SELECT * FROM chunks WHERE {self._in_view}) AS own USING (id)
-                JOIN scopes ON scopes.id = own.scope ORDER BY files.id"""
-        ).fetchall()
 
     def file_counts(self) -> dict[str, int]:
         """Memories, logs and the facts that still hold."""
@@ -248,6 +253,10 @@ class SqliteReader:
     def headers(self, ids: Collection[str]) -> list[Header]:
         return [chunk.header for chunk in self._chunks(f"id IN {_LISTED} AND number = 0", ids)]
 
+    def _successors(self, short_names: Collection[str]) -> list[Chunk]:
+        successors = f"SELECT key FROM supersessions WHERE name IN {_LISTED}"
+        return self._chunks(f"key IN ({successors}) AND number = 0", short_names)
+
     def _latest(self, condition: str, arguments: Sequence[Any], limit: int) -> list[Chunk]:
         rows = self._sql(
             f"SELECT key FROM chunks WHERE {condition} AND {self._in_view} {_NEWEST_FIRST} LIMIT ?",
@@ -273,9 +282,7 @@ class SqliteReader:
         except (ValueError, TypeError, LookupError) as error:
             raise sqlite3.DatabaseError("a stored chunk is unreadable") from error
         if logs := {chunk.header.name for chunk in chunks if chunk.header.is_log}:
-            # A log and its episode are one memory, so a hidden episode hides its log.
-            behind = f"SELECT source FROM chunks WHERE source IN {_LISTED} AND NOT {self._in_view}"
-            hidden = {name for (name,) in self._sql(behind, (_listed(logs),))}
+            hidden = self.hidden_logs(logs)
             chunks = [c for c in chunks if not (c.header.is_log and c.header.name in hidden)]
         return sorted(chunks, key=lambda chunk: (chunk.header.id, chunk.number))
 

@@ -2,13 +2,18 @@
 
 import os
 import random
+import re
 import shutil
+import sqlite3
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
+from pathlib import Path
 from unittest import mock
 
-from memclaw.consolidate import reversals
+import pytest
+
+from memclaw.consolidate import promote, reversals, sketches
 from memclaw.core.model import Chunk
 from memclaw.index import local, refresh
 from memclaw.index.database import Database
@@ -81,6 +86,30 @@ def test_consolidate_loads_only_the_scope_of_a_new_log(store):
     assert work["from_json"] < 20 and work["sweeps"] == 1
 
 
+def talk(store, text, conversation, **view):
+    store.open(**view).log([{"role": "user", "content": text}], conversation, close=True)
+
+
+def test_a_new_log_loads_no_settled_memory_of_its_own_scope(store):
+    for n in range(200):
+        note(store, f"n{n}", f"I prefer batch {n} to be fired slowly.", tags=["kiln", f"t{n}"])
+    store.open().consolidate(now=NOW)
+    talk(store, "We decided to glaze the Wren vases with celadon.", "c1")
+    with counting() as work:
+        assert store.open().consolidate(now=NOW)["counts"]["episode"] == 1
+    assert work["from_json"] < 40
+
+
+def test_a_log_is_searched_for_preferences_once(store):
+    for n in range(2):
+        talk(store, "I prefer short answers.", f"c{n}")
+    store.open().consolidate(now=NOW)
+    talk(store, "I prefer short answers.", "last")
+    with mock.patch.object(promote, "read_public", wraps=promote.read_public) as read:
+        store.open().consolidate(now=NOW)
+    assert read.call_count == 1 and "short answers" in store.read("USER.md")
+
+
 def test_a_new_note_opens_no_settled_reversal_of_its_scope(store):
     for n in range(30):
         note(store, f"n{n}", f"We switched from tool{n} to other{n} for job{n}.")
@@ -108,9 +137,9 @@ def test_a_kept_index_consolidates_and_briefs_as_a_new_one_does(tmp_path):
     texts = (
         "We use Redis for the queue.", "We switched from Redis to Kafka for the queue.",
         "The kiln inspection is on 20 January 2027.", "The kiln inspection is cancelled.",
-        "I will send the invoice tomorrow.", "The glaze needs bentonite.",
+        "I will send the invoice tomorrow.", "The glaze needs bentonite.", "I prefer tea.",
     )  # fmt: skip
-    for _ in range(14):
+    for turn in range(14):
         name, body = f"n{chance.randrange(9)}", chance.choice(texts)
         fields = {"scope": chance.choice(("global", "project:a")), "timestamp": now.isoformat()}
         is_idle, now = chance.random() < 0.3, now + timedelta(chance.choice((0, 1, 9, 40)))
@@ -118,10 +147,12 @@ def test_a_kept_index_consolidates_and_briefs_as_a_new_one_does(tmp_path):
         for store in stores:
             if not is_idle:
                 note(store, name, body, type="project", tags=body.split()[-1:], **fields)
+                said = {"role": "user", "content": body, "timestamp": now.isoformat()}
+                store.open().log([said], f"c{turn}", close=True)
             memory = store.open(all_scopes=True)
             outcomes.append((memory.consolidate(now=now)["changes"], memory.briefing(now=now).text))
             store.close()
-        assert outcomes[0] == outcomes[1]
+        assert outcomes[0] == outcomes[1] and stores[0].files() == stores[1].files()
         shutil.rmtree(stores[1].path / "index")
 
 
@@ -145,6 +176,60 @@ def test_a_briefing_reads_only_the_files_that_bear_on_its_period(store):
     with counting() as work:
         assert "inspection" in memory.briefing(now=NOW + timedelta(25)).text
     assert work["read"] == 1
+
+
+def test_a_briefing_opens_no_file_about_a_later_day_or_another_cancellation(store):
+    old = {"timestamp": "2026-09-01"}
+    for n in range(40):
+        note(store, f"far{n}", f"Firing {n} is on 20 June 2027.", **old)
+        note(store, f"off{n}", f"The pottery{n} workshop is cancelled.", **old)
+    note(store, "fair", "The ceramics fair is on 28 December 2026.", **old)
+    note(store, "due", "The kiln inspection is on 27 December 2026.", **old)
+    note(store, "undue", "The kiln inspection is cancelled.", timestamp="2026-09-02")
+    store.open().briefing(now=NOW)
+    with counting() as work:
+        text = store.open().briefing(now=NOW).text
+    assert "ceramics fair" in text and "inspection" not in text
+    assert (work["read"], work["from_json"]) == (3, 3)
+
+
+def test_a_purge_reaches_what_upkeep_and_briefings_keep(store):
+    note(store, "other", "The glaze needs bentonite.", timestamp=NOW.isoformat())
+    fields = {"tags": ["zyxomma"], "summary": "Zyxomma", "timestamp": NOW.isoformat()}
+    id = note(store, "gone", "The Zyxomma workshop is cancelled.", **fields)
+    talk(store, "I prefer quillwort over moss.", "c1")
+    memory = store.open()
+    memory.consolidate(now=NOW), memory.briefing(now=NOW)
+    with closing(sqlite3.connect(store.path / "index/memclaw.db")) as index:
+        kept = "SELECT DISTINCT name FROM sketches WHERE sketch GLOB ? ORDER BY name"
+        assert index.execute(kept, ["*zyxomma*"]).fetchall() == [("briefing",), ("upkeep",)]
+        assert ("preferences",) in index.execute(kept, ["*quillwort*"]).fetchall()
+    memory.delete(id, purge=True)
+    memory.delete(next(name for name in store.files() if name.startswith("logs/")), purge=True)
+    for path in filter(Path.is_file, store.path.rglob("*")):
+        assert not re.search(b"(?i)zyxomma|quillwort", path.read_bytes()), path
+
+
+@pytest.mark.parametrize("step", ["read_sketches", "write_sketches"])
+def test_the_index_may_go_in_the_middle_of_a_run(tmp_path, step):
+    stores = [Store(tmp_path / name) for name in "ab"]
+    for store in stores:
+        note(store, "old", "We use Redis for the queue.")
+        note(store, "new", "We switched from Redis to Kafka for the queue.", timestamp="2026-12-20")
+    stores[0].open().consolidate(now=NOW)
+    memory, real = stores[1].open(), getattr(sketches, step)
+
+    def without_index(*arguments):
+        stores[1].close()
+        shutil.rmtree(stores[1].path / "index")
+        return real(*arguments)
+
+    with mock.patch.object(sketches, step, without_index):
+        memory.consolidate(now=NOW)
+    memory.consolidate(now=NOW)
+    assert stores[0].files() == stores[1].files() and "supersedes" in store.read("episodes/new.md")
+    for store in stores:
+        store.close()
 
 
 def test_status_counts_without_loading(store):
