@@ -145,7 +145,7 @@ def _lines(fact: PendingFact) -> Iterator[str]:
 @json_option
 def schedule(install: bool, remove: bool, kind: str | None, as_json: bool) -> None:
     """Print or install a job that consolidates at intervals."""
-    from memclaw.consolidate.schedule import plan_job, usual_kind
+    from memclaw.consolidate.schedule import keys_out_of_reach, plan_job, usual_kind
     from memclaw.hosts.install.entries import memclaw_command
 
     if install and remove:
@@ -159,6 +159,8 @@ def schedule(install: bool, remove: bool, kind: str | None, as_json: bool) -> No
     job = plan_job(kind, root, command, interval)
     if job.minutes != interval and not remove:
         warnings += (f"{kind} cannot run every {interval:g} minutes; using {job.minutes}.",)
+    if not remove:
+        warnings += tuple(keys_out_of_reach(settings))
     warn(warnings)
     texts = job.texts()
     if install:

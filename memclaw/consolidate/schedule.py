@@ -17,6 +17,7 @@ from pathlib import Path
 from xml.sax.saxutils import escape
 
 from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.core.settings import Settings
 from memclaw.store.files import remove, write_atomically
 from memclaw.text.encoding import read_bytes
 
@@ -235,6 +236,17 @@ def plan_job(kind: str, store: Path, command: Sequence[str], minutes: float) -> 
                 "Rename it, or use `memclaw consolidate --watch`."
             )
     return KINDS[kind](store, command, minutes)
+
+
+def keys_out_of_reach(settings: Settings) -> list[str]:
+    """A scheduler starts its jobs without the variables that a shell's profile exports."""
+    return [
+        f"{section}.apiKey names an environment variable, which a scheduled job does not get from "
+        "your shell. Set it for the scheduler too, put the key in config.yaml, or use "
+        "`memclaw consolidate --watch`."
+        for section, provider in (("llm", settings.llm), ("embedding", settings.embedding))
+        if provider.api_key.startswith("$")
+    ]
 
 
 def _cron_times() -> dict[int, str]:

@@ -20,8 +20,10 @@ from memclaw.hosts.openclaw_messages import (
     WRAPPERS,
     is_incognito,
     is_machines,
+    is_main,
     is_spoken,
     with_voice,
+    without_thread,
 )
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.state import ConversationState
@@ -38,6 +40,15 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
     if not isinstance(hook, str) or not isinstance(event, dict) or not isinstance(ctx, dict):
         raise InvalidValueError('Its input is not {"hook": …, "event": {…}, "ctx": {…}}.')
     key, run = text_in(ctx, "sessionKey") or text_in(event, "sessionKey") or "", call.run
+    agent = text_in(ctx, "agentId") or (key.split(":")[1] if key.startswith("agent:") else None)
+    agent = None if agent == "main" else agent
+    room = _room(ctx | {"sessionKey": key}, call.settings.injection.owner_sessions)
+    if hook == "timer":
+        return {"minutes": call.settings.consolidation.interval}
+    if hook == "command":
+        from memclaw.hosts.openclaw_commands import chat_command
+
+        return chat_command(text_in(event, "text") or "", agent, is_room=room is not None)
     messages = as_records(event.get("messages"))
     turns = list(map(with_voice, chat_turns(one for one in messages if is_spoken(one))))
     said = text_in(event, "currentUserMessage")
@@ -49,14 +60,9 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
             prompt or next((t.text for t in turns[::-1] if t.role == USER), "")
         )
         return {}
-    agent = text_in(ctx, "agentId") or (key.split(":")[1] if key.startswith("agent:") else None)
-    room = _room(ctx | {"sessionKey": key}, call.settings.injection.owner_sessions)
     conversation, room = thread.place(id, room)
     session = call.open_session(
-        conversation,
-        agent=None if agent == "main" else agent,
-        room=room,
-        is_incognito=is_incognito(key),
+        conversation, agent=agent, room=room, is_incognito=is_incognito(key)
     )
     session.is_scripted = is_machines(key)
     if hook == "before_prompt_build":
@@ -133,7 +139,7 @@ def _room(ctx: Payload, owner_sessions: tuple[str, ...]) -> str | None:
     key = text_in(ctx, "sessionKey") or ""
     channel = text_in(ctx, "channel") or text_in(ctx, "messageProvider")
     parts = key.split(":")[2:]
-    if parts == ["main"] or key in owner_sessions:
+    if is_main(key) or not {key, without_thread(key)}.isdisjoint(owner_sessions):
         return None
     # A subagent may have been started from a group.
     if channel in _OWNERS_CHANNELS and {*ROOM_MARKS, "subagent"}.isdisjoint(parts):

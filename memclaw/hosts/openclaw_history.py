@@ -27,6 +27,7 @@ from memclaw.hosts.openclaw_messages import (
     ROOM_MARKS,
     is_incognito,
     is_machines,
+    is_main,
     is_spoken,
     with_voice,
 )
@@ -114,7 +115,7 @@ def _session(
     opening = content_text(_message(head[-1]).get("content")) if head else ""
     # An archive may have outlived its key, but a group's messages say what they are.
     is_group = chat_type in ("group", "channel") or (not name and re.search(_GROUP_FLAG, opening))
-    room = name or id if is_group or parts.intersection(ROOM_MARKS) else ""
+    room = name or id if is_group or (parts.intersection(ROOM_MARKS) and not is_main(name)) else ""
     top = file.path.absolute().parent.parent
     agent = name.partition(":")[2].partition(":")[0] or (top.parent.name == "agents" and top.name)
     turns = map(with_voice, with_tools_carried(_steps(events)))

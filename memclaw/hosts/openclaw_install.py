@@ -63,9 +63,28 @@ def _add_plugin(plugin: Path, settings: Table, setup: Setup) -> list[str]:
     ]
     if _PLUGIN_ID in _listed(settings, "plugins.deny"):
         warnings.append("plugins.deny lists memclaw, so it is not loaded. Take it off that list.")
+    if _is_memoryclaw_on(settings):
+        warnings.append(
+            "MemoryClaw's plugin is enabled too, so turns would be logged twice and /mclaw is "
+            "taken. Run `openclaw plugins disable memoryclaw`; memclaw uses the same memories."
+        )
     if "$include" in settings or "$include" in settings["plugins"]:
         warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
     return warnings
+
+
+def _is_memoryclaw_on(settings: Table) -> bool:
+    from memclaw.hosts.install.entries import look_up
+
+    name, allowed = "memoryclaw", _listed(settings, "plugins.allow")
+    is_present = any(
+        look_up(settings, f"plugins.{key}.{name}") is not None for key in ("entries", "installs")
+    ) or any(
+        name in Path(str(path)).name.lower() for path in _listed(settings, "plugins.load.paths")
+    )
+    is_off = look_up(settings, f"plugins.entries.{name}.enabled") is False
+    is_barred = name in _listed(settings, "plugins.deny") or (allowed and name not in allowed)
+    return is_present and not (is_off or is_barred)
 
 
 def _remove_plugin(settings: Table) -> None:

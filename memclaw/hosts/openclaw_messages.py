@@ -35,6 +35,17 @@ def is_machines(key: str) -> bool:
     return not set(key.lower().split(":")[2:]).isdisjoint(MACHINE_KINDS)
 
 
+def without_thread(key: str) -> str:
+    """A thread has the same people in it as the chat that it branches from."""
+    return re.sub(r":thread:[^:]+$", "", key)
+
+
+def is_main(key: str) -> bool:
+    """The owner's own session, which is `global` where OpenClaw keeps only one."""
+    chat = without_thread(key)
+    return chat == "global" or chat.split(":")[2:] == ["main"]
+
+
 def is_spoken(message: Record) -> bool:
     """Said by a person or the model, as opposed to a tool, another session or the gateway."""
     provenance = as_record(message.get("provenance")).get("kind")

@@ -128,3 +128,22 @@ def test_refusals(store, tools, home, tmp_path):
     (tools / "systemctl").unlink()
     assert "--watch" in store.run("schedule", "--kind", "systemd", "--install", status=1).stderr
     assert not list(home.iterdir())
+
+
+@pytest.mark.parametrize(("key", "is_warned"), [("$MY_KEY", True), ("written-out", False)])
+def test_a_key_that_the_job_would_not_get_is_named(store, key, is_warned):
+    store.write("config.yaml", f"llm: {{provider: openai, model: any, apiKey: {key}}}")
+    warnings = store.run("schedule", "--kind", "cron").stderr
+    assert ("llm.apiKey names an environment variable" in warnings) == is_warned
+    assert key not in warnings
+
+
+def test_the_job_runs_without_standard_streams_as_under_pythonw(store):
+    for number in range(600):
+        store.note(f"note-{number}", f"Crate {number} holds bolts.")
+    store.write("episodes/broken.md", "---\ntags: [\n---\nIt gets a warning.")
+    store.open().log([{"role": "user", "content": "We moved the bolts to the attic."}], "one")
+    code = "import sys, memclaw.cli as c; sys.stdin = sys.stdout = sys.stderr = None; c.main()"
+    job = [sys.executable, "-c", code, "--store", store.path, "consolidate", "--all"]
+    assert subprocess.run(job).returncode == 0
+    assert len(list(store.path.glob("episodes/**/*.md"))) == 602

@@ -19,17 +19,26 @@ pytestmark = pytest.mark.skipif(not NODE, reason="node is not installed")
 HOOKS = {"before_prompt_build", "agent_end", "before_compaction", "before_reset", "session_end"}
 SHIPPED = REPOSITORY / "memclaw/hosts/openclaw_plugin"
 FAKE_HOST = """
+import { existsSync } from "node:fs";
+import { setTimeout } from "node:timers/promises";
 import { json } from "node:stream/consumers";
 const { url, config, calls } = await json(process.stdin);
-const handlers = {}, warnings = [], replies = [];
+const handlers = {}, commands = {}, services = [], warnings = [], replies = [];
 (await import(url)).default.register({
   pluginConfig: config,
   logger: { warn: (text) => warnings.push(text) },
   on: (name, handler) => { handlers[name] = handler; },
+  registerCommand: ({ name, handler }) => { commands[`/${name}`] = handler; },
+  registerService: (service) => services.push(service),
 });
 for (const [name, event, ctx] of calls) {
   if (ctx) ctx.loop = ctx;
-  replies.push(await handlers[name](event, ctx));
+  if (name === "run services until") {
+    services.forEach((service) => service.start());
+    while (services.length && !existsSync(event)) await setTimeout(50);
+    services.forEach((service) => service.stop());
+  } else if (commands[name]) replies.push((await commands[name]({ args: event, ...ctx })).text);
+  else replies.push(await handlers[name](event, ctx));
 }
 console.log(JSON.stringify({ hooks: Object.keys(handlers), replies, warnings }));
 """
@@ -73,6 +82,91 @@ def test_a_decision_reaches_the_next_conversation_but_no_group(user):
     assert set(seen["hooks"]) == HOOKS and not seen["warnings"]
     assert "Redis lost jobs" in seen["replies"][2]["prependContext"]
     assert "Redis" not in json.dumps(seen["replies"][3])
+
+
+def installed(user):
+    installs.allow_time(user / ".memclaw")
+    memclaw("install", "openclaw")
+    config = load(user / ".openclaw/openclaw.json")["plugins"]["entries"]["memclaw"]["config"]
+    return config | {"timeoutMs": 60_000}
+
+
+@pytest.mark.parametrize(
+    ("key", "is_owners"),
+    [
+        ("global", True),
+        ("agent:main:main:thread:1777.0042", True),
+        ("agent:main:slack:channel:c1:thread:1777.0042", False),
+        ("agent:main:slack:direct:u2:thread:1777.0042", False),
+    ],
+)
+def test_a_thread_belongs_to_those_whose_chat_it_is_in(user, key, is_owners):
+    config = installed(user)
+    memclaw("remember", DECISION)
+    ctx = {"sessionKey": key, "sessionId": "one", "channel": "slack"}
+    seen = drive(config, ("before_prompt_build", {"prompt": QUESTION}, ctx))
+    assert ("Redis lost jobs" in json.dumps(seen["replies"])) == is_owners
+
+
+def test_memoryclaws_chat_commands_work_in_the_owners_chat_alone(user):
+    config = installed(user)
+    write(user / ".memclaw/episodes/queue.md", DECISION)
+    owner = {"sessionKey": "agent:main:main", "channel": "telegram"}
+    group = owner | {"sessionKey": "agent:main:telegram:group:77"}
+    calls = [
+        ("/mclaw", "search Redis", group),
+        ("/mclaw_forget", "queue.md", group),
+        ("/mclaw", "search Redis", {"channel": "telegram"}),
+        ("/mclaw", "search --all-scopes Redis", owner),
+        ("/mclaw", "", owner),
+        ("/mclaw", "delete-fact facts.md", owner),
+        ("/mclaw", "help", owner),
+        ("/mclaw_forget", "--purge", owner),
+        ("/mclaw_forget", "queue.md", owner),
+        ("/mclaw_consolidate", "", owner),
+    ]
+    *refused, found, newest, usage, manual, missing, deleted, done = drive(config, *calls)[
+        "replies"
+    ]
+    assert all("only in your own" in reply for reply in refused)
+    assert "Redis" in found and "Redis" in newest and found.startswith("```\n")
+    assert usage.endswith("/mclaw delete-fact FILE KEY") and "/mclaw patterns [NUMBER]" in manual
+    assert "Error" in missing and "Moved to archive/" in deleted and "Error" not in done
+    assert not (user / ".memclaw/episodes/queue.md").exists()
+
+
+def test_the_timer_consolidates_again_and_again_unless_it_is_off(home):
+    code = (
+        "import os, sys\n"
+        "if sys.argv[1] == 'hook': print('{\"minutes\": 0.001}')\n"
+        "else: open('second' if os.path.exists('first') else 'first', 'w').write(sys.argv[1])"
+    )
+    config, call = {"command": script(code), "timeoutMs": 60_000}, ("run services until", "second")
+    drive(config | {"consolidate": False}, call)
+    assert not (home / "first").exists()
+    assert not drive(config, call)["warnings"]
+    assert (home / "first").read_text() == "consolidate"
+
+
+def test_the_timers_interval_is_the_configured_one(store):
+    store.write("config.yaml", "consolidation: {interval: 15}\ninjection: {deadline: 30}")
+    assert json.loads(store.run("hook", "openclaw", stdin='{"hook": "timer"}').stdout) == {
+        "minutes": 15
+    }
+
+
+@pytest.mark.parametrize(
+    ("plugins", "is_on"),
+    [
+        ({"entries": {"memoryclaw": {"enabled": True}}}, True),
+        ({"load": {"paths": ["/opt/MemoryClaw"]}}, True),
+        ({"entries": {"memoryclaw": {"enabled": False}}}, False),
+        ({"entries": {"memoryclaw": {}}, "deny": ["memoryclaw"]}, False),
+    ],
+)
+def test_install_says_when_memoryclaws_plugin_is_on(user, plugins, is_on):
+    write(user / ".openclaw/openclaw.json", json.dumps({"plugins": plugins}))
+    assert ("plugins disable memoryclaw" in memclaw("install", "openclaw").stderr) == is_on
 
 
 def test_only_the_latest_words_and_tool_names_are_sent(home):
@@ -150,4 +244,6 @@ def test_the_real_openclaw_loads_the_plugin(user, monkeypatch):
     seen = json.loads(subprocess.check_output(command, stdin=subprocess.DEVNULL, timeout=300))
     assert seen["plugin"]["status"] == "loaded"
     assert {hook["name"] for hook in seen["typedHooks"]} == HOOKS
+    assert set(seen["commands"]) == {"mclaw", "mclaw_forget", "mclaw_consolidate"}
+    assert seen["services"] == ["memclaw-consolidation"]
     assert not [note for note in seen["diagnostics"] if note["level"] == "error"]

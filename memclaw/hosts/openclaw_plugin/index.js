@@ -9,6 +9,17 @@ const MAX_MESSAGES = 200;
 const MAX_PROMPT_MESSAGES = 60;
 const PATH_KEYS = ["path", "file_path"];
 const MAX_REPLY_CHARACTERS = 1 << 20;
+// MemoryClaw's names, each with the words that it stands for after /mclaw.
+const COMMANDS = [
+  ["mclaw", "", "Search, list or delete memories"],
+  ["mclaw_forget", "delete", "Move a memory to the archive"],
+  ["mclaw_consolidate", "consolidate", "Turn logs into episodes and facts now"],
+];
+const COMMAND_CONTEXT_KEYS = ["agentId", "sessionKey", "channel", "channelId"];
+const COMMAND_TIMEOUT_MS = 60 * 60_000;
+const RETRY_MINUTES = 60;
+// setTimeout fires at once beyond this.
+const MAX_DELAY_MS = 2 ** 31 - 1;
 
 export default {
   id: "memclaw",
@@ -16,11 +27,18 @@ export default {
   description: "Recalls from, and logs to, a memclaw store",
   register(api) {
     const { command = ["memclaw"], timeoutMs = DEFAULT_TIMEOUT_MS } = api.pluginConfig ?? {};
+    const ask = async (request) => {
+      const input = JSON.stringify(request);
+      const { status, output } = await run([...command, "hook", "openclaw"], { input, timeoutMs });
+      if (status !== 0) throw failure(command[0], `ended with ${status}`);
+      return JSON.parse(output.trim() || "{}");
+    };
+    const execute = (words, signal) =>
+      run([...command, ...words], { timeoutMs: COMMAND_TIMEOUT_MS, signal });
     for (const hook of HOOKS) {
       api.on(hook, async (event, ctx) => {
         try {
-          const request = { hook, event: slimEvent(hook, event), ctx: serializable(ctx) };
-          const reply = await run(command, JSON.stringify(request), timeoutMs);
+          const reply = await ask({ hook, event: slimEvent(hook, event), ctx: serializable(ctx) });
           return hook === PROMPT_HOOK ? contextOf(reply, api.logger) : undefined;
         } catch (error) {
           api.logger?.warn?.(`memclaw: ${hook} was skipped: ${error?.message}`);
@@ -28,43 +46,98 @@ export default {
         }
       });
     }
+    for (const [name, words, description] of COMMANDS) {
+      const handler = async (ctx) => ({ text: await answer(words, ctx, ask, execute) });
+      api.registerCommand?.({ name, description, acceptsArgs: true, handler });
+    }
+    if (api.pluginConfig?.consolidate !== false) {
+      api.registerService?.(consolidationTimer(ask, execute, api.logger));
+    }
   },
 };
 
-function run([program, ...options], input, timeoutMs) {
+async function answer(words, context, ask, execute) {
+  try {
+    const ctx = Object.fromEntries(COMMAND_CONTEXT_KEYS.map((key) => [key, context[key]]));
+    const event = { text: `${words} ${context.args ?? ""}` };
+    const reply = await ask({ hook: "command", event, ctx });
+    if (!reply.arguments) return reply.text ?? "memclaw gave no answer. Run `memclaw doctor`.";
+    const { output, errors } = await execute(reply.arguments);
+    return quoted(`${output}${errors}`.trim() || "Done.");
+  } catch (error) {
+    return `memclaw: ${error?.message}`;
+  }
+}
+
+// In a code block, the chat shows a memory's markup instead of following it.
+function quoted(text) {
+  const longest = (text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length), 2);
+  const fence = "`".repeat(longest + 1);
+  return `${fence}\n${text}\n${fence}`;
+}
+
+// Runs at the start and then after each interval, which is read anew from config.yaml each time.
+function consolidationTimer(ask, execute, logger) {
+  let timer, stopping;
+  const tick = async (signal) => {
+    let minutes = RETRY_MINUTES;
+    try {
+      minutes = (await ask({ hook: "timer" })).minutes ?? minutes;
+      const { status, errors } = await execute(["consolidate"], signal);
+      if (status !== 0) throw new Error(errors.trim() || `it ended with ${status}`);
+    } catch (error) {
+      if (!signal.aborted) logger?.warn?.(`memclaw: consolidation failed: ${error?.message}`);
+    }
+    if (signal.aborted) return;
+    timer = setTimeout(tick, Math.min(minutes * 60_000, MAX_DELAY_MS), signal).unref();
+  };
+  return {
+    id: "memclaw-consolidation",
+    start() {
+      stopping = new AbortController();
+      tick(stopping.signal);
+    },
+    stop() {
+      stopping?.abort();
+      clearTimeout(timer);
+    },
+  };
+}
+
+function run([program, ...words], { input = "", timeoutMs, signal }) {
   return new Promise((resolve, reject) => {
-    const child = spawn(program, [...options, "hook", "openclaw"], {
-      stdio: ["pipe", "pipe", "ignore"],
-      windowsHide: true,
-    });
+    const child = spawn(program, words, { windowsHide: true, signal });
     const timer = setTimeout(() => fail(`gave no answer within ${timeoutMs} ms`), timeoutMs);
     const fail = (cause) => {
       clearTimeout(timer);
       if (child.pid) child.kill("SIGKILL");
-      child.stdin?.destroy();
-      child.stdout?.destroy();
-      reject(new Error(`${program} ${cause}. Check \`memclaw status\`, or install again.`));
+      for (const stream of child.stdio ?? []) stream?.destroy();
+      reject(failure(program, cause));
     };
-    let output = "";
+    const printed = { output: "", errors: "" };
     child.on("error", (error) => fail(`cannot be started (${error.code})`));
-    child.on("close", (status, signal) => {
+    child.on("close", (status, killedBy) => {
       clearTimeout(timer);
-      if (status === 0) resolve(output);
-      else fail(`ended with ${status ?? signal}`);
+      resolve({ status: status ?? killedBy, ...printed });
     });
-    child.stdout.on("error", (error) => fail(`cannot be read (${error.code})`));
-    child.stdout.setEncoding("utf8").on("data", (text) => {
-      output += text;
-      if (output.length > MAX_REPLY_CHARACTERS) fail("printed too much");
-    });
+    for (const [name, stream] of [["output", child.stdout], ["errors", child.stderr]]) {
+      stream.on("error", (error) => fail(`cannot be read (${error.code})`));
+      stream.setEncoding("utf8").on("data", (text) => {
+        printed[name] += text;
+        if (printed[name].length > MAX_REPLY_CHARACTERS) fail("printed too much");
+      });
+    }
     // A child that exits before reading breaks the pipe; unhandled, that would end the Gateway.
     child.stdin.on("error", () => {});
     child.stdin.end(input);
   });
 }
 
-function contextOf(output, logger) {
-  const reply = JSON.parse(output.trim() || "{}");
+function failure(program, cause) {
+  return new Error(`${program} ${cause}. Run \`memclaw doctor\`, or install again.`);
+}
+
+function contextOf(reply, logger) {
   if (typeof reply.warning === "string") logger?.warn?.(`memclaw: ${reply.warning}`);
   const keys = CONTEXT_KEYS.filter((key) => typeof reply[key] === "string" && reply[key]);
   return keys.length ? Object.fromEntries(keys.map((key) => [key, reply[key]])) : undefined;
