@@ -339,12 +339,15 @@ class Memory:
             self.path, self._library.settings.injection, self._view(), file, action, text, old
         )
 
-    def import_history(self, kind: str, path: PathLike) -> memclaw.ImportReport:
-        """Turns another tool's history or memory files into memories. A second run adds nothing."""
+    def import_history(self, kind: str, path: PathLike | None = None) -> memclaw.ImportReport:
+        """Turns another tool's history or memory files into memories. A second run adds nothing.
+
+        Without `path`, an agent's history is taken from where the agent keeps it.
+        """
         from memclaw.hosts.importer import import_history
 
         library = self._library
-        return import_history(self.path, library.settings, kind, Path(path), library.index.progress)
+        return import_history(self.path, library.settings, kind, path, library.index.progress)
 
     def consolidate(
         self,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 import click
 
 from memclaw.cli.options import TextCommand, open_memory, text_of, view_and_json_options
-from memclaw.cli.terminal import printable, report, say_json, warn
+from memclaw.cli.terminal import confirm, printable, report, say_json, warn
 from memclaw.forget import commands
 from memclaw.forget.commands import Forgetting
 from memclaw.forget.plan import ASKED, Removed
@@ -72,13 +71,7 @@ def _ask(shown: Forgetting, purge: bool) -> None:
     question = "Remove these for good?" if purge else "Move these to the archive?"
     if not (shown.passages or shown.derived):
         question = "Clear the index and the record of prompts, which may still have the words?"
-    try:
-        is_agreed = click.confirm(question, err=True)
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        raise click.ClickException("Nobody answered, so nothing was changed. Add --yes.") from None
-    if not is_agreed:
+    if not confirm(question):
         raise click.ClickException("Nothing was changed.")
 
 

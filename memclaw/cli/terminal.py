@@ -42,6 +42,16 @@ def warn(warnings: Iterable[str]) -> None:
         click.echo(f"warning: {one_line(warning)}", err=True)
 
 
+def confirm(question: str, *, default: bool = False) -> bool:
+    """For a command that has --yes, and that changes nothing before it has its answers."""
+    try:
+        return click.confirm(printable(question), default, err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise
+        raise click.ClickException("Nobody answered, so nothing was changed. Add --yes.") from None
+
+
 def say_json(value: Any) -> None:
     text = json.dumps(value, ensure_ascii=False, indent=2 if sys.stdout.isatty() else None)
     click.echo(text.translate({code: f"\\u{code:04x}" for code in _UNSAFE}))

@@ -346,9 +346,9 @@ def _installation() -> Installation:
     )
     steps = (
         "Start a new Claude Code conversation.",
-        f'Bring in your history: memclaw import claude-code "{folder}"',
+        "Bring in your history: memclaw import claude-code",
     )
-    return entries.Installation("Claude Code", folder, (hooks, servers), steps)
+    return entries.Installation("Claude Code", folder, (hooks, servers), steps, program="claude")
 
 
 _WRAPPERS = Wrappers(

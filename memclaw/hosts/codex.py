@@ -205,6 +205,7 @@ def _installation() -> Installation:
     import shlex
 
     from memclaw.hosts.install import entries
+    from memclaw.hosts.install.codex_trust import skipped_hooks
 
     def add_hooks(settings: Table, setup: Setup) -> list[str]:
         # Codex hands the line to the user's shell, which on Windows is PowerShell.
@@ -237,11 +238,11 @@ def _installation() -> Installation:
         lambda settings: entries.remove_mcp_server(settings, _SERVER),
         memory_switch=("features.memories", False),
     )
-    steps = (
-        "Start Codex and trust the hooks with /hooks. It skips new or changed ones until then.",
-        f'Bring in your history: memclaw import codex "{folder}"',
+    steps = ("Start a new Codex conversation.", "Bring in your history: memclaw import codex")
+    check = partial(skipped_hooks, hooks.path, config.path)
+    return entries.Installation(
+        "Codex", folder, (hooks, config), steps, program="codex", check=check
     )
-    return entries.Installation("Codex", folder, (hooks, config), steps)
 
 
 _WRAPPERS = Wrappers(

@@ -14,13 +14,13 @@ from typing import Any
 
 from memclaw.capture.recorder import record, set_title
 from memclaw.capture.turns import Conversation, Turn, Wrappers
-from memclaw.core.errors import FileError
+from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import GLOBAL, normal_scope
 from memclaw.core.settings import Capture, Settings
 from memclaw.hosts.imported_notes import ImportedNotes
 from memclaw.hosts.input_files import InputFile, reason_of
-from memclaw.hosts.registry import INCOGNITO, ImportSource, all_wrappers, find_host
+from memclaw.hosts.registry import INCOGNITO, Host, ImportSource, all_wrappers, find_host
 from memclaw.hosts.transcripts import (
     MemoryFile,
     Transcript,
@@ -28,6 +28,7 @@ from memclaw.hosts.transcripts import (
     input_errors,
     scope_of_agent,
 )
+from memclaw.store.config import PathLike, absolute
 from memclaw.store.files import locked
 from memclaw.store.layout import is_skipped_folder
 from memclaw.store.projects import claim_project, project_of
@@ -44,6 +45,10 @@ _PASSED_OVER = ("node_modules", "__pycache__", "__MACOSX")
 _EXCLUDED = f"its project is in capture.excludedProjects, or has a {OFF_FILE} file"
 _IN_DOUBT = "config.yaml may be meant to exclude its project; mend what `memclaw status` names"
 _ANOTHER_HOME = r"(?i)(?:[a-z]:)?[/\\](?:home|users)[/\\][^/\\]+[/\\]?"
+
+
+class NothingToImportError(FileError):
+    """An agent that was never talked to is no failure of an install."""
 
 
 class Skipped(NamedTuple):
@@ -77,14 +82,20 @@ def import_history(
     root: Path,
     settings: Settings,
     kind: str,
-    path: Path,
+    path: PathLike | None,
     progress: Callable[[int, int], None] | None = None,
 ) -> ImportReport:
     """`progress` gets the bytes read and their total. Only a store that fails stops the run."""
     host = find_host(kind, "history")
     source = host.history
     assert source is not None
-    path, fix = Path(os.path.expanduser(path)), f"For {kind}, name {source.expected}."
+    fix = f"For {kind}, name {source.expected}."
+    if path is None:
+        if (path := own_folder(host)) is None:
+            raise InvalidValueError(f"This import needs a path. {fix}")
+        if not has_history(source, path, root):
+            raise NothingToImportError(path, "there is no history here", fix=fix)
+    path = Path(os.path.expanduser(path))
     if not os.path.exists(path):
         raise FileError(path, "no such file or folder", fix=fix)
     if path.resolve().is_relative_to(root.resolve()):
@@ -105,8 +116,29 @@ def import_history(
     report = run.report()
     if not run.found:
         causes = "".join(f"; {skip.places[0]}: {skip.reason}" for skip in report.skipped[:3])
-        raise FileError(path, f"nothing to import{causes}", fix=fix)
+        raise NothingToImportError(path, f"nothing to import{causes}", fix=fix)
     return report
+
+
+def own_folder(host: Host) -> Path | None:
+    """Where the host keeps its history on this machine. None for an export, which has no place."""
+    if host.history and host.history.locate:
+        return host.history.locate()
+    if not (host.history and host.history.home):
+        return None
+    return host.install().folder if host.install else absolute(f"~/{host.history.home}")
+
+
+def has_history(source: ImportSource, folder: Path, store: Path) -> bool:
+    """Only in the source's places: the rest of a host's folder holds settings and caches. What
+    cannot be read counts, so that the import reports it."""
+    if not os.path.exists(folder):
+        return False
+    if source.places and os.path.isdir(folder) and not _top_and_places(source, folder)[1]:
+        return False
+    skipped: list[str] = []
+    inputs = find_inputs(source, folder, store, lambda place, _: skipped.append(place))
+    return next(inputs, None) is not None or bool(skipped)
 
 
 def _size(path: Path) -> int:
@@ -244,9 +276,7 @@ def find_inputs(
     if not path.is_dir():
         yield path, path.name
         return
-    top = path / source.home if (path / source.home).is_dir() else path
-    places = [found for place in source.places for found in sorted(top.glob(place))]
-    places = [place for place in places if place.is_dir()]
+    top, places = _top_and_places(source, path)
     visited = {os.path.realpath(store)}
 
     def walk(folder: Path, depth: int) -> Iterator[tuple[Path, str]]:
@@ -273,6 +303,12 @@ def find_inputs(
 
     for place in places or [top]:
         yield from walk(place, 0)
+
+
+def _top_and_places(source: ImportSource, path: Path) -> tuple[Path, list[Path]]:
+    top = path / source.home if os.path.isdir(path / source.home) else path
+    places = (found for place in source.places for found in sorted(top.glob(place)))
+    return top, [place for place in places if place.is_dir()]
 
 
 def scope_of_folder(store: Path, capture: Capture, folder: str) -> str | None:

@@ -14,6 +14,7 @@ from memclaw.core.records import NamedTuple
 
 if TYPE_CHECKING:
     from importlib.metadata import EntryPoint
+    from pathlib import Path
 
     from memclaw.hosts.hook import HookCall, Payload, Reply
     from memclaw.hosts.input_files import InputFile
@@ -42,7 +43,10 @@ Feature = Literal["hook", "install", "history"]
 
 class ImportSource(NamedTuple):
     """`home` is the tool's folder in the user's, and `places` match what matters inside it.
-    `transcript` matches the file of the conversation {id}, for a purge to point to."""
+    `transcript` matches the file of the conversation {id}, for a purge to point to.
+
+    `locate` gives the folder that is in force on this machine. Without it, that is the folder of
+    the host's install, or else `home`."""
 
     wants: Callable[[str], bool]
     read: Callable[[InputFile], Iterator[Transcript | MemoryFile]]
@@ -50,6 +54,7 @@ class ImportSource(NamedTuple):
     home: str = ""
     places: tuple[str, ...] = ()
     transcript: str = ""
+    locate: Callable[[], Path] | None = None
 
 
 class Host(NamedTuple):

@@ -7,7 +7,7 @@ import re
 import shlex
 import subprocess
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeVar
 
@@ -16,6 +16,8 @@ from memclaw.store.config import absolute
 
 Table = dict[str, Any]
 Syntax = Literal["JSON", "JSON5", "TOML"]
+# Takes each settings file's content by its path, and returns warnings.
+Check = Callable[[Mapping[Path, Table]], list[str]]
 # Seconds. A hook keeps its own, shorter deadline; Codex allows SessionEnd three at most.
 TIMEOUTS = {
     "SessionStart": 10,
@@ -55,13 +57,20 @@ class SettingsFile(NamedTuple):
 
 
 class Installation(NamedTuple):
-    """`copies` pairs each file that is wholly ours with its source in the package."""
+    """`copies` pairs each file that is wholly ours with its source in the package.
+
+    `program` is the agent's command, by which it is found before it has made its folder. `check`
+    tells why installed hooks do not run, and `remains` what goes on after an uninstall.
+    """
 
     title: str
     folder: Path
     settings: tuple[SettingsFile, ...]
     next_steps: tuple[str, ...]
     copies: tuple[tuple[Path, Path], ...] = ()
+    program: str = ""
+    check: Check | None = None
+    remains: Check | None = None
 
 
 class ShapeError(Exception):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Sequence
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from typing import Any
 from memclaw.core.errors import FileError
 from memclaw.core.records import NamedTuple
 from memclaw.hosts.install.entries import (
+    Check,
     Installation,
     SettingsFile,
     Setup,
@@ -69,6 +71,7 @@ def plan_install(host: Installation, setup: Setup) -> InstallPlan:
         for target, source in host.copies
     ]
     record = FileChange("receipt", receipts_path, saved_receipts, format_receipts(receipts))
+    warnings += run_check(host.check, host, edits)
     return InstallPlan(_effective([*backups, record, *copies, *edits]), warnings)
 
 
@@ -90,7 +93,23 @@ def plan_uninstall(host: Installation) -> InstallPlan:
         FileChange("plugin", target, read_if_present(target), None) for target, _ in host.copies
     ]
     record = FileChange("receipt", receipts_path, saved_receipts, format_receipts(receipts))
-    return InstallPlan(_effective([*edits, *copies, *backups, record]), [])
+    warnings = run_check(host.remains, host, edits)
+    return InstallPlan(_effective([*edits, *copies, *backups, record]), warnings)
+
+
+def run_check(
+    check: Check | None, host: Installation, edits: Sequence[FileChange] = ()
+) -> list[str]:
+    """On the host's settings as they are, or as they will be after `edits`."""
+    if check is None:
+        return []
+    planned = {edit.path: edit.after for edit in edits}
+
+    def data_of(file: SettingsFile) -> Table:
+        content = planned[file.path] if file.path in planned else read_if_present(file.path)
+        return SettingsDocument(file.path, file.syntax, content).data
+
+    return check({file.path: data_of(file) for file in host.settings})
 
 
 def _with_ours(
