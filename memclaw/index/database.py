@@ -258,7 +258,8 @@ def create_tables(connection: sqlite3.Connection) -> None:
         connection.execute(f"CREATE TABLE IF NOT EXISTS {name} {columns}")
     for statement in _INDEXES:
         connection.execute(statement)
-    connection.execute("INSERT INTO postings (postings, rank) VALUES ('hashsize', 8000000)")
+    for setting in (("hashsize", 8_000_000), ("usermerge", 3)):
+        connection.execute("INSERT INTO postings (postings, rank) VALUES (?, ?)", setting)
     write_meta(connection, "version", version)
 
 

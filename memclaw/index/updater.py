@@ -26,6 +26,9 @@ _LEAST_BATCH_SECONDS = 0.1
 _FILES_PER_TRY = 50
 _FILES_PER_GROUP = 100
 _CHANGES_WORTH_COMPACTING = 1000
+# What fewer changes may write to merge segments, in pages of 4 KB. The next go on from there.
+# With much less, small segments pile up for as long as a large one is being merged.
+_MERGED_PAGES = 64
 # Holds the pages that a batch changes, which would else be written several times before its commit.
 _BUILD_CACHE_KIB = 32_000
 
@@ -64,6 +67,8 @@ class Updater:
         if self.indexed + self.removed >= _CHANGES_WORTH_COMPACTING:
             with transaction(self._connection, "IMMEDIATE"):
                 self._connection.execute("INSERT INTO postings (postings) VALUES ('optimize')")
+        else:
+            self._merge_segments()
 
     def run_until(self, deadline: float, limits: Limits, scopes: Collection[str]) -> None:
         """A try is counted beforehand, so a file that outlasts its hook is known by the next."""
@@ -72,9 +77,10 @@ class Updater:
         while time.monotonic() < stop:
             with transaction(self._connection, "IMMEDIATE"):
                 work = deque(next_files(self._connection, limits, scopes, most))
+                if not work:
+                    self._merge_segments()
+                    return
                 count_tries(self._connection, work, +1)
-            if not work:
-                return
             with transaction(self._connection, "IMMEDIATE"):
                 writer = ChunkWriter(self._connection)
                 while work:
@@ -83,6 +89,14 @@ class Updater:
                         break
                 writer.flush()
                 count_tries(self._connection, work, -1)
+
+    def _merge_segments(self) -> None:
+        """Each commit adds a segment to the postings, and a query looks for its terms in each.
+        Left to itself, FTS5 lets 16 small ones gather."""
+        if self.indexed or self.removed:
+            merge = "INSERT INTO postings (postings, rank) VALUES ('merge', ?)"
+            with transaction(self._connection, "IMMEDIATE"):
+                self._connection.execute(merge, (_MERGED_PAGES,))
 
     def _update(self, writer: ChunkWriter, group: Sequence[_Reading]) -> None:
         """Rows count only if their file is still the same under the write lock, so that an older
