@@ -127,7 +127,7 @@ class FileParser:
         yield status.st_size
         vaults = None
         try:
-            raw = read_bytes(path, id)
+            raw = read_bytes(path, id, status)
             # The time belongs to the digest, because it dates a file that names no date.
             digest = zlib.crc32(raw) + (int(status.st_mtime) % 2**30 << 32)
             if digest == known_digest:

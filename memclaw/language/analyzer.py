@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 import Stemmer
 
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.language import LANGUAGES, other_language
 from memclaw.language.scripts import (
@@ -43,9 +44,9 @@ _LETTER_VARIANTS = str.maketrans(
 _ENGLISH = LANGUAGES[0]
 
 _LETTERS = r"[^\x00-/:-@\[-`{-\x7f]+"
-_WORD = re.compile(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
+_WORD = fixed(rf"{_LETTERS}(?:(?:[-_./\\@:']+|(?<=\d),(?=\d\d\d\b)){_LETTERS})*(?:\+\+|#)?")
 _OUTER_PUNCTUATION = ".,;:!?()[]{}*`\"'"
-_SEPARATOR = re.compile(r"[-_./\\@:']+")
+_SEPARATOR = fixed(r"[-_./\\@:']+")
 # The hyphen of a range, as in 1.2-1.4, is none. A run of hyphens is tried once, from its start.
 _BEFORE_A_VERSION = r"(?:(?<!-)(?<!\d\.\d)|(?<=\d\.\d-))-++(?=v?\d+\.\d)"
 # Each clitic costs a pass over the word, and a word with more apostrophes is no speech.
@@ -78,7 +79,7 @@ def fold(text: str) -> str:
     if text.isascii():
         return text.lower()
     decomposed = unicodedata.normalize("NFD", text.casefold().translate(_UNDECOMPOSED))
-    bare = re.sub(_MARKS, "", decomposed.replace("и\u0306", "й"))
+    bare = fixed(_MARKS).sub("", decomposed.replace("и\u0306", "й"))
     return unicodedata.normalize("NFC", bare).translate(_LETTER_VARIANTS)
 
 
@@ -250,14 +251,14 @@ def _parts(text: str, segments: list[str], pieces: list[str]) -> tuple[Word, ...
         is_random = len(pieces) > 3 and any(piece.isdigit() for piece in pieces)
         return () if is_random else tuple(map(_part_of_piece.__getitem__, pieces))
     for separators in (r"[/\\@]+", r"[:']+"):
-        if len(larger := re.split(separators, text)) > 1:
+        if len(larger := fixed(separators).split(text)) > 1:
             return tuple(map(_analysed.__getitem__, larger))
     number = text.removeprefix("v")
     if _is_number(number) and "." in number and number.count(".") < 8 and "-" not in number:
         # 3.11.7 is also found by 3.11.
         return (_analyse(number.rpartition(".")[0]),) if number.count(".") > 1 else ()
     for separators in (_BEFORE_A_VERSION, r"(?<!\d)\.+|\.+(?!\d)"):
-        if len(larger := re.split(separators, text)) > 1:
+        if len(larger := fixed(separators).split(text)) > 1:
             return tuple(_analysed[part] for part in larger if part)
     return tuple(map(_analysed.__getitem__, segments))
 

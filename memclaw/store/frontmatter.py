@@ -9,6 +9,7 @@ from functools import partial
 from typing import Any
 
 from memclaw.core.errors import FileError, describe_problem
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.store.public import public_text
 from memclaw.store.yaml_text import (
@@ -24,7 +25,7 @@ from memclaw.store.yaml_text import (
 from memclaw.text.encoding import well_formed
 
 _YAML, _TOML, _JSON = "YAML", "TOML", "JSON"
-_OPENING = re.compile(r"\s*(---|\+\+\+|\{)[ \t]*\n")
+_OPENING = fixed(r"\s*(---|\+\+\+|\{)[ \t]*\n")
 _FORMATS = {"---": _YAML, "+++": _TOML, "{": _JSON}
 _BOUNDARIES = {
     _YAML: r"(?m)^(?:---+|\.\.\.)[ \t]*(?:\n|\Z)",
@@ -74,7 +75,7 @@ def read_frontmatter(text: str, path: str) -> Frontmatter:
     if not (opening := _OPENING.match(text)):
         return Frontmatter({})
     format, start, first_line = _FORMATS[opening[1]], opening.end(), opening[0].count("\n")
-    closing = re.compile(_BOUNDARIES[format]).search(text, start)
+    closing = fixed(_BOUNDARIES[format]).search(text, start)
     block = text[start : closing.start()] if closing else text[start:].partition("\n\n")[0]
     if closing and format == _YAML and (flat := load_flat(block)) is not None:
         return Frontmatter(_with_plain_keys(flat), closing.end())
@@ -260,7 +261,7 @@ def _block(text: str) -> _Block | None:
     if not (opening := _OPENING.match(text)):
         return None
     format = _FORMATS[opening[1]]
-    closing = re.compile(_BOUNDARIES[format]).search(text, opening.end())
+    closing = fixed(_BOUNDARIES[format]).search(text, opening.end())
     return _Block(format, opening.end(), closing.start()) if closing else None
 
 

@@ -9,18 +9,20 @@ from functools import lru_cache
 from itertools import groupby
 
 from memclaw.core.model import TITLE_MARK, checksum
+from memclaw.core.patterns import fixed
 from memclaw.language.scripts import is_unspaced
 
 MAX_NAME_CHARS = 300
 
 # What editors put around a title to order their files, and `import` to tell namesakes apart.
-_STAMP = r"^(?:\d{4}-\d\d-\d\d(?: \d{4})?|\d{12,14})(?: - |[ -])(?=\D)"
-_EXPORT_ID = r" [0-9a-f]{32}$"
-_IMPORT_ID = r"-[0-9a-f]{6}$"
+_STAMP = fixed(r"^(?:\d{4}-\d\d-\d\d(?: \d{4})?|\d{12,14})(?: - |[ -])(?=\D)")
+_EXPORT_ID = fixed(r" [0-9a-f]{32}$")
+_IMPORT_ID = fixed(r"-[0-9a-f]{6}$")
 # What Logseq keeps about a block, on a line of its own.
 EDITORS_FIELD = r"(?m)^[ \t]*+(?:- )?(?:id|collapsed|(?:ls|hl|card|query|logseq)[.-][\w.-]+):: .*"
 # This may be a part of the title as well, as in "12 Herons".
-_NUMBER = r"^(?:(?:19|20)\d\d|\d\d(?:\.\d\d?)?)(?: - |[ -])(?=\D)"
+_NUMBER = fixed(r"^(?:(?:19|20)\d\d|\d\d(?:\.\d\d?)?)(?: - |[ -])(?=\D)")
+_ASCII_WORD = fixed(r"[a-z0-9]+(?:\+\+|#(?![a-z0-9]))?")
 _ARTICLES = ("the", "a", "an")
 
 
@@ -63,12 +65,12 @@ def file_stem(id: str) -> str:
 def file_titles(id: str) -> tuple[str, ...]:
     """What its file name calls a note. The last is the one to show."""
     bare = stem = file_stem(id)
-    bare = re.sub(_EXPORT_ID, "", bare) if len(bare) > 33 else bare
-    bare = re.sub(_IMPORT_ID, "", bare) if id.startswith("episodes/imported/") else bare
+    bare = _EXPORT_ID.sub("", bare) if len(bare) > 33 else bare
+    bare = _IMPORT_ID.sub("", bare) if id.startswith("episodes/imported/") else bare
     if not stem[:1].isdigit():
         return (stem,) if bare == stem else (stem, bare)
-    bare = re.sub(_STAMP, "", bare)
-    return (*(name for name in (stem, re.sub(_NUMBER, "", bare)) if name != bare), bare)
+    bare = _STAMP.sub("", bare)
+    return (*(name for name in (stem, _NUMBER.sub("", bare)) if name != bare), bare)
 
 
 def unescaped(target: str) -> str:
@@ -95,7 +97,7 @@ def link_target(text: str) -> str:
 def name_words(name: str) -> list[str]:
     """Stop words count, and case, accents and punctuation do not. A name of symbols is one word."""
     if name.isascii():
-        return re.findall(r"[a-z0-9]+(?:\+\+|#(?![a-z0-9]))?", name.lower()) or name.split()
+        return _ASCII_WORD.findall(name.lower()) or name.split()
     decomposed = unicodedata.normalize("NFKD", name.casefold())
     letters = composed("".join(c for c in decomposed if not "\u0300" <= c <= "\u036f"))
     words: list[str] = []

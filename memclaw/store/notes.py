@@ -19,6 +19,7 @@ from memclaw.core.model import (
     Source,
     checksum,
 )
+from memclaw.core.patterns import fixed
 from memclaw.core.scopes import GLOBAL, SCOPE_FORMS, is_valid_scope
 from memclaw.core.steps import Steps, finished
 from memclaw.store.conflict_copies import without_conflict_mark
@@ -281,5 +282,5 @@ def _hashtags(text: str, start: int, id: str) -> list[str]:
         return []
     prose = without_code(text[start:], inline=True)
     # A pattern that opens with its sign is searched far more quickly.
-    tags = re.findall(r"#(?<!\S#)([^\W\d][\w/-]*)", prose)
+    tags = fixed(r"#(?<!\S#)([^\W\d][\w/-]*)").findall(prose)
     return [tag for tag in tags if not re.fullmatch(r"[0-9a-fA-F]{6}|[0-9a-fA-F]{3}", tag)]

@@ -9,6 +9,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 from typing import NamedTuple
 
+from memclaw.core.patterns import fixed
 from memclaw.language.english.months import MONTH_NAMES, MONTHS, WEEKDAYS
 
 
@@ -266,14 +267,14 @@ def date_in_heading(heading: str, year: int | None = None) -> date | None:
 
     `year` is that of the file or of a heading above. Without it, "2 March" names no day.
     """
-    if len(heading) > _LONGEST_TIMESTAMP or not re.search(r"\d", heading):
+    if len(heading) > _LONGEST_TIMESTAMP or not fixed(r"\d").search(heading):
         return None
-    heading = re.sub(r"\]\([^()]*\)|(?<=\[)[^][|]*/", " ", heading)  # a link's address or folder
-    parts = [words for part in re.split(_HEADING_BREAK, heading) if (words := part.split())]
+    heading = fixed(r"\]\([^()]*\)|(?<=\[)[^][|]*/").sub(" ", heading)  # a link's address or folder
+    parts = [words for part in fixed(_HEADING_BREAK).split(heading) if (words := part.split())]
     if not parts:
         return None
     opening = [word for part in parts for word in part][:_MOST_DATE_WORDS]
-    if re.search(_MAY_HOLD_YEAR, heading):
+    if fixed(_MAY_HOLD_YEAR).search(heading):
         for end in range(len(opening), 0, -1):
             if day := _stated_day(" ".join(opening[:end])):
                 return day
@@ -285,20 +286,20 @@ def date_in_heading(heading: str, year: int | None = None) -> date | None:
     # Without its year a day must stand apart, as it does not in "May 2 people join?".
     for count in (2, 1) if year else ():
         text = " ".join(word for part in parts[:count] for word in part)
-        if re.search(r"\d", text) and (day := _stated_day(_with_year(text, year or 0))):
+        if fixed(r"\d").search(text) and (day := _stated_day(_with_year(text, year or 0))):
             return day
     return None
 
 
 def _with_year(text: str, year: int) -> str:
-    if re.search(_DOUBTFUL_MONTH, text):
+    if fixed(_DOUBTFUL_MONTH).search(text):
         return ""
-    if re.search(r"\d ?[月월]", text):
+    if fixed(r"\d ?[月월]").search(text):
         return f"{year}年{text}"
-    if re.search(r"\b\d\d\.\d\d\.$", text):
+    if fixed(r"\b\d\d\.\d\d\.$").search(text):
         return f"{text}{year}"
     # Only English puts the day last, so "Step 2" loads no other language's months.
-    has_month = re.search(_DAY_BEFORE_A_WORD, text) or any(
+    has_month = fixed(_DAY_BEFORE_A_WORD).search(text) or any(
         word.strip(".") in MONTHS for word in text.lower().split()
     )
     return f"{text} {year}" if has_month else ""

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 from typing import Literal
 
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.text.markdown import code_lines
 
@@ -17,14 +17,14 @@ MAX_HEADING_CHARS = 120
 # Only a lead as short as this heads the prose after it. A longer one introduces a list or a table.
 MAX_LABEL_WORDS = 5
 
-_ATX = re.compile(r" {0,3}(#{1,6})[ \t]+\S")
-_UNDERLINE = re.compile(r" {0,3}(?:={2,}|-{3,})\s*")
-_RULE = re.compile(r" {0,3}([-*_])(?: *+\1){2,}+\s*")
-_BOLD = re.compile(r"(\*\*|__)(?:(?!\1).)+(?<![.!。])\1[:：]?\s*")
-_ITEM = re.compile(r"([ \t]*+)(?:[-*+•]|\d{1,3}[.)])(?:[ \t]|$)")
-_DELIMITER = re.compile(r"\s*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*+\|?\s*+")
-_CALLOUT = re.compile(r" {0,3}> ?\[![\w-]+\]")
-_QUOTED = re.compile(r" {0,3}> ?")
+_ATX = fixed(r" {0,3}(#{1,6})[ \t]+\S")
+_UNDERLINE = fixed(r" {0,3}(?:={2,}|-{3,})\s*")
+_RULE = fixed(r" {0,3}([-*_])(?: *+\1){2,}+\s*")
+_BOLD = fixed(r"(\*\*|__)(?:(?!\1).)+(?<![.!。])\1[:：]?\s*")
+_ITEM = fixed(r"([ \t]*+)(?:[-*+•]|\d{1,3}[.)])(?:[ \t]|$)")
+_DELIMITER = fixed(r"\s*+\|?\s*+:?-++:?\s*+(?:\|\s*+:?-++:?\s*+)*+\|?\s*+")
+_CALLOUT = fixed(r" {0,3}> ?\[![\w-]+\]")
+_QUOTED = fixed(r" {0,3}> ?")
 _SENTENCE_ENDS = (*".!?:。！？：",)
 
 

@@ -96,9 +96,12 @@ def legacy_encoding_at(path: str | os.PathLike[str]) -> str:
     return _legacy_by_store.get(store, DEFAULT_LEGACY_ENCODING)
 
 
-def read_bytes(path: str | os.PathLike[str], shown_as: str) -> bytes:
+def read_bytes(
+    path: str | os.PathLike[str], shown_as: str, status: os.stat_result | None = None
+) -> bytes:
+    """A caller that has just asked for the file's `status` spares a second call."""
     try:
-        status = os.stat(path)
+        status = status or os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise FileError(shown_as, "not a regular file", fix="Move it away.")
         if status.st_size > MAX_FILE_BYTES:

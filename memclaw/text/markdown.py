@@ -6,6 +6,8 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from memclaw.core.patterns import fixed
+
 FENCES = ("```", "~~~")
 
 _QUOTE = r" {0,3}> ?"
@@ -70,7 +72,7 @@ def _fenced(text: str) -> Iterator[tuple[int, int]]:
                 in_paragraph = is_text and not rest.startswith("    ")
         at = max(start, skip_to)
         while not fence and (at := text.find("```", at, end)) >= 0:
-            if span := re.compile(_WITHIN_A_LINE).match(text, at):
+            if span := fixed(_WITHIN_A_LINE).match(text, at):
                 yield span.span()
                 skip_to = span.end()
             at = max(at + 3, skip_to)

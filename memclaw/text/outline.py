@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from memclaw.core.model import ASSISTANT, USER, Parent, ParentKind, Passage
+from memclaw.core.patterns import fixed
 from memclaw.text.blocks import BOLD_LEVEL, MAX_LABEL_WORDS, Block, blocks_in
 from memclaw.text.passages import (
     MAX_QUOTE_CHARS,
@@ -23,11 +24,11 @@ MAX_PARENTS, MAX_PARENT_CHARS = 8, 200
 MAX_ROW_CHARS = 2000
 _TURNS_OF_A_SPEAKER = 4
 
-_STRUCTURE = re.compile(r"(?m)^[ \t]*+(?:[-*+•#>=_|]|\d{1,3}[.)])|[:：][*_ \t]*+$|\|")
-_MARKS = re.compile(r"^(?:[>\s]*(?:[-*+•]|\d{1,3}[.)])\s+)?[>\s]*(?:#{1,6}\s+|\[[ xX/-]\]\s+)?")
-_CALLOUT = re.compile(r"\[!([\w-]+)\][+-]?\s*(.*)")
-_LINK = re.compile(r"\[\[(?:[^][|]*\|)?([^][]*)\]\]|\[([^][]*)\]\([^()]*\)")
-_CELL = re.compile(r"((?:\\.|\[\[[^][]*\]\]|`[^`|]*`|[^|])*+)\|")
+_STRUCTURE = fixed(r"(?m)^[ \t]*+(?:[-*+•#>=_|]|\d{1,3}[.)])|[:：][*_ \t]*+$|\|")
+_MARKS = fixed(r"^(?:[>\s]*(?:[-*+•]|\d{1,3}[.)])\s+)?[>\s]*(?:#{1,6}\s+|\[[ xX/-]\]\s+)?")
+_CALLOUT = fixed(r"\[!([\w-]+)\][+-]?\s*(.*)")
+_LINK = fixed(r"\[\[(?:[^][|]*\|)?([^][]*)\]\]|\[([^][]*)\]\([^()]*\)")
+_CELL = fixed(r"((?:\\.|\[\[[^][]*\]\]|`[^`|]*`|[^|])*+)\|")
 
 
 def has_outline(text: str, paragraphs: Sequence[Passage]) -> bool:

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from memclaw.core.model import ASSISTANT, USER, Passage
+from memclaw.core.patterns import fixed
 from memclaw.text.roles import speaker_of
 
 MAX_PASSAGE_CHARS = 900
@@ -13,9 +13,9 @@ MAX_PASSAGE_CHARS = 900
 MAX_QUOTE_CHARS = 480
 
 TURN_COMMENT = "<!-- turn "
-_PARAGRAPH = re.compile(r"\S.*(?:\n[^\S\n]*\S.*)*")
-TURN_HEADING = re.compile(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
-_SPEAKER_LABEL = re.compile(r"(?:\*\*)?(\w{2,20}(?: [A-Z]\w{1,20})?)(?:\*\*)?:(?:\*\*)?\s")
+_PARAGRAPH = fixed(r"\S.*(?:\n[^\S\n]*\S.*)*")
+TURN_HEADING = fixed(r"### (\w[\w .-]{0,39}) \((\d{4}-\d\d-\d\d[^)\n]{0,30})\)")
+_SPEAKER_LABEL = fixed(r"(?:\*\*)?(\w{2,20}(?: [A-Z]\w{1,20})?)(?:\*\*)?:(?:\*\*)?\s")
 # Where to cut a long paragraph, from the best place to the worst.
 _BREAKS = ("\n- ", "\n", ". ", "? ", "! ", "。", "; ", ", ", " ")
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from memclaw.core.patterns import fixed
 from memclaw.language import language_of
 from memclaw.text.markdown import without_code
 from memclaw.text.private import blank_private
@@ -25,7 +26,7 @@ def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
     spans = []
     opening = re.match(_OPENING, paragraph)
     start = opening.end() if opening else 0
-    for end in re.compile(_END).finditer(paragraph, start):
+    for end in fixed(_END).finditer(paragraph, start):
         at = end.start()
         word = re.search(_LAST_WORD, paragraph[max(0, at - _MAX_ABBREVIATION_CHARS) : at])
         if not (

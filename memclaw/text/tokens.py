@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import re
+from memclaw.core.patterns import fixed
 
 # A few letters, up to three digits, or any other single character is one token.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,3}|[^ ]")
+_PIECE = fixed(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,3}|[^ ]")
 
 
 def count_tokens(text: str) -> int:

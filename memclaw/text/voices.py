@@ -13,6 +13,7 @@ from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Protocol
 
 from memclaw.core.model import ASSISTANT, SUMMARY
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.text.markdown import code_spans
@@ -36,7 +37,7 @@ MAX_GAME_PAUSE = timedelta(hours=6)
 _CUE_CHARS = 300
 _GONE = "\0"
 _PASTE = "pasted_content"
-_STOP = re.compile(r"[.!?](?=\s)|(?=\n\n)")
+_STOP = fixed(r"[.!?](?=\s)|(?=\n\n)")
 
 # What a terminal or a program printed has columns, frames, or more signs than words.
 _PRINTED = (
