@@ -1,4 +1,4 @@
-"""`consolidate`, `briefing` and `status` cost what is new or shown. Work is counted, not timed."""
+"""Commands cost what is new or shown. Work is counted, not timed."""
 
 import os
 import random
@@ -7,16 +7,19 @@ import shutil
 import sqlite3
 from collections import Counter
 from contextlib import closing, contextmanager
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from unittest import mock
 
 import pytest
 
 from memclaw.consolidate import promote, reversals, sketches
+from memclaw.context import latest
+from memclaw.core.errors import NotFoundError
 from memclaw.core.model import Chunk
 from memclaw.index import local, refresh
 from memclaw.index.database import Database
+from memclaw.library import library
 from memclaw.store.scan import Scanner
 from tests.support import NOW, Store
 
@@ -239,3 +242,32 @@ def test_status_counts_without_loading(store):
         counts = store.open().status()["counts"]
     assert (counts["memories"], counts["facts"]) == (50, 2)
     assert (work["from_json"], work["read"], work["sweeps"]) == (0, 0, 1)
+
+
+def test_ten_times_the_notes_and_logs_add_nothing_to_a_snapshot_or_a_lookup(tmp_path, monkeypatch):
+    monkeypatch.setattr(latest, "MAX_LISTED", 8)
+    monkeypatch.setattr(library, "MAX_NAMES_COMPARED", 8)
+    costs = []
+    for count in (40, 400):
+        store = Store(tmp_path / str(count))
+        memory = store.open()
+        for n in range(count):
+            note(store, f"n{n:03}", f"Batch {n} was fired.", tags=["kiln", f"t{n}"])
+        for n in range(count // 4):
+            when = (datetime.now(UTC) - timedelta(hours=n + 1)).isoformat()
+            memory.log([{"role": "user", "content": f"Fire {'x' * n}", "timestamp": when}], f"c{n}")
+        for path in store.path.glob("logs/*.md"):
+            os.utime(path, (LONG_AGO, LONG_AGO))
+        memory.index()
+        store.close()
+        with counting() as work:
+            memory = store.open()
+            assert f"kiln ({count})" in memory.snapshot()
+            assert "Batch 17 was" in memory.show("n017").text
+            with pytest.raises(NotFoundError, match="n017"):
+                memory.show("n017x")
+        costs.append(work)
+        store.close()
+    small, large = costs
+    assert (large["from_json"], large["read"]) == (small["from_json"], small["read"])
+    assert large["steps"] <= small["steps"] + 2 and large["sweeps"] == 0
