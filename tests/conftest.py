@@ -10,7 +10,19 @@ from tests.servers import ModelServer
 from tests.support import Store
 
 _REAL_HOME = Path.home()
-_STEERING = ("MEMCLAW_", "MEMORYCLAW_", "CLAUDE", "CODEX", "OPENCLAW_", "HERMES_", "XDG_", "GIT_")
+_STEERING = (
+    "MEMCLAW_",
+    "MEMORYCLAW_",
+    "CLAUDE",
+    "CODEX",
+    "GEMINI_",
+    "CURSOR_",
+    "COPILOT_",
+    "OPENCLAW_",
+    "HERMES_",
+    "XDG_",
+    "GIT_",
+)
 
 
 @pytest.fixture(autouse=True)

@@ -27,13 +27,16 @@ BUILT_IN = {
     "before-llm": "memclaw.hosts.before_llm",
     "claude-code": "memclaw.hosts.claude_code",
     "codex": "memclaw.hosts.codex",
+    "gemini": "memclaw.hosts.gemini",
+    "cursor": "memclaw.hosts.cursor",
+    "copilot": "memclaw.hosts.copilot",
     "chatgpt": "memclaw.hosts.chatgpt",
     "claude-ai": "memclaw.hosts.claude_ai",
     "openclaw": "memclaw.hosts.openclaw",
     "hermes": "memclaw.hosts.hermes",
     "markdown": "memclaw.hosts.markdown",
 }
-_WITH_WRAPPERS = ("claude-code", "codex", "openclaw")
+_WITH_WRAPPERS = ("claude-code", "codex", "openclaw", "gemini")
 
 # The reason for which a reader skips a conversation. An import of only such is no failure.
 INCOGNITO = "a conversation that its owner asked not to be remembered"

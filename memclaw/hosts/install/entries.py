@@ -105,9 +105,11 @@ def discard(table: Table, dotted_key: str) -> None:
         parent.pop(name, None)
 
 
-def add_hooks(settings: Table, host: str, invocation: Table) -> None:
+def add_hooks(
+    settings: Table, host: str, invocation: Table, timeouts: dict[str, int] = TIMEOUTS
+) -> None:
     """An earlier entry is changed where it stands, keeping a time-out that the user set."""
-    for event, timeout in TIMEOUTS.items():
+    for event, timeout in timeouts.items():
         groups = ensure(settings, f"hooks.{event}", list)
         ours = _our_handlers(groups, host)
         if not ours:
@@ -181,6 +183,11 @@ def _finds_this_package(python: Sequence[str]) -> bool:
         [*python, "-c", check, _PACKAGE], stdin=subprocess.DEVNULL, capture_output=True
     )
     return done.returncode == 0
+
+
+def hook_line(setup: Setup, host: str) -> str:
+    """For a host that hands it to a shell, which on Windows is PowerShell."""
+    return (powershell_line if setup.on_windows else shlex.join)([*setup.command, "hook", host])
 
 
 def powershell_line(words: Sequence[str]) -> str:
