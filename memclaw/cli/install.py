@@ -70,9 +70,10 @@ def _install_one(name: str, setup: Setup, *, dry_run: bool, as_json: bool) -> No
     warn(warnings)
     steps = _next_steps(host, setup)
     state = "is installed" if plan.changes else "was already installed"
+    has_switch = any(file.memory_switch for file in host.settings)
     summary = [
         f"memclaw {state} for {host.title}, with the store at {root}",
-        *[f"{host.title}'s own memory is off."] * setup.disable_default_memory,
+        *[f"{host.title}'s own memory is off."] * (setup.disable_default_memory and has_switch),
         "",
         "Next:",
         *(f"  {step}" for step in steps),

@@ -197,11 +197,10 @@ def _installation() -> Installation:
     general = entries.SettingsFile(
         folder / "settings.json", "JSON5", blockers, lambda _: None, ("memory", False)
     )
-    steps = (
-        "Start Copilot CLI again.",
-        f'Bring in your history: memclaw import copilot "{folder}"',
+    steps = ("Start Copilot CLI again.", "Bring in your history: memclaw import copilot")
+    return entries.Installation(
+        "Copilot CLI", folder, (hooks, servers, general), steps, program="copilot"
     )
-    return entries.Installation("Copilot CLI", folder, (hooks, servers, general), steps)
 
 
 _FORMAT = TranscriptFormat(read_turns, _is_silent)

@@ -221,11 +221,8 @@ def _installation() -> Installation:
         add_server,
         lambda settings: entries.remove_mcp_server(settings, _SERVER),
     )
-    steps = (
-        "Start a new chat in Cursor.",
-        f'Bring in your history: memclaw import cursor "{folder}"',
-    )
-    return entries.Installation("Cursor", folder, (hooks, servers), steps)
+    steps = ("Start a new chat in Cursor.", "Bring in your history: memclaw import cursor")
+    return entries.Installation("Cursor", folder, (hooks, servers), steps, program="cursor")
 
 
 HOST = Host(

@@ -269,11 +269,8 @@ def _installation() -> Installation:
     settings = entries.SettingsFile(
         folder / "settings.json", "JSON5", add, remove, ("experimental.autoMemory", False)
     )
-    steps = (
-        "Start Gemini CLI again.",
-        f'Bring in your history: memclaw import gemini "{folder}"',
-    )
-    return entries.Installation("Gemini CLI", folder, (settings,), steps)
+    steps = ("Start Gemini CLI again.", "Bring in your history: memclaw import gemini")
+    return entries.Installation("Gemini CLI", folder, (settings,), steps, program="gemini")
 
 
 def _warnings(settings: Table, command: str) -> list[str]:
