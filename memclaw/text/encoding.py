@@ -91,9 +91,12 @@ def set_legacy_encoding(store: str | os.PathLike[str], encoding: str) -> None:
 
 def legacy_encoding_at(path: str | os.PathLike[str]) -> str:
     """That of the innermost open store that holds this file or folder."""
-    inside = os.path.join(os.path.abspath(path), "")
-    store = max(filter(inside.startswith, list(_legacy_by_store)), key=len, default="")
-    return _legacy_by_store.get(store, DEFAULT_LEGACY_ENCODING)
+    # Upwards, not through the open stores: an application has one for each of its users.
+    place = os.path.abspath(path)
+    while not (encoding := _legacy_by_store.get(os.path.join(place, ""))):
+        if place == (place := os.path.dirname(place)):
+            return DEFAULT_LEGACY_ENCODING
+    return encoding
 
 
 def read_bytes(
