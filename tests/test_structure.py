@@ -23,7 +23,7 @@ LAYERS = (
     {"forget"},
     {"memory"},
     {"mcp", "web"},
-    {"team"},
+    {"integrations", "team"},
     {"cli"},
     {"__init__", "__main__"},
 )

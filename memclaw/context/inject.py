@@ -183,16 +183,11 @@ def with_working_memory(
     copies = [dict(message) for message in messages]
     if not prompt or is_switched_off() or not library.root.is_dir():
         return copies
-    held = one_line(" ".join(content_text(message.get("content")) for message in messages))
-
-    def is_present(item: Item) -> bool:
-        return all(quote[:120].partition(" … ")[0] in held for quote in item.quotes)
-
     injection = inject(
         library,
         prompt,
         host="api",
-        is_present=is_present,
+        is_present=presence_in(messages),
         history=spoken_history(chat_turns(messages[:last]), wrappers),
         budget=budget,
         working=working,
@@ -202,6 +197,12 @@ def with_working_memory(
         at = last + 1 if _holds_tool_result(messages[last]) else last
         copies.insert(at, {"role": role, "content": injection.text})
     return copies
+
+
+def presence_in(messages: Iterable[Mapping[str, Any]]) -> Callable[[Item], bool]:
+    """A test of whether the messages hold an item's words already."""
+    held = one_line(" ".join(content_text(message.get("content")) for message in messages))
+    return lambda item: all(quote[:120].partition(" … ")[0] in held for quote in item.quotes)
 
 
 def spoken_history(turns: Iterable[Turn], wrappers: tuple[Wrappers, ...]) -> list[Turn]:

@@ -39,6 +39,29 @@ def signatures(store):
     return entries
 
 
+def integrations(store):
+    """Of a class, only what it adds to the framework's own."""
+    from memclaw import integrations
+    from memclaw.integrations import langchain, openai_agents
+
+    entries = Entries()
+    for module in (integrations, langchain, openai_agents):
+        for name in module.__all__:
+            exported, path = getattr(module, name), f"{module.__name__}.{name}"
+            entries.add(path)
+            _add_signature(entries, path, exported)
+            for method, function in inspect.getmembers(exported, inspect.isfunction):
+                is_own = not any(hasattr(base, method) for base in exported.__bases__)
+                if is_own and (method == "__iter__" or not method.startswith("_")):
+                    entries.add(f"{path}.{method}", "method")
+                    _add_signature(entries, f"{path}.{method}", function)
+    memory = store.open()
+    memory.remember("Staging uses port 5544")
+    for key in langchain.MemoryRetriever(memory)._get_relevant_documents("staging")[0].metadata:
+        entries.add(f"Document.metadata.{key}")
+    return entries
+
+
 def _add_signature(entries, owner, function):
     for position, one in enumerate(inspect.signature(function).parameters.values()):
         if one.kind is one.VAR_POSITIONAL:

@@ -19,6 +19,7 @@ from tests.surface.entries import breaks, read_snapshot, write_section
 
 SECTIONS = {
     "signatures": declared.signatures,
+    "integrations": declared.integrations,
     "commands": declared.commands,
     "config": declared.config_keys,
     "variables": declared.variables,
