@@ -39,7 +39,7 @@
 #   deadline: 1             ## seconds that a hook may take
 #   memoryChars: 2200       ## the cap of MEMORY.md
 #   userChars: 1375         ## the cap of USER.md
-#   ownerSessions: []       ## OpenClaw session keys, besides the main one, that only you are in
+#   ownerSessions: []       ## keys of the OpenClaw or Hermes chats that only you are in
 
 ## What is written to logs/. A turn made while capture is off is never stored, not later either.
 # capture:

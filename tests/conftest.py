@@ -20,6 +20,8 @@ _STEERING = (
     "COPILOT_",
     "OPENCLAW_",
     "HERMES_",
+    "LOCALAPPDATA",
+    "OPENCODE",
     "XDG_",
     "GIT_",
 )

@@ -302,13 +302,13 @@ def find_inputs(
                 yield folder / name, prefix + name
 
     for place in places or [top]:
-        yield from walk(place, 0)
+        yield from walk(place, 0) if place.is_dir() else [(place, place.name)]
 
 
 def _top_and_places(source: ImportSource, path: Path) -> tuple[Path, list[Path]]:
     top = path / source.home if os.path.isdir(path / source.home) else path
     places = (found for place in source.places for found in sorted(top.glob(place)))
-    return top, [place for place in places if place.is_dir()]
+    return top, [place for place in places if place.is_dir() or source.wants(place.name)]
 
 
 def scope_of_folder(store: Path, capture: Capture, folder: str) -> str | None:

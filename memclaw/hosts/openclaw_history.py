@@ -42,6 +42,7 @@ from memclaw.hosts.transcripts import (
     as_text,
     input_errors,
     json_records,
+    read_only_database,
     scope_of_agent,
     unpacked,
     with_head,
@@ -147,18 +148,8 @@ def _steps(events: Iterable[Record]) -> Iterator[Turn]:
             yield Turn(SUMMARY, text, when, f"openclaw:{digest(when, text)}", is_aside=True)
 
 
-def _connect(path: Path) -> sqlite3.Connection:
-    # With no journal beside it the file is whole, and "immutable" creates none.
-    is_in_use = any(Path(f"{path}-{suffix}").exists() for suffix in ("wal", "journal"))
-    uri = f"{path.as_uri()}?mode=ro{'' if is_in_use else '&immutable=1'}"
-    connection = sqlite3.connect(uri, uri=True)
-    connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
-    connection.row_factory = sqlite3.Row
-    return connection
-
-
 def _stored_sessions(file: InputFile) -> Iterator[Transcript]:
-    with closing(_connect(file.path.resolve())) as database:
+    with closing(read_only_database(file.path.resolve())) as database:
         sql = database.execute
         if not sql("PRAGMA table_info(transcript_events)").fetchall():
             raise UnreadableError(f"a database without transcripts; name an {DATABASE}")
@@ -199,7 +190,7 @@ def _key_of_file(path: Path, id: str) -> tuple[str, str]:
         if key := _listed_keys(listing, listing.stat().st_mtime_ns).get(id):
             return key
     stored = path.parent.parent / "agent" / DATABASE
-    with suppress(sqlite3.Error), closing(_connect(stored)) as database:
+    with suppress(sqlite3.Error), closing(read_only_database(stored)) as database:
         return _stored_key(database, id)
     return "", ""
 

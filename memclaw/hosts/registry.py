@@ -33,6 +33,7 @@ BUILT_IN = {
     "chatgpt": "memclaw.hosts.chatgpt",
     "claude-ai": "memclaw.hosts.claude_ai",
     "openclaw": "memclaw.hosts.openclaw",
+    "opencode": "memclaw.hosts.opencode",
     "hermes": "memclaw.hosts.hermes",
     "markdown": "memclaw.hosts.markdown",
 }

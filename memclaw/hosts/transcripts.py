@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import sqlite3
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
+from pathlib import Path
 from types import ModuleType
 from typing import IO, Any
 
@@ -157,6 +159,16 @@ def with_head(
     return head, chain(head, records)
 
 
+def read_only_database(path: Path) -> sqlite3.Connection:
+    # With no journal beside it the file is whole, and "immutable" creates none.
+    is_in_use = any(Path(f"{path}-{suffix}").exists() for suffix in ("wal", "journal"))
+    uri = f"{path.as_uri()}?mode=ro{'' if is_in_use else '&immutable=1'}"
+    connection = sqlite3.connect(uri, uri=True)
+    connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
+    connection.row_factory = sqlite3.Row
+    return connection
+
+
 def unpacked(stream: IO[bytes]) -> IO[bytes]:
     reader: IO[bytes] = zstd_module().ZstdFile(stream)
     return reader
@@ -173,7 +185,6 @@ def zstd_module() -> ModuleType:
 def input_errors() -> tuple[type[Exception], ...]:
     """What damaged, encrypted or vanished input makes the libraries raise."""
     import lzma
-    import sqlite3
     import zipfile
     import zlib
 

@@ -170,3 +170,20 @@ def test_an_installed_hook_loads_no_slow_library(store, home, tmp_path, host):
         event = {"hook_event_name": "UserPromptSubmit", "prompt": QUESTION, "session_id": "s1"}
         payload, avoided = event | {"transcript_path": str(transcript)}, set()
     assert not loaded_by(command, payload) & {*SLOW, *LATE, *avoided}
+
+
+@pytest.mark.parametrize(
+    ("host", "file"),
+    [("opencode", ".config/opencode/plugins"), ("hermes", "hermes/plugins/memclaw")],
+)
+def test_a_copied_plugins_hook_loads_no_slow_library(store, home, monkeypatch, host, file):
+    monkeypatch.setenv("HERMES_HOME", str(home / "hermes"))
+    store.note("billing", DECISION)
+    store.run("install", host)
+    asked = {"info": {"role": "user"}, "parts": [{"type": "text", "text": QUESTION}]}
+    payload = {"event": "prompt"} | {
+        "opencode": {"session": {"id": "s1"}, "messages": [asked]},
+        "hermes": {"session_id": "s1", "platform": "cli", "prompt": QUESTION},
+    }[host]
+    command = [*load(home / file / "memclaw.json")["command"], "hook", host]
+    assert not loaded_by(command, payload) & {*SLOW, *LATE}

@@ -15,7 +15,7 @@ from memclaw.core.records import NamedTuple
 from memclaw.store.config import absolute
 
 Table = dict[str, Any]
-Syntax = Literal["JSON", "JSON5", "TOML"]
+Syntax = Literal["JSON", "JSON5", "TOML", "YAML"]
 # Takes each settings file's content by its path, and returns warnings.
 Check = Callable[[Mapping[Path, Table]], list[str]]
 # Seconds. A hook keeps its own, shorter deadline; Codex allows SessionEnd three at most.
@@ -140,6 +140,20 @@ def set_mcp_server(settings: Table, dotted_key: str, setup: Setup) -> None:
 def remove_mcp_server(settings: Table, dotted_key: str) -> None:
     if runs_memclaw(look_up(settings, dotted_key), "mcp"):
         discard(settings, dotted_key)
+
+
+def command_file(path: Path) -> SettingsFile:
+    """Tells the copied plugin beside it how to start memclaw, and whether that serves MCP."""
+
+    def add(settings: Table, setup: Setup) -> list[str]:
+        settings.update(command=list(setup.command), mcp=setup.with_mcp)
+        return []
+
+    def remove(settings: Table) -> None:
+        for key in ("command", "mcp"):
+            discard(settings, key)
+
+    return SettingsFile(path, "JSON", add, remove)
 
 
 def _handlers(group: object) -> list[Any]:

@@ -13,21 +13,35 @@ from pathlib import Path
 from typing import Any, Literal
 
 import json5
+import yaml
 
 from memclaw.core.errors import FileError
 from memclaw.core.records import NamedTuple
 from memclaw.hosts.install.entries import Syntax, Table
 from memclaw.store.files import failing_clearly, remove, write_atomically
 from memclaw.store.json_editor import rewrite_json
+from memclaw.store.yaml_text import YamlError, with_value
 from memclaw.text.encoding import decode
 from memclaw.text.secrets import redact
 
 LEFT_ALONE = "Nothing was changed. Correct the file and run the command again."
 
+
+def _parse_yaml(text: str) -> Any:
+    try:
+        data = yaml.safe_load(text)
+    except yaml.YAMLError as error:
+        mark = getattr(error, "problem_mark", None)
+        problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+        raise ValueError(f"line {mark.line + 1}: {problem}" if mark else problem) from error
+    return {} if data is None else data
+
+
 _PARSERS: dict[Syntax, Callable[[str], Any]] = {
     "JSON": json.loads,
     "JSON5": json5.loads,
     "TOML": tomllib.loads,
+    "YAML": _parse_yaml,
 }
 
 
@@ -47,7 +61,7 @@ class SettingsDocument:
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self._path, self._syntax, self._content = path, syntax, content
         self._saved = decode(content or b"", str(path))
-        blank = "" if syntax == "TOML" else "{}\n"
+        blank = "" if syntax in ("TOML", "YAML") else "{}\n"
         self._text = self._saved.text if self._saved.text.strip() else blank
         try:
             data = _PARSERS[syntax](self._text)
@@ -65,16 +79,31 @@ class SettingsDocument:
         try:
             if self._syntax == "TOML":
                 text = _rewrite_toml(self._text, self.data, data)
+            elif self._syntax == "YAML":
+                text = _rewrite_yaml(self._text, self.data, data)
             else:
                 text = rewrite_json(self._text, self.data, data, _PARSERS[self._syntax])
             # The host must never be handed a file that says something else.
             if _PARSERS[self._syntax](text) != data:
                 raise ValueError("the result would differ")
-        except ValueError as error:
+        except (ValueError, YamlError) as error:
             problem = f"cannot be edited safely in its present layout ({error})"
             fix = "Nothing was changed. Reformat the file and run the command again."
             raise FileError(self._path, problem, fix=fix) from error
         return self._saved.encode(text)
+
+
+def _rewrite_yaml(text: str, old: Table, new: Table, path: tuple[str, ...] = ()) -> str:
+    for key in old | new:
+        before, after = old.get(key), new.get(key)
+        if before == after:
+            continue
+        if isinstance(after, dict) and after:
+            inner = before if isinstance(before, dict) else {}
+            text = _rewrite_yaml(text, inner, after, (*path, key))
+        else:
+            text = with_value(text, (*path, key), after)
+    return text
 
 
 def _rewrite_toml(text: str, old: Table, new: Table) -> str:
