@@ -24,3 +24,7 @@ class HostChoice(click.Choice[str]):
         if value in BUILT_IN and getattr(load_host(value), self._feature):
             return str(value)
         return super().convert(value, param, ctx)
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        """With spaces, or the usage line would break in the middle of a name."""
+        return (super().get_metavar(param, ctx) or "").replace("|", " | ")
