@@ -51,6 +51,9 @@ _ROLES = {
     "AgentMessage": ASSISTANT,
 }
 _SHELLS = ("shell", "shell_command", "local_shell", "exec_command")
+# It runs a script that calls the real tools, each of which is then recorded as an item.
+_SCRIPT_TOOL = "exec"
+_ITEM_TOOLS = {"FileChange": "apply_patch", "WebSearch": "web_search", "ImageView": "view_image"}
 _FAILURES = ("failed", "declined")
 _ROLLOUT_FOLDERS = ("sessions", "archived_sessions")
 _UUID_CHARS = 36
@@ -70,7 +73,9 @@ def turns_of(records: Iterable[Record]) -> Iterator[Turn]:
 
 
 def _is_silent(line: bytes) -> bool:
-    return b'"response_item"' in line or b'"CommandExecution"' in line
+    return any(
+        kind in line for kind in (b'"response_item"', b'"CommandExecution"', b'"McpToolCall"')
+    )
 
 
 def _steps(records: Iterable[Record]) -> Iterator[tuple[Turn | None, object, list[object]]]:
@@ -130,6 +135,9 @@ def _step(record: Record) -> Turn | None:
     kind = as_text(payload.get("type"))
     if record.get("type") == "response_item" and kind.endswith("_call"):
         name = as_text(payload.get("name")) or kind.removesuffix("_call")
+        if name == _SCRIPT_TOOL and kind == "custom_tool_call":
+            return None
+        name = "__".join(filter(None, (_mcp_namespace(payload), name)))
         id = digest(stamp, name, as_text(payload.get("call_id")))
         if name in _SHELLS:
             command = _command(payload)
@@ -144,10 +152,11 @@ def _step(record: Record) -> Turn | None:
             text = text.partition("\n")[2]
         return Turn(SUMMARY, text, parse_when(stamp), f"codex:{digest(text)}", is_aside=True)
     item = as_record(payload.get("item")) if kind == "item_completed" else payload
-    if item.get("type") in ("FileChange", "patch_apply_end"):
-        changes = as_record(item.get("changes"))
-        moved = filter(None, (as_text(as_record(one).get("move_path")) for one in changes.values()))
-        return None if _has_failed(item) else Turn(ASSISTANT, "", edited=(*changes, *moved))
+    if tools := _called_by_script(item):
+        id = f"codex:{digest(stamp, as_text(item.get('id')))}"
+        return Turn(ASSISTANT, "", parse_when(stamp), id, tools, _files_changed(item))
+    if edited := _files_changed(item):
+        return Turn(ASSISTANT, "", edited=edited)
     role = _ROLES.get(as_text(item.get("type")))
     if record.get("type") != "event_msg" or not role:
         return None
@@ -162,11 +171,41 @@ def _step(record: Record) -> Turn | None:
     return Turn(role, text, parse_when(stamp), f"codex:{digest(*place, role, text)}")
 
 
+def _mcp_namespace(call: Record) -> str:
+    namespace = as_text(call.get("namespace"))
+    return namespace.rstrip("_") if namespace.startswith("mcp__") else ""
+
+
+def _called_by_script(item: Record) -> tuple[str, ...]:
+    """A direct call has an item too, under the id of a record that has named it already."""
+    if not as_text(item.get("id")).startswith(f"{_SCRIPT_TOOL}-"):
+        return ()
+    kind = as_text(item.get("type"))
+    if kind == "CommandExecution":
+        return shell_call_names("exec_command", _command_line(item))
+    if kind == "McpToolCall":
+        return (f"mcp__{as_text(item.get('server'))}__{as_text(item.get('tool'))}",)
+    name = _ITEM_TOOLS.get(kind) or as_text(item.get("tool"))
+    return (name,) if name else ()
+
+
+def _files_changed(item: Record) -> tuple[str, ...]:
+    if item.get("type") not in ("FileChange", "patch_apply_end") or _has_failed(item):
+        return ()
+    changes = as_record(item.get("changes"))
+    moved = (as_text(as_record(one).get("move_path")) for one in changes.values())
+    return (*changes, *filter(None, moved))
+
+
 def _command(call: Record) -> str:
     try:
         arguments = as_record(call.get("action") or json.loads(as_text(call.get("arguments"))))
     except (ValueError, RecursionError):
         return ""
+    return _command_line(arguments)
+
+
+def _command_line(arguments: Record) -> str:
     command = arguments.get("command") or arguments.get("cmd")
     if not isinstance(command, list):
         return as_text(command)

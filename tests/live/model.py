@@ -73,6 +73,7 @@ def _messages(text, _request):
 def _responses(text, _request):
     content = [{"type": "output_text", "text": text}]
     item = {"type": "message", "role": "assistant", "id": "m", "content": content}
+    item = text if isinstance(text, dict) else item  # a tool call
     usage = {"input_tokens": 100, "output_tokens": 10, "total_tokens": 110}
     return [
         {"type": "response.created", "response": {"id": "r"}},

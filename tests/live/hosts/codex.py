@@ -27,8 +27,7 @@ def ask(prompt):
     run_host("codex", "exec", "--skip-git-repo-check", prompt)
 
 
-def trust_hooks():
-    """With the digests that Codex stores when its user trusts them."""
+def listed_hooks():
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen(["codex", "app-server"], **pipes) as server:
 
@@ -38,7 +37,12 @@ def trust_hooks():
             return next(one for one in map(json.loads, server.stdout) if one.get("id") == method)
 
         call("initialize", clientInfo={"name": "test", "version": "1"})
-        hooks = call("hooks/list", cwds=[os.getcwd()])["result"]["data"][0]["hooks"]
+        return call("hooks/list", cwds=[os.getcwd()])["result"]["data"][0]["hooks"]
+
+
+def trust_hooks():
+    """With the digests that Codex stores when its user trusts them."""
+    hooks = listed_hooks()
     with (Path.home() / ".codex/config.toml").open("a") as config:
         for hook in hooks:
             if f'"{hook["key"]}"' not in Path(config.name).read_text():
