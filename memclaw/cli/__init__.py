@@ -37,4 +37,5 @@ def _run_if_hook(arguments: list[str], started: float) -> None:
     if words[:1] == ["hook"]:
         from memclaw.hosts.hook import run_hook
 
-        run_hook("".join(words[1:2]), options.get("--store"), options.get("--config"), started)
+        store, config = options.get("--store"), options.get("--config")
+        run_hook("".join(words[1:2]), store, config, started, is_plugin="--plugin" in arguments)

@@ -25,11 +25,18 @@ from memclaw.memory import Memory
 from memclaw.store.switches import CAPTURE, host_saves_nothing
 from memclaw.text.tokens import count_tokens
 
+_plugin_option = click.option(
+    "--plugin",
+    is_flag=True,
+    help="For Claude Code's plugin: do nothing if its settings run memclaw too.",
+)
+
 
 # Only its help is ever used: `main` runs hooks before click is imported.
 @click.command()
 @click.argument("host", type=HostChoice("hook"))
-def hook(host: str) -> None:
+@_plugin_option
+def hook(host: str, plugin: bool) -> None:
     """Answer an agent's hook: JSON in, JSON out, always exit 0.
 
     before-llm reads {"prompt", "cwd"?, "conversation"?, "history"?} and prints {"context": TEXT}.
@@ -88,9 +95,17 @@ def _report_entries(as_json: bool, entries: list[str]) -> None:
 
 @click.command()
 @view_options
+@_plugin_option
 @click.pass_context
-def mcp(ctx: click.Context, /, **view: Any) -> None:
+def mcp(ctx: click.Context, /, plugin: bool, **view: Any) -> None:
     """Serve the memory tools to an agent over stdio."""
+    if plugin:
+        from memclaw.hosts.claude_code import plugin_stands_back
+        from memclaw.mcp.idle import serve_nothing
+
+        if plugin_stands_back(as_server=True):
+            serve_nothing(sys.stdin.buffer, sys.stdout.buffer)
+            return
     if find_spec("mcp") is None:
         raise MemclawError(missing_extra("The MCP server", "mcp"))
     from memclaw.mcp.handshake import shake_hands

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -26,6 +26,7 @@ from memclaw.capture.turns import (
 )
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.hosts.claude_guests import guest_of, serve_guest
 from memclaw.hosts.history import TranscriptFormat, latest_turns
 from memclaw.hosts.hook import INDEXED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.registry import Host, ImportSource
@@ -66,6 +67,23 @@ _HOSTS_ADVICE = (
 )
 _INTERRUPTION = r"\A\[Request interrupted by [\w ]*\]\s*"
 _SERVER = "mcpServers.memclaw"
+
+
+def _hook(call: HookCall, payload: Payload) -> Reply:
+    if call.is_plugin and plugin_stands_back():
+        return None
+    if guest := guest_of(payload):
+        return serve_guest(guest, call, payload, handle_event)
+    return handle_event(_FORMAT, call, payload)
+
+
+def plugin_stands_back(*, as_server: bool = False) -> bool:
+    """The settings win, since they name their store. Where they have only hooks, the plugin's
+    server stands back too, or it might serve another store."""
+    from memclaw.hosts.install.presence import claude_has_hooks, claude_has_server
+
+    host = _installation()
+    return claude_has_hooks(host) or (as_server and claude_has_server(host))
 
 
 def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> Reply:
@@ -330,6 +348,15 @@ def _installation() -> Installation:
         entries.set_mcp_server(settings, _SERVER, setup)
         return []
 
+    def enabled_plugins(settings: Mapping[Path, Table]) -> list[str]:
+        plugins = as_record(settings[hooks.path].get("enabledPlugins"))
+        return [
+            f"The plugin {name} goes on recalling and capturing, with the default store. "
+            f"To stop that too: claude plugin uninstall {name}"
+            for name, is_enabled in plugins.items()
+            if is_enabled and name.startswith("memclaw@")
+        ]
+
     folder = entries.path_from_environment("CLAUDE_CONFIG_DIR", "~/.claude")
     hooks = entries.SettingsFile(
         folder / "settings.json",
@@ -348,7 +375,9 @@ def _installation() -> Installation:
         "Start a new Claude Code conversation.",
         "Bring in your history: memclaw import claude-code",
     )
-    return entries.Installation("Claude Code", folder, (hooks, servers), steps, program="claude")
+    return entries.Installation(
+        "Claude Code", folder, (hooks, servers), steps, program="claude", remains=enabled_plugins
+    )
 
 
 _WRAPPERS = Wrappers(
@@ -367,7 +396,7 @@ _FORMAT = TranscriptFormat(
 )
 HOST = Host(
     wrappers=_WRAPPERS,
-    hook=partial(handle_event, _FORMAT),
+    hook=_hook,
     install=_installation,
     history=ImportSource(
         _wants,

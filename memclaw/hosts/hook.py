@@ -157,8 +157,14 @@ class HookCall:
         self.settings, self.run = configuration.settings, deadline.run
         self.root, self._is_salvaged = configuration.root, is_salvaged
         self.session: Session | None = None
+        # The host's plugin runs this hook, and not an entry in its settings.
+        self.is_plugin = False
         # For the user's own eyes, where the host has a way.
         self.switch_warnings = [text for text in configuration.warnings if UNTIL_MENDED in text]
+
+    def hand_over(self, name: str, host: Host) -> None:
+        """The call came from that host, through the hooks of this one."""
+        self._name, self._wrappers = name, all_wrappers(host)
 
     def open_session(
         self,
@@ -232,7 +238,9 @@ def text_in(payload: Payload, key: str) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def run_hook(name: str, store: str | None, config: str | None, started: float) -> NoReturn:
+def run_hook(
+    name: str, store: str | None, config: str | None, started: float, *, is_plugin: bool = False
+) -> NoReturn:
     """`started` is the monotonic time at which the process began."""
     deadline = Deadline(started, InjectionSettings().deadline)
     root: Path | None = None
@@ -282,6 +290,7 @@ def run_hook(name: str, store: str | None, config: str | None, started: float) -
         reply = None
         call = start_up(prepare)
         if call and (handle := host.hook):
+            call.is_plugin = is_plugin
             reply = deadline.run("the hook", _HANDLED_BY, lambda: handle(call, _read_payload()))
         if (reply := reply or host.empty_reply) is not None:
             _write(1, json.dumps(reply) + "\n")

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import shlex
-import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -190,6 +189,8 @@ def memclaw_command(store: Path, config: Path) -> tuple[str, ...]:
 
 def _finds_this_package(python: Sequence[str]) -> bool:
     """False when memclaw runs from a checkout or through PYTHONPATH without being installed."""
+    import subprocess
+
     check = (
         "import memclaw, os, sys; sys.exit(not os.path.samefile(*memclaw.__path__, sys.argv[1]))"
     )
@@ -223,7 +224,7 @@ def runs_memclaw(entry: object, *subcommand: str) -> bool:
 
     A user's own pipeline or wrapper around memclaw does not count.
     """
-    words = _words(entry)
+    words = words_of(entry)
     if tuple(words[-len(subcommand) :]) != subcommand:
         return False
     program, *arguments = words
@@ -237,7 +238,7 @@ def runs_memclaw(entry: object, *subcommand: str) -> bool:
     return False
 
 
-def _words(entry: object) -> list[str]:
+def words_of(entry: object) -> list[str]:
     if not isinstance(entry, dict) or not isinstance(command := entry.get("command"), str):
         return []
     if isinstance(entry.get("args"), list):

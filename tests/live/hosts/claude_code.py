@@ -7,12 +7,16 @@ PROGRAM, VARIABLE = "claude", "MEMCLAW_TEST_CLAUDE"
 
 
 def set_up(url):
+    use_model(url)
+    memclaw("install", "claude-code")
+
+
+def use_model(url):
     os.environ.update(
         ANTHROPIC_BASE_URL=url,
         ANTHROPIC_API_KEY="stand-in",
         CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC="1",
     )
-    memclaw("install", "claude-code")
 
 
 def ask(prompt):
