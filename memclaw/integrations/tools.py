@@ -45,9 +45,12 @@ class MemoryTool(NamedTuple):
                 for one in error.errors()
             )
             return _failed(" ".join(problems))
+        arguments = dict(read)
+        if owner.store_name:  # a user's store is one scope, and the server's folder is no project
+            arguments.pop("scope", None)
         functions = {tool.function.__name__: tool.function for tool in define_tools(owner.open)}
         try:
-            return Outcome(functions[self.name](**dict(read)))
+            return Outcome(functions[self.name](**arguments))
         except Exception as error:
             # The other errors refuse a request, which is for the model to mend.
             if isinstance(error, FileError) or not isinstance(error, MemclawError):

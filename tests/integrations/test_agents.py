@@ -117,6 +117,11 @@ def test_a_tool_tells_the_model_what_was_wrong(async_agent_on, users):
     assert "Give either an id or a query" in use("ada", "memory_forget")
 
 
+def test_a_users_memory_has_no_projects(async_agent_on, users):
+    saved = async_agent_on(users).use("ada", "memory_write", text="Keeps bees", scope="project")
+    assert saved.endswith("in the scope global.")
+
+
 def test_nothing_of_one_user_reaches_another(async_agent_on, users):
     agent, ada = async_agent_on(users), users.open("ada")
     id = furnished(ada)
