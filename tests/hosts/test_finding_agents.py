@@ -136,6 +136,7 @@ def test_a_plug_ins_agent_is_found_and_a_broken_plug_in_is_a_warning(store, user
     [
         ("claude-code", "CLAUDE_CONFIG_DIR", ".claude", "projects/p/memory/kiln.md"),
         ("openclaw", "OPENCLAW_STATE_DIR", ".openclaw", "workspace/MEMORY.md"),
+        ("hermes", "HERMES_HOME", ".hermes", "memories/MEMORY.md"),
     ],
 )
 def test_import_finds_its_own_path(
