@@ -21,7 +21,7 @@ from memclaw.capture.turns import Turn, Wrappers, digest, parse_when
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
 from memclaw.hosts.history import TranscriptFormat
-from memclaw.hosts.hook import FINISHED_BY, HookCall, Payload, Reply, text_in
+from memclaw.hosts.hook import FINISHED_BY, INDEXED_BY, HookCall, Payload, Reply, text_in
 from memclaw.hosts.prompts import answer_prompt
 from memclaw.hosts.registry import Host, ImportSource
 from memclaw.hosts.state import ConversationState
@@ -81,11 +81,20 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
             session.forget()
             state.write("compression", {"summaries": sorted(known | summaries)})
 
+    def forget_if_unanswered() -> None:
+        """The host takes back a prompt that fails or is cancelled, and the snapshot with it."""
+        if session.has_snapshot() and os.path.isfile(path):
+            with open(path, "rb") as file:
+                is_answered = any(turn.role == ASSISTANT for turn in read_turns(file))
+            if not is_answered:
+                session.forget()
+
     path = text_in(payload, "transcript_path") or ""
     transcript = (path, TranscriptFormat(read_and_watch, _is_silent)) if path else None
     output: Record = {}
     if event == "BeforeAgent":
         prompt = _as_typed(text_in(payload, "prompt") or "")
+        call.run("reading the chat", INDEXED_BY, forget_if_unanswered)
         if context := answer_prompt(call, session, prompt, transcript, with_snapshot=True):
             output["hookSpecificOutput"] = {"hookEventName": event, "additionalContext": context}
         if call.switch_warnings:

@@ -225,6 +225,15 @@ def test_gemini_compression_repeats_no_turn_and_brings_the_snapshot_back(
     assert "Got it" not in logs(store)
 
 
+def test_gemini_gets_the_snapshot_again_after_a_cancelled_first_prompt(store, start):
+    store.run("snapshot", "add", "user", PREFERENCE)
+    agent = start(Gemini)
+    assert PREFERENCE in str(agent.fire("BeforeAgent", prompt=PROMPT))
+    agent.append({"$patch": {"removeIds": [agent.record("user", [{"text": PROMPT}])["id"]]}})
+    assert PREFERENCE in agent.say(QUESTION, REPLY)
+    assert said(store, PROMPT, QUESTION, REPLY) == [1, 1, 1]
+
+
 def test_gemini_without_a_chat_file_logs_the_events(store, start):
     agent = start(Gemini)
     agent.fire("BeforeAgent", prompt=PROMPT, transcript_path="")
