@@ -56,6 +56,8 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
         return {"is_owners": room is None}
     # A gateway's own folder is no project of the chat.
     cwd = None if chat else text_in(payload, "cwd")
+    # A session can move into a group, and its frozen snapshot must not move with it.
+    conversation = f"{conversation} in {room}" if room else conversation
     session = call.open_session(conversation, cwd=cwd, room=room)
     session.is_scripted = payload.get("is_headless") is True or payload.get("platform") == "webhook"
     prompt = re.sub(_LEADING_NOTES, "", text_in(payload, "prompt") or "")

@@ -133,6 +133,11 @@ def test_another_chat_sees_and_keeps_only_its_own(store, drive, memories, projec
     assert "Oakhollow" not in owners and "linter" not in owners
 
 
+def test_a_session_that_moves_into_a_group_leaves_its_snapshot_behind(drive, memories):
+    assert "metric" in drive(SNAPSHOT)[0]
+    assert drive(SNAPSHOT, **chat("agent:main:telegram:group:77")) == [""]
+
+
 def test_a_listed_chat_is_the_owners(store, drive, memories):
     store.write("config.yaml", f"injection: {{deadline: 30, ownerSessions: ['{OWNERS_KEY}']}}\n")
     recalled, tools = drive(ask(QUESTION), TOOLS, **chat(OWNERS_KEY))
@@ -154,6 +159,7 @@ def test_a_machines_run_gets_and_leaves_nothing(store, drive, memories, how):
     [
         ({}, True),
         ({"arguments": ["chat", "-Qq"]}, False),
+        ({"arguments": ["-z", RULE]}, False),
         ({"env": {"HERMES_INTERACTIVE": ""}}, False),
     ],
 )

@@ -156,13 +156,13 @@ def _working_directory() -> str:
     with suppress(ImportError, OSError):
         from agent.runtime_cwd import resolve_agent_cwd  # type: ignore[import-not-found]
 
-        return os.path.abspath(resolve_agent_cwd())
+        return os.path.abspath(str(resolve_agent_cwd()))
     return os.path.abspath(os.environ.get("TERMINAL_CWD") or ".")
 
 
 def _is_headless() -> bool:
     """`hermes -z`, `hermes chat -q`, and a program that uses Hermes as a library."""
-    has_query = any(re.match(r"-[A-Za-z]*q|--query", word) for word in sys.argv[1:])
+    has_query = any(re.match(r"-[A-Za-z]*[qz]|--query|--oneshot", word) for word in sys.argv[1:])
     return has_query or not os.environ.get("HERMES_INTERACTIVE")
 
 
