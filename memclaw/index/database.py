@@ -15,7 +15,7 @@ from memclaw.language.analyzer import ANALYZER_VERSION, TERM_PUNCTUATION
 from memclaw.store.files import make_folder, remove
 
 # Raise the number whenever the tables, or what is read from a file, change.
-VERSION = f"schema 8, analyzer {ANALYZER_VERSION}"
+VERSION = f"schema 9, analyzer {ANALYZER_VERSION}"
 _UNWIPED = f"{VERSION}, with old bytes"
 _EMBEDDED_PRIVATE_TEXT = ("schema 1,", "schema 2,", "schema 3,", "schema 4,")
 MAX_EMPTIED_BYTES = 20_000_000
@@ -49,7 +49,7 @@ _INDEXES = (
     "CREATE INDEX chunks_by_time ON chunks (seconds)",
     "CREATE INDEX chunks_by_source ON chunks (source) WHERE source IS NOT NULL",
     "CREATE INDEX feedback_by_time ON chunks (seconds) WHERE type = 'feedback'",
-    "CREATE INDEX logs_by_time ON chunks (seconds) WHERE kind = 'log' AND number = 0",
+    "CREATE INDEX logs_by_time ON chunks (scope, seconds, id) WHERE kind = 'log' AND number = 0",
     "CREATE INDEX clues_by_size ON clues (scope, members DESC)",
     "CREATE INDEX files_with_problems ON files (id) WHERE problems IS NOT NULL",
     "CREATE INDEX folders_with_problems ON folders (id) WHERE problems IS NOT NULL",

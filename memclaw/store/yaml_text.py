@@ -17,7 +17,7 @@ MAX_VALUES = 200_000
 
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _PLAIN = r"\w[\w./+-]*+(?:[ :][\w./+-]++)*+"
-_SCALAR = rf'(?:"([^"\\]*)"|({_PLAIN}))'
+_SCALAR = rf'(?:"((?:[^"\\]++|\\["\\])*+)"|({_PLAIN}))'
 _FLAT_LINE = fixed(
     rf"(\w{{1,80}}): (?:\[({_PLAIN}(?:, {_PLAIN})*+)\]|(?:\{{(\w{{1,80}}): )?{_SCALAR}(?(3)\}}))"
 )
@@ -91,6 +91,8 @@ def load_flat(text: str) -> dict[str, Any] | None:
         values = items.split(", ") if items else [plain or "text"]
         if not _NULLS.isdisjoint((key, inner_key, *values)):
             return None
+        if quoted and "\\" in quoted:  # these two escapes mean the same in JSON
+            quoted = json.loads(f'"{quoted}"')
         value = values if items else plain or quoted
         fields[key] = {inner_key: value} if inner_key else value
     return fields
