@@ -20,7 +20,8 @@ from memclaw.team.publication import OnConflict
 from memclaw.team.service import Team
 from memclaw.web.api import bearer_token, create_api
 from memclaw.web.guards import is_api
-from memclaw.web.pages import TOKEN_COOKIE, add_pages
+from memclaw.web.pages import add_pages
+from memclaw.web.sign_in import TOKEN_COOKIE
 
 MAX_BATCH = 500
 

@@ -55,6 +55,10 @@ class LocalBackend:
         except (OSError, ValueError):
             return None
 
+    def require_inside(self, id: str) -> None:
+        if not self.real_id(id):
+            raise ForbiddenError(f"{id} is a link out of the store. Use the command line.")
+
     def may_show(self, id: str) -> bool:
         """Only markdown and skills, so that no link leads to the config, a token or the index."""
         real = self.real_id(id)

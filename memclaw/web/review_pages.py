@@ -1,0 +1,77 @@
+"""The review of pending facts, suggested aliases and draft skills."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+
+from memclaw.core.errors import ConflictError, InvalidValueError, MemclawError
+from memclaw.store.layout import ALIASES_FILE, PENDING_FILE
+from memclaw.store.skills import DRAFT, UNREADABLE, Skill
+from memclaw.web.api import Document
+from memclaw.web.guards import Form
+from memclaw.web.local_backend import LocalBackend
+from memclaw.web.templating import redirect, render
+
+MAX_PENDING = 200
+_FACT_OUTCOMES = {"accept": "accepted", "reject": "rejected", "supersede": "superseded"}
+_SKILL_OUTCOMES = {"approve": "approved", "reject": "rejected"}
+
+
+def add_review(app: FastAPI, backend: LocalBackend) -> None:
+    memory = backend.memory
+
+    def drafts() -> list[tuple[Skill, Document | None]]:
+        return [
+            (skill, None if skill.problem else backend.document(skill.path).public())
+            for skill in memory.skills()
+            if skill.status in (DRAFT, UNREADABLE) and backend.may_show(skill.path)
+        ]
+
+    @app.get("/review")
+    def review(request: Request) -> Response:
+        problems: list[str] = []
+
+        def gathered(find: Callable[[], Sequence[Any]]) -> Sequence[Any]:
+            """A dead embedding server must not cost the other two lists."""
+            try:
+                return find()
+            except MemclawError as error:
+                problems.append(str(error))
+                return ()
+
+        pending = gathered(memory.pending_facts) if backend.may_show(PENDING_FILE) else ()
+        suggestions = [one for one in gathered(memory.suggest_aliases) if backend.may_show(one.id)]
+        return render(
+            request,
+            "review",
+            store=backend.title,
+            pending=pending[:MAX_PENDING],
+            pending_count=len(pending),
+            suggestions=suggestions,
+            skills=gathered(drafts),
+            problems=problems,
+        )
+
+    @app.post("/review/fact")
+    def settle_fact(form: Form) -> Response:
+        backend.require_inside(PENDING_FILE)
+        memory.review(form["id"], form["action"])
+        return redirect("/review", done=_FACT_OUTCOMES[form["action"]])
+
+    @app.post("/review/alias")
+    def add_alias(form: Form) -> Response:
+        backend.require_inside(ALIASES_FILE)
+        memory.add_aliases(form["word"], form["alias"])
+        return redirect("/review", done="aliased")
+
+    @app.post("/review/skill")
+    def settle_skill(form: Form) -> Response:
+        if (action := form["action"]) not in _SKILL_OUTCOMES:
+            raise InvalidValueError(f"{action!r} is not an action. Use approve or reject.")
+        # What is approved must be what was read, since an agent will follow it.
+        versions = {file.id: file.version for _, file in drafts() if file}
+        if versions.get(form["path"]) != form["version"]:
+            raise ConflictError(f"{form['path']} has changed or is settled. Open the review again.")
+        memory.review_skill(form["path"], approve=action == "approve")
+        return redirect("/review", done=_SKILL_OUTCOMES[action])
