@@ -240,15 +240,14 @@ class SqliteReader:
         """The id and the summary of the logs begun last, in the global scope or in the others."""
         named = self._sql("SELECT id FROM scopes WHERE (name = ?) = ?", (GLOBAL, is_global))
         scopes = {scope for (scope,) in named}.intersection(self._scopes)
-        if not scopes:
-            return []
-        return self._sql(
-            f"""SELECT id, json_extract(payload, '$[0][{Header._fields.index("summary")}]')
-                FROM (SELECT key, id, seconds FROM chunks WHERE kind = 'log' AND number = 0
-                      AND seconds < ? AND scope IN {_LISTED} ORDER BY seconds DESC, id DESC LIMIT ?)
-                JOIN payloads USING (key) ORDER BY seconds DESC, id DESC""",
-            (before, _listed(scopes), limit),
-        ).fetchall()
+        # Scope by scope, or SQLite would sort all their logs.
+        of_scope = f"""
+            SELECT seconds, id, json_extract(payload, '$[0][{Header._fields.index("summary")}]')
+            FROM (SELECT key, id, seconds FROM chunks WHERE kind = 'log' AND number = 0
+                  AND scope = ? AND seconds < ? ORDER BY seconds DESC, id DESC LIMIT ?)
+            JOIN payloads USING (key)"""
+        rows = (row for scope in scopes for row in self._sql(of_scope, (scope, before, limit)))
+        return [(id, summary) for _, id, summary in sorted(rows, reverse=True)[:limit]]
 
     def headers(self, ids: Collection[str]) -> list[Header]:
         return [chunk.header for chunk in self._chunks(f"id IN {_LISTED} AND number = 0", ids)]

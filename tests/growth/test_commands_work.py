@@ -256,7 +256,7 @@ def test_ten_times_the_notes_and_logs_add_nothing_to_a_snapshot_or_a_lookup(tmp_
         for n in range(count // 4):
             when = (datetime.now(UTC) - timedelta(hours=n + 1)).isoformat()
             memory.log([{"role": "user", "content": f"Fire {'x' * n}", "timestamp": when}], f"c{n}")
-        for path in store.path.glob("logs/*.md"):
+        for path in (*store.path.glob("logs/*.md"), store.path / "logs"):
             os.utime(path, (LONG_AGO, LONG_AGO))
         memory.index()
         store.close()
