@@ -3,7 +3,7 @@ PYTHON ?= python3
 EXTRAS ?= dev
 BIN := .venv/$(if $(filter Windows_NT,$(OS)),Scripts,bin)
 
-.PHONY: demo test test-windows lint bench
+.PHONY: demo test test-windows lint lock bench
 
 demo: .venv/has-core
 	@$(BIN)/memclaw --store fixtures/store-v1 retrieve --explain --no-record --limit 2 \
@@ -20,6 +20,11 @@ lint: .venv/has-$(EXTRAS)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+
+# The versions that CI installs, for every system. Needs uv. ARGS=--upgrade takes the newest.
+lock:
+	uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header \
+		--no-annotate --output-file requirements.lock $(ARGS) pyproject.toml
 
 # DATA is a folder with LoCoMo and BEAM; see docs/benchmarks.md.
 bench: .venv/has-bench
