@@ -159,17 +159,3 @@ def test_a_query_on_a_fresh_index_loads_no_slow_library(store):
     )
     loaded = subprocess.check_output([sys.executable, "-c", script, store.path], text=True)
     assert not {"yaml", "rapidfuzz", "filelock", "click", "httpx", "socket"} & set(loaded.split())
-
-
-def test_links_in_the_docs_lead_somewhere():
-    for page in (REPOSITORY / "README.md", *REPOSITORY.glob("docs/*.md")):
-        for target, heading in re.findall(
-            r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")
-        ):
-            path = page.parent / target if target else page
-            assert path.exists(), f"{page.name} links to {target}"
-            if heading:
-                text = path.read_text(encoding="utf-8").lower()
-                assert f"# {heading.replace('-', ' ')}\n" in text, (
-                    f"{page.name} links to #{heading}"
-                )

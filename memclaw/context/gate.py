@@ -1,7 +1,7 @@
 """Decides whether to speak. A match is no reason to interrupt, so this has a tree of its own.
 
 Its root is 1 when something is injected. The weights were set on one developer's conversations;
-docs/benchmarks.md has the method.
+docs/development/benchmarks.md has the method.
 """
 
 from __future__ import annotations

@@ -61,7 +61,7 @@ class Caller(NamedTuple):
             return []
         return [
             f"This folder is not taken for project:{name}, whose memories are hidden here. "
-            f"`--project {name}` shows them, and docs/store.md says how to join the two."
+            f"`--project {name}` shows them, and docs/reference/store.md says how to join the two."
             for name in kindred_projects(store, self.cwd)
         ]
 

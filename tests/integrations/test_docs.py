@@ -10,7 +10,7 @@ from tests.support import REPOSITORY
 
 
 def test_the_examples_run_in_order(capsys, monkeypatch):
-    page = (REPOSITORY / "docs/frameworks.md").read_text(encoding="utf-8")
+    page = (REPOSITORY / "docs/guides/frameworks.md").read_text(encoding="utf-8")
     middleware, retriever, runner, upkeep = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     names = {"model": ChatModel(script=Script())}
     exec(middleware + retriever, names)

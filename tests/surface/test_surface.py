@@ -86,7 +86,7 @@ def test_every_pinned_method_and_json_flag_has_a_pinned_shape():
 
 
 def test_the_docs_name_every_command_method_and_flag_exactly(store):
-    reference = (REPOSITORY / "docs/reference.md").read_text(encoding="utf-8")
+    reference = (REPOSITORY / "docs/reference/README.md").read_text(encoding="utf-8")
     named = {re.match(r"[\w-]*", code)[0] for code in re.findall(r"`([^`\n]+)`", reference)}
     entries = declared.commands(store)
     commands = {found[1] for name in entries if (found := re.fullmatch(r"memclaw (\S+)", name))}
