@@ -11,9 +11,14 @@ from tests.support import REPOSITORY
 
 def test_the_examples_run_in_order(capsys, monkeypatch):
     page = (REPOSITORY / "docs/guides/frameworks.md").read_text(encoding="utf-8")
-    middleware, retriever, runner, upkeep = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    plain, langchain, runner, upkeep = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    names = {"model": lambda prompt: "It uses 5544."}
+    exec(plain, names)
+    assert "Staging uses port 5544" in names["prompt"][0]["content"]
+    assert ("assistant", "It uses 5544.") in said(names["memory"])
+
     names = {"model": ChatModel(script=Script())}
-    exec(middleware + retriever, names)
+    exec(langchain, names)
     printed = capsys.readouterr().out
     assert "green Brompton" in printed and "'parts'" in printed
 
