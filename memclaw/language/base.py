@@ -316,7 +316,7 @@ class Instructions(Protocol):
         """Whether it only says how far the sentence before it reaches."""
 
     def signals_in(self, sentence: str) -> set[str]:
-        """By the names that docs/guides/rules.md explains."""
+        """By the names that docs/reference/facts.md explains."""
 
     def signals_in_reply(self, reply: str) -> set[str]: ...
     def orders_anew(self, sentence: str) -> bool:
