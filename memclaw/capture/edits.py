@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
-import re
 from collections.abc import Mapping
+
+from memclaw.core.patterns import fixed
 
 # Tools' names in lower case, without their separators.
 _EDITS = r"(?:multi|notebook)?edit|write|(?:edit|write|writeto|create|replacein|patch)file"
@@ -15,8 +16,8 @@ _PATCHED = r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)"
 
 def files_edited(tool: str, arguments: object) -> tuple[str, ...]:
     """`arguments` is an object or its JSON, or the text of a patch."""
-    name = re.sub(r"[_-]", "", tool.rpartition("__")[2].lower())
-    if not (name == "applypatch" or name in _EDITORS or re.fullmatch(_EDITS, name)):
+    name = fixed(r"[_-]").sub("", tool.rpartition("__")[2].lower())
+    if not (name == "applypatch" or name in _EDITORS or fixed(_EDITS).fullmatch(name)):
         return ()
     if isinstance(arguments, str):
         try:
@@ -33,4 +34,4 @@ def files_edited(tool: str, arguments: object) -> tuple[str, ...]:
 
 
 def files_patched(patch: str) -> tuple[str, ...]:
-    return tuple(path.strip() for path in re.findall(_PATCHED, patch))
+    return tuple(path.strip() for path in fixed(_PATCHED).findall(patch))

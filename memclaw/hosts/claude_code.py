@@ -26,6 +26,7 @@ from memclaw.capture.turns import (
 )
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
+from memclaw.core.patterns import fixed
 from memclaw.hosts.claude_guests import guest_of, serve_guest
 from memclaw.hosts.history import TranscriptFormat, latest_turns
 from memclaw.hosts.hook import INDEXED_BY, RECALLED_BY, HookCall, Payload, Reply, text_in
@@ -244,7 +245,7 @@ def _is_machine_made(record: Record) -> bool:
 def _as_typed(text: str) -> str:
     """A slash command is stored in tags, but hooks see it as it was typed."""
     if not text.lstrip().startswith(("<command-name>", "<command-message>")):
-        return "" if re.fullmatch(_INTERRUPTION, text) else text
+        return "" if fixed(_INTERRUPTION).fullmatch(text) else text
     name, arguments = (
         text.partition(f"<{tag}>")[2].partition(f"</{tag}>")[0].strip()
         for tag in ("command-name", "command-args")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +24,7 @@ from memclaw.context.items import Item
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
 from memclaw.core.model import SUMMARY, USER, Header, checksum
+from memclaw.core.patterns import fixed
 from memclaw.hosts.history import TranscriptFormat, logged_turns
 from memclaw.hosts.state import (
     MAX_LINE_BYTES,
@@ -163,7 +163,7 @@ class Session:
         given, whole = set(state.get("given", ())), state.get("whole", ())
         snapshot, injected = state.get("snapshot", ""), state.get("injected", "")
         held, recap = " ".join(injected.split()), " ".join(snapshot.split())
-        cited = set(re.findall(r'outcome: ".*" \(logs/(?:processed/)?([^\s:]+:\d+)', injected))
+        cited = set(fixed(r'outcome: ".*" \(logs/(?:processed/)?([^\s:]+:\d+)').findall(injected))
 
         def is_present(item: Item) -> bool:
             # A statement in the recap of a conversation is easily missed, and short to repeat.

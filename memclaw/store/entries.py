@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, date, timedelta
 
 from memclaw.core.model import Moment, Parent, Passage
+from memclaw.core.patterns import fixed
 from memclaw.store.timestamps import date_in_heading, parse_timestamp, timestamp_in_name
 from memclaw.text.outline import label_of
 
-_YEAR = re.compile(r"(?<![\w.])(?:19|20)\d\d(?![^\W_])")
+_YEAR = fixed(r"(?<![\w.])(?:19|20)\d\d(?![^\W_])")
 # The words up to a colon or a dash, in an item that is no task and has a digit near its start.
-_OPENING = re.compile(r"[-*+] (?!\[.\] )(?=.{0,24}\d)(.{1,48}?)(?::\s|:\*|\s[-–—]\s|$|(?<=.{50}))")
-_ITEM_START = re.compile(r"[-*+] ")
+_OPENING = fixed(r"[-*+] (?!\[.\] )(?=.{0,24}\d)(.{1,48}?)(?::\s|:\*|\s[-–—]\s|$|(?<=.{50}))")
+_ITEM_START = fixed(r"[-*+] ")
 _MAX_DATE_WORDS = 5
 _LEAP_YEAR = 2000
 
@@ -36,7 +36,7 @@ def with_days(
 ) -> tuple[Passage, ...]:
     """`dated` is the note's own time. A day after the file was saved is a plan, and no entry."""
     openers = list(_openers(text, passages))
-    if not any(re.search(r"\d", text[one.start : one.end]) for one, _ in openers):
+    if not any(fixed(r"\d").search(text[one.start : one.end]) for one, _ in openers):
         return passages
     if timestamp_in_name(id):
         return passages

@@ -9,14 +9,15 @@ from contextlib import suppress
 from itertools import pairwise
 
 from memclaw.core.model import Fact, Note
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.store.frontmatter import read_frontmatter
 from memclaw.store.notes import as_items
 from memclaw.text.markdown import FENCES
 
-_BULLET = re.compile(r"(?:[-*+•]|\d{1,3}[.)])\s+")
-_PAIR = re.compile(r"(?:\*\*)?(.{1,100}?)(?:\*\*)?(?::(?:\*\*)?(?:\s+|$)|：\s*)")
-_TABLE_RULE = re.compile(r"[|:\s]*-[-|:\s]*")
+_BULLET = fixed(r"(?:[-*+•]|\d{1,3}[.)])\s+")
+_PAIR = fixed(r"(?:\*\*)?(.{1,100}?)(?:\*\*)?(?::(?:\*\*)?(?:\s+|$)|：\s*)")
+_TABLE_RULE = fixed(r"[|:\s]*-[-|:\s]*")
 
 
 class FactFile(NamedTuple):
@@ -98,7 +99,7 @@ def _indent(line: str) -> int:
 
 
 def _cells(row: str) -> list[str]:
-    cells = re.split(r"(?<!\\)\|", row.removeprefix("|").removesuffix("|"))
+    cells = fixed(r"(?<!\\)\|").split(row.removeprefix("|").removesuffix("|"))
     return [cell.strip().strip("*").replace("\\|", "|") for cell in cells]
 
 
@@ -119,10 +120,10 @@ def _split_pair(content: str) -> tuple[str, str]:
 
 
 _KEYS = "since|changed|source|quote|ended-by|was-until|field|scope|reason|ends"
-_NOTE = re.compile(rf'({_KEYS}): ("(?:[^"\\]|\\.)*"|[^\s;"]+)(?:; |$)')
-_UNTIL = re.compile(r" \(until (\d{4}-\d\d-\d\d)\)$")
+_NOTE = fixed(rf'({_KEYS}): ("(?:[^"\\]|\\.)*"|[^\s;"]+)(?:; |$)')
+_UNTIL = fixed(r" \(until (\d{4}-\d\d-\d\d)\)$")
 _ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "(": "&#40;", "*": "&#42;"}
-_MARKUP = re.compile(
+_MARKUP = fixed(
     r"&(?=amp;|lt;|gt;|#4[02];)|<(?=[!/?a-zA-Z])|(?<=--)>|(?<=--!)>|\((?=until |confidence:)|^\*"
 )
 _UNESCAPES = {escape: char for char, escape in _ESCAPES.items()}
@@ -196,7 +197,7 @@ def _parse_notes(comment: str) -> dict[str, str]:
 
 
 def _note_value(value: str) -> str:
-    if re.fullmatch(r"[\w./#:-]+", value) and "--" not in value:
+    if fixed(r"[\w./#:-]+").fullmatch(value) and "--" not in value:
         return value
     text = json.dumps(value, ensure_ascii=False)
-    return re.sub("[<>\x85\xa0\u2028\u2029]|(?<=-)-", lambda c: f"\\u{ord(c[0]):04x}", text)
+    return fixed("[<>\x85\xa0\u2028\u2029]|(?<=-)-").sub(lambda c: f"\\u{ord(c[0]):04x}", text)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import re
 import zlib
 from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from memclaw.core.model import iso_utc
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import View
 from memclaw.store.files import failing_clearly, write_atomically
@@ -39,7 +39,7 @@ class Mark(NamedTuple):
 
 def mark_key(key: str) -> str:
     """A task's key is its place. Any other quotes the memory, so only its checksum is kept."""
-    if not key or re.fullmatch(r"[0-9a-f]{8}|[^/]+\.(?i:md|markdown):\d+", key):
+    if not key or fixed(r"[0-9a-f]{8}|[^/]+\.(?i:md|markdown):\d+").fullmatch(key):
         return key
     return f"{zlib.crc32(key.encode('utf-8', 'replace')):08x}"
 

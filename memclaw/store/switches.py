@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
+from memclaw.core.patterns import fixed
 from memclaw.core.scopes import normal_scope
 from memclaw.core.settings import Capture
 from memclaw.store.projects import repository_root
@@ -55,7 +55,7 @@ def is_excluded(settings: Capture, scopes: Iterable[str], folder: str | None) ->
 
     names = set(map(normal_scope, scopes))
     # A namesake's name ends in a suffix that the user may not know of.
-    names |= {re.sub(r"-[0-9a-f]{8}$", "", name) for name in names}
+    names |= {fixed(r"-[0-9a-f]{8}$").sub("", name) for name in names}
     above_home = set(_upwards(os.path.realpath(os.path.expanduser("~"))))
     folders = set(_folders(folder))
     paths = {_comparable(path) for path in folders}
@@ -63,7 +63,7 @@ def is_excluded(settings: Capture, scopes: Iterable[str], folder: str | None) ->
     names |= {f"project:{_last_part(path)}" for path in folders - above_home}
     for entry in excluded_entries(settings):
         patterns = {entry, f"project:{entry}"}
-        if re.search(r"[/\\]|^~", entry):
+        if fixed(r"[/\\]|^~").search(entry):
             patterns = {f"project:{_last_part(entry)}"} - {"project:*", "project:**"}
             path = os.path.expanduser(os.path.expandvars(entry.removeprefix("project:")))
             patterns |= {_comparable(path), _comparable(os.path.realpath(path.replace("\0", "")))}
@@ -76,7 +76,7 @@ def is_excluded(settings: Capture, scopes: Iterable[str], folder: str | None) ->
 def excluded_entries(settings: Capture) -> set[str]:
     """`a, b` without brackets is one text to YAML, and two names to whoever typed it."""
     entries = settings.excluded_projects
-    parts = (part for entry in entries for part in (entry, *re.split(r"[,;，、\n]", entry)))
+    parts = (part for entry in entries for part in (entry, *fixed(r"[,;，、\n]").split(entry)))
     return {part.strip().strip("\"'“”‘’[]").strip() for part in parts} - {""}
 
 
@@ -89,7 +89,9 @@ def off_file(folder: str | None) -> str | None:
         names = list(_OFF_FILE_NAMES)
         with suppress(OSError):
             others = os.listdir(place) if place in listed else ()
-            names += (n for n in others if "claw" in n.lower() and re.fullmatch(_OFF_FILE_LIKE, n))
+            names += (
+                n for n in others if "claw" in n.lower() and fixed(_OFF_FILE_LIKE).fullmatch(n)
+            )
         for name in names:
             path = os.path.join(place, name)
             # A folder called memclaw-off is more likely a checkout.
@@ -118,7 +120,7 @@ def variable_warnings() -> list[str]:
 def resembles(word: str, choices: Iterable[str]) -> bool:
     from difflib import get_close_matches
 
-    return bool(get_close_matches(re.sub(r"[\W_]", "", word.casefold()), list(choices), 1, 0.74))
+    return bool(get_close_matches(fixed(r"[\W_]").sub("", word.casefold()), list(choices), 1, 0.74))
 
 
 def _misspelt_variables() -> list[str]:
@@ -126,9 +128,9 @@ def _misspelt_variables() -> list[str]:
     for name in os.environ:
         if name[:2].upper() != "ME" or name in (OFF, CAPTURE) or not _value(name):
             continue
-        if name.removeprefix("MEMCLAW_") in _OTHER_VARIABLES or re.search("_TE(AM|ST)_", name):
+        if name.removeprefix("MEMCLAW_") in _OTHER_VARIABLES or fixed("_TE(AM|ST)_").search(name):
             continue
-        found = re.fullmatch(r"(?i)(me[a-z]*?(?:claw|(?=_))|mem_claw)[-_]*(.+)", name)
+        found = fixed(r"(?i)(me[a-z]*?(?:claw|(?=_))|mem_claw)[-_]*(.+)").fullmatch(name)
         if found and resembles(found[1], ("memclaw", "memoryclaw")) and "w" in found[1].lower():
             words = (found[2], *found[2].split("_"))
             names += [name] * any(resembles(word, _SWITCH_WORDS) for word in words)

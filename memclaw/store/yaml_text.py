@@ -169,7 +169,7 @@ def yaml_value(value: object) -> str:
 
 
 def _is_plain(text: str) -> bool:
-    if re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ", text, re.ASCII):
+    if fixed(r"(?a)\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ").fullmatch(text):
         try:
             return bool(datetime.fromisoformat(text))
         except ValueError:

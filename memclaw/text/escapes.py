@@ -7,6 +7,8 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 
+from memclaw.core.patterns import fixed
+
 _ESC = r"(?:\x1b|\\(?:x1[bB]|0?33|u001[bB]|e)|\^\[|␛)"
 COLOUR_CODE = rf"(?:{_ESC}\[|\x9b)[\d;:?]{{0,40}}[A-Za-z]|{_ESC}\(B|\[[\d;]{{1,20}}m"
 _ESCAPE = (
@@ -37,8 +39,8 @@ def search(pattern: re.Pattern[str], text: str, at: int = 0) -> re.Match[str] | 
 
 
 def matches(pattern: str, text: str) -> Iterator[re.Match[str]]:
-    """As `re.finditer`, for a pattern that matches no empty text."""
-    compiled, at = re.compile(pattern), 0
+    """As `re.finditer`, for a fixed pattern that matches no empty text."""
+    compiled, at = fixed(pattern), 0
     while found := search(compiled, text, at):
         yield found
         at = max(found.end(), at + 1)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
+from memclaw.core.patterns import fixed
 from memclaw.core.records import NamedTuple
 from memclaw.text.escapes import matches, search
 
@@ -128,11 +129,11 @@ def _bare_secrets(text: str) -> Iterator[tuple[int, int]]:
     """A random string that begins a line, where the words just before or after call it a key."""
     for bare in matches(_BARE, f"\n{text}"):
         value, (start, end) = bare[1], (bare.start(1) - 1, bare.end(1) - 1)
-        longest = max(re.split(r"[\W_]", value), key=len)
+        longest = max(fixed(r"[\W_]").split(value), key=len)
         is_mixed = longest not in (longest.lower(), longest.upper()) and not longest.isalpha()
         if len(longest) >= 16 and is_mixed and _looks_random(longest):
             around = f"{text[max(0, start - 80) : start]} {text[end : end + 60]}"
-            if re.search(_CALLED_A_KEY, around):
+            if fixed(_CALLED_A_KEY).search(around):
                 yield start, end
 
 
@@ -170,18 +171,18 @@ def _values_of(name: re.Match[str]) -> Iterator[_Named]:
     """Whatever the name could be naming."""
     text = name.string
     before = text[max(0, name.start() - 80) : name.start()]
-    name_end = re.compile(_NAME_END).match(text, name.end())
+    name_end = fixed(_NAME_END).match(text, name.end())
     assert name_end is not None
     for kind, way in _LINKS:
-        link = re.compile(way, re.MULTILINE).match(text, name_end.end())
-        if link and (found := re.compile(_VALUE).match(text, link.end())):
+        link = fixed(f"(?m){way}").match(text, name_end.end())
+        if link and (found := fixed(_VALUE).match(text, link.end())):
             value = found["quoted"] or found["bare"].rstrip(".)]}>\\?*")
             start = found.start("quoted" if found["quoted"] else "bare")
             after = text[start + len(value) : start + len(value) + 8]
             yield _Named(before, name[0], kind, link[0], value, bool(found["quoted"]), start, after)
     # "Use … as the password."
-    if before.endswith((" the ", " my ")) and re.match(
-        r"$|[.,\n]| for ", text[name.end() : name.end() + 5]
+    if before.endswith((" the ", " my ")) and fixed(r"$|[.,\n]| for ").match(
+        text[name.end() : name.end() + 5]
     ):
         *earlier, verb, article = before.split(" ")[:-1]
         if (
@@ -194,7 +195,7 @@ def _values_of(name: re.Match[str]) -> Iterator[_Named]:
 
 
 def _is_secret(named: _Named) -> bool:
-    if len(named.value) < 4 or re.match(_REFERENCE, named.value):
+    if len(named.value) < 4 or fixed(_REFERENCE).match(named.value):
         return False
     name = named.name.lower()
     if name in _SHORT_PASSWORDS:
@@ -203,7 +204,9 @@ def _is_secret(named: _Named) -> bool:
         if name == "pin":
             return named.name == "PIN" and named.kind != "beside" and named.value.isdecimal()
         # "Second pass: utf16le" names no password.
-        is_login = re.search(r"(?i)(?:^|\n|_|(?:user|login).{1,40}|\b(?:the|my) )\Z", named.before)
+        is_login = fixed(r"(?i)(?:^|\n|_|(?:user|login).{1,40}|\b(?:the|my) )\Z").search(
+            named.before
+        )
         return (name == "pw" or is_login is not None) and _is_password(named)
     is_variable = named.name == "SECRET" and named.link == "="
     return ((name in _PASSWORDS or is_variable) and _is_password(named)) or _is_key(named)
@@ -211,16 +214,16 @@ def _is_secret(named: _Named) -> bool:
 
 def _is_password(named: _Named) -> bool:
     value = named.value
-    if re.match(_NO_PASSWORD, value):
+    if fixed(_NO_PASSWORD).match(value):
         return False
-    if re.fullmatch(r"[^\W\d]++(?:[ ./'’-][^\W\d]++)*+[.:!]?", value):
+    if fixed(r"[^\W\d]++(?:[ ./'’-][^\W\d]++)*+[.:!]?").fullmatch(value):
         return _is_password_of_words(named)
-    if " " in value and (named.kind == "beside" or re.search(r"(?i)pass|[{%]", value)):
+    if " " in value and (named.kind == "beside" or fixed(r"(?i)pass|[{%]").search(value)):
         return False
     has_digit, has_letter = any(map(str.isdigit, value)), any(map(str.isalpha, value))
     if not has_letter:
         return value.isdecimal() and named.kind != "beside"
-    if named.link == " to " and not re.search(r"(?i)set|chang|updat", named.before[-40:]):
+    if named.link == " to " and not fixed(r"(?i)set|chang|updat").search(named.before[-40:]):
         return False
     if named.kind == "assigned":
         return has_digit or len(value) >= 6
@@ -235,20 +238,20 @@ def _is_password_of_words(named: _Named) -> bool:
         return value.isalpha() and not value.isupper() and len(value) >= 6
     if named.name.lower() not in _ENGLISH_PASSWORDS or named.kind not in ("assigned", "told"):
         return False
-    words = re.split("[ -]", value)
+    words = fixed("[ -]").split(value)
     is_phrase = len(words) >= 3 and min(map(len, words)) >= 3 and value.islower()
     if len(value) < 6 or value.isupper() or not all(map(str.isalpha, words)):
         return False
-    if re.fullmatch(_PLACEHOLDER, value) or not (is_phrase or len(words) == 1):
+    if fixed(_PLACEHOLDER).fullmatch(value) or not (is_phrase or len(words) == 1):
         return False
-    if re.fullmatch(_DESCRIPTION, words[-1]):
+    if fixed(_DESCRIPTION).fullmatch(words[-1]):
         return named.is_quoted and not is_phrase
     if named.is_quoted:
         return True
     if named.kind == "assigned":
-        return named.link.strip() == ":" and re.match(r"$|\n|\.(?!\S)", named.after) is not None
+        return named.link.strip() == ":" and fixed(r"$|\n|\.(?!\S)").match(named.after) is not None
     is_verb = any(map(str.isalpha, named.link))
-    return is_verb and re.match(r"$|\n|[.,;](?!\S)| and | btw", named.after) is not None
+    return is_verb and fixed(r"$|\n|[.,;](?!\S)| and | btw").match(named.after) is not None
 
 
 def _is_key(named: _Named) -> bool:
@@ -258,8 +261,8 @@ def _is_key(named: _Named) -> bool:
     is_vague = named.name in ("key", "Key", "auth")
     if is_vague and not before.lower().rstrip(" _-").endswith(_SECRET_KINDS):
         is_other_word = named.name.islower() and before.endswith(("mon", "hot", "tur", "by", "com"))
-        is_hash_or_id = re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{8}-[0-9a-f-]{27}", value)
-        is_path = max(map(len, re.split(r"[/_.]", value))) <= 8
+        is_hash_or_id = fixed(r"[0-9a-f]{40}|[0-9a-f]{8}-[0-9a-f-]{27}").fullmatch(value)
+        is_path = max(map(len, fixed(r"[/_.]").split(value))) <= 8
         if is_other_word or is_path or (is_hash_or_id and named.kind != "assigned"):
             return False
     return _looks_random(value)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-
 from memclaw.core.patterns import fixed
 from memclaw.language import language_of
 from memclaw.text.markdown import without_code
@@ -24,11 +22,11 @@ _MAX_ABBREVIATION_CHARS = 16
 def sentence_spans(paragraph: str) -> list[tuple[int, int]]:
     """Start and end of each sentence, without a bullet. A line end counts as a space."""
     spans = []
-    opening = re.match(_OPENING, paragraph)
+    opening = fixed(_OPENING).match(paragraph)
     start = opening.end() if opening else 0
     for end in fixed(_END).finditer(paragraph, start):
         at = end.start()
-        word = re.search(_LAST_WORD, paragraph[max(0, at - _MAX_ABBREVIATION_CHARS) : at])
+        word = fixed(_LAST_WORD).search(paragraph[max(0, at - _MAX_ABBREVIATION_CHARS) : at])
         if not (
             end[0][0] == "." and word and language_of(paragraph).is_abbreviation(word[0], end[1])
         ):
@@ -43,7 +41,7 @@ def split_sentences(paragraph: str) -> list[str]:
 
 
 def prose_of(text: str) -> str:
-    return re.sub(_NOT_PROSE, "", re.sub(_PLACEHOLDER, "\n", without_code(text)))
+    return fixed(_NOT_PROSE).sub("", fixed(_PLACEHOLDER).sub("\n", without_code(text)))
 
 
 def sentences_of(text: str) -> list[str]:

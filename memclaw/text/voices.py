@@ -142,9 +142,9 @@ def sentences_in(own: str) -> Iterator[tuple[int, str]]:
     discourse = language_of(own).discourse
     for number, line in enumerate(own.split("\n")):
         # A gap after a full stop takes nothing from the sentences around it.
-        line = re.sub(r"(?<=[.!?] )\0++(?= [A-Z]|$)|^\0++(?= [A-Z])", "\n", line)
+        line = fixed(r"(?<=[.!?] )\0++(?= [A-Z]|$)|^\0++(?= [A-Z])").sub("\n", line)
         wholes = (whole for piece in line.split("\n") for whole in split_sentences(piece))
-        parts = [part for whole in wholes for part in re.split(r"(?<=;) +", whole)]
+        parts = [part for whole in wholes for part in fixed(r"(?<=;) +").split(whole)]
         for part, following in pairwise([*parts, ""]):
             is_whole = _GONE not in part and REDACTED not in part
             is_meant = is_whole and not discourse.takes_back_as_joke(following)
@@ -155,7 +155,7 @@ def sentences_in(own: str) -> Iterator[tuple[int, str]]:
 def typed_part(prompt: str) -> str:
     """Without code, logs and other output, but with pasted prose, which tells of the subject."""
     lines = prose_of(prompt).split("\n")
-    return "\n".join(line for line in lines if not re.search(_PRINTED, line)).strip()
+    return "\n".join(line for line in lines if not fixed(_PRINTED).search(line)).strip()
 
 
 def foreign_spans(text: str) -> list[Span]:
@@ -194,10 +194,10 @@ def _elements(text: str, _: Voices) -> Iterator[Span]:
     """A tag that is never closed hides the rest only if it opens a line, unlike `List<Item>`."""
     if "<" not in text:
         return
-    for comment in re.finditer(r"(?s)<!--.*?(?:-->|\Z)", text):
+    for comment in fixed(r"(?s)<!--.*?(?:-->|\Z)").finditer(text):
         yield Span(*comment.span(), PASTED)
     opened: dict[str, int] = {}
-    tags, paste = list(re.finditer(_TAG, text)), ""
+    tags, paste = list(fixed(_TAG).finditer(text)), ""
     closing_tags = {tag[0] for tag in tags if tag[1]}
     for tag in tags:
         # A paste ends only at the tag with its own id, whatever tags it holds.
@@ -216,7 +216,7 @@ def _elements(text: str, _: Voices) -> Iterator[Span]:
 
 def _quotations(text: str, voices: Voices) -> Iterator[Span]:
     """A name or a term in quotation marks is part of the user's sentence."""
-    for found in re.finditer(_QUOTATION, text):
+    for found in fixed(_QUOTATION).finditer(text):
         inner = found[0][1:-1]
         words = len(inner.split())
         is_clause = words > 2 and (voices.speaks(inner) or inner.endswith((".", "!", "?")))
@@ -229,15 +229,15 @@ def _marked_lines(text: str, _: Voices) -> Iterator[Span]:
     lines, chat = _lines(text), []
     for start, line in lines:
         end = start + len(line)
-        if re.match(r" {0,3}>", line):
+        if fixed(r" {0,3}>").match(line):
             yield Span(start, end, PASTED)
-        elif re.match(r"\s*(?:[-*+•]|\d{1,3}[.)]) ", line):
+        elif fixed(r"\s*(?:[-*+•]|\d{1,3}[.)]) ").match(line):
             continue
-        elif re.match(r" {0,3}[$|]| {4}|\t", line) or (
-            len(lines) > 1 and re.search(rf"^ {{0,3}}#|{_PRINTED}", line.rstrip(";"))
+        elif fixed(r" {0,3}[$|]| {4}|\t").match(line) or (
+            len(lines) > 1 and fixed(rf"^ {{0,3}}#|{_PRINTED}").search(line.rstrip(";"))
         ):
             yield Span(start, end, CODE)
-        elif len(lines) > 1 and ": " in line and (said := re.match(_CHAT_LINE, line)):
+        elif len(lines) > 1 and ": " in line and (said := fixed(_CHAT_LINE).match(line)):
             chat.append((Span(start, end, PASTED), said["name"], said["time"] or said["late"]))
     names = [name for _, name, _ in chat]
     takes_turns = any(a == c != b for a, b, c in zip(names, names[1:], names[2:], strict=False))
@@ -288,7 +288,7 @@ def _signature_ends(lines: list[tuple[int, str]], voices: Voices) -> list[int | 
         for number, (_, line) in enumerate(lines[at + 1 : at + 9], at + 1):
             is_next = number == last + 1 or (last == at and not name)
             is_short = 0 < len(line.split()) <= 6 and not line.rstrip().endswith(("?", "."))
-            if (is_next and is_short) or re.match(r"P\.? ?S\b", line):
+            if (is_next and is_short) or fixed(r"P\.? ?S\b").match(line):
                 last = number
             elif line.strip():
                 break
@@ -308,12 +308,12 @@ def _end_of_paste(text: str, start: int, voices: Voices, gaps: str = r"\n(?=\S)"
 def _relayed(text: str, voices: Voices) -> Iterator[Span]:
     """What follows "she wrote:" or "summarise this", and what stands before "the above"."""
     done = 0
-    for mark in re.finditer(r":(?=\s)| [-–—](?= )|(?<=[^\s:\0])[ \t]*+(?=\n)", text):
+    for mark in fixed(r":(?=\s)| [-–—](?= )|(?<=[^\s:\0])[ \t]*+(?=\n)").finditer(text):
         if mark.start() < done:
             continue
         line = text[max(done, mark.start() - _CUE_CHARS) : mark.start()].rpartition("\n")[2]
         if mark[0] == ":":
-            is_relay = voices.relays(re.split(r"[.!?] |: ", line)[-1])
+            is_relay = voices.relays(fixed(r"[.!?] |: ").split(line)[-1])
             is_relay = is_relay or voices.points_at_text_below(line)
         elif mark[0].strip():
             is_relay = voices.is_treatment(line)
