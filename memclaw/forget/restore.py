@@ -122,16 +122,19 @@ def _take_back(catalogue: Catalogue, records: list[str], moves: tuple[Move, ...]
         remove(root / record)
 
 
-def _put_lines_back(catalogue: Catalogue, edit: FileEdit, records: list[str]) -> None:
-    """Into the archived file, if it has been deleted since."""
-    root, is_log = catalogue.root, kind_of(edit.path) == "logs"
+def place_of_lines(catalogue: Catalogue, edit: FileEdit) -> str | None:
+    """The file that they go back to: the archived one, if it has been deleted since."""
     places = (
         catalogue.copies_of_log(name_of(edit.path))
-        if is_log
+        if kind_of(edit.path) == "logs"
         else [edit.path, f"{ARCHIVE}/{edit.path}"]
     )
-    path = next((path for path in places if (root / path).exists()), None)
-    if path is None:
+    return next((path for path in places if (catalogue.root / path).exists()), None)
+
+
+def _put_lines_back(catalogue: Catalogue, edit: FileEdit, records: list[str]) -> None:
+    root, is_log = catalogue.root, kind_of(edit.path) == "logs"
+    if (path := place_of_lines(catalogue, edit)) is None:
         if edit.is_derived or (is_log and not records[0].startswith(FORGOTTEN)):
             return
         problem = "is missing, so the lines that were taken from it cannot be put back"

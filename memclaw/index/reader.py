@@ -37,6 +37,11 @@ class SqliteReader:
     def totals(self) -> Totals:
         return self._totals
 
+    def scopes(self) -> list[str]:
+        """Those in view that hold anything."""
+        select = f"SELECT name FROM scopes WHERE chunks AND id IN {_LISTED}"
+        return [name for (name,) in self._sql(select, (_listed(self._scopes),))]
+
     def counts(self, terms: Iterable[str]) -> dict[str, int]:
         return self._vocabulary(f"term IN {_LISTED}", _listed(terms))
 

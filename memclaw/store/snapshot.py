@@ -43,6 +43,15 @@ def snapshot_file(file: str) -> str:
     raise InvalidValueError(f"{file[:80]!r} has no entries to edit. Use memory or user.")
 
 
+def cap_of(name: str, settings: InjectionSettings) -> int:
+    return settings.memory_chars if name == "MEMORY.md" else settings.user_chars
+
+
+def body_of(content: str, name: str) -> str:
+    """What counts against the cap."""
+    return _split(content, name)[1].strip()
+
+
 def read_entries(root: Path, file: str) -> list[str]:
     name = snapshot_file(file)
     text = read_public(root / name, name) if (root / name).exists() else ""
@@ -60,7 +69,7 @@ def edit_entries(
 ) -> list[str]:
     """Returns the entries afterwards. `old` is any part of one entry, which changes as a whole."""
     name = snapshot_file(file)
-    cap = settings.memory_chars if name == "MEMORY.md" else settings.user_chars
+    cap = cap_of(name, settings)
     if action not in ACTIONS:
         raise InvalidValueError(f"{action[:80]!r} is not an action. Use {', '.join(ACTIONS)}.")
     if action == "remove":

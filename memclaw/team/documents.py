@@ -8,14 +8,16 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from memclaw.core.clock import current_time
-from memclaw.core.errors import InvalidValueError
+from memclaw.core.errors import FileError, InvalidValueError
 from memclaw.core.model import Chunk, Moment, Note, iso_utc
 from memclaw.core.records import NamedTuple
 from memclaw.core.scopes import is_valid_scope, normal_scope
 from memclaw.index.chunks import chunk_note
-from memclaw.store.frontmatter import compose, read_frontmatter, with_field
+from memclaw.library.edits import check_edit
+from memclaw.store.frontmatter import compose, plain_key, read_frontmatter, with_field
 from memclaw.store.memories import checked_body, slug
 from memclaw.store.notes import parse_note
+from memclaw.store.stated_scope import scope_of
 from memclaw.team.accounts import shown_scope
 from memclaw.text.encoding import well_formed
 from memclaw.text.secrets import redact
@@ -65,13 +67,21 @@ class Stored(NamedTuple):
     def edited(self, markdown: str, editor: str) -> Stored:
         """The editor becomes the author, so that nobody's name stands under another's words."""
         markdown = checked_body(markdown) + "\n"
-        fields, scope = read_frontmatter(markdown, self.id).fields, shown_scope(self.scope)
-        if any(normal_scope(str(fields.get(key) or scope)) != scope for key in _SCOPE_KEYS):
+        scope = shown_scope(self.scope)
+        try:
+            fields, _, is_broken = read_frontmatter(markdown, self.id)
+            # Labels would be put above broken frontmatter, and hide that it is.
+            labelled = markdown if is_broken else _labelled(markdown, self.scope, editor)
+        except FileError as error:
+            raise InvalidValueError(str(error)) from None
+        stated = [normal_scope(str(fields.get(plain_key(key)) or scope)) for key in _SCOPE_KEYS]
+        if not is_broken and {*stated, scope_of(markdown) or scope} != {scope}:
             raise InvalidValueError(
                 f"This memory belongs to {scope}, and an edit cannot change that. To move it, its "
                 "publisher changes the scope in their own file and publishes it again."
             )
-        return self._replace(markdown=_labelled(markdown, self.scope, editor), author=editor)
+        check_edit(self.id, "" if is_broken else self.markdown, labelled)
+        return self._replace(markdown=labelled, author=editor)
 
     def moved(self, id: str, scope: str) -> Stored:
         markdown = _labelled(self.markdown, scope, self.author)

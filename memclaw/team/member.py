@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, tzinfo
 from typing import Any
 
 from memclaw.core.errors import (
     ConflictError,
     ForbiddenError,
+    InvalidValueError,
     NotFoundError,
 )
 from memclaw.core.model import Chunk
@@ -28,6 +29,7 @@ from memclaw.library.why_not import Diagnosis, diagnose
 from memclaw.search.pipeline import search
 from memclaw.search.request import make_request
 from memclaw.search.results import Retrieval
+from memclaw.store.archive import ARCHIVE
 from memclaw.store.config import zone_of
 from memclaw.store.receipts import key_of
 from memclaw.team import accounts, rows
@@ -37,7 +39,7 @@ from memclaw.team.index import PostgresReader, PostgresWriter
 from memclaw.team.publication import OnConflict, Outcome, Publication, ids_with_keys, lock_author
 from memclaw.team.service import STORED_COLUMNS, Team
 from memclaw.text.encoding import well_formed
-from memclaw.web.api import Document
+from memclaw.web.api import Document, Version
 
 EXPORT_PAGE = 200
 MAX_LISTED = 1000
@@ -48,6 +50,9 @@ _IS_ARCHIVED = "SELECT is_archived FROM memories WHERE id = %s"
 class _Access(NamedTuple):
     connection: Connection
     levels: dict[str, int]
+
+    def may_write(self, scope: str) -> bool:
+        return self.levels.get(scope, 0) >= accounts.WRITE
 
     def require(self, scope: str, level: int) -> None:
         """For a clear message; the policies would refuse too. Alike for an unknown scope."""
@@ -105,9 +110,22 @@ class Member:
         summary: str | None = None,
         tags: Sequence[str] = (),
         timestamp: datetime | None = None,
+        type: str | None = None,
+        supersedes: Sequence[str] = (),
     ) -> str:
-        draft = Draft(text, summary, tags, timestamp)
+        if supersedes:
+            raise InvalidValueError("Only a published memory can supersede another. Edit that one.")
+        draft = Draft(text, summary, tags, timestamp, type)
         return self.publish([draft], scope or accounts.PRIVATE)[0].id
+
+    def scopes(self) -> list[str]:
+        with self._access() as access:
+            writable = [scope for scope, level in access.levels.items() if level >= accounts.WRITE]
+        return sorted(map(accounts.shown_scope, writable), key=lambda s: (s != accounts.PRIVATE, s))
+
+    def scope_in_view(self, scope: str | None) -> str:
+        """Whoever may write to a scope sees it, and publishing checks that."""
+        return scope or accounts.PRIVATE
 
     def publish(
         self, drafts: Sequence[Draft], scope: str, on_conflict: OnConflict = "refuse"
@@ -135,17 +153,32 @@ class Member:
             return clue_detail(reader, _plain(name), 50, self._zone)
 
     def read(self, id: str) -> Document:
+        return self._document(id, is_archived=False)
+
+    def read_archived(self, id: str) -> Document:
+        return self._document(id, is_archived=True)._replace(id=f"{ARCHIVE}/{id}")
+
+    def versions(self, id: str) -> list[Version]:
+        select = "SELECT markdown, replaced, author FROM revisions WHERE id = %s ORDER BY replaced"
         with self._access() as access:
-            memory = _stored(access.connection, id, is_archived=False)
-        may_write = access.levels.get(memory.scope, 0) >= accounts.WRITE
-        scope = memory.note().header.scope
-        return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
+            found = access.connection.execute(select, (_plain(id.removeprefix(f"{ARCHIVE}/")),))
+            return [Version(text, when.astimezone(self._zone), by) for text, when, by in found]
+
+    def may_remove(self, document: Document) -> bool:
+        return document.is_editable
+
+    def erase(self, id: str) -> Sequence[str]:
+        self.purge(id.removeprefix(f"{ARCHIVE}/"))
+        return ("The publisher's own file, exports and backups of the database are not changed.",)
 
     def save(self, id: str, markdown: str, version: str) -> None:
         with self._changing(id, is_archived=None) as (connection, writer, memory):
             if connection.execute(_IS_ARCHIVED, (memory.id,)).fetchone() == (True,):
                 raise ConflictError("Someone has archived this memory meanwhile. Restore it first.")
             if memory.version != version:
+                with suppress(InvalidValueError):
+                    if memory.edited(markdown, self.name) == memory:  # it was sent twice
+                        return
                 raise ConflictError("Someone else has changed this memory meanwhile. Look again.")
             memory = memory.edited(markdown, self.name)
             added = rows.store(connection, writer, [memory])
@@ -176,13 +209,16 @@ class Member:
             )
         return sorted(purged)
 
-    def archived(self) -> list[Entry]:
+    def archived(self) -> list[tuple[Entry, bool]]:
         with self._access() as access:
             select = (
                 f"SELECT {STORED_COLUMNS} FROM memories WHERE is_archived ORDER BY created DESC, id"
             )
             found = access.connection.execute(f"{select} LIMIT {MAX_LISTED}").fetchall()
-        return [Entry.of(Stored(*row).note().header, self._zone) for row in found]
+        memories = (Stored(*row) for row in found)
+        return [
+            (Entry.of(m.note().header, self._zone), access.may_write(m.scope)) for m in memories
+        ]
 
     def restore(self, id: str) -> None:
         with self._changing(id, is_archived=True) as (connection, writer, memory):
@@ -206,6 +242,12 @@ class Member:
         with self._access(writes=True) as access:
             access.require(scope, accounts.OWN)
             accounts.grant(access.connection, accounts.user_name(name), scope, level)
+
+    def _document(self, id: str, *, is_archived: bool) -> Document:
+        with self._access() as access:
+            memory = _stored(access.connection, id, is_archived=is_archived)
+        may_write, scope = access.may_write(memory.scope), accounts.shown_scope(memory.scope)
+        return Document(memory.id, memory.markdown, memory.version, may_write, memory.author, scope)
 
     @contextmanager
     def _access(self, *, writes: bool = False) -> Iterator[_Access]:

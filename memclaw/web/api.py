@@ -48,6 +48,14 @@ class Document(NamedTuple):
         return self._replace(markdown=public_text(self.markdown))
 
 
+class Version(NamedTuple):
+    """What a memory said until it was replaced. Like a Document, it has its private spans."""
+
+    markdown: str
+    replaced: datetime
+    author: str | None = None
+
+
 class Backend(Protocol):
     """A local store, or one user's view of a team's. Nothing here records a use. Whatever is
     hidden raises the same NotFoundError as what is not there."""
@@ -76,7 +84,15 @@ class Backend(Protocol):
         summary: str | None = None,
         tags: Sequence[str] = (),
         timestamp: datetime | None = None,
+        type: str | None = None,
+        supersedes: Sequence[str] = (),
     ) -> str: ...
+
+    def scopes(self) -> list[str]:
+        """Those that a form offers for a new memory, the usual one first."""
+
+    def scope_in_view(self, scope: str | None) -> str:
+        """The usual one for None. Refuses one in which the pages would not show a memory."""
 
     def timeline(self, count: int, skip: int = 0) -> list[Entry]:
         """Newest first."""
@@ -92,7 +108,20 @@ class Backend(Protocol):
 
     def archive(self, id: str) -> None: ...
 
-    def archived(self) -> list[Entry]: ...
+    def versions(self, id: str) -> list[Version]:
+        """Of a document that `read` or `read_archived` gave, oldest first."""
+
+    def may_remove(self, document: Document) -> bool:
+        """Whether it may be archived, restored and purged."""
+
+    def archived(self) -> list[tuple[Entry, bool]]:
+        """Each with whether it may be restored."""
+
+    def read_archived(self, id: str) -> Document:
+        """Takes the id that it had. The document's id has archive/ before that."""
+
+    def erase(self, id: str) -> Sequence[str]:
+        """Purges a document, and says where its words remain."""
 
     def restore(self, id: str) -> None: ...
 
@@ -196,7 +225,8 @@ class _BodyLimit:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received > MAX_BODY_BYTES:
+            # A form's reader has a limit of its own.
+            if received > MAX_BODY_BYTES and not scope.get("state", {}).get("counts_body"):
                 raise HTTPException(413, "The body is over the limit of 2 MB. Send it in parts.")
             return message
 

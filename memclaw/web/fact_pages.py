@@ -6,15 +6,16 @@ from typing import Annotated, NamedTuple
 
 from fastapi import FastAPI, Query, Request, Response
 
-from memclaw.core.errors import FileError
+from memclaw.core.errors import FileError, NotFoundError
 from memclaw.core.model import Fact
 from memclaw.store.fact_edits import fact_files
 from memclaw.store.fact_keys import field_key, text_key
 from memclaw.store.facts import parse_facts
 from memclaw.store.notes import parse_note
 from memclaw.store.public import read_public
+from memclaw.web.guards import Form
 from memclaw.web.local_backend import LocalBackend
-from memclaw.web.templating import render
+from memclaw.web.templating import redirect, render
 
 SHEETS_PER_PAGE = 100
 
@@ -25,6 +26,21 @@ def add_facts(app: FastAPI, backend: LocalBackend) -> None:
         sheets, end = fact_sheets(backend, q), page * SHEETS_PER_PAGE
         values = {"sheets": sheets[end - SHEETS_PER_PAGE : end], "has_more": len(sheets) > end}
         return render(request, "facts", 200, store=backend.title, q=q, page=page, **values)
+
+    @app.get("/facts/delete")
+    def choose(request: Request, entity: str, scope: str) -> Response:
+        by_file: dict[str, dict[str, list[Fact]]] = {}
+        for fact in _facts(backend):
+            if (text_key(fact.entity), fact.scope) == (text_key(entity), scope):
+                by_file.setdefault(fact.path, {}).setdefault(fact.field.casefold(), []).append(fact)
+        if not by_file:
+            raise NotFoundError(f"No fact in view is about {entity[:100]!r}.")
+        return render(request, "delete_facts", store=backend.title, entity=entity, files=by_file)
+
+    @app.post("/facts/delete")
+    def delete(form: Form) -> Response:
+        backend.memory.delete_fact(backend.read(form["file"]).id, form["key"])
+        return redirect("/facts", q=form.get("entity"), done="deleted")
 
 
 class Sheet(NamedTuple):

@@ -2,15 +2,18 @@
 
 import hmac
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from urllib.parse import quote, urlencode
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
+from starlette.exceptions import HTTPException
 
 from memclaw.core.errors import ForbiddenError, MemclawError, UnauthorizedError
 from memclaw.web.api import bearer_token, error_reply, status_of
 from memclaw.web.error_pages import error_page
-from memclaw.web.guards import check_origin, is_api, own_address
+from memclaw.web.forms import MAX_KEPT_BYTES, kept_form
+from memclaw.web.guards import check_origin, is_api, own_address, read_form
 
 _LOOPBACK_NAMES = ("127.0.0.1", "localhost", "[::1]")
 
@@ -36,7 +39,8 @@ class Gate:
         except MemclawError as error:
             if is_api(request):
                 return error_reply(status_of(error), str(error))
-            return error_page(request, status_of(error), str(error))
+            kept = await _kept(request, error) if isinstance(error, UnauthorizedError) else None
+            return kept or error_page(request, status_of(error), str(error))
         if not brings_token:
             return await proceed(request)
         # The redirect takes the token out of the address bar. Only a browser that the user sent
@@ -73,6 +77,14 @@ class Gate:
         raise UnauthorizedError(
             "Open the whole address that `memclaw serve` printed, token included."
         )
+
+
+async def _kept(request: Request, error: UnauthorizedError) -> Response | None:
+    """A restart changes the token under a form that is still open."""
+    if request.method == "POST":
+        with suppress(MemclawError, HTTPException):
+            await read_form(request, MAX_KEPT_BYTES)
+    return kept_form(request, 401, str(error))
 
 
 def _without_token(request: Request) -> str:

@@ -5,13 +5,16 @@ from urllib.parse import parse_qsl
 
 from fastapi import Depends, Request
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from memclaw.core.errors import ForbiddenError, InvalidValueError
 from memclaw.text.encoding import unix_newlines
+from memclaw.web.api import MAX_BODY_BYTES
 
 MAX_FORM_FIELDS = 50
 
+_TOO_LARGE = "The form is over the limit of 2 MB."
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; "
@@ -67,15 +70,29 @@ class _Fields(dict[str, str]):
         raise InvalidValueError(f"The form has no field {name!r}. Reload the page and try again.")
 
 
-async def _read_form(request: Request) -> dict[str, str]:
+async def read_form(request: Request, limit: int = MAX_BODY_BYTES) -> dict[str, str]:
+    """Leaves the fields in `request.state.form`. A `limit` above the usual one serves only that:
+    the form is still refused."""
     check_origin(request)
+    request.state.counts_body, body = True, bytearray()
+    async for part in request.stream():
+        body += part
+        if len(body) > limit:
+            raise HTTPException(413, f"{_TOO_LARGE} Go back: the browser still has your text.")
     try:
-        body = (await request.body()).decode()
-        pairs = parse_qsl(body, True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
+        pairs = parse_qsl(body.decode(), True, errors="strict", max_num_fields=MAX_FORM_FIELDS)
     except ValueError:
         raise InvalidValueError("The form cannot be read. Send it URL-encoded, in UTF-8.") from None
-    return _Fields((name, unix_newlines(value)) for name, value in pairs)
+    request.state.form = form = _Fields((name, unix_newlines(value)) for name, value in pairs)
+    if len(body) > MAX_BODY_BYTES:
+        raise HTTPException(413, f"{_TOO_LARGE} Save it in parts, or as a file in the store.")
+    return form
+
+
+async def _form(request: Request) -> dict[str, str]:
+    is_read = hasattr(request.state, "form")
+    return request.state.form if is_read else await read_form(request)
 
 
 # The only way to a form's fields, so that no route can forget the Origin check.
-Form = Annotated[dict[str, str], Depends(_read_form)]
+Form = Annotated[dict[str, str], Depends(_form)]

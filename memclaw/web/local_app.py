@@ -13,11 +13,13 @@ from memclaw.store.marks import MARKS_FILE
 from memclaw.store.public import read_public
 from memclaw.web.api import create_api
 from memclaw.web.fact_pages import add_facts
+from memclaw.web.forget_pages import add_forgetting
 from memclaw.web.gate import Gate
 from memclaw.web.guards import Form, SecurityHeaders
 from memclaw.web.local_backend import LocalBackend
 from memclaw.web.pages import add_pages
 from memclaw.web.review_pages import add_review
+from memclaw.web.rule_pages import add_rules
 from memclaw.web.templating import redirect, render
 
 LINKS = (
@@ -37,6 +39,8 @@ def create_local_app(backend: LocalBackend, token: str, port: int) -> FastAPI:
     _add_injections(app, backend)
     add_facts(app, backend)
     add_review(app, backend)
+    add_rules(app, backend)
+    add_forgetting(app, backend)
     app.middleware("http")(Gate(token, port).admit)
     # Once more, outside the gate, for its refusals.
     app.add_middleware(SecurityHeaders)

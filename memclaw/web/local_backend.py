@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -10,28 +9,33 @@ from datetime import datetime
 from pathlib import Path
 
 from memclaw.core.errors import (
-    ConflictError,
     FileError,
     ForbiddenError,
     InvalidValueError,
     NotFoundError,
     did_you_mean,
 )
-from memclaw.core.model import Header, iso_utc
-from memclaw.core.scopes import GLOBAL
+from memclaw.core.model import Header, Moment
+from memclaw.core.scopes import GLOBAL, checked_scope, is_valid_scope
+from memclaw.forget import commands
 from memclaw.library.browse import Clue, ClueDetail, Entry
+from memclaw.library.edits import rewrite, scope_stated, version_of
 from memclaw.library.why_not import Diagnosis
 from memclaw.memory import Memory, library_of
 from memclaw.search.results import Result, Retrieval
-from memclaw.store.archive import ARCHIVE, keep_version
-from memclaw.store.files import all_or_nothing, locked, write_atomically
-from memclaw.store.frontmatter import read_frontmatter, with_field
-from memclaw.store.layout import MEMORY_FOLDERS, id_of, is_markdown, is_skill_file
+from memclaw.store.archive import ARCHIVE, header_of, versions_of
+from memclaw.store.layout import (
+    MEMORY_FOLDERS,
+    SEARCHED_SNAPSHOT_FILES,
+    id_of,
+    is_markdown,
+    is_skill_file,
+)
 from memclaw.store.notes import parse_note
-from memclaw.text.encoding import read_text, unix_newlines, well_formed
-from memclaw.web.api import Document
+from memclaw.text.encoding import SavedText, read_text
+from memclaw.web.api import Document, Version
 
-_EDITABLE = ("episodes/", "semantic/")
+_EDITABLE = ("episodes/", "semantic/", "skills/", *SEARCHED_SNAPSHOT_FILES)
 _ARCHIVABLE = ("episodes/", "logs/")
 
 
@@ -108,10 +112,28 @@ class LocalBackend:
         summary: str | None = None,
         tags: Sequence[str] = (),
         timestamp: datetime | None = None,
+        type: str | None = None,
+        supersedes: Sequence[str] = (),
     ) -> str:
         return self.memory.remember(
-            text, scope=scope or GLOBAL, summary=summary, tags=tags, timestamp=timestamp
+            text,
+            scope=scope or GLOBAL,
+            summary=summary,
+            tags=tags,
+            timestamp=timestamp,
+            type=type,
+            supersedes=[self._cited(name) for name in supersedes],
         )
+
+    def scopes(self) -> list[str]:
+        known = self.view.scopes or self.library.read(self.view, lambda reader: reader.scopes())
+        return [GLOBAL, *sorted(filter(is_valid_scope, {*known} - {GLOBAL}))]
+
+    def scope_in_view(self, scope: str | None) -> str:
+        if not self.view.sees(scope := checked_scope(scope or GLOBAL)):
+            choices = " or ".join(self.scopes())
+            raise InvalidValueError(f"The scope {scope} is not in view here. Use {choices}.")
+        return scope
 
     def timeline(self, count: int, skip: int = 0) -> list[Entry]:
         wanted = skip + count
@@ -134,23 +156,41 @@ class LocalBackend:
 
     def document(self, id: str) -> Document:
         """Also of a file that is not indexed. The caller has checked that it may be shown."""
-        saved = read_text(self.library.root / id, id)
-        return Document(id, saved.text, _version(saved.raw), id.startswith(_EDITABLE))
+        saved = self._saved(id)
+        return Document(id, saved.text, version_of(saved), id.startswith(_EDITABLE))
 
     def save(self, id: str, markdown: str, version: str) -> None:
-        id, root = self._resolve(id), self.library.root
-        if not id.startswith(_EDITABLE):
-            raise ForbiddenError(f"{id} is neither an episode nor facts. Edit the file yourself.")
-        text = unix_newlines(well_formed(markdown)).replace("\0", "")
-        with locked(root), all_or_nothing():
-            saved = read_text(root / id, id)
-            if _version(saved.raw) != version:
-                raise ConflictError(f"{id} has changed since you opened it.")
-            if text != saved.text:
-                text = self._checked(id, text, saved.text)
-                content = saved.encode(text)
-                keep_version(root, id)
-                write_atomically(root / id, content)
+        if not (id := self._resolve(id)).startswith(_EDITABLE):
+            raise ForbiddenError(f"{id} can be read here, but not edited.")
+        rewrite(self.library, self.view, id, markdown, version)
+
+    def versions(self, id: str) -> list[Version]:
+        root, versions = self.library.root, []
+        for path in versions_of(root, id):
+            if self.real_id(path) == path:
+                with suppress(FileError, OSError):
+                    text, moment = read_text(root / path).text, (root / path).stat().st_mtime
+                    if self._sees(id.removeprefix(f"{ARCHIVE}/"), text):
+                        versions.append(Version(text, Moment(moment).in_zone(self.library.zone)))
+        return versions
+
+    def may_remove(self, document: Document) -> bool:
+        return document.id.removeprefix(f"{ARCHIVE}/").startswith(_ARCHIVABLE)
+
+    def erase(self, id: str) -> Sequence[str]:
+        commands.finish_purges(self.library)
+        # Exactly this one: the command would go on to a namesake in the archive.
+        plain = id.removeprefix(f"{ARCHIVE}/")
+        id = self._resolve(id) if plain == id else self.read_archived(plain).id
+        return commands.purge(self.library, self.view, id)[1].beyond_reach
+
+    def read_archived(self, id: str) -> Document:
+        path = f"{ARCHIVE}/{id}"
+        if self._is_restorable(id) and os.path.isfile(self.library.root / path):
+            scope = header_of(id, self.library.root / path).scope
+            if self.view.sees(scope):
+                return self.document(path)
+        raise _not_found(id)
 
     def archive(self, id: str) -> None:
         id = self._resolve(id)
@@ -158,7 +198,7 @@ class LocalBackend:
             raise ForbiddenError(f"{id} is neither an episode nor a log, so it is not archived.")
         self.memory.delete(id)
 
-    def archived(self) -> list[Entry]:
+    def archived(self) -> list[tuple[Entry, bool]]:
         folder = self.library.root / ARCHIVE
         headers: list[Header] = []
         for path in folder.rglob("*"):
@@ -170,7 +210,7 @@ class LocalBackend:
         # A log that went along with its episode comes back with it.
         taken_along = {header.source.log_name for header in headers if header.source}
         return [
-            Entry.of(header, self.library.zone)
+            (Entry.of(header, self.library.zone), True)
             for header in sorted(headers, key=lambda h: (-h.moment.seconds, h.id))
             if self.view.sees(header.scope) and not (header.is_log and header.name in taken_along)
         ]
@@ -183,9 +223,15 @@ class LocalBackend:
     def _is_restorable(self, id: str) -> bool:
         """Not the episodes that `consolidate --reprocess` has replaced, which lie there too."""
         is_inside = self.may_show(f"{ARCHIVE}/{id}") and self.may_show(id)
-        return id.startswith(_ARCHIVABLE) and is_inside
+        return id.startswith(_ARCHIVABLE) and _is_plain(id) and is_inside
 
     def _resolve(self, name: str) -> str:
+        # The index knows no draft of a skill, and no empty file.
+        is_skill = is_skill_file(name) and os.path.isfile(self.library.root / name)
+        if (is_skill or name in SEARCHED_SNAPSHOT_FILES) and _is_plain(name):
+            if self.may_show(name) and self._sees(name, self._saved(name).text):
+                return name
+            raise _not_found(name)
         try:
             # An edit by hand may have moved it out of view since it was indexed.
             self.library.index.recheck([self.library.resolve(name, self.view)])
@@ -199,27 +245,23 @@ class LocalBackend:
     def _is_shown(self, result: Result) -> bool:
         return self.may_show(result.id) and self.may_show(result.quote.path)
 
-    def _checked(self, id: str, text: str, before: str) -> str:
-        if not text.strip():
-            raise InvalidValueError("The text is empty. To remove a memory, archive it.")
-        try:
-            fault = read_frontmatter(text, id).warning
-        except FileError as error:
-            raise InvalidValueError(str(error)) from None
-        if fault and not read_frontmatter(before, id).warning:
-            raise InvalidValueError(fault)
-        is_undated = not parse_note(id, text, modified=0).header.moment.seconds
-        if is_undated and not fault and id.startswith("episodes/"):
-            # Its date would be the file's, which this write moves to today.
-            modified = (self.library.root / id).stat().st_mtime
-            moment = parse_note(id, before, modified=modified).header.moment
-            dated = moment.in_zone(self.library.zone)
-            return with_field(text, "timestamp", iso_utc(dated), id)
-        return text
+    def _cited(self, name: str) -> str:
+        """An id, or ID:LINE."""
+        id, _, line = name.rpartition(":")
+        return f"{self._resolve(id)}:{line}" if line.isdecimal() else self._resolve(name)
+
+    def _saved(self, id: str) -> SavedText:
+        """USER.md and MEMORY.md are empty until they are first saved."""
+        is_unborn = id in SEARCHED_SNAPSHOT_FILES and not os.path.lexists(self.library.root / id)
+        return SavedText() if is_unborn else read_text(self.library.root / id, id)
+
+    def _sees(self, id: str, text: str) -> bool:
+        return self.view.sees(scope_stated(id, text) or self.library.scanner.default_scope(id))
 
 
-def _version(raw: bytes) -> str:
-    return hashlib.sha256(raw).hexdigest()
+def _is_plain(id: str) -> bool:
+    """Whether it names the folder that it seems to."""
+    return "\\" not in id and not {"", ".", ".."} & set(id.split("/"))
 
 
 def _not_found(name: str, hint: str = "") -> NotFoundError:

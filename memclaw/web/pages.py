@@ -11,6 +11,7 @@ from memclaw.core.settings import Weights
 from memclaw.library.browse import Clue
 from memclaw.web.api import BackendFor
 from memclaw.web.error_pages import add_error_pages
+from memclaw.web.forms import add_form_handling
 from memclaw.web.guards import SecurityHeaders
 from memclaw.web.memory_pages import add_memory_pages
 from memclaw.web.playground import add_playground
@@ -36,6 +37,7 @@ def add_pages(
     app.state.site = Site((*links, *more_links, ("Archive", "/archive")), has_login)
     app.add_middleware(SecurityHeaders)
     add_error_pages(app)
+    add_form_handling(app, backend_for)
     add_playground(app, backend_for, weights or Weights())
     _add_browsing(app, backend_for)
     add_memory_pages(app, backend_for)

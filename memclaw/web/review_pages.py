@@ -14,6 +14,7 @@ from memclaw.web.local_backend import LocalBackend
 from memclaw.web.templating import redirect, render
 
 MAX_PENDING = 200
+_UNSETTLED = (DRAFT, UNREADABLE)
 _FACT_OUTCOMES = {"accept": "accepted", "reject": "rejected", "supersede": "superseded"}
 _SKILL_OUTCOMES = {"approve": "approved", "reject": "rejected"}
 
@@ -21,11 +22,11 @@ _SKILL_OUTCOMES = {"approve": "approved", "reject": "rejected"}
 def add_review(app: FastAPI, backend: LocalBackend) -> None:
     memory = backend.memory
 
-    def drafts() -> list[tuple[Skill, Document | None]]:
+    def skills() -> list[tuple[Skill, Document | None]]:
         return [
             (skill, None if skill.problem else backend.document(skill.path).public())
             for skill in memory.skills()
-            if skill.status in (DRAFT, UNREADABLE) and backend.may_show(skill.path)
+            if backend.may_show(skill.path)
         ]
 
     @app.get("/review")
@@ -42,6 +43,7 @@ def add_review(app: FastAPI, backend: LocalBackend) -> None:
 
         pending = gathered(memory.pending_facts) if backend.may_show(PENDING_FILE) else ()
         suggestions = [one for one in gathered(memory.suggest_aliases) if backend.may_show(one.id)]
+        every_skill = gathered(skills)
         return render(
             request,
             "review",
@@ -49,7 +51,8 @@ def add_review(app: FastAPI, backend: LocalBackend) -> None:
             pending=pending[:MAX_PENDING],
             pending_count=len(pending),
             suggestions=suggestions,
-            skills=gathered(drafts),
+            skills=[one for one in every_skill if one[0].status in _UNSETTLED],
+            settled=[one for one in every_skill if one[0].status not in _UNSETTLED],
             problems=problems,
         )
 
@@ -70,7 +73,7 @@ def add_review(app: FastAPI, backend: LocalBackend) -> None:
         if (action := form["action"]) not in _SKILL_OUTCOMES:
             raise InvalidValueError(f"{action!r} is not an action. Use approve or reject.")
         # What is approved must be what was read, since an agent will follow it.
-        versions = {file.id: file.version for _, file in drafts() if file}
+        versions = {file.id: file.version for _, file in skills() if file}
         if versions.get(form["path"]) != form["version"]:
             raise ConflictError(f"{form['path']} has changed or is settled. Open the review again.")
         memory.review_skill(form["path"], approve=action == "approve")

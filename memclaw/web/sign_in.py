@@ -23,13 +23,14 @@ def add_login(app: FastAPI) -> None:
         response = RedirectResponse(target, 303)
         # The checked Origin tells the browser's scheme, whatever a proxy speaks to us.
         is_https = request.headers["origin"].startswith("https:") or request.url.is_secure
-        response.set_cookie(TOKEN_COOKIE, token, httponly=True, samesite="strict", secure=is_https)
+        # Lax lets a link in a chat open a page. No page changes anything; forms need our Origin.
+        response.set_cookie(TOKEN_COOKIE, token, httponly=True, samesite="lax", secure=is_https)
         return response
 
     @app.post("/sign-out")
     def sign_out(_: Form) -> Response:
         response = redirect("/")
-        response.delete_cookie(TOKEN_COOKIE, httponly=True, samesite="strict")
+        response.delete_cookie(TOKEN_COOKIE, httponly=True, samesite="lax")
         return response
 
 

@@ -13,7 +13,10 @@ from memclaw.text.encoding import well_formed
 
 # A redirect names one of these, so that a link cannot put its own words on a page.
 _NOTICES = {
+    "added": "Added.",
     "saved": "Saved.",
+    "unlisted": "Saved. It has no text that may be shown, so no page or search lists it.",
+    "deleted": "Deleted. The lines are kept in archive/.",
     "archived": "Archived. Searches no longer find it, and you can restore it here.",
     "restored": "Restored.",
     "accepted": "Accepted.",

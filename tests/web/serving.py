@@ -35,7 +35,7 @@ class Served:
         self.client.get(url).raise_for_status()
 
     def get(self, path, status=200, **parameters):
-        response = self.client.get(path, params=parameters or None)
+        response = self.client.get(path, params=parameters or None, follow_redirects=True)
         assert response.status_code == status, response.text
         return response.text
 

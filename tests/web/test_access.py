@@ -10,7 +10,9 @@ import pytest
 from tests.web.serving import PRICING, sample_store, serve, words
 
 PAGES = ("/", "/timeline", "/clues", "/facts", "/review", "/injections", "/runs", "/archive")
+PAGES += ("/add", "/forget", "/rules")
 FORMS = ("/edit", "/archive", "/restore", "/review/fact", "/review/alias", "/review/skill")
+FORMS += ("/add", "/purge", "/forget", "/forgotten", "/rules", "/facts/delete")
 TOKEN = "a+b/c&d;e"
 OUTSIDE = "---\nsummary: Zebra plans\ntags: [billing]\n---\n- zebra: unspeakable\n"
 

@@ -59,7 +59,7 @@ def test_the_cookie_is_guarded(client):
     fields = {"token": "right", "next": "//other.example"}
     plain = client.post("/sign-in", data=fields)
     cookie = plain.headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and "Secure" not in cookie
+    assert "HttpOnly" in cookie and "SameSite=lax" in cookie and "Secure" not in cookie
     assert plain.headers["location"] == "/"
     behind_tls = {"Origin": "https://team.example", "Host": "team.example"}
     assert (
