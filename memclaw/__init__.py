@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from memclaw.hosts.importer import ImportReport, Skipped
     from memclaw.library.browse import Clue, ClueDetail, Entry, Excerpt
     from memclaw.library.suggestions import Suggestion
-    from memclaw.library.why_not import Diagnosis
+    from memclaw.library.why_not import Diagnosis, Fix
     from memclaw.memory import Memory
     from memclaw.search.fallback import Fallback
     from memclaw.search.query import DateRange, Dropped
@@ -68,7 +68,7 @@ _HOMES = {
     "memclaw.hosts.importer": "ImportReport Skipped",
     "memclaw.library.browse": "Clue ClueDetail Entry Excerpt",
     "memclaw.library.suggestions": "Suggestion",
-    "memclaw.library.why_not": "Diagnosis",
+    "memclaw.library.why_not": "Diagnosis Fix",
     "memclaw.memory": "Memory",
     "memclaw.search.fallback": "Fallback",
     "memclaw.search.query": "DateRange Dropped",
@@ -81,7 +81,7 @@ _HOMES = {
 __all__ = [
     "Answer", "Briefing", "BriefingItem", "BriefingSection", "Change", "Citation", "Clue",
     "ClueDetail", "ConflictError", "ConsolidationReport", "DateRange", "Diagnosis", "Dropped",
-    "Entry", "Excerpt", "Fact", "Fallback", "FileError", "ForbiddenError", "Forgetting",
+    "Entry", "Excerpt", "Fact", "Fallback", "FileError", "Fix", "ForbiddenError", "Forgetting",
     "ImportReport", "InvalidValueError", "LimitError", "Match", "MemclawError", "Memory", "Node",
     "NotFoundError", "Pattern", "PendingFact", "ProviderError", "Quote", "Removed", "Result",
     "Retrieval", "Skill", "Skipped", "SourceLine", "Suggestion", "SyncError", "Task",

@@ -207,7 +207,8 @@ class Memory:
         request = library.request(
             query, limit=limit, now=now, since=since, until=until, weights=weights
         )
-        return why_not(library, self._view(), request, id)
+        flags = {"limit": limit, "now": now, "since": since, "until": until, "weight": weights}
+        return why_not(library, self._view(), request, id, flags)
 
     def remember(
         self,

@@ -33,6 +33,19 @@ def memclaw(*arguments, stdin=None, status=0, **options):
     return done
 
 
+def commands_in(output):
+    """Those that are offered on a line of their own."""
+    return [line.strip() for line in output.splitlines() if line.strip().startswith("memclaw ")]
+
+
+def run_in_shell(command):
+    """Runs an offered command as a user would paste it, and returns what it prints."""
+    line = f'"{sys.executable}" -m {command}'
+    done = subprocess.run(line, shell=True, capture_output=True, encoding="utf-8", timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
 def require_git():
     if not shutil.which("git"):
         pytest.skip("git is not installed")

@@ -52,6 +52,13 @@ def labelled_rows(rows: Iterable[tuple[str, str]]) -> Iterator[str]:
     return (line for label, text in rows for line in labelled(label, text))
 
 
+def offered(label: str, text: str, command: str | None) -> list[str]:
+    """A command has a line to itself and is never broken, so that it can be copied."""
+    if not command:
+        return labelled(label, text)
+    return [*labelled(label, f"{text.removesuffix('.')}:"), " " * 13 + bold(printable(command))]
+
+
 def _verdict(retrieval: Retrieval) -> list[str]:
     missing = f" Missing: {', '.join(retrieval.missing[:12])}." if retrieval.missing else ""
     if retrieval.verdict == FOUND:

@@ -9,7 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from memclaw.cli.explain import citation, labelled, labelled_rows, result_lines, retrieval_lines
+from memclaw.cli.explain import (
+    citation,
+    labelled,
+    labelled_rows,
+    offered,
+    result_lines,
+    retrieval_lines,
+)
 from memclaw.cli.options import (
     TextCommand,
     open_memory,
@@ -59,16 +66,20 @@ def retrieve(
 
 @click.command("why-not", cls=TextCommand)
 @click.argument("query")
-@click.argument("id")
+@click.argument("id", metavar="MEMORY", nargs=-1, required=True)
 @query_options
 @view_and_json_options
-def why_not(query: str, id: str, as_json: bool, **options: Any) -> None:
-    """Say why QUERY misses the memory ID, and what would fix it."""
+def why_not(query: str, id: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Say why a query misses a memory, and what would fix it.
+
+    MEMORY is its title, its file's name or its id. Put QUERY in quotes.
+    """
     asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
-    diagnosis = open_memory(**options).why_not(query, id, **asking)
+    diagnosis = open_memory(**options).why_not(query, " ".join(id), **asking)
     lines = [*labelled("memory", diagnosis.id, bold=True), *labelled("status", diagnosis.status)]
-    for label, sentences in (("why", diagnosis.reasons), ("fix", diagnosis.fixes)):
-        lines += labelled_rows(("" if at else label, text) for at, text in enumerate(sentences))
+    lines += labelled_rows(("" if at else "why", one) for at, one in enumerate(diagnosis.reasons))
+    for at, fix in enumerate(diagnosis.actions):
+        lines += offered("" if at else "fix", fix.text, fix.command)
     if diagnosis.result and diagnosis.rank:
         lines += ["", *result_lines(diagnosis.result, diagnosis.rank, explain=True)]
     report_styled(as_json, diagnosis.to_dict(), lines)

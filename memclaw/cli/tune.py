@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import shlex
 from datetime import datetime
 from typing import Any
 
 import click
 
-from memclaw.cli.explain import labelled, labelled_rows
+from memclaw.cli.explain import labelled, labelled_rows, offered
 from memclaw.cli.options import json_option, open_memory, parse_time, view_and_json_options
 from memclaw.cli.terminal import report, report_styled, say, say_json, warn
+from memclaw.library.command_lines import command_line
+from memclaw.memory import library_of
 from memclaw.store.layout import ALIASES_FILE
 
 
@@ -82,11 +83,12 @@ def suggest_aliases(accept: tuple[str, ...], as_json: bool, **view: Any) -> None
     else:
         for one in suggestions:
             evidence = f"cosine {one.cosine:.2f}" if one.cosine else "WordNet"
+            add = command_line(library_of(memory), "aliases add", one.word, one.alias, view=False)
             say(
                 *labelled("alias", f"{one.word} = {one.alias}", bold=True),
                 *labelled("query", one.query),
                 *labelled("finds", f"{one.id} ({evidence}): {one.quote}"),
-                *labelled("accept", shlex.join(["memclaw", "aliases", "add", one.word, one.alias])),
+                *offered("accept", "If they mean the same", add),
                 "",
             )
 
@@ -101,16 +103,19 @@ def evaluate(file: str, now: datetime | None, as_json: bool, **view: Any) -> Non
     FILE is JSON Lines, JSON, YAML or CSV. Each entry has a `question` and the ids that are
     `expected`; with none, the right verdict is anything but found.
     """
-    scores = open_memory(**view).evaluate(file, now=now)
+    memory = open_memory(**view)
+    scores = memory.evaluate(file, now=now)
     warn(scores["warnings"])
     shares = {f"R@{depth}": share for depth, share in scores["recall"].items()}
     shares |= {"found": scores["found"], "quiet": scores["quiet"]}
     rows = [("questions", str(scores["questions"]))]
     rows += [(label, f"{share:.1%}") for label, share in shares.items() if share is not None]
+    lines = list(labelled_rows(rows))
     for row in scores["rows"]:
         if not row["ranks"] and row["verdict"] == "found":
-            rows.append(("noise", row["question"]))
+            lines += labelled("noise", row["question"])
         for id, rank in row["ranks"].items():
             if rank is None or rank > 5:
-                rows.append(("missed", shlex.join(["memclaw", "why-not", row["question"], id])))
-    report_styled(as_json, scores, labelled_rows(rows))
+                why = command_line(library_of(memory), "why-not", row["question"], id, now=now)
+                lines += offered("missed", row["question"], why)
+    report_styled(as_json, scores, lines)

@@ -25,6 +25,7 @@ from memclaw.library.browse import (
     largest_first,
     newest_headers,
 )
+from memclaw.library.titles import id_titled
 from memclaw.library.why_not import Diagnosis, diagnose
 from memclaw.search.pipeline import search
 from memclaw.search.request import make_request
@@ -92,15 +93,24 @@ class Member:
             return search(reader, request)
 
     def why_not(
-        self, query: str, id: str, *, weights: Mapping[str, float] | None = None
+        self,
+        query: str,
+        id: str,
+        *,
+        limit: int | None = None,
+        weights: Mapping[str, float] | None = None,
     ) -> Diagnosis:
+        """`id` may also be a title."""
         request = make_request(
-            query, self._team.settings, self._team.aliases, self._zone, weights=weights
+            query, self._team.settings, self._team.aliases, self._zone, limit=limit, weights=weights
         )
         with self._reader() as reader:
-            if not (chunks := reader.chunks_of([_plain(id)])):
+            chunks = reader.chunks_of([_plain(id)])
+            if not chunks and (titled := id_titled(reader, _plain(id))):
+                chunks = reader.chunks_of([titled])
+            if not chunks:
                 raise _not_found()
-            return diagnose(reader, request, id, chunks)
+            return diagnose(reader, request, chunks[0].header.id, chunks)
 
     def remember(
         self,

@@ -25,7 +25,7 @@ def test_questions_are_scored_in_every_format(store, name):
     scores = store.json("eval", file)
     assert scores["recall"] == {"1": 0.5, "5": 0.5, "10": 0.5}
     assert (scores["questions"], scores["found"], scores["quiet"]) == (3, 1, 1)
-    assert "memclaw why-not glaze episodes/tax.md" in store.run("eval", file).stdout
+    assert " why-not glaze episodes/tax.md" in store.run("eval", file).stdout
     assert store.files() == before
 
 

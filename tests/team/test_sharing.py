@@ -332,3 +332,16 @@ def test_sections_and_entries_rank_as_they_do_locally(team, store):
             for results in (remote["results"], store.retrieve(query)["results"])
         )
         assert theirs == own != []
+
+
+def test_why_not_takes_a_title_among_what_the_member_may_see(team):
+    ana, ben = team.add_user("ana"), team.add_user("ben")
+    note = {"text": "It leaves at noon", "summary": "Ferry times"}
+    shared = ana.post("/memories", json=note | {"scope": "team"}).json()["id"]
+    ana.post("/memories", json=note)
+    asked = {"q": "boat", "id": "ferry times"}
+    diagnosis = ben.get("/why-not", params=asked).json()
+    assert diagnosis["id"] == shared
+    assert [(fix["kind"], fix["command"]) for fix in diagnosis["actions"]] == [("advice", None)]
+    refused = ana.get("/why-not", params=asked)
+    assert refused.status_code == 404 and "2 memories" in refused.text and shared in refused.text
