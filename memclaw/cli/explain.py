@@ -1,4 +1,4 @@
-"""Lays out a retrieval for people: the trace, the results and each score tree."""
+"""Lays out a retrieval for people: the results, their short account, and the trees."""
 
 from __future__ import annotations
 
@@ -35,13 +35,28 @@ _EDITED_SHOWN = 8
 
 
 def retrieval_lines(retrieval: Retrieval, *, explain: bool) -> Iterator[str]:
-    yield from _trace(retrieval) if explain else _verdict(retrieval)
+    yield from _account(retrieval) if explain else _verdict(retrieval)
     if retrieval.facts:
         yield ""
         yield from fact_lines(retrieval.facts)
     for rank, result in enumerate(retrieval.results, 1):
         yield ""
         yield from result_lines(result, rank, explain=explain)
+
+
+def detail_lines(retrieval: Retrieval) -> Iterator[str]:
+    """All that the short account was read from."""
+    yield from in_full()
+    yield from _trace(retrieval)
+    for rank, result in enumerate(retrieval.results, 1):
+        yield ""
+        yield from labelled(f"result {rank}", result.id, bold=True)
+        yield from labelled("why", result.reason)
+        yield from tree_lines(result.explanation)
+
+
+def in_full() -> list[str]:
+    return ["", dim("── In full ".ljust(screen_width(), "─")), ""]
 
 
 def labelled(label: str, text: str, **style: object) -> list[str]:
@@ -65,6 +80,16 @@ def _verdict(retrieval: Retrieval) -> list[str]:
         return [click.style("Found.", fg="green", bold=True)]
     opening = "Doubtful" if retrieval.verdict == WEAK else "Nothing found"
     return wrapped(f"{opening}: {retrieval.reason}.{missing}", fg="yellow")
+
+
+def _account(retrieval: Retrieval) -> Iterator[str]:
+    from memclaw.search.account import account_of
+
+    opening, reasons, reading = account_of(retrieval)
+    colour = _VERDICT_COLOURS.get(retrieval.verdict, "red")
+    yield from wrapped(" ".join(reasons), click.style(opening, fg=colour, bold=True) + " ", "")
+    if reading:
+        yield from wrapped(" ".join(reading), dim=True)
 
 
 def _trace(retrieval: Retrieval) -> Iterator[str]:
@@ -119,12 +144,19 @@ def result_lines(result: Result, rank: int, *, explain: bool) -> Iterator[str]:
         yield from _task_lines(result.task, result.quote, margin)
     elif result.reply:
         yield from quote_lines(result.reply, margin + dim("↳ "))
-    yield from wrapped(result.reason, margin + dim("why: "), dim=True)
     if explain:
-        if result.missing:
-            yield from wrapped(", ".join(result.missing), margin + dim("lacks: "), dim=True)
-        yield ""
-        yield from tree_lines(result.explanation)
+        yield from _step_lines(result, margin)
+    else:
+        yield from wrapped(result.reason, margin + dim("why: "), dim=True)
+
+
+def _step_lines(result: Result, margin: str) -> Iterator[str]:
+    from memclaw.search.account import score_steps
+
+    for step in score_steps(result):
+        yield from wrapped(step.text, f"{margin}{bold(step.shown.rjust(6))}  ")
+    if result.missing:
+        yield from wrapped(", ".join(result.missing), margin + dim(" lacks  "), dim=True)
 
 
 def _task_lines(task: Task, quote: Quote, margin: str) -> Iterator[str]:

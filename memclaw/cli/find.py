@@ -11,11 +11,14 @@ import click
 
 from memclaw.cli.explain import (
     citation,
+    detail_lines,
+    in_full,
     labelled,
     labelled_rows,
     offered,
     result_lines,
     retrieval_lines,
+    tree_lines,
 )
 from memclaw.cli.options import (
     TextCommand,
@@ -25,7 +28,7 @@ from memclaw.cli.options import (
     query_options,
     view_and_json_options,
 )
-from memclaw.cli.terminal import dim, printable, report, report_styled, warn, wrapped
+from memclaw.cli.terminal import dim, printable, report, report_styled, say, say_json, warn, wrapped
 from memclaw.search.results import Retrieval
 from memclaw.store.pattern_cache import load_patterns, save_patterns
 
@@ -44,7 +47,7 @@ _REPEATED_CHARS = 160
 
 @click.command(cls=TextCommand)
 @_query_argument
-@click.option("--explain", is_flag=True, help="Show the whole trace and each score tree.")
+@click.option("--explain", is_flag=True, help="Say what matched where and why, then in full.")
 @click.option("--no-record", is_flag=True, help="Do not count the results as used.")
 @query_options
 @view_and_json_options
@@ -61,15 +64,19 @@ def retrieve(
     retrieval = memory.retrieve(query_of(query), record=not no_record, thorough=True, **asking)
     save_patterns(memory.path)
     warn(retrieval.warnings)
-    report_styled(as_json, retrieval.to_dict(), retrieval_lines(retrieval, explain=explain))
+    if as_json:
+        return say_json(retrieval.to_dict())
+    details = detail_lines(retrieval) if explain else ()
+    return say(*retrieval_lines(retrieval, explain=explain), *details)
 
 
 @click.command("why-not", cls=TextCommand)
 @click.argument("query")
 @click.argument("id", metavar="MEMORY", nargs=-1, required=True)
+@click.option("--explain", is_flag=True, help="Also show the whole calculation of its score.")
 @query_options
 @view_and_json_options
-def why_not(query: str, id: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def why_not(query: str, id: tuple[str, ...], explain: bool, as_json: bool, **options: Any) -> None:
     """Say why a query misses a memory, and what would fix it.
 
     MEMORY is its title, its file's name or its id. Put QUERY in quotes.
@@ -82,6 +89,7 @@ def why_not(query: str, id: tuple[str, ...], as_json: bool, **options: Any) -> N
         lines += offered("" if at else "fix", fix.text, fix.command)
     if diagnosis.result and diagnosis.rank:
         lines += ["", *result_lines(diagnosis.result, diagnosis.rank, explain=True)]
+        lines += [*in_full(), *tree_lines(diagnosis.result.explanation)] if explain else []
     report_styled(as_json, diagnosis.to_dict(), lines)
 
 

@@ -21,7 +21,7 @@ def test_a_first_day_with_no_config(home):
     memclaw("init")
     memclaw("remember", "- staging uses port 5544", "--tags", "ops, staging")
     shown = memclaw("retrieve", "staging", "port", "--explain").stdout
-    for part in ("keywords", "verdict    found", "│ - staging uses port 5544", "rarity", "why:"):
+    for part in ("keywords", "verdict    found", "│ - staging uses port 5544", "rarity", "Found."):
         assert part in shown
     assert list((home / ".memclaw/usage").iterdir())
 
