@@ -35,8 +35,18 @@ from memclaw.text.secrets import redact
 class Memory:
     """One store, seen from one project, agent and client. Threads may share it.
 
-    The project is the one that `cwd` lies in (by default the working directory) unless `project`
-    names it. `progress(done, total)` is called during long work.
+    It sees the global memories and those of its project, agent and client. As a context manager it
+    calls `close` at the end.
+
+    Args:
+        store: The store's folder; by default MEMCLAW_STORE, else ~/.memclaw.
+        config: A config file; by default MEMCLAW_CONFIG, else the store's config.yaml.
+        cwd: The folder whose project is in view; by default the working directory.
+        project: The project's name, in place of the one that `cwd` lies in.
+        agent: An agent whose memories are in view too.
+        client: A client whose memories are in view too.
+        all_scopes: Puts the memories of every scope in view.
+        progress: Is called with the number done and the total during long work.
     """
 
     def __init__(
@@ -68,9 +78,11 @@ class Memory:
         return self._view().scopes
 
     def init(self, *, vectors: bool = False) -> list[str]:
-        """Creates the store, or what it lacks, and returns what was added.
+        """Creates the store, or what it lacks, and returns the names of what was added.
 
-        `vectors` turns the fallback on, by default with the local model, which it fetches.
+        Args:
+            vectors: Also turns on the search by meaning, by default with the local model, which it
+                fetches.
         """
         from memclaw.store.memories import create_store
 
@@ -94,11 +106,18 @@ class Memory:
         all_scopes: bool = False,
         thorough: bool = False,
     ) -> Retrieval:
-        """Finds memories and facts. `record` counts the confident results as used.
+        """Finds the memories and facts that fit a query, with a verdict and an explanation.
 
-        `limit` is the most results, and `now` what "last week" counts from. Nothing outside `since`
-        and `until` is returned. `weights` overrides weights by name, and `all_scopes` the view.
-        In a store of over 2,000 files, `thorough` checks every file before reporting a miss.
+        Args:
+            query: A few words or a question, which may name a time.
+            limit: The most results; by default `retrieval.maxResults`.
+            now: The time that "last week" counts from; by default the present.
+            record: Counts the confident results as used, which raises their later scores a little.
+            since: Nothing from before this day or time is returned.
+            until: Nothing from after this day or time is returned.
+            weights: Other values for some weights, by their names, for this query only.
+            all_scopes: Looks in every scope, whatever is in view.
+            thorough: In a store of over 2,000 files, checks every file before it reports a miss.
         """
         library = self._library
         request = library.request(
@@ -124,7 +143,15 @@ class Memory:
         role: str = "system",
         max_tokens: int | None = None,
     ) -> list[dict[str, Any]]:
-        """A copy of `messages` plus one, of `role`, that holds what the last prompt recalls."""
+        """Returns a copy of a chat with one more message, which holds what its last prompt recalls.
+
+        Nothing is added when there is nothing to tell.
+
+        Args:
+            messages: The chat so far, each with a `role` and a `content`.
+            role: The role of the added message.
+            max_tokens: The most tokens to add; by default the configured budget.
+        """
         from memclaw.context.inject import with_working_memory
         from memclaw.hosts.registry import all_wrappers
 
@@ -142,8 +169,12 @@ class Memory:
     ) -> int:
         """Appends the messages that are not logged yet, and returns how many turns that was.
 
-        The scope is by default the client, project or agent that this Memory was given, and
-        else global. `close` lets consolidation take the log at once.
+        Args:
+            messages: The chat, whole or only its new part, each with a `role` and a `content`.
+            conversation: A name that stays the same for one conversation.
+            scope: Where the log goes; by default to the client, project or agent that this Memory
+                was given, and else to global.
+            close: Ends the conversation, so that consolidation may take the log at once.
         """
         from memclaw.capture.held_back import note_off_turns
         from memclaw.capture.recorder import record
@@ -161,7 +192,11 @@ class Memory:
         return record(self.path, logged, turns, all_wrappers(), close=close).added
 
     def injections(self, count: int = 10) -> list[dict[str, Any]]:
-        """What the latest prompts were given, at what cost and why, newest first."""
+        """Returns what the latest prompts were given, at what cost and why, newest first.
+
+        Args:
+            count: The most prompts.
+        """
         from memclaw.context.feedback import marked_injections
 
         self._library.require_store()
@@ -170,10 +205,12 @@ class Memory:
     def mark(
         self, mark: str, injection: str | None = None, *, item: str | None = None
     ) -> list[dict[str, Any]]:
-        """Marks an injection as "noise" or "useful", or takes that back with "clear".
+        """Marks what a prompt was given, and returns the marks made or taken back.
 
-        `injection` is its id, by default that of the latest one that gave something, and `item`
-        the PATH or PATH:LINE of one of its items. Returns the marks made or taken back.
+        Args:
+            mark: "noise", "useful", or "clear" to take a mark back.
+            injection: Its id; by default that of the latest one that gave something.
+            item: The PATH or PATH:LINE of one of its items; by default all are marked.
         """
         from memclaw.context.feedback import mark_injection
 
@@ -181,7 +218,14 @@ class Memory:
         return [one.to_dict() for one in marks]
 
     def search(self, query: str, limit: int = 20, *, literal: bool = False) -> Retrieval:
-        """A longer list that records no use. `literal` takes only the words as typed."""
+        """Finds more memories than `retrieve` does, in the same order, and records no use.
+
+        Args:
+            query: A few words or a question.
+            limit: The most results.
+            literal: Takes only the words as typed: no aliases, repaired typos, related words or
+                search by meaning.
+        """
         off = (
             dict.fromkeys(("alias", "typo", "compound", "related", "vector"), 0.0)
             if literal
@@ -200,7 +244,20 @@ class Memory:
         until: date | None = None,
         weights: Mapping[str, float] | None = None,
     ) -> memclaw.Diagnosis:
-        """Says why `retrieve`, with the same arguments, misses a memory or ranks it low."""
+        """Says why `retrieve` misses a memory or ranks it low, and what would change that.
+
+        The fixes are sentences in `fixes`, and data in `actions`.
+
+        Args:
+            query: The query, as it was given to `retrieve`.
+            id: The memory's id, the name of its file, or its title. If several have that title, the
+                NotFoundError lists them.
+            limit: The most results that `retrieve` was asked for.
+            now: The time that "last week" counts from; by default the present.
+            since: The first day or time that `retrieve` was given.
+            until: The last day or time that `retrieve` was given.
+            weights: The weights that `retrieve` was given.
+        """
         from memclaw.library.why_not import why_not
 
         library = self._library
@@ -221,9 +278,17 @@ class Memory:
         supersedes: Sequence[str] = (),
         timestamp: datetime | None = None,
     ) -> str:
-        """Saves a memory and returns its id. The scope "project" stands for the current one.
+        """Saves a memory, without its secrets, and returns its id.
 
-        `supersedes` takes ids, and PATH:LINE for one passage or fact.
+        Args:
+            text: The body, in markdown.
+            summary: One line that says what it is about.
+            tags: Its topics; a/b is a subtopic of a.
+            type: "episode" (the default), "user", "feedback", "project" or "reference".
+            scope: "global", "project" for the current one, or project:NAME, agent:NAME or
+                client:NAME.
+            supersedes: What it replaces: ids, and PATH:LINE for one passage or fact.
+            timestamp: When it happened; by default now.
         """
         from memclaw.facts.corrections import end_facts, find_superseded
         from memclaw.store.files import all_or_nothing, locked
@@ -258,19 +323,81 @@ class Memory:
     def show(
         self, id: str, *, line: int | None = None, context: int = 5, log: bool = False
     ) -> memclaw.Excerpt:
-        """A memory, the lines around `line`, or with `log` the raw dialogue behind it."""
+        """Returns the text of a memory, or a part of it.
+
+        Args:
+            id: The memory's id, or the name of its file.
+            line: Gives only the lines around this one, counted from 1.
+            context: How many lines on either side of `line`.
+            log: Gives the logged conversation that the memory was made from.
+        """
         from memclaw.library.browse import show
 
         return show(self._library, self._view(), id, line=line, context=context, log=log)
 
+    def memories(
+        self,
+        *,
+        tags: Sequence[str] = (),
+        type: str | None = None,
+        scope: str | None = None,
+        since: date | None = None,
+        until: date | None = None,
+        limit: int = 20,
+    ) -> list[memclaw.Entry]:
+        """Lists the memories in view, newest first.
+
+        A conversation is listed as its log until it is consolidated.
+
+        Args:
+            tags: Only those with each of these tags or clues; "work" also means work/billing.
+            type: Only those of this type, as in `remember`.
+            scope: Only those of this scope, which gives nothing unless it is in view.
+            since: Nothing from before this day or time is returned.
+            until: Nothing from after this day or time is returned.
+            limit: The most memories.
+        """
+        from memclaw.library.listing import list_memories
+
+        return list_memories(
+            self._library,
+            self._view(),
+            tags=_listed(tags),
+            type=type,
+            scope=scope,
+            since=since,
+            until=until,
+            limit=limit,
+        )
+
+    def facts(self, about: str | None = None, *, history: bool = False) -> list[Fact]:
+        """Lists the facts in view, ordered by whom or what they are about.
+
+        Args:
+            about: Only those whose entity has this in its name, in any case.
+            history: Includes the values that no longer hold.
+        """
+        from memclaw.library.listing import list_facts
+
+        return list_facts(self._library, self._view(), about, history=history)
+
     def audit(self, count: int = 10) -> list[memclaw.Entry]:
-        """The newest memories."""
+        """Returns the newest memories and logs. `memories` can filter them too.
+
+        Args:
+            count: The most entries.
+        """
         from memclaw.library.browse import latest
 
         return latest(self._library, self._view(), count)
 
     def delete(self, id: str, *, purge: bool = False) -> str:
-        """Moves a memory to archive/ and returns its path there; `purge` leaves no trace of it."""
+        """Moves a memory, and all that was made from it, to archive/ and returns its path there.
+
+        Args:
+            id: The memory's id, or the name of its file.
+            purge: Removes every trace for good instead, and returns the id.
+        """
         from memclaw.forget import commands
 
         if purge:
@@ -280,20 +407,34 @@ class Memory:
     def forget(
         self, query: str, *, purge: bool = False, dry_run: bool = False
     ) -> memclaw.Forgetting:
-        """Removes the lines about a subject, and all that was made from them. They go to archive/
-        unless `purge`; `dry_run` only says which they are."""
+        """Moves the lines about a subject, and all that was made from them, to archive/.
+
+        Args:
+            query: The subject. A line is about it when it has each of these words.
+            purge: Removes them for good instead.
+            dry_run: Only says which they are, and changes nothing.
+        """
         from memclaw.forget.commands import forget
 
         return forget(self._library, self._view(), query, purges=purge, dry_run=dry_run)
 
     def restore(self, id: str) -> str:
-        """Brings a memory, or what a forget archived, back from archive/ and returns its id."""
+        """Brings back from archive/ what `delete` or `forget` moved there, and returns its id.
+
+        Args:
+            id: The id that the memory had, or the `archived` of a forgetting.
+        """
         from memclaw.forget.restore import restore
 
         return restore(self._library, self._view(), id)
 
     def delete_fact(self, file: str, key: str) -> list[Fact]:
-        """Removes an entity ("John") or one field ("projectX deadline") from a file of facts."""
+        """Removes facts from a file of facts, and returns them.
+
+        Args:
+            file: The name of a file in semantic/, such as "people".
+            key: An entity ("Orla"), or an entity and one field ("Orla phone").
+        """
         from memclaw.forget.commands import delete_facts
 
         return delete_facts(self._library, self._view(), file, key)
@@ -306,7 +447,14 @@ class Memory:
         summary: str | None = None,
         tags: Sequence[str] | None = None,
     ) -> str:
-        """Changes the given parts of a memory. The earlier version is kept in archive/."""
+        """Changes the given parts of a memory and returns its id. archive/ keeps the old version.
+
+        Args:
+            id: The memory's id, or the name of its file.
+            text: The new body.
+            summary: The new summary; an empty one removes it.
+            tags: All of the new tags; an empty list removes them.
+        """
         from memclaw.library.edits import revise
 
         tags = None if tags is None else _listed(tags)
@@ -319,7 +467,12 @@ class Memory:
         return list_clues(self._library, self._view())
 
     def clue(self, name: str, limit: int = 50) -> memclaw.ClueDetail:
-        """One topic, with its newest members and its related clues."""
+        """Returns one topic, with its newest memories and the topics related to it.
+
+        Args:
+            name: Its name, as `clues` gives it.
+            limit: The most memories.
+        """
         from memclaw.library.browse import open_clue
 
         return open_clue(self._library, self._view(), name, limit)
@@ -333,7 +486,14 @@ class Memory:
     def edit_snapshot(
         self, file: str, action: str, text: str | None = None, *, old: str | None = None
     ) -> list[str]:
-        """Adds, replaces or removes an entry of "memory" or "user". Returns the entries."""
+        """Changes an entry of MEMORY.md or USER.md, and returns the entries of that file.
+
+        Args:
+            file: "memory" or "user".
+            action: "add", "replace" or "remove".
+            text: The new entry, for add and replace.
+            old: A part of the one entry to replace or remove.
+        """
         from memclaw.store.snapshot import edit_entries
 
         return edit_entries(
@@ -343,7 +503,9 @@ class Memory:
     def import_history(self, kind: str, path: PathLike | None = None) -> memclaw.ImportReport:
         """Turns another tool's history or memory files into memories. A second run adds nothing.
 
-        Without `path`, an agent's history is taken from where the agent keeps it.
+        Args:
+            kind: The tool, such as "claude-code", "chatgpt" or "markdown".
+            path: A file or a folder, which is only read; by default an agent's own folder.
         """
         from memclaw.hosts.importer import import_history
 
@@ -358,7 +520,14 @@ class Memory:
         reprocess: bool = False,
         include_open: bool = False,
     ) -> memclaw.ConsolidationReport:
-        """Turns finished logs into episodes and facts, then does the upkeep, in every scope."""
+        """Turns finished logs into episodes and facts, then does the upkeep, in every scope.
+
+        Args:
+            now: The time to run as of; by default the present.
+            dry_run: Reports what would change, and changes nothing.
+            reprocess: Makes again the episodes that nobody has edited.
+            include_open: Also takes the logs of conversations that may go on.
+        """
         from memclaw.consolidate.steps import Options, consolidate
         from memclaw.forget.commands import finish_purges
         from memclaw.hosts.long_turns import log_deferred_turns
@@ -379,7 +548,13 @@ class Memory:
         return pending_facts(self._library, self._view())
 
     def review(self, id: str, action: str) -> memclaw.PendingFact:
-        """Settles a pending fact: `action` is accept, reject or supersede."""
+        """Settles a fact or a rule that awaits review, and returns it.
+
+        Args:
+            id: Its id, as `pending_facts` gives it.
+            action: "accept" adds it beside what is known, "supersede" turns the old value into
+                history, and "reject" drops it for good.
+        """
         from memclaw.facts.review import review
 
         return review(self._library, self._view(), id, action)
@@ -387,25 +562,46 @@ class Memory:
     def briefing(
         self, kind: str = "morning", *, now: datetime | None = None, send: bool = False
     ) -> memclaw.Briefing:
-        """Writes the morning or midnight briefing; `send` also delivers it as configured."""
+        """Writes briefing.md, with what is due, new and flagged, and returns it.
+
+        Args:
+            kind: "morning" looks ahead, and "midnight" reviews the day.
+            now: The time to write it as of; by default the present.
+            send: Also delivers it by mail or Telegram, as configured.
+        """
         from memclaw.briefing.write import write_briefing
 
         return write_briefing(self._library, self._view(), kind, self._now(now), send=send)
 
     def ask(self, question: str, *, now: datetime | None = None) -> memclaw.Answer:
-        """Answers in the exact words of memory, with citations, or says that it cannot."""
+        """Answers in the exact words of memory, with citations, or says that it cannot.
+
+        Args:
+            question: One question, in plain words.
+            now: The time that "last week" counts from; by default the present.
+        """
         from memclaw.answers.answer import answer
 
         return answer(self._library, self._view(), self._library.request(question, now=now))
 
     def patterns(self, threshold: int | None = None) -> list[memclaw.Pattern]:
-        """Sequences of actions that the logs repeat at least `threshold` times."""
+        """Returns the sequences of actions that the logs repeat.
+
+        Args:
+            threshold: In how many tasks a sequence must stand; by default
+                `consolidation.skillThreshold`.
+        """
         from memclaw.skills.patterns import find_patterns
 
         return find_patterns(self._library, self._view(), threshold)
 
     def compile_skills(self, threshold: int | None = None) -> list[memclaw.Skill]:
-        """Drafts a skill for each new pattern."""
+        """Drafts a skill for each new pattern, and returns the drafts.
+
+        Args:
+            threshold: In how many tasks a sequence must stand; by default
+                `consolidation.skillThreshold`.
+        """
         from memclaw.skills.drafts import compile_skills
 
         return compile_skills(self._library, self._view(), threshold)
@@ -418,7 +614,12 @@ class Memory:
         return list_skills(self.path, self._view())
 
     def review_skill(self, name: str, *, approve: bool) -> memclaw.Skill:
-        """Only an approved skill is recalled. memclaw never runs one."""
+        """Approves or rejects a skill. Only an approved one is recalled; memclaw never runs one.
+
+        Args:
+            name: Its name, or the path of its file.
+            approve: True approves it, and False rejects it.
+        """
         from memclaw.store.skills import set_skill_status
 
         self._library.require_store()
@@ -436,13 +637,23 @@ class Memory:
         ]
 
     def add_aliases(self, word: str, *aliases: str) -> None:
-        """Makes a search for `word` or any of `aliases` find the others."""
+        """Makes a search for any of these words find the others.
+
+        Args:
+            word: The word that the group is listed under.
+            aliases: Words or phrases that mean the same.
+        """
         from memclaw.store.aliases import add_aliases
 
         add_aliases(self.path, word, aliases)
 
     def remove_aliases(self, word: str, *aliases: str) -> None:
-        """Removes the given aliases of `word`, or all of them."""
+        """Removes aliases from your own file of them.
+
+        Args:
+            word: The word that they are listed under.
+            aliases: Those to remove; by default all of them.
+        """
         from memclaw.store.aliases import remove_aliases
 
         self._library.require_store()
@@ -455,13 +666,25 @@ class Memory:
         return suggest_aliases(self._library, self._view())
 
     def evaluate(self, file: PathLike, *, now: datetime | None = None) -> dict[str, Any]:
-        """Scores the questions in a JSON, JSON Lines, YAML or CSV file against this store."""
+        """Scores your own questions against this store: how often the expected memories are found.
+
+        Args:
+            file: JSON, JSON Lines, YAML or CSV, whose entries have a `question` and the ids that
+                are `expected`.
+            now: The time that "last week" counts from; by default the present.
+        """
         from memclaw.library.evaluation import evaluate
 
         return evaluate(self._library, self._view(), Path(file), now)
 
     def index(self, *, rebuild: bool = False) -> dict[str, Any]:
-        """Checks every file, updates the index and, with the fallback on, embeds what is new."""
+        """Checks every file, updates the index, and returns the counts.
+
+        With the search by meaning on, it also embeds what is new.
+
+        Args:
+            rebuild: Reads every file again, changed or not.
+        """
         return self._library.update_index(rebuild=rebuild)
 
     def status(self) -> dict[str, Any]:
@@ -477,7 +700,11 @@ class Memory:
         }
 
     def sync(self, remote: str | None = None) -> dict[str, Any]:
-        """Levels the store with its git remote `origin`, which `remote` sets."""
+        """Exchanges changes with the git remote, and returns what was sent and received.
+
+        Args:
+            remote: A git repository's address, which becomes `origin` from now on.
+        """
         from memclaw.forget.commands import replay_purges
         from memclaw.sync.run import sync
 

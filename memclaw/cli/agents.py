@@ -37,8 +37,9 @@ _plugin_option = click.option(
 @click.argument("host", type=HostChoice("hook"))
 @_plugin_option
 def hook(host: str, plugin: bool) -> None:
-    """Answer an agent's hook: JSON in, JSON out, always exit 0.
+    """Answer an agent before each prompt. Agents run this.
 
+    It reads and prints JSON, and always exits 0.
     before-llm reads {"prompt", "cwd"?, "conversation"?, "history"?} and prints {"context": TEXT}.
     The others speak their host's own protocol; `memclaw install` sets them up.
     """
@@ -98,7 +99,10 @@ def _report_entries(as_json: bool, entries: list[str]) -> None:
 @_plugin_option
 @click.pass_context
 def mcp(ctx: click.Context, /, plugin: bool, **view: Any) -> None:
-    """Serve the memory tools to an agent over stdio."""
+    """Offer memory as tools, over MCP. Agents run this.
+
+    It speaks on standard input and output, and ends when its input closes.
+    """
     if plugin:
         from memclaw.hosts.claude_code import plugin_stands_back
         from memclaw.mcp.idle import serve_nothing

@@ -2,55 +2,77 @@
 
 from __future__ import annotations
 
+from copy import copy
 from importlib import import_module
+from inspect import cleandoc
 from typing import Any
 
 import click
 
 from memclaw import __version__
+from memclaw.cli.examples import START_HERE, add_examples
 from memclaw.cli.options import Location
 from memclaw.cli.terminal import printable
 from memclaw.core.errors import MemclawError, did_you_mean
 
 # Each heading of --help, the modules that define its commands, and those commands.
 GROUPS = (
-    ("Find", ("memclaw.cli.find",),
-        ("retrieve", "why-not", "search", "index-search", "ask", "show", "audit", "clues")),
-    ("Edit", ("memclaw.cli.edit", "memclaw.cli.forget"),
-        ("remember", "update", "delete", "forget", "restore", "delete-fact")),
-    ("Agents", ("memclaw.cli.agents", "memclaw.cli.install", "memclaw.cli.importing",
-                "memclaw.cli.injections"),
-        ("install", "uninstall", "import", "hook", "injections", "mark", "snapshot", "mcp")),
-    ("Learn", ("memclaw.cli.learn",),
-        ("consolidate", "schedule", "review", "briefing")),
-    ("Skills", ("memclaw.cli.learn",),
-        ("patterns", "compile", "skills", "approve-skill", "reject-skill")),
-    ("Share", ("memclaw.cli.store", "memclaw.cli.team"), ("serve", "sync", "team")),
-    ("Tune", ("memclaw.cli.tune",), ("aliases", "eval")),
-    ("Store", ("memclaw.cli.store",), ("init", "index", "status")),
+    ("Find something", ("memclaw.cli.find", "memclaw.cli.listing"),
+        ("retrieve", "ask", "search", "list", "show", "clues", "index-search", "audit")),
+    ("Save, change and remove",
+        ("memclaw.cli.edit", "memclaw.cli.forget", "memclaw.cli.facts", "memclaw.cli.agents"),
+        ("remember", "update", "delete", "forget", "restore", "facts", "snapshot")),
+    ("Connect your agents", ("memclaw.cli.agents", "memclaw.cli.install", "memclaw.cli.importing"),
+        ("install", "uninstall", "import", "mcp", "hook")),
+    ("See why, and get better results",
+        ("memclaw.cli.find", "memclaw.cli.injections", "memclaw.cli.tune"),
+        ("why-not", "injections", "mark", "aliases", "eval")),
+    ("Learn from conversations", ("memclaw.cli.learn", "memclaw.cli.skills"),
+        ("consolidate", "schedule", "briefing", "patterns", "compile", "skills")),
+    ("Browse and share", ("memclaw.cli.store", "memclaw.cli.team"), ("serve", "sync", "team")),
+    ("Look after the store", ("memclaw.cli.store",), ("init", "status", "index")),
 )  # fmt: skip
+# Further names of commands. They work for good, and --help only mentions them.
+OTHER_NAMES = {
+    "recall": "retrieve",
+    "review": "facts review",
+    "delete-fact": "facts delete",
+    "approve-skill": "skills approve",
+    "reject-skill": "skills reject",
+}
 _MODULES = {command: modules for _, modules, commands in GROUPS for command in commands}
+_CLOSING = (
+    "`memclaw COMMAND --help` explains a command, with examples. `recall` is another name for "
+    "`retrieve`. These older names still work: {older}.",
+    "To complete commands with the Tab key, add this line to ~/.bashrc, or with zsh_source to "
+    "~/.zshrc:",
+    '\b\n  eval "$(_MEMCLAW_COMPLETE=bash_source memclaw)"',
+)
 
 
 class _App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+        return [*_MODULES, *OTHER_NAMES]
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            if ctx.resilient_parsing:
-                return None
-            ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, _MODULES)}")
-        members = (m for name in _MODULES[cmd_name] for m in vars(import_module(name)).values())
-        return next(m for m in members if isinstance(m, click.Command) and m.name == cmd_name)
+        names = self.list_commands(ctx)
+        if cmd_name not in names and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {cmd_name!r}. {did_you_mean(cmd_name, names)}")
+        return _command(cmd_name) if cmd_name in names else None
 
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Start here"):
+            formatter.write_dl(START_HERE, col_max=44)
         for heading, _, names in GROUPS:
-            commands = ((name, self.get_command(ctx, name)) for name in names)
+            shown = (command for command in map(_command, names) if not command.hidden)
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(n.ljust(13), c.get_short_help_str(62)) for n, c in commands if c]
-                )
+                formatter.write_dl([(f"{c.name:11}", c.get_short_help_str(63)) for c in shown])
+        click.Command.format_options(self, ctx, formatter)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        older = (n for n in self.list_commands(ctx) if n != "recall" and _command(n).hidden)
+        formatter.write_paragraph()
+        formatter.write_text("\n\n".join(_CLOSING).format(older=", ".join(older)))
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
@@ -59,11 +81,35 @@ class _App(click.Group):
             raise click.ClickException(printable(str(error)).strip()) from error
 
 
+def _command(name: str) -> click.Command:
+    if name in OTHER_NAMES:
+        first, _, second = OTHER_NAMES[name].partition(" ")
+        found = _command(first)
+        other = copy(found.commands[second] if isinstance(found, click.Group) else found)
+        other.name, other.hidden = name, name != "recall"
+        other.help = f"{cleandoc(other.help or '')}\n\nThis is `memclaw {OTHER_NAMES[name]}`."
+        return other
+    members = (m for module in _MODULES[name] for m in vars(import_module(module)).values())
+    command = next(m for m in members if isinstance(m, click.Command) and m.name == name)
+    add_examples(command, name)
+    return command
+
+
 @click.group(cls=_App, context_settings={"help_option_names": ["-h", "--help"]})
-@click.option("--store", metavar="DIR", help="The store; else MEMCLAW_STORE, else ~/.memclaw.")
-@click.option("--config", metavar="FILE", help="A config file; else the store's config.yaml.")
-@click.version_option(__version__, message="memclaw %(version)s")
+@click.option(
+    "--store",
+    type=click.Path(readable=False),
+    metavar="DIR",
+    help="The folder of memories; else MEMCLAW_STORE, else ~/.memclaw.",
+)
+@click.option(
+    "--config",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="A config file; else the store's config.yaml.",
+)
+@click.version_option(__version__, message="memclaw %(version)s", help="Print the version.")
 @click.pass_context
 def app(ctx: click.Context, store: str | None, config: str | None) -> None:
-    """Markdown memory for AI agents that explains every result and every miss."""
+    """A memory for AI agents, kept as markdown. It explains every result and every miss."""
     ctx.obj = Location(store, config)

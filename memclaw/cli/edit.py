@@ -8,6 +8,7 @@ import click
 
 from memclaw.cli.options import (
     TextCommand,
+    each_tag,
     json_option,
     open_memory,
     parse_time,
@@ -21,25 +22,35 @@ from memclaw.core.scopes import NAMED_KINDS, normal_scope
 
 @click.command(cls=TextCommand)
 @click.argument("text", nargs=-1, required=True)
-@click.option("--summary", help="One line that says what it is about.")
+@click.option("--summary", metavar="TEXT", help="One line that says what it is about.")
 @click.option("--tag", "--tags", "tags", multiple=True, help="A tag, or several with commas.")
-@click.option("--type", type=click.Choice(NOTE_TYPES), help="Default: episode.")
 @click.option(
-    "--scope", default="global", help='Such as client:NAME; "project" is the current one.'
+    "--type",
+    type=click.Choice(NOTE_TYPES),
+    metavar="TYPE",
+    help="episode (the default), user (about you), feedback (a rule), project or reference.",
+)
+@click.option(
+    "--scope",
+    default="global",
+    metavar="SCOPE",
+    help="Who sees it: global (the default), project (the current one), project:NAME, "
+    "agent:NAME or client:NAME.",
 )
 @click.option("--supersedes", metavar="ID", multiple=True, help="A memory that this one replaces.")
-@click.option("--timestamp", metavar="ISO", callback=parse_time, help="When it happened.")
+@click.option(
+    "--timestamp", metavar="ISO", callback=parse_time, help="When it happened; by default now."
+)
 @json_option
 def remember(text: tuple[str, ...], tags: tuple[str, ...], as_json: bool, **fields: Any) -> None:
-    """Save TEXT as a memory.
+    """Save a memory.
 
-    "-" reads it from standard input.
+    TEXT is markdown, and "-" reads it from standard input. Secrets in it are blanked out.
     """
-    each_tag = [tag.strip() for tag in ",".join(tags).split(",") if tag.strip()]
     # A memory may supersede those of the scope that it is saved in.
     kind, _, name = normal_scope(fields["scope"]).partition(":")
     view = {kind: name} if name and kind in NAMED_KINDS else {}
-    id = open_memory(**view).remember(text_of(text), tags=each_tag, **fields)
+    id = open_memory(**view).remember(text_of(text), tags=each_tag(tags), **fields)
     report(as_json, {"id": id}, f"Saved {id}")
 
 
@@ -64,7 +75,8 @@ def update(
     """
     if not text and summary is None and not tags:
         raise click.UsageError("Give TEXT, --summary or --tag.")
-    each_tag = ",".join(tags).split(",") if tags else None
     body = text_of(text) if text else None
-    id = open_memory(**view).update(id, body, summary=summary, tags=each_tag)
+    id = open_memory(**view).update(
+        id, body, summary=summary, tags=each_tag(tags) if tags else None
+    )
     report(as_json, {"id": id}, f"Updated {id}")

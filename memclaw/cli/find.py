@@ -28,8 +28,9 @@ from memclaw.cli.options import (
     query_options,
     view_and_json_options,
 )
-from memclaw.cli.terminal import dim, printable, report, report_styled, say, say_json, warn, wrapped
-from memclaw.search.results import Retrieval
+from memclaw.cli.terminal import dim, printable, report_styled, say, say_json, warn, wrapped
+from memclaw.memory import Memory, library_of
+from memclaw.search.results import FOUND
 from memclaw.store.pattern_cache import load_patterns, save_patterns
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ if TYPE_CHECKING:
 _QUERY_OPTIONS = ("limit", "now", "since", "until", "weights")
 _query_argument = click.argument("query", nargs=-1, required=True)
 _long_limit = click.option(
-    "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="At most N results."
+    "--limit", type=click.IntRange(min=1), default=20, metavar="N", help="At most N; by default 20."
 )
 _REPEATED_CHARS = 160
 
@@ -48,26 +49,41 @@ _REPEATED_CHARS = 160
 @click.command(cls=TextCommand)
 @_query_argument
 @click.option("--explain", is_flag=True, help="Say what matched where and why, then in full.")
-@click.option("--no-record", is_flag=True, help="Do not count the results as used.")
+@click.option(
+    "--no-record",
+    is_flag=True,
+    help="Do not count the results as used; use raises a score a little.",
+)
 @query_options
 @view_and_json_options
 def retrieve(
     query: tuple[str, ...], explain: bool, no_record: bool, as_json: bool, **options: Any
 ) -> None:
-    """Find the memories and facts that answer QUERY.
+    """Find the memories and facts that fit some words.
 
-    "-" reads the query from standard input.
+    QUERY is a few words or a question, and may name a time, such as "last week". "-" reads it from
+    standard input. It looks in the global memories and in those of the project that you are in.
     """
     asking = {name: options.pop(name) for name in _QUERY_OPTIONS}
     memory = open_memory(**options)
     load_patterns(memory.path)
-    retrieval = memory.retrieve(query_of(query), record=not no_record, thorough=True, **asking)
+    text = query_of(query)
+    retrieval = memory.retrieve(text, record=not no_record, thorough=True, **asking)
     save_patterns(memory.path)
     warn(retrieval.warnings)
     if as_json:
         return say_json(retrieval.to_dict())
+    advice = _advice(memory, "retrieve", text, retrieval.verdict, **asking)
     details = detail_lines(retrieval) if explain else ()
-    return say(*retrieval_lines(retrieval, explain=explain), *details)
+    return say(*retrieval_lines(retrieval, explain=explain), *advice, *details)
+
+
+def _advice(memory: Memory, command: str, query: str, verdict: str, **asking: Any) -> list[str]:
+    if verdict == FOUND:
+        return []
+    from memclaw.cli.advice import advice_lines, after_miss
+
+    return list(advice_lines(after_miss(library_of(memory), command, query, verdict, **asking)))
 
 
 @click.command("why-not", cls=TextCommand)
@@ -98,25 +114,30 @@ def why_not(query: str, id: tuple[str, ...], explain: bool, as_json: bool, **opt
 @_long_limit
 @view_and_json_options
 def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
-    """List matching memories briefly, without recording use."""
-    _list_results(open_memory(**view).search(query_of(query), limit), as_json)
+    """Find many memories, and show each in two lines.
+
+    It ranks as retrieve does, and does not count the results as used.
+    """
+    _search(open_memory(**view), "search", query_of(query), limit, as_json)
 
 
-@click.command("index-search", cls=TextCommand)
+@click.command("index-search", cls=TextCommand, hidden=True)
 @_query_argument
 @_long_limit
 @view_and_json_options
 def index_search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
     """Like search, but only for the words as typed."""
-    _list_results(open_memory(**view).search(query_of(query), limit, literal=True), as_json)
+    _search(open_memory(**view), "index-search", query_of(query), limit, as_json)
 
 
-def _list_results(retrieval: Retrieval, as_json: bool) -> None:
+def _search(memory: Memory, command: str, query: str, limit: int, as_json: bool) -> None:
+    retrieval = memory.search(query, limit, literal=command == "index-search")
     warn(retrieval.warnings)
     lines = list(retrieval_lines(retrieval._replace(results=()), explain=False))
     for result in retrieval.results:
         lines += wrapped(result.summary, f"{result.score:6.2f}  {result.timestamp:%Y-%m-%d}  ")
         lines += wrapped(citation(result.quote), " " * 20, fg="cyan")
+    lines += [] if as_json else _advice(memory, command, query, retrieval.verdict)
     report_styled(as_json, retrieval.to_dict(), lines)
 
 
@@ -124,14 +145,18 @@ def _list_results(retrieval: Retrieval, as_json: bool) -> None:
 @click.argument("id")
 @click.option("--line", type=click.IntRange(min=1), metavar="N", help="Only around this line.")
 @click.option(
-    "--context", type=click.IntRange(min=0), default=5, metavar="N", help="Lines either side of it."
+    "--context",
+    type=click.IntRange(min=0),
+    default=5,
+    metavar="N",
+    help="Lines on either side of it; by default 5.",
 )
-@click.option("--log", is_flag=True, help="The raw dialogue behind the memory.")
+@click.option("--log", is_flag=True, help="Show the conversation that it came from.")
 @view_and_json_options
 def show(id: str, line: int | None, context: int, log: bool, as_json: bool, **view: Any) -> None:
-    """Print a memory, the lines around a hit, or its raw log.
+    """Print one memory, or the conversation that it came from.
 
-    ID may end in a line number, as results print it: episodes/sync.md:12.
+    ID is the path that a result shows, or only its file's name. It may end in a line number.
     """
     if cited := re.fullmatch(r"(.+\.\w+):(\d{1,9})(?:-\d+)?", id):
         id, line = cited[1], line or int(cited[2])
@@ -144,30 +169,22 @@ def show(id: str, line: int | None, context: int, log: bool, as_json: bool, **vi
     report_styled(as_json, excerpt.to_dict(), lines)
 
 
-@click.command()
-@click.argument("count", metavar="[N]", type=click.IntRange(1, 10**6), default=10)
-@view_and_json_options
-def audit(count: int, as_json: bool, **view: Any) -> None:
-    """List the N newest memories (default 10)."""
-    entries = open_memory(**view).audit(count)
-    lines = (
-        [] if entries else ["There are no memories in view. Save one with `memclaw remember TEXT`."]
-    )
-    for entry in entries:
-        lines += wrapped(entry.summary, f"{entry.timestamp:%Y-%m-%d %H:%M}  ")
-        lines += wrapped(f"{entry.id} · {entry.type} · {entry.scope}", " " * 18, fg="cyan")
-    report_styled(as_json, {"memories": [entry.to_dict() for entry in entries]}, lines)
-
-
 @click.command(cls=TextCommand)
 @click.argument("question", nargs=-1, required=True)
 @click.option("--now", metavar="ISO", callback=parse_time, help='What "last week" counts from.')
 @view_and_json_options
 def ask(question: tuple[str, ...], now: datetime | None, as_json: bool, **view: Any) -> None:
-    """Answer a question in the exact words of memory."""
-    answer = open_memory(**view).ask(query_of(question), now=now)
+    """Answer a question in the exact words of memory.
+
+    It says who said them and when, and whether anything later changes them.
+    """
+    memory = open_memory(**view)
+    answer = memory.ask(query_of(question), now=now)
     warn(answer.warnings)
-    report_styled(as_json, answer.to_dict(), _answer_lines(answer))
+    lines = list(_answer_lines(answer))
+    if answer.answer is None and not as_json:
+        lines += _advice(memory, "ask", answer.question, answer.verdict, now=now)
+    report_styled(as_json, answer.to_dict(), lines)
 
 
 def _answer_lines(answer: Answer) -> Iterator[str]:
@@ -206,27 +223,3 @@ def _with_layout(text: str, margin: str, **style: Any) -> Iterator[str]:
     for line in filter(str.strip, text.split("\n")):
         indented = margin + " " * min(len(line) - len(line.lstrip()), 24)
         yield from wrapped(line, indented, indented, **style)
-
-
-@click.command()
-@click.argument("name", nargs=-1)
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most N of them.")
-@view_and_json_options
-def clues(name: tuple[str, ...], limit: int | None, as_json: bool, **view: Any) -> None:
-    """List the topics, or the memories of the one called NAME."""
-    memory = open_memory(**view)
-    if not name:
-        found = memory.clues()[:limit]
-        lines = [f"{clue.memories:>6,}  {clue.name}" for clue in found]
-        nothing = "There are no clues yet. A memory's tags become its clues."
-        report(as_json, {"clues": [clue.to_dict() for clue in found]}, *(lines or [nothing]))
-        return
-    detail = memory.clue(" ".join(name), limit or 50)
-    lines = [detail.clue.label]
-    for member in detail.members:
-        note = " (superseded)" * (member.id in detail.superseded)
-        lines += [f"  {member.timestamp:%Y-%m-%d}  {member.id}{note}", f"    {member.summary}"]
-    for title, others in (("Subtopics", detail.children), ("Related", detail.related)):
-        if others:
-            lines.append(f"{title}: {', '.join(other.label for other in others)}")
-    report(as_json, detail.to_dict(), *lines)

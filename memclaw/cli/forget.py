@@ -23,7 +23,10 @@ _purge_option = click.option("--purge", is_flag=True, help="Remove every trace, 
 @_purge_option
 @view_and_json_options
 def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
-    """Move a memory, and all made from it, to archive/."""
+    """Remove one memory, and all that was made from it.
+
+    It goes to archive/, from where `memclaw restore` brings it back, unless --purge is given.
+    """
     memory = open_memory(**view)
     if purge:
         library = library_of(memory)
@@ -44,10 +47,10 @@ def delete(id: str, purge: bool, as_json: bool, **view: Any) -> None:
 def forget(
     query: tuple[str, ...], purge: bool, dry_run: bool, yes: bool, as_json: bool, **view: Any
 ) -> None:
-    """Remove the lines about a subject, and all made from them.
+    """Remove every line about a subject, wherever it stands.
 
-    A line is about QUERY when it has each of its words. They are shown first, and can be restored
-    unless --purge is given.
+    A line is about QUERY when it has each of its words. The lines and all that was made from
+    them are shown first, and can be restored unless --purge is given.
     """
     library, text = library_of(open_memory(**view)), text_of(query)
     shown = None
@@ -107,20 +110,9 @@ def _of_file(path: str, removed: list[Removed]) -> Iterator[str]:
 @click.argument("id")
 @view_and_json_options
 def restore(id: str, as_json: bool, **view: Any) -> None:
-    """Bring back from archive/ what delete or forget moved there."""
+    """Bring back what delete or forget removed.
+
+    ID is the memory's, or the one that forget printed.
+    """
     restored = open_memory(**view).restore(id)
     report(as_json, {"id": restored}, f"Restored {restored}")
-
-
-@click.command("delete-fact")
-@click.argument("file")
-@click.argument("key")
-@view_and_json_options
-def delete_fact(file: str, key: str, as_json: bool, **view: Any) -> None:
-    """Remove a fact from a file in semantic/.
-
-    KEY is an entity ("John") or one of its fields ("projectX deadline").
-    """
-    facts = open_memory(**view).delete_fact(file, key)
-    lines = (f"Deleted {f'{fact.entity} {fact.field}'.strip()}: {fact.value}" for fact in facts)
-    report(as_json, {"deleted": [fact._asdict() for fact in facts]}, *lines)

@@ -22,7 +22,10 @@ _HEADINGS = ("prompts", "injections", "tokens", "snapshots", "noise", "useful")
 @click.option("--explain", is_flag=True, help="Show the whole tree of each decision.")
 @view_and_json_options
 def injections(count: int, explain: bool, as_json: bool, **view: Any) -> None:
-    """Show what the last N prompts were given, and why."""
+    """Show what memory added to your latest prompts, and why.
+
+    N is the number of prompts, by default 10.
+    """
     memory = open_memory(**view)
     entries, library = memory.injections(count), library_of(memory)
     weeks = weekly_sums(library.root, library.view(), library.zone)
@@ -66,7 +69,7 @@ def _week_lines(weeks: list[dict[str, Any]]) -> Iterator[str]:
 @click.option("--item", metavar="PATH[:LINE]", help="Only the item from there.")
 @view_and_json_options
 def mark(mark: str, injection: str | None, item: str | None, as_json: bool, **view: Any) -> None:
-    """Mark an injection as noise or as useful.
+    """Say that what memory added was noise, or useful.
 
     Noise does not come again for such a prompt, and what is useful comes more readily. ID is one
     that `memclaw injections` shows, by default that of the latest injection that gave something.

@@ -78,6 +78,20 @@ def query_of(words: tuple[str, ...]) -> str:
     return decode(sys.stdin.buffer.read(MAX_FILE_BYTES + 1), "standard input").text
 
 
+def each_tag(tags: tuple[str, ...]) -> list[str]:
+    """--tag may be repeated, and may hold several with commas."""
+    return [tag.strip() for tag in ",".join(tags).split(",") if tag.strip()]
+
+
+def list_or_hand_on(listing: click.Command, options: dict[str, Any]) -> None:
+    """For a group that lists when it is bare. Its options count for its commands too."""
+    ctx = click.get_current_context()
+    if ctx.invoked_subcommand:
+        ctx.default_map = {ctx.invoked_subcommand: options}
+    else:
+        ctx.invoke(listing, **options)
+
+
 def together(*options: Callable[[_Function], _Function]) -> Callable[[_Function], _Function]:
     def apply(function: _Function) -> _Function:
         for option in reversed(options):
@@ -135,23 +149,36 @@ view_options = together(
     click.option("--project", metavar="NAME", help="Look from this project, not the current one."),
     click.option("--agent", metavar="NAME", help="Also see this agent's memories."),
     click.option("--client", metavar="NAME", help="Also see this client's memories."),
-    click.option("--all-scopes", is_flag=True, help="See the memories of every scope."),
+    click.option("--all-scopes", is_flag=True, help="See every project, agent and client."),
 )
 view_and_json_options = together(view_options, json_option)
 
+date_options = together(
+    click.option(
+        "--since",
+        metavar="DATE",
+        callback=_parse_bound,
+        help='Nothing from before 2026-12-01, say, or "last week".',
+    ),
+    click.option("--until", metavar="DATE", callback=_parse_bound, help="Nothing from after."),
+)
+
 query_options = together(
     click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most N results."),
+    date_options,
     click.option(
-        "--now", metavar="ISO", callback=parse_time, is_eager=True, help="Ask as of then."
+        "--now",
+        metavar="ISO",
+        callback=parse_time,
+        is_eager=True,
+        help='The time that "last week" counts from.',
     ),
-    click.option("--since", metavar="DATE", callback=_parse_bound, help="Nothing from before."),
-    click.option("--until", metavar="DATE", callback=_parse_bound, help="Nothing from after."),
     click.option(
         "--weight",
         "weights",
         metavar="NAME=N",
         multiple=True,
         callback=_parse_weights,
-        help="Change a weight for this query.",
+        help="Change a weight of config.yaml for this query.",
     ),
 )

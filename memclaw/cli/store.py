@@ -21,10 +21,13 @@ _LOOPBACK = "127.0.0.1"
 
 
 @click.command()
-@click.option("--vectors", is_flag=True, help="Also set up the vector fallback (a 90 MB model).")
+@click.option("--vectors", is_flag=True, help="Also search by meaning, with a 90 MB model.")
 @json_option
 def init(vectors: bool, as_json: bool) -> None:
-    """Create a store. An existing one only gets what it lacks."""
+    """Create the store, the folder that holds the memories.
+
+    An existing one only gets what it lacks.
+    """
     memory = open_memory()
     created = memory.init(vectors=vectors)
     outcome: dict[str, Any] = memory.index() if vectors else {"warnings": [], "embedded": 0}
@@ -43,7 +46,10 @@ def init(vectors: bool, as_json: bool) -> None:
 @click.option("--rebuild", is_flag=True, help="Read every file again.")
 @json_option
 def index(rebuild: bool, as_json: bool) -> None:
-    """Check every file and bring the index up to date."""
+    """Check every file and bring the search index up to date.
+
+    Queries do this by themselves; it saves waiting after many files have changed.
+    """
     outcome = open_memory().index(rebuild=rebuild)
     warn(outcome["warnings"])
     report(
@@ -59,7 +65,7 @@ def index(rebuild: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show counts, unreadable files and what is behind."""
+    """Show what the store holds, and which files are unreadable."""
     state = open_memory().status()
     warn(state["warnings"])
     counts, index = state["counts"], state["index"]
@@ -84,7 +90,7 @@ def status(as_json: bool) -> None:
 @click.option("--remote", metavar="URL", help="Use this git repository, now and from now on.")
 @json_option
 def sync(remote: str | None, as_json: bool) -> None:
-    """Level this store with your other devices, through git."""
+    """Exchange memories with your other devices, through git."""
     outcome = open_memory().sync(remote)
     warn(outcome["warnings"])
     sent, received = len(outcome["sent"]), len(outcome["received"])

@@ -44,15 +44,16 @@ _days_option = click.option(
 
 @click.group()
 def team() -> None:
-    """Run or join a shared memory on PostgreSQL.
+    """Join or run a memory that a team shares.
 
-    init, add-user, token, revoke-tokens, users and serve need MEMCLAW_TEAM_DSN.
+    init, add-user, token, revoke-tokens, users and serve need MEMCLAW_TEAM_DSN, the address of its
+    PostgreSQL database.
     """
 
 
 @team.command()
 @click.argument("url")
-@click.option("--token", help="Else MEMCLAW_TEAM_TOKEN, else it is asked for.")
+@click.option("--token", help="Your token; else MEMCLAW_TEAM_TOKEN, else it is asked for.")
 @click.option("--allow-http", is_flag=True, help="Accept a remote server without TLS.")
 @json_option
 def login(url: str, token: str | None, allow_http: bool, as_json: bool) -> None:
@@ -76,7 +77,7 @@ def logout(as_json: bool) -> None:
 @team.command()
 @click.argument("ids", metavar="[ID]...", nargs=-1)
 @click.option("--scope", help="Publish every episode of this local scope.")
-@click.option("--to", metavar="SCOPE", help="Default: the memory's project or client, else team.")
+@click.option("--to", metavar="SCOPE", help="Where to; else its project or client, else team.")
 @click.option("--dry-run", is_flag=True, help="List what would be sent, and send nothing.")
 @click.option(
     "--force", is_flag=True, help="Replace what the team has edited, archived or removed."
@@ -91,7 +92,7 @@ def publish(
     as_json: bool,
     **view: Any,
 ) -> None:
-    """Send chosen memories to the team, or update them there."""
+    """Send memories to the team, or update them there."""
     if bool(ids) == bool(scope):
         raise click.UsageError(
             "Name either the memories to publish or, with --scope, a whole local scope. "
@@ -116,7 +117,10 @@ def publish(
 @click.argument("ids", metavar="ID...", nargs=-1, required=True)
 @json_option
 def unpublish(ids: tuple[str, ...], as_json: bool) -> None:
-    """Remove memories from the server for good, by your id for them or the team's."""
+    """Remove memories from the server for good.
+
+    ID is your own for the memory, or the team's.
+    """
     library = library_of(open_memory())
     purged, skipped = [], []
     for id in ids:
@@ -145,7 +149,11 @@ def export(folder: Path, as_json: bool) -> None:
 @click.argument("name")
 @click.argument("scope")
 @click.option(
-    "--level", type=click.Choice(["read", "write", "own"]), default="write", show_default=True
+    "--level",
+    type=click.Choice(["read", "write", "own"]),
+    default="write",
+    show_default=True,
+    help="An owner may also grant the scope to others.",
 )
 @json_option
 def grant(name: str, scope: str, level: str, as_json: bool) -> None:
@@ -287,7 +295,7 @@ def users(as_json: bool) -> None:
     type=click.IntRange(0, 65535),
     default=8378,
     show_default=True,
-    help="0 picks a free one.",
+    help="The port to listen on; 0 picks a free one.",
 )
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
 @click.option(

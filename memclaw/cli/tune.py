@@ -17,7 +17,7 @@ from memclaw.store.layout import ALIASES_FILE
 
 @click.group()
 def aliases() -> None:
-    """List, add and remove words that mean the same."""
+    """Teach it which words mean the same."""
 
 
 @aliases.command("list")
@@ -98,7 +98,7 @@ def suggest_aliases(accept: tuple[str, ...], as_json: bool, **view: Any) -> None
 @click.option("--now", metavar="ISO", callback=parse_time, help="Ask as of then.")
 @view_and_json_options
 def evaluate(file: str, now: datetime | None, as_json: bool, **view: Any) -> None:
-    """Score your own questions against your store.
+    """Measure how well your own questions are answered.
 
     FILE is JSON Lines, JSON, YAML or CSV. Each entry has a `question` and the ids that are
     `expected`; with none, the right verdict is anything but found.

@@ -5,7 +5,8 @@ from __future__ import annotations
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any
 
 from memclaw.core.errors import FileError
@@ -253,6 +254,36 @@ class SqliteReader:
             JOIN payloads USING (key)"""
         rows = (row for scope in scopes for row in self._sql(of_scope, (scope, before, limit)))
         return [(id, summary) for _, id, summary in sorted(rows, reverse=True)[:limit]]
+
+    def listed(
+        self,
+        span: TimeSpan | None,
+        type: str | None,
+        among: Collection[int] | None,
+        *,
+        with_tags: bool,
+    ) -> Iterator[tuple[int, str, list[str]]]:
+        """The key, the id and if wanted the tags and clues of each chunk, newest first, read as
+        far as they are taken. They are of memories, and of logs that are not consolidated yet."""
+        paths = ", ".join(f"'$[0][{Header._fields.index(name)}]'" for name in ("tags", "clues"))
+        tags = f"SELECT json_extract(payload, {paths}) FROM payloads WHERE key = ?"
+        rows = self._sql(
+            f"""SELECT key, id FROM chunks WHERE {_WITHIN} AND {self._in_view}
+                AND {"?5 IS NULL" if among is None else "key IN (SELECT value FROM json_each(?5))"}
+                AND CASE kind WHEN 'log' THEN ?6 IS NULL AND id NOT GLOB 'logs/processed/*'
+                    ELSE EXISTS (SELECT 1 FROM chunks first WHERE first.id = chunks.id
+                                 AND first.type = coalesce(?6, first.type)) END
+                {_NEWEST_FIRST}""",
+            (
+                *(span or TimeSpan.between(None, None, None)),
+                None if among is None else _listed(among),
+                type,
+            ),
+        )
+        with closing(rows):
+            for key, id in rows:
+                own = json.loads(self._sql(tags, (key,)).fetchone()[0]) if with_tags else ()
+                yield key, id, [name for names in own for name in names or ()]
 
     def headers(self, ids: Collection[str]) -> list[Header]:
         return [chunk.header for chunk in self._chunks(f"id IN {_LISTED} AND number = 0", ids)]

@@ -20,7 +20,7 @@ def command_line(
     library: Library, command: str, *arguments: str, view: bool = True, **flags: FlagValue
 ) -> str:
     """For this store and, unless the command has no `view`, for the scopes that the caller sees."""
-    given = (_view_flags(library) if view else {}) | flags
+    given = (_view_flags(library) if view and not flags.get("all_scopes") else {}) | flags
     options = [word for name, value in given.items() for word in _flag(name, value)]
     if any(argument.startswith("-") for argument in arguments):
         words = [*options, "--", *arguments]

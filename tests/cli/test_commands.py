@@ -1,13 +1,17 @@
 import io
 import json
 import re
+import subprocess
 import sys
 import unicodedata
 
 import pytest
 
+from memclaw.cli.app import OTHER_NAMES
 from memclaw.cli.terminal import ProgressBar, bold, width_of
-from tests.support import memclaw
+from tests.cli.walking import PRINTING_JSON, examples_of, furnish, inject_and_mark
+from tests.support import memclaw, require_git
+from tests.surface.sample import invoke
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\u202e"
 
@@ -26,7 +30,37 @@ def test_a_first_day_with_no_config(home):
     assert list((home / ".memclaw/usage").iterdir())
 
 
-def test_every_command_prints_json(store):
+# Where a command's first example needs more than a store.
+INSTEAD = {
+    "import": ["import", "markdown", "vault"],
+    "install": ["install", "claude-code", "--dry-run"],
+    "schedule": ["schedule", "--kind", "cron"],
+    "sync": ["sync", "--remote", "../remote.git"],
+}
+
+
+# tests/team has the team's, which need a database.
+@pytest.mark.parametrize("name", sorted(n for n in PRINTING_JSON if not n.startswith("team ")))
+def test_every_command_prints_json(store, home, monkeypatch, name):
+    furnish(store, home, monkeypatch)
+    words = INSTEAD.get(name) or examples_of(name)[0]
+    if name in OTHER_NAMES:
+        words = [name, *words[len(OTHER_NAMES[name].split()) :]]
+    elif name == "mark":
+        inject_and_mark(store)
+    elif name == "sources remove":
+        invoke(store, "sources", "add", words[-1])
+    elif name == "sync":
+        require_git()
+        subprocess.run(["git", "init", "--quiet", "--bare", store.path / words[-1]], check=True)
+    done = invoke(store, *words, "--json")
+    assert words[: len(name.split())] == name.split()
+    assert isinstance(json.loads(done.stdout), dict)
+    # The doctor fails where no agent is connected.
+    assert done.exit_code == 0 or name == "doctor"
+
+
+def test_json_has_the_outcome(store):
     assert "episodes/" in store.json("init")["created"]
     store.write("semantic/people.md", "- Orla: potter\n")
     id = store.json("remember", "-", stdin="The kiln\n\nis hot")["id"]
@@ -94,6 +128,9 @@ def test_stored_text_cannot_steer_the_terminal(store):
         ["why-not", "kiln glaze", id],
         ["show", id],
         ["audit"],
+        ["list"],
+        ["facts"],
+        ["retrieve", f"zeppelin {ESCAPES}", "--until", "2001-01-01"],
         ["status"],
         ["delete", id],
     ):

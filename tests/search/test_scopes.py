@@ -39,6 +39,10 @@ def all_that_is_seen(memory):
         attempt(memory.show, "shared", log=True),
         attempt(memory.delete_fact, "deals", "Bramwell"),
         attempt(memory.audit),
+        attempt(memory.memories, tags=["kiln"]),
+        attempt(memory.memories, scope=SCOPE),
+        attempt(memory.facts),
+        attempt(memory.why_not, "kiln", "Bramwell's discount is 37%", now=NOW),
     ]
 
 

@@ -61,7 +61,7 @@ def returned(store):
     call("add_aliases", "kiln", "oven")
     call("remove_aliases", "kiln")
     call("evaluate", beside / "questions.json", now=NOW)
-    for method in ("injections", "audit", "snapshot", "skills", "aliases"):
+    for method in ("injections", "audit", "memories", "facts", "snapshot", "skills", "aliases"):
         call(method)
     call("index")
     call("status")
@@ -119,6 +119,7 @@ def printed(store):
     run("init")
     for query in QUERIES:
         run("retrieve", query, *now)
+    run("recall", QUERIES[0], *now)
     run("search", "billing owner")
     run("index-search", "billing owner")
     for query, id in MISSES:
@@ -133,7 +134,10 @@ def printed(store):
     run("compile")
     run("approve-skill", SKILL)
     run("reject-skill", SKILL)
+    run("skills approve", SKILL)
+    run("skills reject", SKILL)
     run("consolidate", "--all", *now)
+    run("facts review")
     run("review", "accept", run("review")["pending"][0]["id"])
     run("briefing", *now)
     for clue in run("clues")["clues"][:5]:
@@ -143,6 +147,7 @@ def printed(store):
     run("delete", TRIP)
     run("restore", TRIP)
     run("delete-fact", "projects", "billing owner")
+    run("facts delete", "pellam", "Pellam works at")
     run("snapshot add", "memory", "The kiln is blue")
     run("snapshot replace", "memory", "kiln is blue", "The kiln is red")
     run("snapshot remove", "memory", "kiln is red")
@@ -151,6 +156,8 @@ def printed(store):
     run("aliases remove", "kiln")
     run("eval", beside / "questions.json", *now)
     for command in ("injections", "audit", "snapshot", "skills", "aliases list"):
+        run(command)
+    for command in ("list", "facts", "facts list", "skills list"):
         run(command)
     run("index")
     run("status")

@@ -4,7 +4,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.cli.walking import PRINTING_JSON
 from tests.support import NOW, REPOSITORY, Store, memclaw
+from tests.surface.sample import invoke
 
 
 def sign_in(store, team, name):
@@ -345,3 +347,21 @@ def test_why_not_takes_a_title_among_what_the_member_may_see(team):
     assert [(fix["kind"], fix["command"]) for fix in diagnosis["actions"]] == [("advice", None)]
     refused = ana.get("/why-not", params=asked)
     assert refused.status_code == 404 and "2 memories" in refused.text and shared in refused.text
+
+
+def test_every_team_command_prints_json(team, store):
+    ran, database = set(), {"MEMCLAW_TEAM_DSN": team.dsn}
+
+    def run(name, *arguments):
+        done = invoke(store, "team", name, *arguments, "--json", env=database)
+        assert done.exit_code == 0, done.output
+        ran.add(f"team {name}")
+        return json.loads(done.stdout)
+
+    id = store.note("ferry", "The ferry leaves at noon.")
+    run("init"), run("add-user", "ana")
+    run("login", team.url, "--token", run("token", "ana")["token"])
+    run("grant", "ana", "project:kite"), run("revoke", "ana", "project:kite"), run("users")
+    run("publish", id), run("export", "exported"), run("unpublish", id)
+    run("logout"), run("revoke-tokens", "ana")
+    assert ran == {name for name in PRINTING_JSON if name.startswith("team ")}
