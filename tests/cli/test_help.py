@@ -53,7 +53,7 @@ def test_an_example_works(store, home, monkeypatch, example):
 
 def test_the_top_help_starts_a_newcomer_off_and_only_mentions_old_names():
     shown = memclaw("--help").stdout
-    listed = set(re.findall(r"(?m)^  ([a-z-]+)  ", shown))
+    listed = set(re.findall(r"(?m)^  ([a-z][a-z-]+)  ", shown))
     old = {*OTHER_NAMES, "audit", "index-search"}
     assert listed == {name for name in COMMANDS if " " not in name} - old
     closing = shown.partition("Options:")[2].replace("-\n  ", "-")
@@ -88,7 +88,7 @@ def test_completion_answers_each_shell(home, shell, typed, offered):
 
 @pytest.mark.skipif(os.name == "nt" or not shutil.which("bash"), reason="needs bash")
 def test_the_line_that_the_help_gives_sets_up_bash(home):
-    (line,) = re.findall(r"eval .*", memclaw("--help").stdout)
+    (line,) = re.findall(r"eval \S.*", memclaw("--help").stdout)
     (home / "memclaw").write_text(f'#!/bin/sh\nexec "{sys.executable}" -m memclaw "$@"\n')
     (home / "memclaw").chmod(0o755)
     script = f"""PATH=~:$PATH; {line}; COMP_WORDS=(memclaw why); COMP_CWORD=1

@@ -45,17 +45,17 @@ def test_it_says_which_words_matched_where_and_what_moved_the_score(store):
     old = store.note("old", "The glaze recipe of Bramwell", timestamp="2026-01-05")
     body = "Lunch.\n\nBramwell changed the glaze recipe."
     store.note("new", body, tags=["pottery"], supersedes=old, timestamp="2026-12-16")
-    said = short_part(store, "pottery glaze recipe of Bramwel last week")
+    said = short_part(store, "pottery glaze recipe of Bromwell last week")
     assert said.startswith("Found. Result 1 fits the query by 100%, and 50% is needed.")
     for part in (
         '"pottery" in the tags',
-        '"Bramwell" at line 8, for "bramwel" (a likely typo)',
+        '"Bramwell" at line 8, for "bromwell" (a likely typo)',
         'side by side, as in the query: "glaze recipe"',
         '×3.00 it is from "last week"',
         "×0.50 it is replaced by episodes/new.md",
         'Took "last week" to mean 2026-12-14 to 2026-12-20.',
     ):
-        assert part in said
+        assert part in said, said
 
 
 def test_a_miss_tells_a_word_that_is_nowhere_from_one_that_is_elsewhere(store):
