@@ -224,7 +224,8 @@ class _SettingsReader:
                 changes[names[name]] = self.read(path, item, getattr(default, names[name]))
             else:
                 fix = f"{did_you_mean(name, names) or _elsewhere(name)}It is ignored."
-                self.warn(path.split("."), item, f"unknown key {path}", fix, self._line(path))
+                problem = _without_secret(f"unknown key {path}")
+                self.warn(path.split("."), item, problem, fix, self._line(path))
         return default._replace(**changes)
 
     def _item(self, key: str, item: Any) -> Any:
@@ -263,7 +264,7 @@ class _SettingsReader:
         return value
 
     def _refuse(self, key: str, value: object, fix: str) -> NoReturn:
-        problem = f"{key or 'the config'} cannot be {str(value)[:60]!r}"
+        problem = _without_secret(f"{key or 'the config'} cannot be {str(value)[:60]!r}")
         raise FileError(self._file, problem, fix=fix, line=self._line(key))
 
     def _line(self, key: str) -> int | None:
@@ -273,6 +274,11 @@ class _SettingsReader:
             later = range(found or 0, len(lines))
             found = next((at + 1 for at in later if lines[at].startswith(f"{name}:")), found)
         return found
+
+
+def _without_secret(problem: str) -> str:
+    """A key that lacks its colon, or the space after it, is read as part of a name or value."""
+    return re.sub(r"(?is)\b((?:api_?key|password|token)(?: cannot be |['\s:=])).+", r"\1…", problem)
 
 
 def _elsewhere(name: str) -> str:
