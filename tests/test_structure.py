@@ -22,7 +22,7 @@ LAYERS = (
     {"answers", "briefing", "consolidate", "hosts", "skills", "sync"},
     {"forget"},
     {"memory"},
-    {"mcp", "web"},
+    {"doctor", "mcp", "web"},
     {"integrations", "team"},
     {"cli"},
     {"__init__", "__main__"},

@@ -30,7 +30,8 @@ GROUPS = (
     ("Learn from conversations", ("memclaw.cli.learn", "memclaw.cli.skills"),
         ("consolidate", "schedule", "briefing", "patterns", "compile", "skills")),
     ("Browse and share", ("memclaw.cli.store", "memclaw.cli.team"), ("serve", "sync", "team")),
-    ("Look after the store", ("memclaw.cli.store",), ("init", "status", "index")),
+    ("Look after the store", ("memclaw.cli.store", "memclaw.cli.sources", "memclaw.cli.doctor"),
+        ("init", "sources", "status", "index", "doctor")),
 )  # fmt: skip
 # Further names of commands. They work for good, and --help only mentions them.
 OTHER_NAMES = {

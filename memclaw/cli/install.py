@@ -43,25 +43,31 @@ def install(name: str | None, dry_run: bool, yes: bool, no_import: bool, as_json
     Without a name it finds the agents on this machine, shows what would change, and asks for each
     whether to install and whether to import its history.
     """
-    from memclaw.hosts.install.entries import Setup, memclaw_command
+    from memclaw.hosts.install.entries import THROW_AWAY, Setup, is_throw_away, memclaw_command
 
-    root, settings, config, _ = configuration()
+    root, settings, config, config_warnings = configuration()
     command = memclaw_command(root, config)
     setup = Setup(command, find_spec("mcp") is not None, settings.disable_default_memory)
+    warnings = list(config_warnings)
+    if is_throw_away(command[0]):
+        warnings.append(f"The hooks will run {command[0]}, which {THROW_AWAY}")
     if name:
-        _install_one(name, setup, dry_run=dry_run, as_json=as_json)
+        _install_one(name, setup, warnings, dry_run=dry_run, as_json=as_json)
     else:
-        _install_all(setup, dry_run=dry_run, asks=not yes, imports=not no_import, as_json=as_json)
+        _install_all(
+            setup, warnings, dry_run=dry_run, asks=not yes, imports=not no_import, as_json=as_json
+        )
 
 
-def _install_one(name: str, setup: Setup, *, dry_run: bool, as_json: bool) -> None:
+def _install_one(
+    name: str, setup: Setup, warnings: list[str], *, dry_run: bool, as_json: bool
+) -> None:
     from memclaw.hosts.install.files import apply_changes
     from memclaw.hosts.install.plan import plan_install
 
     host = _installation(name)
-    root, _, _, config_warnings = configuration()
-    plan = plan_install(host, setup)
-    warnings = [*config_warnings, *plan.warnings]
+    root, plan = configuration().root, plan_install(host, setup)
+    warnings = [*warnings, *plan.warnings]
     if not dry_run:
         memory = open_memory()
         memory.init()
@@ -82,13 +88,15 @@ def _install_one(name: str, setup: Setup, *, dry_run: bool, as_json: bool) -> No
     _report(as_json, plan.changes, details, summary, dry_run=dry_run)
 
 
-def _install_all(setup: Setup, *, dry_run: bool, asks: bool, imports: bool, as_json: bool) -> None:
+def _install_all(
+    setup: Setup, warnings: list[str], *, dry_run: bool, asks: bool, imports: bool, as_json: bool
+) -> None:
     from memclaw.hosts.install.discovery import find_agents
 
-    root, _, _, config_warnings = configuration()
+    root = configuration().root
     agents, absent, problems = find_agents(root)
     jobs = [_Job(agent, setup, imports=imports) for agent in agents]
-    warnings = [*config_warnings, *problems]
+    warnings = [*warnings, *problems]
     warn(warnings)
     if jobs and (not as_json or (asks and not dry_run)):
         shown = [line for job in jobs for line in (*job.proposal(diffs=dry_run), "")]
@@ -229,9 +237,10 @@ def _summary(jobs: list[_Job]) -> Iterator[str]:
             yield from (f"  {line}" for line in import_lines(job.imported))
         if job.error:
             yield f"  {job.error}"
-    if steps := dict.fromkeys(step for job in jobs for step in job.next_steps()):
+    if steps := [step for job in jobs for step in job.next_steps()]:
         yield "\nNext:"
-        yield from (f"  {step}" for step in steps)
+        # A step that agents share stands where the last of them has it.
+        yield from (f"  {step}" for at, step in enumerate(steps) if step not in steps[at + 1 :])
 
 
 @click.command()
@@ -263,7 +272,11 @@ def _installation(name: str) -> Installation:
 
 
 def _next_steps(host: Installation, setup: Setup) -> list[str]:
-    return [*host.next_steps, *[_MCP_STEP] * (not setup.with_mcp and not host.copies)]
+    from memclaw.doctor.findings import CommandLine
+
+    doctor = CommandLine.of(configuration())("doctor")
+    extra = [_MCP_STEP] * (not setup.with_mcp and not host.copies)
+    return [*host.next_steps, *extra, f"Check that it all works: {doctor}"]
 
 
 def _files(changes: list[FileChange], *, dry_run: bool) -> list[dict[str, str]]:

@@ -14,15 +14,25 @@ import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from xml.sax.saxutils import escape
+from xml.parsers.expat import ExpatError
+from xml.sax.saxutils import escape, unescape
 
 from memclaw.core.errors import InvalidValueError, MemclawError
+from memclaw.core.records import NamedTuple
 from memclaw.core.settings import Settings
 from memclaw.store.files import remove, write_atomically
 from memclaw.text.encoding import read_bytes
 
 _TOOL_TIMEOUT_SECONDS = 60
 _DAY = 1440
+
+
+class Installed(NamedTuple):
+    """A job as the scheduler has it. What cannot be read of it is empty, or 0."""
+
+    command: tuple[str, ...]
+    minutes: int
+    is_enabled: bool = True
 
 
 class Job(ABC):
@@ -45,6 +55,10 @@ class Job(ABC):
 
     @abstractmethod
     def remove(self) -> bool: ...
+
+    @abstractmethod
+    def installed(self) -> Installed | None:
+        """Changes nothing."""
 
     def _write_files(self) -> bool:
         """Whether any of them changed."""
@@ -89,6 +103,21 @@ class SystemdTimer(Job):
             _attempt("systemctl", "--user", "daemon-reload")
         return bool(present)
 
+    def installed(self) -> Installed | None:
+        if not any(map(os.path.exists, self.texts())):
+            return None
+        service, timer = (
+            read_bytes(path, path).decode(errors="replace") if os.path.exists(path) else ""
+            for path in self.texts()
+        )
+        words = _split(_first(r"(?m)^ExecStart=(.*)", service))
+        words = words[words[:1] == ("/usr/bin/env",) :]
+        return Installed(
+            tuple(word.replace("%%", "%").replace("$$", "$") for word in words),
+            int(_first(r"(?m)^OnUnitActiveSec=(\d+)min", timer) or 0),
+            not _attempt("systemctl", "--user", "is-active", f"{self.name}.timer").returncode,
+        )
+
 
 class CronLine(Job):
     def possible(self, minutes: int) -> int:
@@ -105,12 +134,25 @@ class CronLine(Job):
     def remove(self) -> bool:
         return self._put(b"")
 
-    def _put(self, own: bytes) -> bool:
+    def installed(self) -> Installed | None:
+        table = os.fsdecode(self._table()) if shutil.which("crontab") else ""
+        if not (lines := re.findall(rf"(?m)^(.*) # {self.name}[ \t]*$", table)):
+            return None
+        line = min(lines, key=lambda line: line.startswith("#"))
+        times = _first(r"^[# ]*(@\w+|(?:\S+\s+){4}\S+)", line)
+        command = line.partition(times or line)[2].partition(" >/dev/null")[0]
+        minutes = next((every for every, own in _cron_times().items() if own == times), 0)
+        return Installed(_split(command.replace("\\%", "%")), minutes, not line.startswith("#"))
+
+    def _table(self) -> bytes:
         listed = _attempt("crontab", "-l")
         # After any other failure, writing would erase a table that could not be read.
         if listed.returncode and not re.search(rb"(?i)no crontab|no such file", listed.stderr):
             raise _failure(listed)
-        table = b"" if listed.returncode else listed.stdout
+        return b"" if listed.returncode else listed.stdout
+
+    def _put(self, own: bytes) -> bool:
+        table = self._table()
         ours = re.compile(rb"(?m)^[^#\n].* # " + self.name.encode() + rb"[ \t]*(?:\n|\Z)")
         if found := ours.search(table):
             changed = table[: found.start()] + own + ours.sub(b"", table[found.end() :])
@@ -145,6 +187,16 @@ class LaunchdJob(Job):
             _attempt("launchctl", "bootout", f"{self._domain}/{self.name}")
             remove(self._path)
         return is_present
+
+    def installed(self) -> Installed | None:
+        if not self._path.exists():
+            return None
+        is_loaded = not _attempt("launchctl", "print", f"{self._domain}/{self.name}").returncode
+        try:
+            job = plistlib.loads(read_bytes(self._path, str(self._path)))
+            return Installed(tuple(job["ProgramArguments"]), job["StartInterval"] // 60, is_loaded)
+        except (ValueError, KeyError, TypeError, ExpatError):
+            return Installed((), 0, is_loaded)
 
     @property
     def _path(self) -> Path:
@@ -187,6 +239,23 @@ class WindowsTask(Job):
         if is_present := not _attempt("schtasks", "/Query", "/TN", self.name).returncode:
             _call("schtasks", "/Delete", "/F", "/TN", self.name)
         return is_present
+
+    def installed(self) -> Installed | None:
+        if not shutil.which("schtasks"):
+            return None
+        if (shown := _attempt("schtasks", "/Query", "/TN", self.name, "/XML")).returncode:
+            return None
+        legacy = "oem" if sys.platform == "win32" else "utf-8"
+        task = shown.stdout.decode("utf-16" if b"\0" in shown.stdout else legacy, "replace")
+        line = " ".join(_first(f"<{tag}>(.*)</{tag}>", task) for tag in ("Command", "Arguments"))
+        words = re.findall(r'"((?:\\"|[^"])*)"|(\S+)', unescape(line, {"&quot;": '"'}))
+        # Windows gives the interval back in its own units, such as PT1H for PT60M.
+        parts = re.findall(r"(\d+)([DHM])", _first("<Interval>(.*?)</Interval>", task))
+        return Installed(
+            tuple((quoted or bare).replace('\\"', '"') for quoted, bare in words),
+            sum(int(count) * {"D": _DAY, "H": 60, "M": 1}[unit] for count, unit in parts),
+            "<Enabled>false</Enabled>" not in task,
+        )
 
 
 _TASK = """\
@@ -254,6 +323,18 @@ def _cron_times() -> dict[int, str]:
     times = {step: f"*/{step} * * * *" for step in range(1, 60) if 60 % step == 0}
     times |= {60 * step: f"0 */{step} * * *" for step in range(2, 24) if 24 % step == 0}
     return times | {60: "0 * * * *", _DAY: "0 12 * * *", 7 * _DAY: "0 12 * * 1"}
+
+
+def _first(pattern: str, text: str) -> str:
+    found = re.search(pattern, text)
+    return found[1] if found else ""
+
+
+def _split(line: str) -> tuple[str, ...]:
+    try:
+        return tuple(shlex.split(line))
+    except ValueError:
+        return ()
 
 
 def _systemd_word(word: str) -> str:

@@ -97,6 +97,8 @@ def note(
     library: Library, host: str, prompt: str, injection: Injection, warnings: Iterable[str] = ()
 ) -> None:
     """Adds to the record that `memclaw injections` shows."""
+    if library.caller.is_trial:
+        return
     items = [
         {"id": item.id, "reason": item.reason, "kind": item.kind, "key": item.key}
         for item in injection.items

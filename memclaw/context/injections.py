@@ -22,6 +22,7 @@ from memclaw.text.secrets import REDACTED, redact
 MAX_PROMPT_CHARS = 200
 # With its tree a record has about 2 KB, so the last 2,000 or more are kept.
 MAX_RECORD_BYTES = 4_000_000
+HOOK_FAILURES = "hook-failures"
 FAILURES_SHOWN_FOR = timedelta(days=7)
 _READ_CHARS = 20 * MAX_PROMPT_CHARS
 _BLANK: dict[str, Any] = {"at": "", "host": "", "prompt": "", "tokens": 0, "why": ""}
@@ -97,12 +98,12 @@ def _listed(value: object) -> list[Any]:
 
 def note_hook_failure(root: Path, host: str, cause: str) -> None:
     entry = {"at": iso_utc(current_time()), "host": host, "cause": redact(cause)[:500]}
-    add_entry(root, "hook-failures", entry)
+    add_entry(root, HOOK_FAILURES, entry)
 
 
 def recent_hook_failures(root: Path) -> list[dict[str, Any]]:
     """The latest of each cause, newest first."""
     since = iso_utc(current_time() - FAILURES_SHOWN_FOR)
-    entries = (e for e in read_entries(root, "hook-failures") if str(e.get("at")) >= since)
+    entries = (e for e in read_entries(root, HOOK_FAILURES) if str(e.get("at")) >= since)
     latest = {str(entry.get("cause")): entry for entry in entries}
     return sorted(latest.values(), key=lambda entry: str(entry["at"]), reverse=True)[:10]

@@ -147,6 +147,10 @@ def handle_event(format: TranscriptFormat, call: HookCall, payload: Payload) -> 
     return output or None
 
 
+def sample_prompt(prompt: str, cwd: str) -> Payload:
+    return {"hook_event_name": "UserPromptSubmit", "prompt": prompt, "cwd": cwd}
+
+
 def _is_slash_command(prompt: str) -> bool:
     return prompt.startswith("/") and "/" not in prompt.split(maxsplit=1)[0][1:]
 
@@ -398,6 +402,7 @@ _FORMAT = TranscriptFormat(
 HOST = Host(
     wrappers=_WRAPPERS,
     hook=_hook,
+    sample=sample_prompt,
     install=_installation,
     history=ImportSource(
         _wants,

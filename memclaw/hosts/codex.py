@@ -20,7 +20,7 @@ from memclaw.capture.edits import files_edited, files_patched
 from memclaw.capture.shell_calls import shell_call_names
 from memclaw.capture.turns import Turn, Wrappers, digest, parse_when
 from memclaw.core.model import ASSISTANT, SUMMARY, USER
-from memclaw.hosts.claude_code import handle_event
+from memclaw.hosts.claude_code import handle_event, sample_prompt
 from memclaw.hosts.history import TranscriptFormat
 from memclaw.hosts.hook import Payload
 from memclaw.hosts.registry import Host, ImportSource
@@ -295,6 +295,7 @@ HOST = Host(
         handle_event,
         TranscriptFormat(read_turns, _is_silent, _is_scripted, _thread_name, _is_ephemeral),
     ),
+    sample=sample_prompt,
     install=_installation,
     history=ImportSource(
         _wants,

@@ -203,9 +203,14 @@ def _installation() -> Installation:
     )
 
 
+def _sample(prompt: str, cwd: str) -> Payload:
+    return {"prompt": prompt, "cwd": cwd}
+
+
 _FORMAT = TranscriptFormat(read_turns, _is_silent)
 HOST = Host(
     hook=_hook,
+    sample=_sample,
     install=_installation,
     history=ImportSource(
         _wants,

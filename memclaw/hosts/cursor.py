@@ -225,8 +225,13 @@ def _installation() -> Installation:
     return entries.Installation("Cursor", folder, (hooks, servers), steps, program="cursor")
 
 
+def _sample(prompt: str, cwd: str) -> Payload:
+    return {"hook_event_name": "sessionStart", "workspace_roots": [cwd]}
+
+
 HOST = Host(
     hook=_hook,
+    sample=_sample,
     install=_installation,
     history=ImportSource(
         _wants,

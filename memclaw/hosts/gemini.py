@@ -283,18 +283,26 @@ def _installation() -> Installation:
 
 
 def _warnings(settings: Table, command: str) -> list[str]:
+    from memclaw.hosts.install.entries import Caution
+
     config, warnings = as_record(settings.get("hooksConfig")), []
     if config.get("enabled") is False:
         warnings.append("hooksConfig.enabled is false, so no hook runs. Remove that key.")
     if isinstance(disabled := config.get("disabled"), list) and "memclaw" in disabled:
         warnings.append("hooksConfig.disabled lists memclaw. Take it off that list.")
     if re.search(r"\$[\w{]", command):
-        warnings.append("Gemini CLI may take the $ in a path for a variable. Use a path without.")
+        caution = "Gemini CLI may take the $ in a path for a variable. Use a path without."
+        warnings.append(Caution(caution))
     return warnings
+
+
+def _sample(prompt: str, cwd: str) -> Payload:
+    return {"hook_event_name": "BeforeAgent", "prompt": prompt, "cwd": cwd}
 
 
 HOST = Host(
     hook=_hook,
+    sample=_sample,
     # With nothing on stdout, the host would show stderr to the user.
     empty_reply={},
     install=_installation,

@@ -194,8 +194,13 @@ def _read(file: InputFile) -> Iterator[MemoryFile]:
             yield MemoryFile(entry, f"{slug(entry)}.md", entry, file.modified, type=type)
 
 
+def _sample(prompt: str, cwd: str) -> Payload:
+    return {"event": "prompt", "session_id": "-", "platform": "cli", "prompt": prompt, "cwd": cwd}
+
+
 HOST = Host(
     hook=_hook,
+    sample=_sample,
     empty_reply={},
     install=_installation,
     history=ImportSource(

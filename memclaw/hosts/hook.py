@@ -33,6 +33,7 @@ from memclaw.store.pattern_cache import load_patterns, save_patterns
 from memclaw.store.projects import working_directory
 from memclaw.store.switches import (
     IN_DOUBT,
+    TRIAL,
     UNTIL_MENDED,
     is_capture_on,
     is_excluded,
@@ -46,6 +47,7 @@ Payload = Mapping[str, Any]
 Reply = dict[str, Any] | None
 
 MAX_INPUT_BYTES = 32 * 2**20
+LATE = "did not finish within the hook's deadline"
 
 
 # The shares of the deadline by which each step must end. Recall goes first, so that a prompt is
@@ -106,7 +108,7 @@ class Deadline:
             # Or a busy, abandoned step would cost the later ones 5 ms at each system call.
             sys.setswitchinterval(0.0002)
             self.failures.append(
-                f"{name} did not finish within the hook's deadline of {self.seconds:g} s. "
+                f"{name} {LATE} of {self.seconds:g} s. "
                 "Run `memclaw index`, check the embedding provider, or raise injection.deadline."
             )
         return results[0] if results else None
@@ -181,10 +183,16 @@ class HookCall:
         except UnicodeEncodeError:  # JSON can carry half an emoji, which no folder's name can
             cwd = cwd and well_formed(cwd)
         caller = Caller(cwd, agent=agent, room=room, is_incognito=is_incognito)
+        kind = Session
+        if os.environ.get(TRIAL):
+            from memclaw.hosts.trial import TrialSession
+
+            kind, conversation = TrialSession, None
+            caller = caller._replace(is_incognito=True, is_trial=True)
         library = Library(self._configuration, caller)
         library.index.deadline = self._deadline.at(INDEXED_BY)
         wait_until = self._deadline.at(LOCKED_BY)
-        self.session = Session(library, self._name, conversation, self._wrappers, wait_until)
+        self.session = kind(library, self._name, conversation, self._wrappers, wait_until)
         self.session.is_idle = self._is_salvaged or is_switched_off()
         self.switch_warnings += off_file_warnings(cwd) if self.session.is_off else ()
         return self.session
@@ -326,7 +334,7 @@ def _read_payload() -> dict[str, Any]:
 def _report(root: Path | None, host: str, session: Session | None, causes: list[str]) -> None:
     with suppress(OSError):  # the host may have closed it
         _write(2, "".join(f"memclaw hook {host}: {cause}\n" for cause in causes))
-    if root and root.is_dir():
+    if root and root.is_dir() and not os.environ.get(TRIAL):
         for cause in causes:
             note_hook_failure(root, host, cause)
         if session:

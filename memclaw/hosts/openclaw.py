@@ -153,9 +153,14 @@ def _is_from_a_person(ctx: Payload) -> bool:
     return ctx.get("trigger") in (None, "user") and kind in (None, "external_user")
 
 
+def _sample(prompt: str, cwd: str) -> Payload:
+    return {"hook": "before_prompt_build", "event": {"prompt": prompt}}
+
+
 HOST = Host(
     wrappers=WRAPPERS,
     hook=_hook,
+    sample=_sample,
     empty_reply={},
     install=installation,
     history=ImportSource(

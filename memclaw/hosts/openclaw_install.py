@@ -69,7 +69,8 @@ def _add_plugin(plugin: Path, settings: Table, setup: Setup) -> list[str]:
             "taken. Run `openclaw plugins disable memoryclaw`; memclaw uses the same memories."
         )
     if "$include" in settings or "$include" in settings["plugins"]:
-        warnings.append("$include is not followed. Add memclaw to any plugins.allow list there.")
+        caution = "$include is not followed. Add memclaw to any plugins.allow list there."
+        warnings.append(entries.Caution(caution))
     return warnings
 
 

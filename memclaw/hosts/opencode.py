@@ -88,8 +88,14 @@ def _data_folder() -> Path:
     return path_from_environment("XDG_DATA_HOME", "~/.local/share") / "opencode"
 
 
+def _sample(prompt: str, cwd: str) -> Payload:
+    message = {"info": {"role": USER}, "parts": [{"type": "text", "text": prompt}]}
+    return {"event": "prompt", "session": {"id": "-", "directory": cwd}, "messages": [message]}
+
+
 HOST = Host(
     hook=_hook,
+    sample=_sample,
     empty_reply={},
     install=_installation,
     history=ImportSource(

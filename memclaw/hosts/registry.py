@@ -65,6 +65,7 @@ class Host(NamedTuple):
     """An agent or tool, with whichever parts its interface allows.
 
     `hook` returns the JSON to print. `empty_reply` is printed when it has none, fails or is late.
+    `sample` makes of a prompt and a folder an input that asks for memory, for `memclaw doctor`.
     """
 
     hook: Callable[[HookCall, Payload], Reply] | None = None
@@ -72,6 +73,7 @@ class Host(NamedTuple):
     install: Callable[[], Installation] | None = None
     history: ImportSource | None = None
     wrappers: Wrappers | None = None
+    sample: Callable[[str, str], Payload] | None = None
 
 
 def find_host(name: str, feature: Feature) -> Host:

@@ -45,6 +45,8 @@ class ConversationState:
             write_atomically(self._folder / f"{self._name}.{topic}", text, durable=False)
 
     def forget_old_conversations(self) -> None:
+        if not self._name:
+            return
         with suppress(OSError), os.scandir(self._folder) as entries:
             for entry in entries:
                 if entry.stat().st_mtime < time.time() - KEPT_SECONDS:

@@ -27,6 +27,8 @@ class Caller(NamedTuple):
     is_placed: bool = True
     # The host keeps nothing of this conversation, and so neither does memclaw.
     is_incognito: bool = False
+    # `memclaw doctor` is asking, which is not even counted.
+    is_trial: bool = False
 
     def with_environment(self) -> Caller:
         return self._replace(

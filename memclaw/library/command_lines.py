@@ -10,7 +10,7 @@ from datetime import date
 from pathlib import Path
 
 from memclaw.library.library import Library
-from memclaw.store.config import find_store
+from memclaw.store.config import Configuration, find_store
 
 # A time, a number or a name; several of them; or weights by name. None and False leave a flag out.
 FlagValue = date | int | str | Sequence[str] | Mapping[str, float] | None
@@ -26,7 +26,7 @@ def command_line(
         words = [*options, "--", *arguments]
     else:
         words = [*arguments, *options]
-    return shell_line(["memclaw", *_location(library), *command.split(), *words])
+    return shell_line(["memclaw", *location_flags(library.configuration), *command.split(), *words])
 
 
 def shell_line(words: Sequence[str]) -> str:
@@ -42,9 +42,9 @@ def _quoted(word: str) -> str:
     return '"' + re.sub(r'(\\*)("|\Z)', lambda end: 2 * end[1] + 2 * end[2], word) + '"'
 
 
-def _location(library: Library) -> list[str]:
+def location_flags(configuration: Configuration) -> list[str]:
     """A variable may have been set for one command only, so what it chose is named too."""
-    root, file = library.root, library.configuration.file
+    root, file = configuration.root, configuration.file
     is_set = any(map(os.environ.get, ("MEMCLAW_CONFIG", "MEMORYCLAW_CONFIG")))
     if file != root / "config.yaml" or (is_set and file.exists()):
         return ["--store", str(root), "--config", str(file)]

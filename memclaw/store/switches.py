@@ -13,6 +13,8 @@ from memclaw.store.projects import repository_root
 
 OFF_FILE = ".memclaw-off"
 OFF, CAPTURE = "MEMCLAW_OFF", "MEMCLAW_CAPTURE"
+# `memclaw doctor` sets it for a hook, which then answers and writes nothing.
+TRIAL = "MEMCLAW_TRIAL"
 # Settings under which no project is captured, and none is imported.
 IN_DOUBT = Capture(enabled=False, excluded_projects=("*",))
 UNTIL_MENDED = "Nothing is captured until then."
@@ -33,6 +35,14 @@ _OFF_FILE_NAMES = (
 def is_switched_off() -> bool:
     """MEMCLAW_OFF stops both capture and injection."""
     return _value(OFF) not in ("", *_NO)
+
+
+def is_no(value: str) -> bool:
+    return value.strip().lower() in _NO
+
+
+def is_yes(value: str) -> bool:
+    return value.strip().lower() in _YES
 
 
 def host_saves_nothing() -> bool:

@@ -194,9 +194,10 @@ def with_value(text: str, path: Sequence[str], value: object) -> str:
     return _checked(text, _placed(text, root_node(text), path, value), path, value)
 
 
-def with_added_items(text: str, key: str, items: Sequence[str]) -> str:
-    """Adds to the list under `key`, which has items already, in that list's own style."""
-    _, node = _entry(root_node(text), key)
+def with_added_items(text: str, key: str | Sequence[str], items: Sequence[object]) -> str:
+    """Adds to the list under one key or nested ones, which has items already, in its own style."""
+    path = [key] if isinstance(key, str) else key
+    node, old = _list_at(text, path)
     end = _end(text, node.value[-1])
     if node.flow_style:
         edited = f"{text[:end]}, {yaml_value(items)[1:-1]}{text[end:]}"
@@ -204,7 +205,34 @@ def with_added_items(text: str, key: str, items: Sequence[str]) -> str:
         end, indent = _next_line(text, end), " " * node.start_mark.column
         lines = "".join(f"{indent}- {yaml_value(item)}\n" for item in items)
         edited = text[:end] + lines + text[end:]
-    return _checked(text, edited, [key], [*load_yaml(text)[key], *items])
+    return _checked(text, edited, path, [*old, *items])
+
+
+def without_item(text: str, path: Sequence[str], number: int) -> str:
+    """Takes an item out of a list that has others too. The comments around and in it stay."""
+    node, old = _list_at(text, path)
+    item = node.value[number]
+    start, end = item.start_mark.index, _end(text, item)
+    if not node.flow_style:
+        start = [*re.finditer(r"(?m)^ *-(?=\s)", text[:start])][-1].start()
+        end, indent = _next_line(text, end), " " * node.start_mark.column
+        kept = "".join(f"{indent}{comment}\n" for _, comment in _comments(text, item, start, end))
+        edited = text[:start] + kept + text[end:]
+    elif comma := re.match(r"\s*, *", text[end:]):
+        edited = text[:start] + text[end + comma.end() :]
+    else:
+        edited = re.sub(r", *\Z", "", text[:start]) + text[end:]
+    return _checked(text, edited, path, old[:number] + old[number + 1 :])
+
+
+def _list_at(text: str, path: Sequence[str]) -> tuple[Any, list[Any]]:
+    """Its node and its items."""
+    node, value = root_node(text), load_yaml(text)
+    for key in path:
+        node, value = _entry(node, key)[1], value[key]
+    if node is None:
+        raise YamlError(f"{path[-1]} is merged in from elsewhere")
+    return node, value
 
 
 def comments_in(text: str) -> list[str]:

@@ -54,7 +54,8 @@ def test_yes_installs_and_imports_for_each_agent_once(store, user, two_agents):
     assert "Stop" in load(user / ".claude/settings.json")["hooks"]
     assert "Stop" in load(user / ".codex/hooks.json")["hooks"]
     assert hosts["codex"]["imported"]["turns"] == 1 and not (user / ".openclaw").exists()
-    assert hosts["codex"]["next_steps"] == ["Start a new Codex conversation."]
+    start, check = hosts["codex"]["next_steps"]
+    assert start == "Start a new Codex conversation." and check.endswith(" doctor")
     assert set(statuses(install(store, "--yes")).values()) == {"already installed"}
     assert (logs(store).count(TOLD_CLAUDE), logs(store).count(TOLD_CODEX)) == (1, 1)
 

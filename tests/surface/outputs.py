@@ -1,8 +1,10 @@
 """The shapes of what methods return and of what commands and hooks print."""
 
+import os
 import subprocess
 from collections.abc import Mapping
 from functools import partial
+from unittest import mock
 
 from tests.support import require_git
 from tests.surface.entries import Entries, inside, kind_of
@@ -161,6 +163,11 @@ def printed(store):
         run(command)
     run("index")
     run("status")
+    run("sources add", beside / "notes")
+    run("sources list")
+    run("sources remove", beside / "notes")
+    with mock.patch.dict(os.environ, PATH=""):  # so that it finds no agent or job of this machine
+        run("doctor")
     run("schedule", "--kind", "cron")
     for command in ("install", "uninstall"):
         run(command, "claude-code", "--dry-run")

@@ -50,8 +50,10 @@ def _look_for(name: str, store: Path) -> Agent | None:
     history = (
         folder if host.history and folder and has_history(host.history, folder, store) else None
     )
+    return Agent(name, installation, history) if history or is_present(installation) else None
+
+
+def is_present(installation: Installation) -> bool:
     traces = (installation.folder, *(file.path for file in installation.settings))
     is_on_path = installation.program and shutil.which(installation.program)
-    if history or is_on_path or any(map(os.path.exists, traces)):
-        return Agent(name, installation, history)
-    return None
+    return bool(is_on_path) or any(map(os.path.exists, traces))

@@ -26,6 +26,11 @@ TIMEOUTS = {
     "SessionEnd": 3,
 }
 
+THROW_AWAY = (
+    "lies in a cache, as under `uvx` or `pipx run`, and stops working when that is cleared. "
+    "Install memclaw with `uv tool install` or `pipx install`, and run `memclaw install` again."
+)
+
 _Container = TypeVar("_Container", dict[str, Any], list[Any])
 # Neither the host's working directory (-P) nor its PYTHONPATH (-E) may supply `memclaw`.
 _ISOLATION = ("-E", "-P")
@@ -70,6 +75,10 @@ class Installation(NamedTuple):
     program: str = ""
     check: Check | None = None
     remains: Check | None = None
+
+
+class Caution(str):
+    """A warning from `add` about what may be wrong. Any other tells that memclaw does not work."""
 
 
 class ShapeError(Exception):
@@ -187,6 +196,14 @@ def memclaw_command(store: Path, config: Path) -> tuple[str, ...]:
     return (*python, "-c", f"import sys; sys.path[:0] = {folders!a}; {_START}", *location)
 
 
+def is_throw_away(program: str) -> bool:
+    """Whether the program's environment lies in a cache, as those of `uvx` and `pipx run` do.
+
+    The environment's own tag says nothing, since uv gives one to each.
+    """
+    return any((folder / "CACHEDIR.TAG").is_file() for folder in Path(program).parents[2:])
+
+
 def _finds_this_package(python: Sequence[str]) -> bool:
     """False when memclaw runs from a checkout or through PYTHONPATH without being installed."""
     import subprocess
@@ -225,8 +242,10 @@ def runs_memclaw(entry: object, *subcommand: str) -> bool:
     A user's own pipeline or wrapper around memclaw does not count.
     """
     words = words_of(entry)
-    if tuple(words[-len(subcommand) :]) != subcommand:
-        return False
+    return tuple(words[-len(subcommand) :]) == subcommand and is_memclaw(words)
+
+
+def is_memclaw(words: Sequence[str]) -> bool:
     program, *arguments = words
     if re.split(r"[\\/]", program)[-1].lower() in ("memclaw", "memclaw.exe"):
         return True
