@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from copy import copy
 from importlib import import_module
 from inspect import cleandoc
 from typing import Any
@@ -84,6 +83,8 @@ class _App(click.Group):
 
 def _command(name: str) -> click.Command:
     if name in OTHER_NAMES:
+        from copy import copy
+
         first, _, second = OTHER_NAMES[name].partition(" ")
         found = _command(first)
         other = copy(found.commands[second] if isinstance(found, click.Group) else found)

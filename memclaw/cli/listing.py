@@ -14,7 +14,7 @@ from memclaw.cli.options import (
     open_memory,
     view_and_json_options,
 )
-from memclaw.cli.terminal import dim, report, report_styled, say, say_json, warn, wrapped
+from memclaw.cli.terminal import dim, printable, report, report_styled, say, say_json, warn, wrapped
 from memclaw.core.model import NOTE_TYPES
 from memclaw.core.scopes import View
 from memclaw.library.command_lines import command_line
@@ -43,7 +43,7 @@ def list_command(tags: tuple[str, ...], limit: int, as_json: bool, **view: Any) 
     The tag "work" also means work/billing. A conversation is listed as its log until `memclaw
     consolidate` has made memories of it.
     """
-    filters = {"tags": each_tag(tags)} | {name: view.pop(name) for name in _FILTERS}
+    filters: dict[str, Any] = {"tags": each_tag(tags)} | {n: view.pop(n) for n in _FILTERS}
     # To name a scope is to ask for it, as --project does.
     memory = open_memory(**view | {"all_scopes": view["all_scopes"] or bool(filters["scope"])})
     entries, library = memory.memories(limit=limit, **filters), library_of(memory)
@@ -61,9 +61,11 @@ def list_command(tags: tuple[str, ...], limit: int, as_json: bool, **view: Any) 
 def _entry_lines(entries: Sequence[Entry]) -> Iterator[str]:
     for entry in entries:
         yield from wrapped(entry.summary or entry.id, f"{entry.timestamp:%Y-%m-%d %H:%M}  ")
+        # Never broken, so that it can be copied.
+        yield " " * 18 + click.style(printable(entry.id), fg="cyan")
         notes = [note for note in (entry.type, entry.scope) if note not in ("episode", "global")]
-        notes += [" ".join(f"#{tag}" for tag in entry.tags)] * bool(entry.tags)
-        yield from wrapped(" · ".join((entry.id, *notes)), " " * 18, fg="cyan")
+        if notes := notes + [f"tags: {', '.join(entry.tags)}"] * bool(entry.tags):
+            yield from wrapped(" · ".join(notes), " " * 18, dim=True)
 
 
 def _after_nothing(library: Library, filters: dict[str, Any]) -> Iterator[Advice]:

@@ -38,6 +38,8 @@ _PLACES = {
     "introduction": "in the line that introduces it",
 }
 _FACTORS = {
+    "recency": "it is recent",
+    "frequency": "it has been used before",
     "substance": "a brief piece of work counts for less than a long one",
     "same branch": "the work was on this git branch",
     "the file's own weight": "its file gives it this weight",
@@ -178,15 +180,19 @@ def _factors(factors: Sequence[Node]) -> Iterator[Step]:
 
 def _factor_text(factor: Node) -> str:
     if factor.label == "activity":
-        causes = {"recency": "recent", "frequency": "often used", "doubt": "marked as unsure"}
-        parts = factor.parts[1:]
-        felt = [part for part in parts if abs(part.value) >= 0.005] or parts[:1]
-        return "it is " + _listed([causes.get(part.label, part.label) for part in felt])
+        felt = [part for part in factor.parts[1:] if abs(part.value) >= 0.005]
+        return _listed([_activity_text(part) for part in felt or factor.parts[1:2]])
     if factor.label.startswith("date: "):
         phrase, days = factor.label.removeprefix("date: "), factor.parts[1].parts[1].value
         off = f"{days:g} day{'s' * (days != 1)} away from" if days else "from"
         return f'it is {off} "{phrase}"'
     return _FACTORS.get(factor.label) or _worded(factor.label)
+
+
+def _activity_text(part: Node) -> str:
+    if part.label == "doubt":
+        return f"its file states a confidence of {1 - part.parts[1].value:.0%}"
+    return _FACTORS.get(part.label, part.label)
 
 
 def _takeover(other: Node, *, is_ceiling: bool) -> str:
@@ -213,7 +219,7 @@ def _verdict_reasons(retrieval: Retrieval) -> Iterator[str]:
         theirs = [one for one in test.parts[0].parts if one.op == "at least"]
         best = max(theirs, key=lambda one: (one.value, one.parts[0].value), default=None)
         yield from _test_reasons(best, "the team's ") if best else [_sentence(retrieval.reason)]
-    elif test is not None and test.op == "at least":
+    elif test is not None and test.op == "at least" and not retrieval.analysis.asks_for_latest:
         yield from _test_reasons(test)
     else:
         yield _sentence(retrieval.reason.replace("keywords", "words searched for"))

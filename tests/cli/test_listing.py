@@ -93,3 +93,9 @@ def test_old_and_new_names_do_the_same(store):
         assert store.json("skills", verb, "release") == store.json(f"{verb}-skill", "release")
         assert store.json("skills") == store.json("skills", "list")
         assert store.json("skills")["skills"][0]["status"] == status
+
+
+def test_a_long_id_can_be_copied_from_the_list(store):
+    id = store.note("long-name-" * 9, "The kiln", tags=["hot glaze", "kiln"])
+    shown = store.run("list").stdout
+    assert id in shown and "tags: hot glaze, kiln" in shown

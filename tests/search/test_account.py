@@ -64,6 +64,7 @@ def test_a_miss_tells_a_word_that_is_nowhere_from_one_that_is_elsewhere(store):
     assert said.startswith("Doubtful. Result 1 fits the query by ")
     assert 'but 50% is needed. It has "ferry". It lacks "zeppelin" and "timetable".' in said
     assert 'No memory in view has "zeppelin".' in said
+    assert "Found. The latest work is known." in short_part(store, "where did we leave off?")
     said = short_part(store, "the zeppelin")
     assert "Nothing found. No memory holds any of the words searched for." in said
     assert 'Searched for "zeppelin". Too common to search for: "the".' in said
