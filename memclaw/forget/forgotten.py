@@ -51,7 +51,9 @@ def taken_by(catalogue: Catalogue, view: View, forgotten: Forgotten) -> list[Rem
     removal = catalogue.removals[forgotten.name + SUFFIX]
     plan = Plan(catalogue, view, purges=True)
     for move in removal.moves:
-        if not move.to.startswith(f"{REDONE}/") and (catalogue.root / move.to).exists():
+        if move.to.startswith(f"{REDONE}/"):
+            plan.show(move.path, None, "summary", catalogue.header(move.path).summary)
+        elif (catalogue.root / move.to).exists():
             plan.take_file(move.to, ASKED)
     for edit in removal.edits:
         if not (path := place_of_lines(catalogue, edit)):
@@ -62,5 +64,5 @@ def taken_by(catalogue: Catalogue, view: View, forgotten: Forgotten) -> list[Rem
         for change in edit.changes:
             if change.before.strip():
                 plan.show(path, change.line, ASKED, public.get(change.before) or "[private]")
-    taken = (one for one in plan.removed if one.kind == ASKED)
+    taken = (one for one in plan.removed if one.kind != "version")
     return sorted(taken, key=lambda one: (one.path, one.line or 0))

@@ -40,7 +40,8 @@ def add_archive(app: FastAPI, backend_for: BackendFor) -> None:
     def archive(request: Request, form: Form) -> Response:
         backend = backend_for(request)
         _move(form["id"], backend.archive, backend.read_archived)
-        return redirect("/archive", done="archived")
+        # The archive is in order of date, so an old memory would not be on its first page.
+        return redirect("/archive", q=form["id"].removesuffix(".md"), done="archived")
 
     @app.post("/restore")
     def restore(request: Request, form: Form) -> Response:

@@ -181,6 +181,7 @@ def test_typed_text_outlasts_a_restart(context, tmp_path):
 def test_a_text_that_is_too_large_comes_back(site, page):
     before, text = site.store.files(), ("€" * 80 + "\n") * 3000
     page.goto(f"{site.origin}/add")
+    page.set_default_timeout(90_000)  # laying out so much text takes a busy machine long
     page.locator("textarea").evaluate(
         "(area, text) => { area.hidden = true; area.value = text }", text
     )
@@ -217,7 +218,7 @@ def test_a_double_click_counts_once(site, page):
     twice(f"/edit?id={id}", "Save", "Saved.", lambda: page.get_by_label("Markdown").fill(typed))
     assert len([name for name in store.files() if "twice.md.versions" in name]) == 1
     twice(f"/memory?id={id}", "Archive", "Archived.")
-    twice("/archive", f"Restore {id}", "Restored.")
+    twice("/archive?q=twice", f"Restore {id}", "Restored.")
 
     def preview():
         page.get_by_label("Subject").fill("pangolin")
@@ -269,7 +270,10 @@ def test_an_archived_memory_can_be_read_and_purged(site, page):
     id = site.store.note("tapir", "The tapir naps. <private>In the shed</private>")
     page.goto(f"{site.origin}/edit?id={id}")
     save(page, site.store.read(id) + "Daily.")
+    for number in range(60):
+        site.store.write(f"archive/episodes/2027-01-01_newer-{number}.md", "A newer one\n")
     press(page, "Archive")
+    expect(page.locator(".entries a")).to_contain_text(["The tapir naps."])
     page.get_by_label("Filter").fill("TAPIR naps")
     press(page, "Filter")
     follow(page, ".entries a")
