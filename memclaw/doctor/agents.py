@@ -18,6 +18,7 @@ from memclaw.doctor.entries import (
     entries_for,
     has_wrapper,
     place_of,
+    reshaped_hooks,
     variables_in,
 )
 from memclaw.doctor.findings import (
@@ -38,7 +39,7 @@ from memclaw.hosts.install.plan import RECEIPTS_FILE, parse_receipts, run_check
 from memclaw.hosts.registry import find_host
 from memclaw.store.config import Configuration
 from memclaw.store.projects import working_directory
-from memclaw.store.switches import CAPTURE, OFF, is_no, is_yes, off_file_warnings
+from memclaw.store.switches import CAPTURE, OFF, UNTIL_MENDED, is_no, is_yes, off_file_warnings
 
 
 class AgentChecks:
@@ -189,6 +190,11 @@ class _Agent:
                 yield Finding(level, f"{file.path}: {warning}")
             if self.is_by_plugin:
                 continue
+            for level, effect in reshaped_hooks(data, self._name):
+                yield Finding(level, f"{file.path}: {effect}")
+            if has_wrapper(data, self._name):
+                own = "a line of your own runs the hook too. It is neither tried nor counted."
+                yield Finding(NOTE, f"{file.path}: {own}")
             if keys := some_of(differing_keys(data, wanted)):
                 yield Finding(FAULT, f"{file.path}: missing or out of date: {keys}.", self.install)
             if file.memory_switch and self._checks.configuration.settings.disable_default_memory:
@@ -239,8 +245,10 @@ class _Agent:
                 OK, f"{subject} answers in {run.seconds:.2f} s, and {activity.last_fired}."
             )
             known = (*configuration.warnings, *off_file_warnings(working_directory()))
-            new = (warning for warning in run.warnings if warning not in known)
-            yield from (Finding(NOTE, f"The hook warns: {warning}") for warning in new)
+            for warning in (warning for warning in run.warnings if warning not in known):
+                yield Finding(
+                    FAULT if UNTIL_MENDED in warning else NOTE, f"The hook warns: {warning}"
+                )
         if activity.last_error:
             yield Finding(NOTE, activity.last_error)
 

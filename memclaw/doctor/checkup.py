@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
@@ -50,15 +51,19 @@ def check_everything(store_name: str | None, config_name: str | None) -> Checkup
             checkup.findings.append((name, finding))
 
     # Under the default settings the index would lose the sources' notes, and hooks are idle.
-    can_open = root.is_dir() and not config_error
+    can_open = store.looks_like_a_store(root) and not config_error
     library = Library(configuration, Caller(working_directory() or None))
     trials = Trials()
     with closing(library.index):
         run("store", partial(store.check_folder, root, command))
         run("config", partial(settings.check_config, configuration, config_error))
+        if config_error and not os.path.lexists(configuration.file):
+            # A mistyped name, which every fix would repeat.
+            return checkup
         if can_open:
             run("index", partial(store.check_index, library, command))
             run("files", partial(store.check_files, library, command))
+            run("project", partial(store.check_project, library))
         run("switches", partial(settings.check_switches, library, has_config=not config_error))
         agents = AgentChecks(configuration, command, trials, can_try=can_open)
         for name in host_names("install"):

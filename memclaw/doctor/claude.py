@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from memclaw import __version__
+from memclaw.core.errors import FileError
 from memclaw.core.records import NamedTuple
 from memclaw.doctor.entries import Entry
 from memclaw.doctor.findings import FAULT, NOTE, Finding
@@ -69,4 +70,10 @@ def project_settings(own_folder: Path) -> dict[Path, Table]:
 
 
 def _read(path: Path) -> dict[str, Any]:
-    return SettingsDocument(path, "JSON", read_if_present(path) if path.is_file() else None).data
+    """What Claude Code cannot read has no effect."""
+    try:
+        return SettingsDocument(
+            path, "JSON", read_if_present(path) if path.is_file() else None
+        ).data
+    except FileError:
+        return {}

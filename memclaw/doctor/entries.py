@@ -12,9 +12,12 @@ from typing import Any
 
 from memclaw.core.errors import FileError
 from memclaw.core.records import NamedTuple
+from memclaw.doctor.findings import FAULT, NOTE
 from memclaw.hosts.install.entries import SettingsFile, Setup, ShapeError, Table, is_memclaw
+from memclaw.hosts.transcripts import as_record, as_records
 from memclaw.store.config import load_configuration, salvaged_configuration
 
+_ANSWERED_EVENTS = ("SessionStart", "UserPromptSubmit")
 _TIMEOUT_KEYS = ("timeout", "timeoutSec", "timeoutMs")
 _POWERSHELL_WORD = r"""'((?:''|[^'])*)'|"([^"]*)"|(\S+)"""
 
@@ -55,8 +58,25 @@ def entries_for(settings: object, *subcommand: str) -> list[Entry]:
 
 def has_wrapper(settings: object, host: str) -> bool:
     """Whether a line of the user's own runs the hook, as part of something else."""
-    lines = (" ".join(entry.words) for entry in _commands_in(settings, {}))
+    plain = entries_for(settings, "hook", host)
+    lines = (" ".join(entry.words) for entry in _commands_in(settings, {}) if entry not in plain)
     return any("memclaw" in line and f"hook {host}" in line for line in lines)
+
+
+def reshaped_hooks(settings: Table, host: str) -> Iterator[tuple[str, str]]:
+    """The level and the effect of each key that `install` leaves as the user has set it."""
+    for event, groups in as_record(settings.get("hooks")).items():
+        for group in as_records(groups):
+            for hook in (entry.table for entry in entries_for(group, "hook", host)):
+                if hook.get("type", "command") != "command":
+                    yield FAULT, f"the hook for {event} does not run. Set its type to command."
+                if hook.get("async") is True and event in _ANSWERED_EVENTS:
+                    yield FAULT, f"the prompt does not wait for {event}. Remove the key async."
+                if (matcher := group.get("matcher")) not in (None, "", "*", ".*"):
+                    yield (
+                        NOTE,
+                        f"the hook for {event} has the matcher {matcher!r}, which limits it.",
+                    )
 
 
 def _commands_in(value: object, table: Table) -> Iterator[Entry]:

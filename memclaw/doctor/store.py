@@ -29,7 +29,7 @@ from memclaw.library.command_lines import shell_line
 from memclaw.library.library import Library
 from memclaw.store.files import RECORDS, locked
 from memclaw.store.journal import JOURNAL
-from memclaw.store.layout import INDEX_FILE, MEMORY_FOLDERS
+from memclaw.store.layout import INDEX_FILE, MEMORY_FOLDERS, SEARCHED_SNAPSHOT_FILES
 from memclaw.store.switches import off_file_warnings
 from memclaw.sync.paths import open_conflicts
 
@@ -37,6 +37,11 @@ _WRITTEN_FOLDERS = (*MEMORY_FOLDERS, "logs/processed", JOURNAL, "index", ".locks
 # One run under sudo leaves these to root.
 _WRITTEN_FILES = (f"{JOURNAL}/*.jsonl", f"{INDEX_FILE}*", ".locks/*")
 _LOCK_SECONDS = 2.0
+
+
+def looks_like_a_store(root: Path) -> bool:
+    names = (*MEMORY_FOLDERS, *SEARCHED_SNAPSHOT_FILES, "config.yaml", INDEX_FILE)
+    return any(os.path.lexists(root / name) for name in names)
 
 
 def check_folder(root: Path, command: CommandLine) -> Iterator[Finding]:
@@ -50,7 +55,7 @@ def check_folder(root: Path, command: CommandLine) -> Iterator[Finding]:
         return
     problems = list(_unwritable(root))[:MOST_LISTED] or list(_held_locks(root))
     yield from problems or [Finding(OK, str(root))]
-    if not any(os.path.lexists(root / name) for name in (*MEMORY_FOLDERS, "config.yaml")):
+    if not looks_like_a_store(root):
         message = "This folder has none of a store's files. Check --store, or make it a store."
         yield Finding(NOTE, message, command("init"))
     if (root / ".git").exists() and not shutil.which("git"):
@@ -108,9 +113,10 @@ def check_index(library: Library, command: CommandLine) -> Iterator[Finding]:
         )
         yield Finding(FAULT, message)
     state = status(library)
-    about_config = {*library.configuration.warnings, *off_file_warnings(library.caller.cwd)}
+    told_elsewhere = {*library.configuration.warnings, *off_file_warnings(library.caller.cwd)}
+    told_elsewhere.update(library.aliases.load()[1])
     for warning in state["warnings"]:
-        if warning not in about_config:
+        if warning not in told_elsewhere:
             yield Finding(NOTE if warning.endswith("has been rebuilt.") else FAULT, warning)
     verdict = library.index.write(
         lambda sql, _: sql.execute("PRAGMA quick_check(1)").fetchone()[0], PATIENCE_SECONDS
@@ -139,9 +145,13 @@ def _numbers_in(version: str) -> list[int]:
     return list(map(int, re.findall(r"\d+", version)))
 
 
+def check_project(library: Library) -> Iterator[Finding]:
+    yield from (Finding(NOTE, doubt) for doubt in library.caller.project_doubts(library.root))
+
+
 def check_files(library: Library, command: CommandLine) -> Iterator[Finding]:
     """A file that is searched in spite of its problem is no fault."""
-    findings = []
+    findings = [Finding(FAULT, problem) for problem in library.aliases.load()[1]]
     for id in library.scanner.sources:
         if not os.path.exists(path := library.scanner.path(id)):
             message = f"The source {path} is missing. Mount it, or stop searching it."

@@ -88,6 +88,35 @@ def test_lost_or_doubled_hooks(store, claude, change, cause):
     assert_mended(store, found)
 
 
+@pytest.mark.parametrize(
+    ("change", "level", "cause"),
+    [
+        (lambda group: group["hooks"][0].update({"async": True}), "fault", "Remove the key async"),
+        (lambda group: group["hooks"][0].update(type="prompt"), "fault", "type to command"),
+        (lambda group: group.update(matcher="resume"), "note", "the matcher 'resume'"),
+        (
+            lambda group: group["hooks"].append({"command": f"nice memclaw hook {CLAUDE}"}),
+            "note",
+            "a line of your own",
+        ),
+    ],
+)
+def test_a_hook_that_the_user_has_reshaped(store, claude, change, level, cause):
+    settings = load(claude)
+    change(settings["hooks"]["SessionStart"][0])
+    save(claude, settings)
+    assert cause in finding(store, CLAUDE, level)["message"]
+
+
+def test_damaged_records_and_a_projects_broken_settings_hide_nothing(store, claude, home):
+    for name in ("injections", "hook-failures"):
+        store.write(f"journal/{name}.jsonl", b'\xff\n{"host": "claude-code", "at": []}\n')
+    write(home / ".claude/settings.local.json", "{,")
+    write(home / ".claude/memclaw-install.json", "{")
+    works, damaged = findings(store, CLAUDE)
+    assert "has not fired yet" in works["message"] and "is damaged" in damaged["message"]
+
+
 def test_settings_that_do_not_parse(store, claude):
     write(claude, claude.read_text() + ",")
     assert f"{claude}:" in finding(store, CLAUDE, "fault")["message"]
@@ -119,6 +148,8 @@ def test_a_mere_caution_is_no_fault(store, home):
 def test_a_switch_in_the_hosts_settings(store, claude):
     save(claude, load(claude) | {"env": {"MEMCLAW_OFF": "1"}})
     assert f"{claude} sets MEMCLAW_OFF" in finding(store, CLAUDE, "note")["message"]
+    save(claude, load(claude) | {"env": {"MEMCLAW_DISABLE": "1"}})
+    assert "no variable MEMCLAW_DISABLE" in finding(store, CLAUDE, "fault")["message"]
 
 
 @pytest.mark.parametrize(
@@ -199,6 +230,7 @@ def test_a_pipeline_of_the_users_own_is_not_run(store, home):
 
 def test_hooks_that_name_another_store(store, claude, tmp_path):
     other = Store(tmp_path / "other")
+    other.run("init")
     found = finding(other, CLAUDE, "fault")
     assert f"another store, {store.path}" in found["message"]
     run_as_printed(found["message"].split("`")[1])

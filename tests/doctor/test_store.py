@@ -42,6 +42,23 @@ def test_a_file_in_place_of_a_folder(store):
 def test_a_folder_that_is_no_store(store):
     (store.path / "config.yaml").unlink()
     assert "none of a store's files" in finding(store, "store", "note")["message"]
+    assert list(store.path.iterdir()) == []
+
+
+def test_a_mistyped_config_is_in_no_fix(store, claude):
+    *_, last = store.json("--config", "confgi.yaml", "doctor", status=1)["checks"]
+    assert "confgi.yaml: cannot be read" in last["message"] and last["fix"] is None
+
+
+def test_broken_aliases(store):
+    store.write("semantic/aliases.yaml", "boat: [")
+    assert "aliases.yaml" in finding(store, "files", "fault")["message"]
+
+
+def test_a_project_that_cannot_be_told(store, home):
+    (store.path / "projects.jsonl").mkdir()
+    (home / "ferry").mkdir()
+    assert "project:ferry" in finding(store, "project", "note", cwd=home / "ferry")["message"]
 
 
 @posix_only
