@@ -724,6 +724,8 @@ class Memory:
         return self._library.view()
 
     def _now(self, now: datetime | None) -> datetime:
+        if now is not None and not isinstance(now, datetime):
+            raise InvalidValueError(f"{now!r} is not a datetime. Use datetime.fromisoformat.")
         return localize(now or current_time(), self._library.zone)
 
     def _scope(self, scope: str) -> str:

@@ -12,7 +12,10 @@ from typing import Any
 
 import click
 
+from memclaw.core.patterns import fixed
+
 MAX_WIDTH = 100
+_PATH = fixed(r"\S{1,300}\.md(?::[\d-]+)?[:;,.)]?(?!\S)")
 
 # Controls that could move the cursor, set the title or reorder the line.
 _UNSAFE = dict.fromkeys(
@@ -99,12 +102,15 @@ def _cells(char: str) -> int:
 
 
 def line_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
-    """Where to break plain text: at line ends, at spaces, and inside words that are too long."""
+    """Where to break plain text: at line ends, at spaces, and inside words that are too long.
+    A memory's path stays whole, so that it can be copied."""
     start = cells = 0
     for at, char in enumerate(text):
         cells += _cells(char)
         if char == "\n" or cells > width:
             space = at if char == "\n" else text.rfind(" ", start + 1, at + 1)
+            if space < 0 and (path := _PATH.match(text, start)) and at < path.end():
+                continue
             yield start, space if space >= 0 else at
             start = space + 1 if space >= 0 else at
             cells = width_of(text[start : at + 1])

@@ -122,13 +122,15 @@ def _may_lead(best: Statement, first: Hit, subject: Subject) -> bool:
     body = first.body
     if (body.chunk.header.id, body.paragraph) == (best.chunk.header.id, best.passage):
         return True
-    if first.replaces or first.via == "vector" or best.speaker != USER:
+    # A question that was asked before matches itself best, and must not hide a note's changes.
+    is_users = best.speaker == USER or (not best.speaker and body.chunk.header.is_log)
+    if first.replaces or first.via == "vector" or not is_users:
         is_beside = body.chunk is not best.chunk or are_together(
             body.chunk, body.paragraph, best.passage
         )
         is_same_note = body.chunk.header.id == best.chunk.header.id and not best.chunk.speakers[0]
         return is_same_note and is_beside
-    if body.chunk.header.is_log and body.chunk.speakers[body.paragraph] == USER:
+    if best.speaker and body.chunk.header.is_log and body.chunk.speakers[body.paragraph] == USER:
         return True
     theirs = {match.clause.keyword for match in first.matches if match.place == "centre"}
     needed = _SHARE_TO_LEAD * subject.weight_of(theirs & subject.core)

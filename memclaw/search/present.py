@@ -211,7 +211,7 @@ def _reason(hit: Hit, matches: Sequence[Match], query: Query) -> str:
         clauses.append("among the latest work")
     elif query.asks_only_when:
         clauses.append("within the dates asked for")
-    if hit.replaces and hit.replaces.header.id != hit.header.id:
+    if hit.replaces and hit.replaces.header.id != hit.header.id and not hit.changed_by:
         clauses.append(f"replaces {hit.replaces.header.id}")
     if hit.superseded_by:
         clauses.append(f"superseded by {hit.superseded_by}")

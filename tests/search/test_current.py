@@ -192,3 +192,18 @@ def test_one_saved_article_does_not_change_another(store):
     store.note("second", f"{filler} A lighthouse moved to Lisbon.", timestamp="2025-06-10")
     results = store.open().retrieve("Where does the lighthouse stand?", now=NOW).results
     assert "Oslo" in results[0].quote.text and not any(one.changed_by for one in results)
+
+
+@pytest.mark.parametrize("reply", ["Let me look.", "Staging is on port 5544."])
+def test_a_question_that_was_asked_before_does_not_hide_a_change_between_notes(store, reply):
+    question, memory = "Which port is staging on?", store.open()
+    memory.remember("Staging uses port 5544", timestamp=datetime(2025, 1, 1, tzinfo=UTC))
+    lived(store, question, reply=reply, consolidate=False)
+    memory.remember("Staging moved to port 6655", timestamp=datetime(2025, 6, 1, tzinfo=UTC))
+    assert all("6655" in text for text in leads(memory, question))
+
+
+def test_a_past_value_is_not_said_to_replace_what_changed_it(store):
+    memory = lived(store, OSLO, LISBON)
+    first = memory.retrieve("Where was our staging cluster in March 2025?", now=NOW).results[0]
+    assert "Oslo" in first.quote.text and first.changed_by and "replaces" not in first.reason
