@@ -22,14 +22,15 @@
 ## The shipped alias packs. Your own aliases are in semantic/aliases.yaml.
 # aliasPacks: [english, software]
 
+## How a query is answered.
 # retrieval:
-#   primary: keyword
-#   maxResults: 5
-#   minCoverage: 0.5        ## the share of the query that makes a hit confident
+#   primary: keyword        ## the only choice; MemoryClaw's configs have this key
+#   maxResults: 5           ## results of a query, unless --limit says otherwise
+#   minCoverage: 0.5        ## the coverage from which a hit is confident
 #   candidates: 20          ## memories scored in full for each query
 #   minPrimaryResults: 1    ## with fewer confident hits, the fallback runs
-#   fallback: none          ## or vector
-#   blendStrategy: weighted ## or primary_first
+#   fallback: none          ## vector also searches by meaning when keywords fall short
+#   blendStrategy: weighted ## primary_first keeps keyword hits above vector hits
 
 ## What hooks put into an agent's prompt.
 # injection:
@@ -43,8 +44,8 @@
 
 ## What is written to logs/. A turn made while capture is off is never stored, not later either.
 # capture:
-#   enabled: true
-#   excludedProjects: []
+#   enabled: true           ## false stops capture everywhere
+#   excludedProjects: []    ## project names, scopes or folders in which it is off
 
 ## Whether `memclaw install` turns the host's own memory off.
 # disableDefaultMemory: false
@@ -53,9 +54,9 @@
 # embedding:
 #   provider: ""            ## local, ollama or openai-compatible; empty follows llm
 #   model: ""               ## a name, or for local a folder; empty is the provider's usual one
-#   baseUrl: ""
+#   baseUrl: ""             ## the server's address; empty is the provider's usual one
 #   apiKey: ""              ## "$NAME" reads an environment variable
-#   batchSize: 64
+#   batchSize: 64           ## passages in one request
 #   timeout: 60             ## seconds for a batch; a query waits 5 at most
 #   minCosine: 0            ## below it a passage is no hit; 0 is the model's usual value
 #   foundCosine: 0          ## from it on a hit is confident; likewise
@@ -103,15 +104,16 @@
 ## your conversations, redacted, and is tested against a stand-in model only.
 # llm:
 #   provider: none          ## claude-code, codex, anthropic, ollama, openai or openai-compatible
-#   baseUrl: ""
+#   baseUrl: ""             ## the server's address; empty is the provider's usual one
 #   model: ""               ## claude-code and codex use their own when this is empty
 #   programFolder: ""       ## where `claude` or `codex` is, if it is not on the PATH
-#   embeddingModel: ""
+#   embeddingModel: ""      ## MemoryClaw's name for embedding.model
 #   apiKey: ""              ## "$NAME" reads an environment variable
 #   maxCalls: 50            ## in one run, retries included
 #   contextTokens: 8192     ## longer logs are sent in parts
-#   timeout: 120
+#   timeout: 120            ## seconds for one call
 
+## How logs become episodes and facts.
 # consolidation:
 #   interval: 60            ## minutes between runs, for --watch and `memclaw schedule`
 #   quietMinutes: 30        ## an open log waits this long after its last turn
@@ -125,21 +127,22 @@
 # semantic:
 #   files: []
 
+## What `memclaw briefing` reads besides the store, and where --send delivers it.
 # briefing:
 #   calendars: []           ## .ics files or folders of them
 #   mailboxes: []           ## Maildirs or mbox files
-#   daysAhead: 7
+#   daysAhead: 7            ## how far it looks ahead
 #   smtp:
-#     host: ""
+#     host: ""              ## the mail server; empty sends no mail
 #     port: 587
 #     security: starttls    ## or tls, or none
-#     user: ""
+#     user: ""              ## the account on that server
 #     password: ""          ## "$NAME" reads an environment variable
-#     sender: ""
-#     to: []
+#     sender: ""            ## the From address
+#     to: []                ## the recipients' addresses
 #   telegram:
-#     token: ""             ## likewise
-#     chatId: ""
+#     token: ""             ## your bot's; "$NAME" reads an environment variable
+#     chatId: ""            ## the chat that it writes to
 #     baseUrl: https://api.telegram.org
 
 # team:

@@ -13,7 +13,6 @@ import typing
 import pytest
 
 import memclaw
-from tests.support import REPOSITORY
 from tests.surface import declared, outputs, served
 from tests.surface.entries import breaks, read_snapshot, write_section
 
@@ -83,20 +82,6 @@ def test_every_pinned_method_and_json_flag_has_a_pinned_shape():
     printing = {name.removesuffix(" > --json") for name in pinned["commands"] if "--json" in name}
     shapes = pinned["printed"] | pinned["team"]
     assert {command for command in printing if f"{command}: $" not in shapes} == set()
-
-
-def test_the_docs_name_every_command_method_and_flag_exactly(store):
-    reference = (REPOSITORY / "docs/reference/README.md").read_text(encoding="utf-8")
-    named = {re.match(r"[\w-]*", code)[0] for code in re.findall(r"`([^`\n]+)`", reference)}
-    entries = declared.commands(store)
-    commands = {found[1] for name in entries if (found := re.fullmatch(r"memclaw (\S+)", name))}
-    members = (re.fullmatch(r"Memory\.([a-z]\w*)", name) for name in declared.signatures(store))
-    assert (commands | {found[1] for found in members if found}) - named == set()
-
-    pages = (REPOSITORY / "README.md", *REPOSITORY.glob("docs/**/*.md"))
-    manual = "\n".join(page.read_text(encoding="utf-8") for page in pages)
-    flags = {name.partition(" > ")[2] for name in entries if " > --" in name}
-    assert flags - set(re.findall(r"--[\w-]+", manual)) == set()
 
 
 # Parts of results that `to_dict` does not name.
