@@ -15,7 +15,7 @@ import click
 from memclaw.core.patterns import fixed
 
 MAX_WIDTH = 100
-_PATH = fixed(r"\S{1,300}\.md(?::[\d-]+)?[:;,.)]?(?!\S)")
+_PATH = fixed(r"(?<!\S)\S{1,90}\.md(?::[\d-]+)?[:;,.)]?(?!\S)")
 
 # Controls that could move the cursor, set the title or reorder the line.
 _UNSAFE = dict.fromkeys(
@@ -103,7 +103,7 @@ def _cells(char: str) -> int:
 
 def line_spans(text: str, width: int) -> Iterator[tuple[int, int]]:
     """Where to break plain text: at line ends, at spaces, and inside words that are too long.
-    A memory's path stays whole, so that it can be copied."""
+    A path of usual length stays whole, so that it can be copied."""
     start = cells = 0
     for at, char in enumerate(text):
         cells += _cells(char)

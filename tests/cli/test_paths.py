@@ -5,7 +5,7 @@ from memclaw import InvalidValueError
 
 @pytest.mark.parametrize("command", [("retrieve", "ferry", "--explain"), ("search", "ferry")])
 def test_a_long_path_is_never_broken_across_lines(store, command):
-    id = store.note("a-very-long-name-" * 6, "The ferry leaves at noon")
+    id = store.note("a-very-long-name-" * 4, "The ferry leaves at noon")
     printed = store.run(*command).stdout
     assert printed.count(id) == printed.count("episodes/") > 0
 

@@ -13,5 +13,8 @@ def test_every_flag_and_setting_is_in_them(store):
     text = "".join(pages().values())
     flags = {name.partition(" > ")[2] for name in declared.commands(store) if " > --" in name}
     assert flags - set(re.findall(r"--[\w-]+", text)) == {"--help"}
-    names = {re.sub(r"\[\].*", "", name) for name in declared.config_keys(store)}
+    # A list's items and a type's two numbers are shown with their parent.
+    names = {
+        re.sub(r"\[\].*|\.(weight|halfLifeDays)$", "", name) for name in declared.config_keys(store)
+    }
     assert [name for name in names if f"`{name}" not in text] == []
