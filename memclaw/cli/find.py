@@ -112,13 +112,14 @@ def why_not(query: str, id: tuple[str, ...], explain: bool, as_json: bool, **opt
 @click.command(cls=TextCommand)
 @_query_argument
 @_long_limit
+@click.option("--no-advice", is_flag=True, help="After a miss, do not say what to try.")
 @view_and_json_options
-def search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any) -> None:
+def search(query: tuple[str, ...], limit: int, no_advice: bool, as_json: bool, **view: Any) -> None:
     """Find many memories, and show each in two lines.
 
     It ranks as retrieve does, and does not count the results as used.
     """
-    _search(open_memory(**view), "search", query_of(query), limit, as_json)
+    _search(open_memory(**view), "search", query_of(query), limit, as_json, advises=not no_advice)
 
 
 @click.command("index-search", cls=TextCommand, hidden=True)
@@ -130,14 +131,17 @@ def index_search(query: tuple[str, ...], limit: int, as_json: bool, **view: Any)
     _search(open_memory(**view), "index-search", query_of(query), limit, as_json)
 
 
-def _search(memory: Memory, command: str, query: str, limit: int, as_json: bool) -> None:
+def _search(
+    memory: Memory, command: str, query: str, limit: int, as_json: bool, *, advises: bool = True
+) -> None:
     retrieval = memory.search(query, limit, literal=command == "index-search")
     warn(retrieval.warnings)
     lines = list(retrieval_lines(retrieval._replace(results=()), explain=False))
     for result in retrieval.results:
         lines += wrapped(result.summary, f"{result.score:6.2f}  {result.timestamp:%Y-%m-%d}  ")
         lines += wrapped(citation(result.quote), " " * 20, fg="cyan")
-    lines += [] if as_json else _advice(memory, command, query, retrieval.verdict)
+    if advises and not as_json:
+        lines += _advice(memory, command, query, retrieval.verdict)
     report_styled(as_json, retrieval.to_dict(), lines)
 
 

@@ -88,12 +88,10 @@ def _after_nothing(library: Library, filters: dict[str, Any]) -> Iterator[Advice
 @view_and_json_options
 def audit(count: int, as_json: bool, **view: Any) -> None:
     """List the N newest memories and logs; by default 10."""
-    memory = open_memory(**view)
-    entries = memory.audit(count)
-    lines = list(_entry_lines(entries))
-    if not (entries or as_json):
-        advice = _after_nothing(library_of(memory), {"tags": ()} | dict.fromkeys(_FILTERS))
-        lines = ["There are no memories in view.", *advice_lines(advice)]
+    entries = open_memory(**view).audit(count)
+    # OpenClaw runs this for a chat, so it tells nothing of other scopes.
+    nothing = "There are no memories in view. Save one with `memclaw remember TEXT`."
+    lines = list(_entry_lines(entries)) or [nothing]
     report_styled(as_json, {"memories": [entry.to_dict() for entry in entries]}, lines)
 
 

@@ -34,5 +34,7 @@ def chat_command(text: str, agent: str | None, *, is_room: bool) -> Reply:
     if len(given) < sum(not word.startswith("[") for word in wanted):
         return {"text": f"Use it like this: /mclaw {name} {usage}"}
     options = ["--all"] if name == "consolidate" else [f"--agent={agent}"] * bool(agent)
+    # The advice would tell a chat that other scopes have a match.
+    options += ["--no-advice"] * (name == "search")
     # After the two hyphens, nothing typed in a chat is taken for an option.
     return {"arguments": [name, *options, "--", *given]}

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from memclaw.hosts.openclaw_commands import chat_command
 from tests.support import commands_in, run_in_shell
 
 ASKING = [["retrieve", "Orla's rebate"], ["search", "rebate"], ["ask", "what is Orla's rebate?"]]
@@ -29,7 +30,7 @@ def test_all_scopes_is_named_only_when_it_would_help(store, arguments):
     assert command.endswith("--all-scopes") and "37%" in run_in_shell(command)
 
 
-@pytest.mark.parametrize("arguments", [*ASKING, ["list"], ["audit"]])
+@pytest.mark.parametrize("arguments", [*ASKING, ["list"]])
 def test_an_empty_store_says_how_to_fill_it(store, arguments):
     assert run_in_shell(commands_in(store.run(*arguments).stdout)[0]).startswith("Saved")
 
@@ -74,3 +75,11 @@ def test_an_agents_tools_say_the_same_whatever_is_out_of_view(store):
         hide(store)
         after = call("recall", query="rebate"), call("ask", question="what is Orla's rebate?")
     assert after == before
+
+
+@pytest.mark.parametrize("typed", ["search rebate", "audit"])
+def test_a_chat_command_says_the_same_whatever_is_out_of_view(store, typed):
+    arguments = chat_command(typed, "main", is_room=False)["arguments"]
+    before = store.run(*arguments).stdout
+    hide(store)
+    assert store.run(*arguments).stdout == before
