@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 
 
@@ -53,7 +54,11 @@ class SyncError(MemclawError):
 
 
 def missing_extra(feature: str, extra: str) -> str:
-    return f'{feature} needs the `{extra}` extra. In the memclaw checkout: pip install ".[{extra}]"'
+    """A tool's own environment is out of pip's reach, and a new install drops its other extras."""
+    folders = sys.prefix.replace("\\", "/").split("/")
+    tool = {"pipx/venvs": "pipx", "uv/tools": "uv tool"}.get("/".join(folders[-3:-1]))
+    command = f'{tool} install --force ".[all]"' if tool else f'pip install ".[{extra}]"'
+    return f"{feature} needs the `{extra}` extra. In the memclaw checkout: {command}"
 
 
 def describe_problem(path: object, problem: str, *, fix: str, line: int | None = None) -> str:
