@@ -11,9 +11,10 @@ from memclaw.context.gate import Decision, decide
 from memclaw.context.injections import note_injection
 from memclaw.context.items import Item
 from memclaw.context.marks import weighty_words
+from memclaw.context.own_words import OwnWords
 from memclaw.context.working import WorkingMemory
 from memclaw.core.errors import FileError
-from memclaw.core.model import ASSISTANT, USER, Header
+from memclaw.core.model import ASSISTANT, USER
 from memclaw.core.records import NamedTuple
 from memclaw.language import language_of
 from memclaw.library.library import Library
@@ -46,6 +47,9 @@ class Injection(NamedTuple):
     tree: Node | None = None
     # What a mark on it would keep of the prompt.
     keywords: tuple[str, ...] = ()
+    # What was not searched, and what matched but is in the conversation already.
+    own: OwnWords | None = None
+    held: tuple[Item, ...] = ()
 
 
 def inject(
@@ -56,7 +60,7 @@ def inject(
     is_present: Callable[[Item], bool],
     history: Sequence[Turn] = (),
     branch: str = "",
-    skips: Callable[[Header], bool] | None = None,
+    own: OwnWords | None = None,
     budget: int | None = None,
     working: WorkingMemory | None = None,
 ) -> Injection:
@@ -69,13 +73,21 @@ def inject(
     # Where nothing may be captured, no prompt goes to a team server either.
     retrieve = library.retrieve_with_team if is_kept else library.retrieve
     context = _context(history, library.settings.weights.history)
+    skips = own.include if own else None
     request = library.request(prompt)._replace(skips=skips, context=context, branch=branch)
     watch = PurgeWatch(library.root)
     retrieval = retrieve(request, view)
-    decision = decide(library, retrieval, history, is_present)
+    held: list[Item] = []
+
+    def is_held(item: Item) -> bool:
+        held.extend([item] * (is_there := is_present(item)))
+        return is_there
+
+    decision = decide(library, retrieval, history, is_held)
     budget = library.settings.injection.max_tokens if budget is None else budget
     injection = _within_budget(decision, budget, working)
-    injection = injection._replace(keywords=tuple(weighty_words(retrieval.analysis.keywords)))
+    keywords = tuple(weighty_words(retrieval.analysis.keywords))
+    injection = injection._replace(keywords=keywords, own=own, held=tuple(held))
     failures = retrieval.failures
     try:
         with watch.recording() as may_record:
@@ -111,6 +123,10 @@ def note(
     if may_keep_prompts(library):
         outcome["keywords"] = list(injection.keywords)
         outcome["explanation"] = injection.tree and injection.tree.to_dict()
+        if injection.held:
+            outcome["held"] = [{"id": item.id, "key": item.key} for item in injection.held]
+        if own := injection.own:
+            outcome["conversation"] = {"mark": own.mark, "since": own.since}
     else:
         prompt, outcome["explanation"] = "", injection.tree and _wordless(injection.tree)
         # These name the words of the prompt that matched, or that were taken for typos.

@@ -10,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
+from memclaw.context.own_words import OwnWords
 from memclaw.context.tally import add_to_tally
 from memclaw.core.clock import current_time
 from memclaw.core.model import iso_utc
@@ -36,7 +37,8 @@ def note_injection(
     outcome: dict[str, Any],
     warnings: Iterable[str] = (),
 ) -> None:
-    """`keywords` in the outcome are for a later mark. Only those outside secrets are kept."""
+    """`keywords` in the outcome are for a later mark, and stand for a prompt that is too long to
+    keep. Only those outside secrets are kept."""
     # Redacted before the last cut, which could leave half of a secret unrecognised.
     redacted = redact(prompt[:_READ_CHARS])
     entry: dict[str, Any] = {
@@ -50,7 +52,11 @@ def note_injection(
     }
     items = entry.get("items", ())
     entry["items"] = [item | {"key": mark_key(item.get("key", ""))} for item in items]
-    if (words := entry.pop("keywords", None)) and items:
+    if held := entry.get("held"):
+        entry["held"] = [item | {"key": mark_key(item["key"])} for item in held]
+    if is_cut := len(prompt) > _READ_CHARS or len(" ".join(redacted.split())) > MAX_PROMPT_CHARS:
+        entry["length"] = len(prompt)
+    if (words := entry.pop("keywords", None)) and (items or is_cut):
         public = (redact(prompt) if len(prompt) > _READ_CHARS else redacted).casefold()
         public = public.replace(REDACTED, " ")
         entry["keywords"] = [word for word in words if word.casefold() in public]
@@ -86,6 +92,29 @@ def decision_of(entry: Mapping[str, Any]) -> Node | None:
         return None
 
 
+def own_words_of(entry: Mapping[str, Any]) -> OwnWords | None:
+    match entry.get("conversation"):
+        case {"mark": str(mark), "since": int(since)}:
+            return OwnWords(mark, since)
+    return None
+
+
+def held_items(entry: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """What matched, but was in the conversation already."""
+    held = (item for item in _listed(entry.get("held")) if isinstance(item, dict))
+    return [item | {"id": str(item.get("id"))} for item in held]
+
+
+def length_if_cut(entry: Mapping[str, Any]) -> int | None:
+    return length if isinstance(length := entry.get("length"), int) else None
+
+
+def query_of(entry: Mapping[str, Any]) -> str:
+    """The nearest to the prompt that is kept: of a long one, its rarest words."""
+    words = _listed(entry.get("keywords")) if length_if_cut(entry) else ()
+    return " ".join(map(str, words)) or str(entry["prompt"])
+
+
 def cited_as(id: str, key: object) -> str:
     """An item's name, with a line if it is one of the tasks of a log."""
     name, _, line = str(key).rpartition(":")
@@ -99,6 +128,12 @@ def _listed(value: object) -> list[Any]:
 def note_hook_failure(root: Path, host: str, cause: str) -> None:
     entry = {"at": iso_utc(current_time()), "host": host, "cause": redact(cause)[:500]}
     add_entry(root, HOOK_FAILURES, entry)
+
+
+def hook_failures(root: Path) -> list[dict[str, str]]:
+    """All that are kept, newest first."""
+    entries = latest_entries(root, HOOK_FAILURES)
+    return [{key: str(entry.get(key, "")) for key in ("at", "host", "cause")} for entry in entries]
 
 
 def recent_hook_failures(root: Path) -> list[dict[str, Any]]:

@@ -17,7 +17,8 @@ from memclaw.store.journal import JOURNAL, TALLY_SUFFIX, read_entries, was_seen_
 from memclaw.store.marks import NOISE, USEFUL, read_marks
 
 WEEKS_SHOWN = 8
-COUNTS = ("prompts", "injections", "tokens", "snapshot_tokens", NOISE, USEFUL)
+DAILY_COUNTS = ("prompts", "injections", "tokens", "snapshot_tokens")
+COUNTS = (*DAILY_COUNTS, NOISE, USEFUL)
 # A file for each month, and a short line in it for each record.
 _FOLDER = Path(JOURNAL, "tally")
 _KEPT_FOR = timedelta(weeks=WEEKS_SHOWN + 1)
@@ -50,16 +51,9 @@ def weekly_sums(root: Path, view: View, zone: tzinfo | None) -> list[dict[str, A
 
     latest = monday(current_time())
     weeks = {latest - timedelta(weeks=back): Counter[str]() for back in range(WEEKS_SHOWN)}
-    for line in _lines(root):
-        with suppress(ValueError, TypeError, KeyError, OverflowError, OSError, RecursionError):
-            at, scopes, tokens, was_snapshot = json.loads(line)
-            week, tokens = weeks[monday(datetime.fromisoformat(at))], int(tokens)
-            if not was_seen_from(view, {"scopes": scopes}):
-                continue
-            if was_snapshot:
-                week.update(snapshot_tokens=tokens)
-            else:
-                week.update(prompts=1, injections=int(tokens > 0), tokens=tokens)
+    for when, counts in _counted(root, view):
+        with suppress(KeyError, ValueError, OverflowError, OSError):
+            weeks[monday(when)].update(counts)
     # An injection counts once, however many of its items are marked.
     for (_, mark), at in {(m.injection, m.mark): m.at for m in read_marks(root, view)}.items():
         with suppress(KeyError, OverflowError, OSError):
@@ -69,6 +63,31 @@ def weekly_sums(root: Path, view: View, zone: tzinfo | None) -> list[dict[str, A
         for day, week in weeks.items()
         if week.total()
     ]
+
+
+def daily_sums(root: Path, view: View, zone: tzinfo | None, count: int) -> list[dict[str, Any]]:
+    """Each of the last `count` days, oldest first."""
+    today = current_time().astimezone(zone).date()
+    days = {today - timedelta(days=back): Counter[str]() for back in reversed(range(count))}
+    for when, counts in _counted(root, view):
+        with suppress(KeyError, ValueError, OverflowError, OSError):
+            days[when.astimezone(zone).date()].update(counts)
+    return [
+        {"day": day, **{name: sums[name] for name in DAILY_COUNTS}} for day, sums in days.items()
+    ]
+
+
+def _counted(root: Path, view: View) -> Iterator[tuple[datetime, dict[str, int]]]:
+    for line in _lines(root):
+        with suppress(ValueError, TypeError, OverflowError, RecursionError):
+            at, scopes, tokens, was_snapshot = json.loads(line)
+            when, tokens = datetime.fromisoformat(at), int(tokens)
+            if not was_seen_from(view, {"scopes": scopes}):
+                continue
+            if was_snapshot:
+                yield when, {"snapshot_tokens": tokens}
+            else:
+                yield when, {"prompts": 1, "injections": int(tokens > 0), "tokens": tokens}
 
 
 def _line(entry: Mapping[str, Any]) -> str:

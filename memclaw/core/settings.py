@@ -11,7 +11,7 @@ DEFAULT_LEGACY_ENCODING = "windows-1252"
 
 
 class Weights(NamedTuple):
-    """What each signal is worth. Zero turns one off."""
+    """What each signal is worth. Most are off at 0, but a factor changes nothing at 1."""
 
     tags: float = 2.6
     summary: float = 2.1

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import filterfalse
@@ -21,9 +21,10 @@ from memclaw.capture.turns import (
 from memclaw.capture.waiting import log_waiting_turns, set_aside
 from memclaw.context.inject import Injection, inject, may_keep_prompts, note, spoken_history
 from memclaw.context.items import Item
+from memclaw.context.own_words import OwnWords
 from memclaw.core.clock import current_time
 from memclaw.core.errors import FileError
-from memclaw.core.model import SUMMARY, USER, Header, checksum
+from memclaw.core.model import SUMMARY, USER, checksum
 from memclaw.core.patterns import fixed
 from memclaw.hosts.history import TranscriptFormat, logged_turns
 from memclaw.hosts.state import (
@@ -36,7 +37,7 @@ from memclaw.hosts.state import (
 from memclaw.hosts.titles import Titles
 from memclaw.hosts.transcripts import as_scripted
 from memclaw.library.library import Library
-from memclaw.store.logs import conversation_mark, mark_and_part
+from memclaw.store.logs import conversation_mark
 from memclaw.store.projects import branch_of
 
 # Work of every kind is done on these, so they tell nothing about a prompt.
@@ -181,7 +182,7 @@ class Session:
             is_present=is_present,
             history=said,
             branch="" if branch in _TRUNKS else branch,
-            skips=self._own_words(state.get("since", 0), set(state.get("logs", ()))),
+            own=self._own_words(state.get("since", 0), set(state.get("logs", ()))),
         )
         self._unanswered = None
         self.warnings += injection.failures
@@ -334,18 +335,10 @@ class Session:
         scope, folder = self._library.capture_scope(), self._library.caller.cwd or ""
         return Conversation(self._conversation, self._host, scope, folder)
 
-    def _own_words(self, since: int, inherited: set[str]) -> Callable[[Header], bool] | None:
+    def _own_words(self, since: int, inherited: set[str]) -> OwnWords | None:
         if not self._conversation:
             return None
-        mark = conversation_mark(self._conversation)
-
-        def is_own(header: Header) -> bool:
-            log_name = header.source.log_name if header.source else header.name
-            place = mark_and_part(log_name)
-            is_recent = place is not None and place[0] == mark and place[1] > since
-            return is_recent or log_name in inherited
-
-        return is_own
+        return OwnWords(conversation_mark(self._conversation), since, inherited)
 
     @contextmanager
     def _warning_of_failure(self) -> Iterator[None]:

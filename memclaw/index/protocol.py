@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Protocol
 
-from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
+from memclaw.core.model import Chunk, Moment, TimeSpan, Totals, Usage
 from memclaw.core.records import NamedTuple
 
 # How a chunk holds a term: its body in one of the first three ways, and its summary and tags.
@@ -26,6 +26,14 @@ class Neighbour(NamedTuple):
     chunk: Chunk
     passage: int
     cosine: float
+
+
+class Dated(NamedTuple):
+    """A memory, by its newest chunk."""
+
+    id: str
+    key: int
+    moment: Moment
 
 
 class Vocabulary(Protocol):
@@ -76,6 +84,11 @@ class IndexReader(Vocabulary, Protocol):
 
 
 class ClueReader(Protocol):
+    def dates(self, clue: str) -> list[Dated]:
+        """The members of a clue, or without one every memory and log, in any order."""
+
+    def chunks(self, keys: Collection[int]) -> list[Chunk]: ...
+
     def clue_sizes(self) -> dict[str, int]: ...
 
     def clues_beside(self, name: str) -> Counter[str]: ...

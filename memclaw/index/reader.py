@@ -10,11 +10,11 @@ from contextlib import closing
 from typing import Any
 
 from memclaw.core.errors import FileError
-from memclaw.core.model import FACT_MARK, Chunk, Fact, Header, TimeSpan, Totals, Usage
+from memclaw.core.model import FACT_MARK, Chunk, Fact, Header, Moment, TimeSpan, Totals, Usage
 from memclaw.core.scopes import GLOBAL, View
 from memclaw.index.chunks import by_short_name, short_name, stands_for
 from memclaw.index.database import token_prefix
-from memclaw.index.protocol import TIERS, Neighbour, VectorState
+from memclaw.index.protocol import TIERS, Dated, Neighbour, VectorState
 from memclaw.store.scan import Scanner
 
 _LISTED = "(SELECT value FROM json_each(?))"
@@ -138,6 +138,21 @@ class SqliteReader:
 
     def clue_members(self, name: str, limit: int) -> list[Chunk]:
         return self._latest("instr(clues, ?)", (f"\n{name}\n",), limit)
+
+    def dates(self, clue: str) -> list[Dated]:
+        members = "AND id IN (SELECT id FROM chunks WHERE instr(clues, ?))" * bool(clue)
+        rows = self._sql(
+            f"""SELECT id, key, max(seconds), floating FROM chunks
+                WHERE kind != 'facts' AND {self._in_view} {members} GROUP BY id""",
+            [f"\n{clue}\n"] * bool(clue),
+        ).fetchall()
+        logs = {id: id.rpartition("/")[2] for id, *_ in rows if id.startswith("logs/")}
+        hidden = self.hidden_logs(list(logs.values()))
+        return [
+            Dated(id, key, Moment(seconds, bool(floating)))
+            for id, key, seconds, floating in rows
+            if logs.get(id) not in hidden
+        ]
 
     def clues_beside(self, name: str) -> Counter[str]:
         """How many members of this clue each clue has."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import psycopg
 
-from memclaw.core.model import Chunk, TimeSpan, Totals, Usage
+from memclaw.core.model import Chunk, Moment, TimeSpan, Totals, Usage
 from memclaw.index.chunks import clues_of, postings_of, short_name, stands_for
-from memclaw.index.protocol import Neighbour, VectorState
+from memclaw.index.protocol import Dated, Neighbour, VectorState
 from memclaw.store.public import public_text
 from memclaw.team import graphs
 from memclaw.team.database import Connection
@@ -163,6 +163,12 @@ class PostgresReader:
 
     def clue_sizes(self) -> dict[str, int]:
         return self._clues("true")
+
+    def dates(self, clue: str) -> list[Dated]:
+        members = "AND id IN (SELECT id FROM chunks WHERE %(clue)s = ANY (clues))" * bool(clue)
+        select = f"SELECT DISTINCT ON (id) id, key, seconds FROM chunks WHERE {_IN_VIEW} {members}"
+        rows = self._rows(f"{select} ORDER BY id, seconds DESC, number", clue=clue)
+        return [Dated(id, key, Moment(seconds)) for id, key, seconds in rows]
 
     def clues_beside(self, name: str) -> Counter[str]:
         return Counter(self._clues("%(name)s = ANY (clues)", name=name))

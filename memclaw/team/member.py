@@ -23,8 +23,8 @@ from memclaw.library.browse import (
     Entry,
     clue_detail,
     largest_first,
-    newest_headers,
 )
+from memclaw.library.chronology import Page, Selection, page_of
 from memclaw.library.titles import id_titled
 from memclaw.library.why_not import Diagnosis, diagnose
 from memclaw.search.pipeline import search
@@ -149,10 +149,9 @@ class Member:
         self._embed(scope, publication.chunks, publication.stored.values())
         return outcomes
 
-    def timeline(self, count: int, skip: int = 0) -> list[Entry]:
+    def timeline(self, selection: Selection, count: int, skip: int = 0) -> Page:
         with self._reader() as reader:
-            headers = newest_headers(reader, skip + count)[skip:]
-        return [Entry.of(header, self._zone) for header in headers]
+            return page_of(reader, selection, count, skip, self._zone)
 
     def clues(self) -> list[Clue]:
         with self._reader() as reader:

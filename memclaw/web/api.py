@@ -15,6 +15,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from memclaw.core import errors
 from memclaw.core.settings import MAX_RESULTS
 from memclaw.library.browse import Clue, ClueDetail, Entry
+from memclaw.library.chronology import Page, Selection
 from memclaw.library.why_not import Diagnosis
 from memclaw.search.results import Retrieval
 from memclaw.store.public import public_text
@@ -73,7 +74,12 @@ class Backend(Protocol):
     ) -> Retrieval: ...
 
     def why_not(
-        self, query: str, id: str, *, weights: Mapping[str, float] | None = None
+        self,
+        query: str,
+        id: str,
+        *,
+        limit: int | None = None,
+        weights: Mapping[str, float] | None = None,
     ) -> Diagnosis: ...
 
     def remember(
@@ -94,7 +100,7 @@ class Backend(Protocol):
     def scope_in_view(self, scope: str | None) -> str:
         """The usual one for None. Refuses one in which the pages would not show a memory."""
 
-    def timeline(self, count: int, skip: int = 0) -> list[Entry]:
+    def timeline(self, selection: Selection, count: int, skip: int = 0) -> Page:
         """Newest first."""
 
     def clues(self) -> list[Clue]: ...

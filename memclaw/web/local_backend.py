@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 
 from memclaw.core.errors import (
@@ -16,11 +18,13 @@ from memclaw.core.errors import (
     did_you_mean,
 )
 from memclaw.core.model import Header, Moment
-from memclaw.core.scopes import GLOBAL, checked_scope, is_valid_scope
+from memclaw.core.scopes import GLOBAL, View, checked_scope, is_valid_scope
 from memclaw.forget import commands
 from memclaw.library.browse import Clue, ClueDetail, Entry
+from memclaw.library.chronology import Page, Selection, page_of
 from memclaw.library.edits import rewrite, scope_stated, version_of
-from memclaw.library.why_not import Diagnosis
+from memclaw.library.titles import AmbiguousTitleError
+from memclaw.library.why_not import Diagnosis, why_not
 from memclaw.memory import Memory, library_of
 from memclaw.search.results import Result, Retrieval
 from memclaw.store.archive import ARCHIVE, header_of, versions_of
@@ -45,11 +49,18 @@ class LocalBackend:
         self.library.require_store()
         self.view = self.library.view()
         self._real_root = self.library.root.resolve()
+        self._skips: Callable[[Header], bool] | None = None
 
     @property
     def title(self) -> str:
         scopes = self.view.scopes
         return f"{self.library.root.name} · {', '.join(sorted(scopes)) if scopes else 'all scopes'}"
+
+    def searching(self, view: View, skips: Callable[[Header], bool]) -> LocalBackend:
+        """One whose searches see only this. The caller has checked that the view is no wider."""
+        narrowed = copy(self)
+        narrowed.view, narrowed._skips = view, skips
+        return narrowed
 
     def real_id(self, id: str) -> str | None:
         """Where a file lies once links are followed, or None if that is outside the store."""
@@ -79,6 +90,7 @@ class LocalBackend:
         weights: Mapping[str, float] | None = None,
     ) -> Retrieval:
         request = self.library.request(query, limit=limit, now=now, weights=weights)
+        request = request._replace(skips=self._skips)
         found = self.library.retrieve(request, self.view, sweep_on_miss=True)
         results = tuple(filter(self._is_shown, found.results))
         facts = tuple(fact for fact in found.facts if self.may_show(fact.path))
@@ -91,10 +103,22 @@ class LocalBackend:
         return found._replace(results=results, facts=facts, warnings=warnings)
 
     def why_not(
-        self, query: str, id: str, *, weights: Mapping[str, float] | None = None
+        self,
+        query: str,
+        id: str,
+        *,
+        limit: int | None = None,
+        weights: Mapping[str, float] | None = None,
     ) -> Diagnosis:
+        request = self.library.request(query, limit=limit, weights=weights)
+        request, flags = request._replace(skips=self._skips), {"limit": limit, "weight": weights}
         try:
-            diagnosis = self.memory.why_not(query, id, weights=weights)
+            diagnosis = why_not(self.library, self.view, request, id, flags)
+        except AmbiguousTitleError as error:
+            shown = [one for one in error.candidates if self.may_show(one.id)]
+            if len(shown) == 1:
+                return self.why_not(query, shown[0].id, limit=limit, weights=weights)
+            raise (AmbiguousTitleError(id, shown) if shown else _not_found(id)) from None
         except NotFoundError:
             ids = self.library.read(self.view, lambda reader: reader.ids())
             inside = [one for one in ids if one.partition("/")[0] in MEMORY_FOLDERS]
@@ -135,20 +159,24 @@ class LocalBackend:
             raise InvalidValueError(f"The scope {scope} is not in view here. Use {choices}.")
         return scope
 
-    def timeline(self, count: int, skip: int = 0) -> list[Entry]:
-        wanted = skip + count
-        while True:
-            entries = self.memory.audit(wanted)
-            shown = [entry for entry in entries if self.may_show(entry.id)]
-            if len(shown) >= skip + count or len(entries) < wanted:
-                return shown[skip : skip + count]
-            wanted *= 4
+    def timeline(self, selection: Selection, count: int, skip: int = 0) -> Page:
+        # Whole folders are left out of the counts, since following every file's links is slow.
+        real_folder = cache(self.real_id)
+
+        def admits(id: str) -> bool:
+            return real_folder(id.rpartition("/")[0]) is not None
+
+        zone = self.library.zone
+        page = self.library.read(
+            self.view, lambda reader: page_of(reader, selection, count, skip, zone, admits)
+        )
+        return page._replace(entries=[one for one in page.entries if self.may_show(one.id)])
 
     def clues(self) -> list[Clue]:
         return self.memory.clues()
 
     def clue(self, name: str) -> ClueDetail:
-        detail = self.memory.clue(name, 200)
+        detail = self.memory.clue(name, 1)
         return detail._replace(members=tuple(m for m in detail.members if self.may_show(m.id)))
 
     def read(self, id: str) -> Document:

@@ -7,80 +7,70 @@ from typing import Any, NamedTuple
 from fastapi import FastAPI, Request
 from fastapi.responses import HTMLResponse
 
+from memclaw.context.injections import length_if_cut
 from memclaw.core.errors import InvalidValueError, NotFoundError
 from memclaw.core.settings import LIMITS, Weights, camel_case
 from memclaw.language.analyzer import locate_terms
+from memclaw.library.titles import AmbiguousTitleError
 from memclaw.search.query import Keyword
 from memclaw.search.results import Quote
 from memclaw.search.tree import Node
 from memclaw.web.api import BackendFor, status_of
+from memclaw.web.home import home_page
+from memclaw.web.local_backend import LocalBackend
+from memclaw.web.prompt_records import as_seen_by, record_called, time_of, verdict_and_reason
 from memclaw.web.templating import render
+from memclaw.web.weight_labels import GROUPS
 
 MAX_SHOWN = 50
 _WEIGHT_PREFIX = "w."
 
-# Heading, then each weight's name and meaning.
-_WEIGHTS = {
-    "Where a word stands": {
-        "tags": "in the tags",
-        "summary": "in the summary",
-        "fileName": "in the file name",
-        "generated": "tags and summary by rule",
-        "heading": "in a heading or a column's name",
-        "file": "in the whole text",
-        "window": "in the best three passages",
-        "paragraph": "in the best passage",
-        "proximity": "beside its neighbour",
-        "speaker": "said by someone named",
-        "assistant": "said by the assistant",
-        "outcome": "in the reply that closed a task",
-        "history": "from the turns before a prompt",
-    },
-    "How it matches": {
-        "common": "an everyday word",
-        "alias": "by an alias",
-        "typo": "by a repaired typo",
-        "compound": "joined or split",
-        "related": "by a related word",
-        "vector": "by meaning",
-    },
-    "The memory itself": {
-        "date": "near a named date",
-        "relativeDate": "in a time like “last week”",
-        "branch": "work on the same git branch",
-        "recency": "recent",
-        "frequency": "often used",
-        "confidence": "cut for doubt",
-        "duplicate": "repeats a better result",
-        "superseded": "replaced by a newer one",
-    },
-}
 # The classes k0 to k5 of the style sheet.
 COLOURS = 6
 OTHER, BOOST = "other", "boost"
 
 
-def add_playground(app: FastAPI, backend_for: BackendFor, configured: Weights) -> None:
+def add_playground(
+    app: FastAPI, backend_for: BackendFor, configured: Weights, local: LocalBackend | None
+) -> None:
     in_force = {camel_case(name): value for name, value in configured._asdict().items()}
     highest = {name: LIMITS.get(f"weights.{name}", LIMITS["weights"])[1] for name in in_force}
 
     @app.get("/")
-    def search(request: Request, q: str = "", limit: str = "", why: str = "") -> HTMLResponse:
+    def search(
+        request: Request, q: str = "", limit: str = "", why: str = "", injection: str = ""
+    ) -> HTMLResponse:
         backend = backend_for(request)
+        if "q" not in request.query_params:
+            return home_page(request, backend, local)
         typed = {
             name.removeprefix(_WEIGHT_PREFIX): value
             for name, value in request.query_params.items()
             if name.startswith(_WEIGHT_PREFIX) and value.strip()
         }
-        page: dict[str, Any] = dict.fromkeys(("retrieval", "diagnosis", "problem", "palette"))
-        status = 200
+        page: dict[str, Any] = dict.fromkeys(
+            ("retrieval", "diagnosis", "problem", "palette", "replayed", "namesakes")
+        )
+        status, searched = 200, backend
         try:
+            if injection and local:
+                record = record_called(local, injection)
+                page["replayed"] = {
+                    **record,
+                    "when": time_of(local, record["at"]),
+                    "reason": verdict_and_reason(record)[1],
+                    "is_cut": bool(length_if_cut(record)),
+                }
+                searched = as_seen_by(local, record)
             if q.strip():
-                weights = _numbers(typed)
-                retrieval = backend.retrieve(q, limit=_limit(limit), weights=weights or None)
+                weights, count = _numbers(typed) or None, _limit(limit)
+                retrieval = searched.retrieve(q, limit=count, weights=weights)
                 page |= {"retrieval": retrieval, "palette": Palette(retrieval.analysis.keywords)}
-                if why.strip():
-                    page["diagnosis"] = backend.why_not(q, why.strip(), weights=weights or None)
+                if name := why.strip():
+                    page["diagnosis"] = searched.why_not(q, name, limit=count, weights=weights)
+        except AmbiguousTitleError as error:
+            page["problem"] = "Several memories have that title. Choose one."
+            page["namesakes"] = error.candidates[:MAX_SHOWN]
         except (InvalidValueError, NotFoundError) as error:
             page["problem"], status = str(error), status_of(error)
         return render(
@@ -89,7 +79,9 @@ def add_playground(app: FastAPI, backend_for: BackendFor, configured: Weights) -
             status,
             store=backend.title,
             form={"q": q, "limit": limit, "why": why, "weights": typed},
-            weights={"groups": _WEIGHTS, "in_force": in_force, "highest": highest},
+            parameters={"q": q, "why": why, "limit": limit, "injection": injection}
+            | {_WEIGHT_PREFIX + name: value for name, value in typed.items()},
+            weights={"groups": GROUPS, "in_force": in_force, "highest": highest},
             max_shown=MAX_SHOWN,
             starters=[] if q.strip() else [clue.name for clue in backend.clues()[:12]],
             **page,

@@ -1,7 +1,7 @@
 """Fills the templates. Every value is escaped; nothing is ever marked as safe."""
 
 import re
-from collections.abc import Sequence
+from datetime import date
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
@@ -9,6 +9,7 @@ import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from memclaw.search.account import score_steps
 from memclaw.text.encoding import well_formed
 
 # A redirect names one of these, so that a link cannot put its own words on a page.
@@ -27,17 +28,28 @@ _NOTICES = {
     "noise": "Marked as noise. It does not come again for such a prompt.",
     "useful": "Marked as useful. It comes more readily for such a prompt.",
     "clear": "The mark is taken back.",
+    "tagged": "The tag is added.",
+}
+
+
+# The navigation: each app shows those of these that it has a route for.
+_SECTIONS = {
+    "/timeline": "Timeline",
+    "/clues": "Clues",
+    "/facts": "Facts",
+    "/rules": "Rules",
+    "/review": "Review",
+    "/injections": "Injections",
+    "/runs": "Runs",
+    "/archive": "Archive",
 }
 
 
 class Site(NamedTuple):
-    """What every page of one app shows: the label and path of each link, and a sign-out."""
-
-    links: Sequence[tuple[str, str]]
     has_login: bool
 
 
-def address(path: str, **parameters: object) -> str:
+def address(path: str, /, **parameters: object) -> str:
     given = {name: value for name, value in parameters.items() if value not in (None, "")}
     return f"{path}?{urlencode(given, safe='/', errors='replace')}" if given else path
 
@@ -56,8 +68,12 @@ def sourced(source: str) -> str | None:
 
 
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
+    routes = {getattr(route, "path", "") for route in request.app.routes}
     shared = {
         "site": request.app.state.site,
+        "routes": routes,
+        "sections": {path: label for path, label in _SECTIONS.items() if path in routes},
+        "asked": request.query_params,
         "notice": _NOTICES.get(request.query_params.get("done", "")),
         "store": None,
     }
@@ -76,6 +92,15 @@ def _number(value: float, is_given: bool = False) -> str:
     return text.replace("-", "−")
 
 
+def _counted(number: int, one: str, several: str = "") -> str:
+    return f"{number:,} {one if number == 1 else several or one + 's'}"
+
+
+def _month(text: str, format: str) -> str:
+    """Takes 2026-10."""
+    return date(max(1, int(text[:4])), int(text[5:7]), 1).strftime(format)
+
+
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("memclaw.web"),
     autoescape=True,
@@ -83,5 +108,5 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(address=address, cited=cited, sourced=sourced)
-_TEMPLATES.filters.update(number=_number)
+_TEMPLATES.globals.update(address=address, cited=cited, sourced=sourced, score_steps=score_steps)
+_TEMPLATES.filters.update(number=_number, counted=_counted, month=_month)

@@ -62,7 +62,7 @@ def test_a_bar_names_what_raised_or_cut_the_score(site):
 
 
 def test_every_weight_can_be_tried(site):
-    offered = re.findall(r'name="w\.(\w+)"', site.get("/"))
+    offered = re.findall(r'name="w\.(\w+)"', site.get("/?q="))
     assert sorted(offered) == sorted(map(camel_case, Weights._fields))
 
 
@@ -108,7 +108,9 @@ def test_the_timeline_and_the_clue_tree_reach_every_memory(site):
     both = first + site.get(link(first, "Older"))
     assert [both.count(f'id={id}"') for id in ids] == [1] * 55
     assert re.search(r"(?s)>outings <[^/]*/span></a>\s*<ul>.*?>hikes <", site.get("/clues"))
-    assert "Hike 54" in site.get(link(site.get("/clues"), "hikes"))
+    first = site.get(link(site.get("/clues"), "hikes"))
+    both = first + site.get(link(first, "Older"))
+    assert [both.count(f'id={id}"') for id in ids] == [1] * 55
 
 
 def test_faulty_requests_get_a_page(site):
@@ -213,7 +215,7 @@ def test_injections_and_consolidation_runs_are_listed(site):
     site.store.write("index/runs/2026-12-02T00-00-00.log", f"clues      {PRICING}: pricing\n")
     newest = site.get("/runs")
     assert f'href="/memory?id={PRICING}"' in newest
-    assert "nothing to change" in site.get(link(newest, "2026-12-01"))
+    assert "nothing to change" in site.get(link(newest, '<time datetime="2026-12-01'))
 
 
 def test_a_suggested_alias_can_be_added(store, server):

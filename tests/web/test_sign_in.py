@@ -14,8 +14,9 @@ def client(tmp_path):
     from memclaw.web.pages import add_pages
 
     class Authored(LocalBackend):
-        def timeline(self, count, skip=0):
-            return [entry._replace(author="Odile") for entry in super().timeline(count, skip)]
+        def timeline(self, *arguments):
+            page = super().timeline(*arguments)
+            return page._replace(entries=[one._replace(author="Odile") for one in page.entries])
 
     store = sample_store(tmp_path)
     backend = Authored(store.open())
