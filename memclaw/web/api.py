@@ -191,8 +191,13 @@ def create_api(backend_for: BackendFor) -> FastAPI:
         return JSONResponse(backend_for(request).retrieve(q, limit=limit, now=now).to_dict())
 
     @app.get("/api/v1/why-not")
-    def why_not(request: Request, q: str, id: str) -> JSONResponse:
-        return JSONResponse(backend_for(request).why_not(q, id).to_dict())
+    def why_not(
+        request: Request,
+        q: str,
+        id: str,
+        limit: Annotated[int | None, Query(ge=1, le=MAX_RESULTS)] = None,
+    ) -> JSONResponse:
+        return JSONResponse(backend_for(request).why_not(q, id, limit=limit).to_dict())
 
     @app.get("/api/v1/clues")
     def clues(request: Request) -> JSONResponse:

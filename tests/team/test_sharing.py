@@ -345,6 +345,10 @@ def test_why_not_takes_a_title_among_what_the_member_may_see(team):
     diagnosis = ben.get("/why-not", params=asked).json()
     assert diagnosis["id"] == shared
     assert [(fix["kind"], fix["command"]) for fix in diagnosis["actions"]] == [("advice", None)]
+    ben.post("/memories", json={"text": "Noon, noon", "tags": ["noon"]})
+    asked["q"] = "noon"
+    assert ben.get("/why-not", params=asked).json()["status"] == "returned"
+    assert ben.get("/why-not", params=asked | {"limit": 1}).json()["status"] == "outranked"
     refused = ana.get("/why-not", params=asked)
     assert refused.status_code == 404 and "2 memories" in refused.text and shared in refused.text
 
