@@ -12,6 +12,7 @@ from memclaw.core.errors import MemclawError
 from memclaw.core.model import Fact
 from memclaw.index.reader import SqliteReader
 from memclaw.library.chronology import Selection
+from memclaw.library.command_lines import location_flags, shell_line
 from memclaw.library.listing import list_facts
 from memclaw.store.layout import PENDING_FILE
 from memclaw.store.skills import DRAFT
@@ -59,6 +60,9 @@ def _lately(backend: LocalBackend) -> dict[str, Any]:
     tokens = [(day["tokens"] + day["snapshot_tokens"], day["tokens"]) for day in days]
     drafts = (skill for skill in gathered(memory.skills) if skill.status == DRAFT)
     return {
+        # With the store's place, so that the commands on the page work as printed.
+        "memclaw": shell_line(["memclaw", *location_flags(library.configuration)]),
+        "has_outside": not all(map(backend.real_id, library.scanner.sources)),
         "days": days,
         "sums": sums,
         "charts": (Chart.of(prompts), Chart.of(tokens)) if any(sums.values()) else None,

@@ -12,11 +12,10 @@ from urllib.parse import quote
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import RedirectResponse
 
-from memclaw.context.feedback import CLEAR
 from memclaw.context.injections import cited_as, decision_of, held_items, length_if_cut, query_of
 from memclaw.context.items import fact_item
 from memclaw.context.tally import is_snapshot, weekly_sums
-from memclaw.core.errors import FileError, NotFoundError
+from memclaw.core.errors import FileError
 from memclaw.core.model import Fact
 from memclaw.search.results import NONE, WEAK
 from memclaw.search.tree import Node
@@ -100,9 +99,7 @@ def add_injections(app: FastAPI, backend: LocalBackend) -> None:
     def mark(form: Form) -> Response:
         for id in RECORD_FILES:
             backend.require_inside(id)
-        # Taking back twice, by a double click, has worked too.
-        with suppress(*[NotFoundError] * (form["mark"] == CLEAR)):
-            backend.memory.mark(form["mark"], form["id"], item=form.get("item"))
+        backend.memory.mark(form["mark"], form["id"], item=form.get("item"))
         place = {name: form.get(name) for name in ("show", "page")}
         back = address("/injections", **place, done=form["mark"], marked=form["id"])
         return RedirectResponse(f"{back}#{quote(form['id'], safe='')}", 303)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shlex
 from contextlib import ExitStack
 from datetime import date, timedelta
 
@@ -85,14 +86,24 @@ def test_an_empty_store_offers_a_form_and_next_steps(store, visit):
     store.run("init")
     page = visit(store)
     commands = page.get_by_role("region", name="Next steps").locator("pre").all_inner_texts()
-    assert "memclaw install" in commands
+    assert len(commands) == 4 and commands[0].endswith(" install")
     for command in commands:
-        store.run(*command.split()[1:], "--help")
+        _, flag, place, *rest = shlex.split(command)
+        assert (flag, place) == ("--store", str(store.path))
+        store.run(*rest, "--help")
     page.locator("textarea").fill("The spare key is under the heron.")
     page.locator("main form button.primary").click()
     page.get_by_role("link", name="Home").click()
     expect(page.get_by_role("region", name="Learnt lately")).to_contain_text("spare key")
     expect(page.get_by_text("Next steps")).to_have_count(0)
+
+
+def test_a_store_with_only_a_folder_outside_is_not_said_to_know_nothing(store, tmp_path, visit):
+    Store(tmp_path / "vault").write("heron.md", "The spare key is under the heron.")
+    store.run("sources", "add", tmp_path / "vault")
+    page = visit(store)
+    expect(page.get_by_role("heading", level=1)).to_have_text("The store itself is empty")
+    assert "outside the store are searched" in page.content() and "heron" not in page.content()
 
 
 def test_the_first_page_tells_what_memory_did(tmp_path, monkeypatch, visit):
@@ -210,12 +221,9 @@ def test_the_labels_of_the_weights_are_true(store, visit):
 
 def test_a_miss_because_of_scope_says_so_and_its_link_agrees(store, monkeypatch, visit):
     store.note("key", "The kiln fires at cone six.", scope="project:pottery")
-    store.note("later", "The kiln fires slowly at cone ten.", timestamp="2026-12-25T00:00:00Z")
-    store.write("episodes/later.md.off", store.read("episodes/later.md"))
-    (store.path / "episodes/later.md").unlink()
     monkeypatch.setenv("MEMCLAW_PROJECT", "garden")
     prompt(store, monkeypatch, "Which cone does the kiln fire at?")
-    (store.path / "episodes/later.md.off").rename(store.path / "episodes/later.md")
+    store.note("later", "The kiln fires slowly at cone ten.", timestamp="2026-12-25T00:00:00Z")
     page = visit(store)
     page.goto("/injections")
     row = page.locator(".prompts > li")
