@@ -153,8 +153,9 @@ class HeldBack:
         if turn.when:  # a hook's clock and a transcript's differ a little
             keys += [digest(words, _minute(turn.when) + step) for step in (-1, 0, 1)]
         at = max((at for key in keys if (at := self._purged_at(key)) is not None), default=None)
-        # An import gives an undated turn the time of its file, so a time counts only without id.
-        is_newer = at is not None and not turn.id and turn.when and turn.when.timestamp() > at + 1
+        # An import gives an undated turn the time of its file, which says nothing.
+        when = turn.when if turn.is_live or not turn.id else None
+        is_newer = at is not None and when and when.timestamp() > at + 1
         if at is None or is_newer:
             return False
         self._found.add(_conversation_key(self._mark))

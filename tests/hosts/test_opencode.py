@@ -7,6 +7,7 @@ import sqlite3
 import subprocess
 import sys
 from contextlib import closing
+from datetime import UTC, datetime
 
 import pytest
 
@@ -272,3 +273,19 @@ def test_import_reads_the_database_in_a_home_folder(store, user, projects):
 def test_import_names_a_file_that_is_no_such_database(store, tmp_path, content, cause):
     path = write(tmp_path / "opencode.db", content)
     assert cause in store.run("import", "opencode", path, status=1).stderr
+
+
+@pytest.mark.parametrize("prompt", [QUESTION, DECISION * 3])
+def test_what_is_said_again_after_a_purge_is_a_new_turn(store, prompt):
+    def say(session, second):
+        now = datetime.fromtimestamp(1_790_000_000 + second, UTC).isoformat()
+        tell(store, "prompt", [message("user", second, prompt)], {"MEMCLAW_NOW": now}, id=session)
+        return os.environ | {"MEMCLAW_NOW": now}
+
+    at_first = say("ses_1", 1)
+    (log,) = store.path.glob("logs/*.md")
+    store.run("delete", f"logs/{log.name}", "--purge", env=at_first)
+    tell(store, "idle", [message("user", 1, prompt)])
+    assert not logs(store)
+    say("ses_2", 20)
+    assert logs(store).count(prompt) == 1
