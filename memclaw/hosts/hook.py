@@ -176,13 +176,15 @@ class HookCall:
         agent: str | None = None,
         room: str | None = None,
         is_incognito: bool = False,
+        is_placed: bool = True,
     ) -> Session:
-        """`room` names a chat with other people, which sees and keeps only its own memories."""
+        """`room` names a chat with other people, which sees and keeps only its own memories.
+        Unless it `is_placed`, it sees the project of `cwd` but files nothing there."""
         try:
             os.fsencode(cwd or "")
         except UnicodeEncodeError:  # JSON can carry half an emoji, which no folder's name can
             cwd = cwd and well_formed(cwd)
-        caller = Caller(cwd, agent=agent, room=room, is_incognito=is_incognito)
+        caller = Caller(cwd, agent=agent, room=room, is_incognito=is_incognito, is_placed=is_placed)
         kind = Session
         if os.environ.get(TRIAL):
             from memclaw.hosts.trial import TrialSession

@@ -61,8 +61,14 @@ def _hook(call: HookCall, payload: Payload) -> Reply:
         )
         return {}
     conversation, room = thread.place(id, room)
+    # Every chat has the one workspace, whatever it is about, so no turn is filed under it.
     session = call.open_session(
-        conversation, agent=agent, room=room, is_incognito=is_incognito(key)
+        conversation,
+        cwd=thread.workspace(text_in(ctx, "workspaceDir")),
+        is_placed=False,
+        agent=agent,
+        room=room,
+        is_incognito=is_incognito(key),
     )
     session.is_scripted = is_machines(key)
     if hook == "before_prompt_build":
@@ -103,6 +109,11 @@ class _Thread:
         elif id:
             self._note(id=id, room=room)
         return self._known["conversation"], room or self._known.get("room")
+
+    def workspace(self, named: str | None) -> str | None:
+        if named:
+            self._note(workspace=named)
+        return self._known.get("workspace")
 
     def note_machines_prompt(self, prompt: str) -> None:
         """A heartbeat or a job runs in a person's session, and stays in its history."""

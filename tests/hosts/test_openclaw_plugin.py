@@ -108,6 +108,24 @@ def test_a_thread_belongs_to_those_whose_chat_it_is_in(user, key, is_owners):
     assert ("Redis lost jobs" in json.dumps(seen["replies"])) == is_owners
 
 
+def test_the_workspaces_project_is_in_view_and_its_off_file_holds(user):
+    config, workspace = installed(user), user / "shop"
+    (workspace / ".git").mkdir(parents=True)
+    memclaw("remember", DECISION, "--scope", "project", cwd=workspace)
+    ctx = {"sessionKey": "agent:main:main", "sessionId": "one"}
+    said = [{"role": "user", "content": "The kiln is in the cellar."}]
+    asking = ("before_prompt_build", {"prompt": QUESTION}, ctx | {"workspaceDir": str(workspace)})
+    seen = drive(config, asking, ("agent_end", {"messages": said}, ctx))
+    assert "Redis lost jobs" in seen["replies"][0]["prependContext"]
+    (log,) = user.glob(".memclaw/logs/*.md")
+    assert "kiln" in log.read_text() and "project:" not in log.read_text()
+
+    write(workspace / ".memclaw-off", "")
+    said.append({"role": "user", "content": "The safe is in the attic."})
+    drive(config, ("agent_end", {"messages": said}, ctx))
+    assert "attic" not in log.read_text()
+
+
 def test_memoryclaws_chat_commands_work_in_the_owners_chat_alone(user):
     config = installed(user)
     write(user / ".memclaw/episodes/queue.md", DECISION)
