@@ -206,7 +206,10 @@ def _answer_lines(answer: Answer) -> Iterator[str]:
     for later, changes in changed.items():
         numbers = ", ".join(str(answer.citations.index(c.earlier) + 1) for c in changes)
         opening = f"Changes {numbers} ({changes[0].kind}): "
-        yield from _citation_lines(later, answer.answer or "", "    ", opening)
+        if later in answer.citations:
+            yield from wrapped(f"{opening}citation {answer.citations.index(later) + 1}", "    ")
+        else:
+            yield from _citation_lines(later, answer.answer or "", "    ", opening)
     if usage := answer.usage:
         cost = f", about ${usage['cost_usd']:.4f}" if "cost_usd" in usage else ""
         yield from wrapped(

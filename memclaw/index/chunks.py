@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime, time
 from functools import lru_cache
 from itertools import accumulate, chain, groupby
@@ -270,6 +270,11 @@ def _file_name_terms(header: Header, head: str, body: str) -> str:
 def _is_word(word: str) -> bool:
     """Many scripts write vowels as marks, which are no letters."""
     return word.isalpha() or not word.isascii()
+
+
+def is_tagged(labels: Iterable[str], tag: str) -> bool:
+    """`tag` is a `normal_clue`. As in a notes app, travel also stands for travel/japan."""
+    return any(f"{normal_clue(label)}/".startswith(f"{tag}/") for label in labels)
 
 
 def normal_clue(name: str) -> str:

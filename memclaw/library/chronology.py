@@ -9,7 +9,7 @@ from typing import Literal
 
 from memclaw.core.model import Header
 from memclaw.core.records import NamedTuple
-from memclaw.index.chunks import normal_clue
+from memclaw.index.chunks import is_tagged, normal_clue
 from memclaw.index.protocol import ClueReader, Dated
 from memclaw.library.browse import Entry
 from memclaw.store.layout import SEARCHED_SNAPSHOT_FILES
@@ -51,12 +51,7 @@ def page_of(
     if selection.kind:
         dated = [one for one in dated if _kind_of(one.id) == selection.kind]
     if tag := normal_clue(selection.tag):
-        # As in a notes app, #travel also stands for #travel/japan.
-        tagged = {
-            header.id
-            for header in _headers(reader, dated)
-            if any(f"{normal_clue(name)}/".startswith(f"{tag}/") for name in header.tags)
-        }
+        tagged = {one.id for one in _headers(reader, dated) if is_tagged(one.tags, tag)}
         dated = [one for one in dated if one.id in tagged]
     dated.sort(key=lambda one: (-one.moment.seconds, one.id))
     months = [one.moment.in_zone(zone).isoformat()[:7] for one in dated]

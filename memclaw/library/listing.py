@@ -8,7 +8,7 @@ from datetime import date
 from memclaw.core.errors import InvalidValueError
 from memclaw.core.model import NOTE_TYPES, Fact, Header
 from memclaw.core.scopes import View, checked_scope
-from memclaw.index.chunks import normal_clue
+from memclaw.index.chunks import is_tagged, normal_clue
 from memclaw.index.reader import SqliteReader
 from memclaw.language.analyzer import fold, terms_in
 from memclaw.library.browse import Entry
@@ -43,7 +43,7 @@ def list_memories(
         among = keys_holding(reader, terms) if terms else None
         keys: dict[str, int] = {}
         for key, id, labels in reader.listed(period, type, among, with_tags=bool(wanted)):
-            if all(_is_among(tag, labels) for tag in wanted):
+            if all(is_tagged(labels, tag) for tag in wanted):
                 # Of a journal's entries, the newest within the dates stands for it.
                 keys.setdefault(id, key)
                 if len(keys) == limit:
@@ -53,11 +53,6 @@ def list_memories(
     headers = library.read(_narrowed(library, view, scope) if scope else view, newest)
     headers.sort(key=lambda header: (-header.moment.seconds, header.id))
     return [Entry.of(header, library.zone) for header in headers]
-
-
-def _is_among(tag: str, labels: Sequence[str]) -> bool:
-    """The tag "work" also means work/billing."""
-    return any(f"{normal_clue(label)}/".startswith(f"{tag}/") for label in labels)
 
 
 def _narrowed(library: Library, view: View, scope: str) -> View:
