@@ -29,7 +29,7 @@ def pages() -> dict[Path, str]:
 
 
 def _commands() -> Iterator[str]:
-    top, *commands = _walk(click.Context(app, info_name="memclaw"))
+    top, *commands = _walk(click.Context(app, info_name="memclaw", **app.context_settings))
     uses = Counter(flag for context in commands for flag in _flags(context))
     common = [flag for flag, count in uses.items() if count >= _COMMON_FROM]
     yield from (_NOTICE.format("the commands' help"), "# Commands", "")

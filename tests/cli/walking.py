@@ -11,7 +11,7 @@ from tests.surface.sample import hook
 
 def every_command(group=app, path=()):
     """Each with its name, such as "facts list"."""
-    context = click.Context(group)
+    context = click.Context(group, **app.context_settings)
     for name in group.list_commands(context):
         command = group.get_command(context, name)
         yield " ".join((*path, name)), command

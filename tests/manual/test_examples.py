@@ -32,7 +32,7 @@ def test_the_examples_do_what_the_page_shows(page, home, tmp_path):
 def test_the_other_commands_exist_with_their_flags(page):
     lines = "".join(text for language, text in blocks_of(page) if language == "sh")
     for line in _CALL.findall(lines.replace("\\\n", "")):
-        command, context = app, click.Context(app)
+        command, context = app, click.Context(app, **app.context_settings)
         words = iter(shlex.split(line, comments=True))
         for word in words:
             if word.startswith("--"):

@@ -337,6 +337,7 @@ def test_a_subject_is_forgotten_after_a_preview_and_restored(site, page):
     store.note("pets", f"The cat sleeps.\n\nThe axolotl swims.\n\n{hidden}")
     before = store.files()
     page.goto(f"{site.origin}/forget")
+    expect(page.get_by_label("Subject")).to_be_focused()
     page.keyboard.type("axolotl")
     with page.expect_navigation():
         page.keyboard.press("Enter")
