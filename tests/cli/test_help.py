@@ -43,7 +43,7 @@ def test_an_example_works(store, home, monkeypatch, example):
     if ONLY_PARSED.match(example):
         command = COMMANDS.get(" ".join(words[:2]))
         command, rest = (command, words[2:]) if command else (COMMANDS[words[0]], words[1:])
-        assert command.make_context(example, rest).args == []
+        assert command.make_context(example, rest, **app.context_settings).args == []
         return
     if words[0] in ("mark", "injections"):
         inject_and_mark(store)
