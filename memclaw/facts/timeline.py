@@ -11,11 +11,10 @@ from memclaw.language.analyzer import terms_in
 from memclaw.language.base import DECIDED, TEAM
 from memclaw.store.fact_keys import holds_many, text_key
 from memclaw.store.notes import parse_source
-from memclaw.store.pending import PendingFact
+from memclaw.store.pending import CONFLICT, PendingFact
 
 # The day, then the log's name and the line, which order the statements of one day.
 _Point = tuple[str, str, int]
-_CONFLICT = "conflicts with "
 
 
 class Placement(NamedTuple):
@@ -79,12 +78,12 @@ def conflict_at(place: Placement) -> tuple[str, list[Fact]]:
     if not rivals:
         return "", []
     since = f"; changed to {later.value} on {later.since}" if later and later.changed else ""
-    return f"{_CONFLICT}{rivals[0].value} in {rivals[0].path}{since}", rivals[:1]
+    return f"{CONFLICT}{rivals[0].value} in {rivals[0].path}{since}", rivals[:1]
 
 
 def with_current_reason(files: FactFiles, pending: PendingFact) -> PendingFact:
     """The values may have changed while it waited."""
-    if not pending.reason.startswith(_CONFLICT) or not pending.added:
+    if not pending.reason.startswith(CONFLICT) or not pending.added:
         return pending
     reason, _ = conflict_at(place_of(files, pending.as_fact()))
     return pending._replace(reason=reason or "the value that it conflicted with is gone")

@@ -16,11 +16,13 @@ from memclaw.forget.subject import blocks_of
 from memclaw.index.chunks import stands_for, stands_for_line
 from memclaw.language.analyzer import is_common, terms_in
 from memclaw.store.fact_edits import facts_in
+from memclaw.store.facts import FactLine
 from memclaw.store.frontmatter import plain_key
 from memclaw.store.layout import PENDING_FILE, is_markdown
 from memclaw.store.logs import LOG_SUFFIX
 from memclaw.store.memories import slug
 from memclaw.store.notes import as_items, parse_note
+from memclaw.store.pending import CONFLICT, STORED_CONFLICT
 from memclaw.store.public import public_text
 from memclaw.store.skills import DRAFT
 
@@ -100,8 +102,21 @@ def finish(plan: Plan) -> None:
         if terms.intersection(terms_in(name_words(path))) - said:
             rename(plan, path, lambda _: False)
     _relink(plan)
+    if plan.purges and PENDING_FILE in plan.in_reach():
+        _take_named_rivals(plan)
     for record in plan.catalogue.removals if plan.purges else ():
         _follow_purged_files(plan, record)
+
+
+def _take_named_rivals(plan: Plan) -> None:
+    """The first release wrote into a pending fact the value that it conflicts with."""
+    for number, text in enumerate(plan.text(PENDING_FILE).split("\n"), 1):
+        line = FactLine.parse(text)
+        if (reason := line.notes.get("reason", "")).startswith(
+            CONFLICT
+        ) and reason != STORED_CONFLICT:
+            unnamed = line.noting({"reason": STORED_CONFLICT}).render()
+            plan.change_line(PENDING_FILE, number, unnamed, "fact", "")
 
 
 def _take_empty_entries(plan: Plan, path: str) -> None:

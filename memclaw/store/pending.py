@@ -17,6 +17,9 @@ from memclaw.store.stated_scope import UNREADABLE
 from memclaw.text.private import without_lines
 
 HEADING = "# Facts that await `memclaw review`\n\n"
+CONFLICT = "conflicts with "
+# The other value is not stored, since removing its source could not reach such a copy.
+STORED_CONFLICT = f"{CONFLICT}a known value"
 
 # The entity and the field of what may be a standing rule.
 _RULE = ("user", "rule")
@@ -70,7 +73,7 @@ class PendingFact(NamedTuple):
         name = escaped(f"{self.entity} {self.field}").replace(": ", " ")
         text = f"- {name}: {escaped(self.value)} (confidence: {self.confidence}{source}{added})"
         notes = {
-            "reason": self.reason,
+            "reason": STORED_CONFLICT if self.reason.startswith(CONFLICT) else self.reason,
             "scope": self.scope,
             "field": self.field,
             "changed": "yes" if self.changed else None,

@@ -339,3 +339,19 @@ def test_a_tombstone_holds_no_word(store):
     store.open().forget("Zanzibar", purge=True)
     (tombstone,) = map(json.loads, store.read("purged.jsonl").splitlines())
     assert tombstone["turns"] and "zanzibar" not in json.dumps(tombstone).lower()
+
+
+@pytest.mark.parametrize(("purge", "is_named"), [(False, False), (True, False), (True, True)])
+def test_a_fact_that_awaits_review_keeps_no_copy_of_its_rival(store, purge, is_named):
+    memory = store.open()
+    for day, place in (("2026-01-05", "Zanzibar"), ("2026-02-05", "Oslo")):
+        said = {"role": "user", "content": f"I live in {place}.", "timestamp": day}
+        memory.log([said], day, close=True)
+        memory.consolidate()
+    assert "conflicts with Zanzibar" in memory.pending_facts()[0].reason
+    if is_named:  # as the first release wrote it
+        pending = store.read("semantic/_pending.md")
+        store.write("semantic/_pending.md", pending.replace("a known value", "Zanzibar"))
+    memory.delete(only(store, "logs/processed/2026-01-05*"), purge=purge)
+    assert holders(store, "Zanzibar", archive=purge, index=purge) == []
+    assert [one.value for one in memory.pending_facts()] == ["Oslo"]
