@@ -230,7 +230,10 @@ class World:
             device.outputs.append((scope, ("preview", shown)))
             cut = (one for one in (*shown.passages, *shown.derived) if one.path.count("_raw.md"))
             text = " ".join(one.text for one in cut if one.line).lower()
-            along = {other for other in (*marker.line, *marker.reply) if other.word in text}
+            named = {other for other in (*marker.line, *marker.reply) if other.word in text}
+            # A host's summary only repeats a word, whose own line may stay.
+            spoken = re.sub(r"they spoke of \w+", "", text)
+            along = {other for other in named if other.word in spoken}
             before = set(device.path.glob("archive/forgotten/*"))
             if self.random.random() < 0.1:
                 device.command(scope, "forget", marker.word, "--yes", *["--purge"] * purges)
@@ -245,7 +248,7 @@ class World:
             thins = {m for m in unseen if self.model.state(device.name, m) != LIVE}
             origins = {one.path.removeprefix("archive/") for one in shown.passages if not one.line}
             fields = {"purges": purges, "origins": origins, "name": name, "scope": scope}
-            self._add(takes={marker} | along, thins=thins, **fields)
+            self._add(takes={marker} | along, thins=thins | named - along, **fields)
 
     def restore(self):
         for removal in self._some(self.model.restorable(self.device.name), 1):
