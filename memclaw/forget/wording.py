@@ -112,9 +112,8 @@ def _take_named_rivals(plan: Plan) -> None:
     """The first release wrote into a pending fact the value that it conflicts with."""
     for number, text in enumerate(plan.text(PENDING_FILE).split("\n"), 1):
         line = FactLine.parse(text)
-        if (reason := line.notes.get("reason", "")).startswith(
-            CONFLICT
-        ) and reason != STORED_CONFLICT:
+        reason = line.notes.get("reason", "")
+        if reason.startswith(CONFLICT) and reason != STORED_CONFLICT:
             unnamed = line.noting({"reason": STORED_CONFLICT}).render()
             plan.change_line(PENDING_FILE, number, unnamed, "fact", "")
 

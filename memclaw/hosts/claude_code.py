@@ -345,9 +345,7 @@ def _installation() -> Installation:
             else {"command": shlex.join(words)}
         )
         entries.add_hooks(settings, "claude-code", invocation)
-        if settings.get("disableAllHooks"):
-            return ["disableAllHooks is on, so no hook runs. Remove that key."]
-        return []
+        return entries.all_hooks_disabled(settings)
 
     def add_server(settings: Table, setup: Setup) -> list[str]:
         entries.set_mcp_server(settings, _SERVER, setup)

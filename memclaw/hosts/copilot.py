@@ -178,8 +178,7 @@ def _installation() -> Installation:
         return []
 
     def blockers(settings: Table, _setup: Setup) -> list[str]:
-        is_off = settings.get("disableAllHooks")
-        return ["disableAllHooks is on, so no hook runs. Remove that key."] if is_off else []
+        return entries.all_hooks_disabled(settings)
 
     folder = entries.path_from_environment("COPILOT_HOME", "~/.copilot")
     hooks = entries.SettingsFile(

@@ -1,14 +1,12 @@
 """The first page: what memory learnt lately, what awaits review, and how often it spoke."""
 
-from collections.abc import Callable, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from fastapi import Request
 from fastapi.responses import HTMLResponse
 
 from memclaw.context.tally import DAILY_COUNTS, daily_sums
-from memclaw.core.errors import MemclawError
 from memclaw.core.model import Fact
 from memclaw.index.reader import SqliteReader
 from memclaw.library.chronology import Selection
@@ -21,12 +19,10 @@ from memclaw.web.chart import Chart
 from memclaw.web.local_backend import LocalBackend
 from memclaw.web.prompt_records import has_records, latest_failures
 from memclaw.web.run_pages import latest_run
-from memclaw.web.templating import render
+from memclaw.web.templating import render, rows_or_problem
 
 DAYS_CHARTED = 28
 MEMORIES_SHOWN, FACTS_SHOWN, CLUES_SHOWN = 8, 5, 12
-
-_Row = TypeVar("_Row")
 
 
 def home_page(request: Request, backend: Backend, local: LocalBackend | None) -> HTMLResponse:
@@ -42,23 +38,14 @@ def home_page(request: Request, backend: Backend, local: LocalBackend | None) ->
 
 
 def _lately(backend: LocalBackend) -> dict[str, Any]:
-    library, memory, problems = backend.library, backend.memory, []
-
-    def gathered(find: Callable[[], Sequence[_Row]]) -> Sequence[_Row]:
-        """One broken file must not cost the rest of the page."""
-        try:
-            return find()
-        except MemclawError as error:
-            problems.append(str(error))
-            return ()
-
+    library, memory, problems = backend.library, backend.memory, list[str]()
     days = []
     if has_records(backend):
         days = daily_sums(library.root, backend.view, library.zone, DAYS_CHARTED)
     sums = {name: sum(day[name] for day in days) for name in DAILY_COUNTS}
     prompts = [(day["prompts"], day["injections"]) for day in days]
     tokens = [(day["tokens"] + day["snapshot_tokens"], day["tokens"]) for day in days]
-    drafts = (skill for skill in gathered(memory.skills) if skill.status == DRAFT)
+    drafts = (skill for skill in rows_or_problem(problems, memory.skills) if skill.status == DRAFT)
     return {
         # With the store's place, so that the commands on the page work as printed.
         "memclaw": shell_line(["memclaw", *location_flags(library.configuration)]),
@@ -68,7 +55,9 @@ def _lately(backend: LocalBackend) -> dict[str, Any]:
         "charts": (Chart.of(prompts), Chart.of(tokens)) if any(sums.values()) else None,
         "counts": library.read(backend.view, SqliteReader.file_counts),
         "facts": _newest_facts(backend),
-        "pending": gathered(memory.pending_facts) if backend.may_show(PENDING_FILE) else (),
+        "pending": rows_or_problem(problems, memory.pending_facts)
+        if backend.may_show(PENDING_FILE)
+        else (),
         "drafts": [skill for skill in drafts if backend.may_show(skill.path)],
         "failures": latest_failures(backend),
         "run": latest_run(backend),

@@ -1,17 +1,14 @@
 """The review of pending facts, suggested aliases and draft skills."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
-
 from fastapi import FastAPI, Request, Response
 
-from memclaw.core.errors import ConflictError, InvalidValueError, MemclawError
+from memclaw.core.errors import ConflictError, InvalidValueError
 from memclaw.store.layout import ALIASES_FILE, PENDING_FILE
 from memclaw.store.skills import DRAFT, UNREADABLE, Skill
 from memclaw.web.api import Document
 from memclaw.web.guards import Form
 from memclaw.web.local_backend import LocalBackend
-from memclaw.web.templating import redirect, render
+from memclaw.web.templating import redirect, render, rows_or_problem
 
 MAX_PENDING = 200
 _UNSETTLED = (DRAFT, UNREADABLE)
@@ -32,18 +29,14 @@ def add_review(app: FastAPI, backend: LocalBackend) -> None:
     @app.get("/review")
     def review(request: Request) -> Response:
         problems: list[str] = []
-
-        def gathered(find: Callable[[], Sequence[Any]]) -> Sequence[Any]:
-            """A dead embedding server must not cost the other two lists."""
-            try:
-                return find()
-            except MemclawError as error:
-                problems.append(str(error))
-                return ()
-
-        pending = gathered(memory.pending_facts) if backend.may_show(PENDING_FILE) else ()
-        suggestions = [one for one in gathered(memory.suggest_aliases) if backend.may_show(one.id)]
-        every_skill = gathered(skills)
+        pending = (
+            rows_or_problem(problems, memory.pending_facts)
+            if backend.may_show(PENDING_FILE)
+            else ()
+        )
+        suggested = rows_or_problem(problems, memory.suggest_aliases)
+        suggestions = [one for one in suggested if backend.may_show(one.id)]
+        every_skill = rows_or_problem(problems, skills)
         return render(
             request,
             "review",

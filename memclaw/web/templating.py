@@ -1,16 +1,20 @@
 """Fills the templates. Every value is escaped; nothing is ever marked as safe."""
 
 import re
+from collections.abc import Callable, Sequence
 from datetime import date
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Request
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from memclaw.core.errors import MemclawError
 from memclaw.search.account import score_steps
 from memclaw.text.encoding import well_formed
+
+_Row = TypeVar("_Row")
 
 # A redirect names one of these, so that a link cannot put its own words on a page.
 _NOTICES = {
@@ -110,3 +114,12 @@ _TEMPLATES = jinja2.Environment(
 )
 _TEMPLATES.globals.update(address=address, cited=cited, sourced=sourced, score_steps=score_steps)
 _TEMPLATES.filters.update(number=_number, counted=_counted, month=_month)
+
+
+def rows_or_problem(problems: list[str], find: Callable[[], Sequence[_Row]]) -> Sequence[_Row]:
+    """A broken file or a dead embedding server must not cost the rest of the page."""
+    try:
+        return find()
+    except MemclawError as error:
+        problems.append(str(error))
+        return ()

@@ -266,3 +266,9 @@ def words_of(entry: object) -> list[str]:
         return shlex.split(command.removeprefix("& ").replace("\\", "/"))
     except ValueError:
         return []
+
+
+def all_hooks_disabled(settings: Table) -> list[str]:
+    """The warning for a switch that Claude Code and Copilot CLI both have."""
+    is_off = settings.get("disableAllHooks")
+    return ["disableAllHooks is on, so no hook runs. Remove that key."] if is_off else []
